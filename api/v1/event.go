@@ -1,0 +1,119 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// EventType is what kind of thing happened to a rollout. Later versions may add more.
+type EventType string
+
+const (
+	// EventStarted is always first.
+	EventStarted EventType = "Started"
+	// EventJoined is a spec write that started no rollout. Its ID is an alias of this one.
+	EventJoined EventType = "Joined"
+	// EventObserved is a change that got no ID: a write to /scale or to metadata, or new API defaults.
+	EventObserved EventType = "Observed"
+	// EventProgress carries new pod counts.
+	EventProgress EventType = "Progress"
+	// EventProblemAppeared and EventProblemCleared carry a problem.
+	EventProblemAppeared EventType = "ProblemAppeared"
+	EventProblemCleared  EventType = "ProblemCleared"
+	// EventStateChanged carries the new state.
+	EventStateChanged EventType = "StateChanged"
+	// EventRecovered is a Failed rollout completing after all.
+	EventRecovered EventType = "Recovered"
+	// EventDrained is the last old pod going away.
+	EventDrained EventType = "Drained"
+	// EventDegraded is the first problem after completion.
+	EventDegraded EventType = "Degraded"
+	// EventReplicaSetDuplicated is a second ReplicaSet appearing for the same template.
+	EventReplicaSetDuplicated EventType = "ReplicaSetDuplicated"
+	// EventWorkloadDeleted is the workload's deletion.
+	EventWorkloadDeleted EventType = "WorkloadDeleted"
+	// EventGap states that generations passed unobserved.
+	EventGap EventType = "Gap"
+)
+
+// Event is one line of a rollout's timeline. Which fields are set depends on its type.
+type Event struct {
+	// Sequence counts the rollout's events from 1.
+	Sequence int64 `json:"sequence"`
+	// Time is when it happened.
+	Time metav1.MicroTime `json:"time"`
+	// Type is what kind of thing happened.
+	Type EventType `json:"type"`
+	// State is the new state.
+	State State `json:"state,omitempty"`
+	// Reason is one word for why the state changed.
+	Reason string `json:"reason,omitempty"`
+	// Message says what happened in plain words. Its wording may change.
+	Message string `json:"message,omitempty"`
+	// ID is the write that joined, or the rollout that superseded this one.
+	ID string `json:"id,omitempty"`
+	// Actor made the write that joined.
+	Actor *Actor `json:"actor,omitempty"`
+	// Generation is the workload's generation after a write.
+	Generation int64 `json:"generation,omitempty"`
+	// SpecDigest identifies the workload's spec at that generation.
+	SpecDigest string `json:"specDigest,omitempty"`
+	// Pods are the counts at this moment.
+	Pods *PodCounts `json:"pods,omitempty"`
+	// Problem is the one that appeared, cleared, or degraded the rollout.
+	Problem *Problem `json:"problem,omitempty"`
+	// Gap is the generations that passed unobserved.
+	Gap *GenerationRange `json:"gap,omitempty"`
+}
+
+// ProblemType groups the many reasons that Kubernetes gives for one trouble. Later versions may add more.
+type ProblemType string
+
+const (
+	// ProblemImagePull is an image that cannot be pulled.
+	ProblemImagePull ProblemType = "ImagePull"
+	// ProblemInvalidImage is an image name that can never be pulled.
+	ProblemInvalidImage ProblemType = "InvalidImage"
+	// ProblemCrash is a container that exits or cannot start.
+	ProblemCrash ProblemType = "Crash"
+	// ProblemConfig is a container that cannot be created, as for a missing ConfigMap.
+	ProblemConfig ProblemType = "Config"
+	// ProblemPodSetup is a volume or sandbox that cannot be set up.
+	ProblemPodSetup ProblemType = "PodSetup"
+	// ProblemUnschedulable is a pod that fits no node.
+	ProblemUnschedulable ProblemType = "Unschedulable"
+	// ProblemProbe is a container that runs and does not pass its probe.
+	ProblemProbe ProblemType = "Probe"
+	// ProblemPodCreation is a pod that the API server refuses, as for a quota.
+	ProblemPodCreation ProblemType = "PodCreation"
+	// ProblemOldPod is an old pod that stands in the way.
+	ProblemOldPod ProblemType = "OldPod"
+	// ProblemNode is a node that is not ready.
+	ProblemNode ProblemType = "Node"
+	// ProblemSetting is a setting of the workload that Rollstamp does not understand.
+	ProblemSetting ProblemType = "Setting"
+)
+
+// Problem is something that keeps a rollout from completing, and may heal.
+// Pods that share a type and a container count as one problem.
+type Problem struct {
+	// Type is the kind of trouble.
+	Type ProblemType `json:"type"`
+	// Reason is the word that Kubernetes first gave for it, such as ErrImagePull.
+	Reason string `json:"reason"`
+	// Message gives the details.
+	Message string `json:"message,omitempty"`
+	// Container is the container concerned, if there is one.
+	Container string `json:"container,omitempty"`
+	// Pod is the first pod that showed the problem.
+	Pod string `json:"pod,omitempty"`
+	// Node is that pod's node.
+	Node string `json:"node,omitempty"`
+	// Since is when the problem appeared.
+	Since metav1.MicroTime `json:"since"`
+}
+
+// Same reports whether both describe one problem, perhaps on different pods.
+func (p Problem) Same(other Problem) bool {
+	if p.Type == ProblemSetting && p.Reason != other.Reason {
+		return false
+	}
+	return p.Type == other.Type && p.Container == other.Container
+}

@@ -1,0 +1,145 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// RolloutRecord tells how one write to a workload ended. Its name is the rollout ID, a lower-case ULID.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type RolloutRecord struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the write that started the rollout. It never changes.
+	Spec RolloutRecordSpec `json:"spec"`
+	// Status is what became of it.
+	Status RolloutRecordStatus `json:"status"`
+}
+
+// RolloutRecordList is a page of records, newest first.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type RolloutRecordList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RolloutRecord `json:"items"`
+}
+
+// RolloutLocation names the namespace of a rollout ID. It exists only for callers who may read that record.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type RolloutLocation struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// RecordNamespace is the namespace that holds the record.
+	RecordNamespace string `json:"recordNamespace"`
+}
+
+// RolloutRecordSpec describes a committed write.
+type RolloutRecordSpec struct {
+	// Workload is the object that was written.
+	Workload WorkloadReference `json:"workload"`
+	// Cause is Create, Template, Restart, Rollback, Scale or Adopted.
+	Cause Cause `json:"cause"`
+	// Generation is the workload's generation after the write.
+	Generation int64 `json:"generation"`
+	// Images are the template's distinct images: containers first, then init containers.
+	// +listType=atomic
+	Images []string `json:"images,omitempty"`
+	// TemplateDigest identifies the pod template, which is itself never stored.
+	TemplateDigest string `json:"templateDigest,omitempty"`
+	// Actor made the write. It is absent unless the write carried a valid stamp.
+	Actor *Actor `json:"actor,omitempty"`
+	// StartedAt is when the write was admitted or, without a stamp, first seen.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+}
+
+// WorkloadReference identifies a workload. The same name with another UID is another workload.
+type WorkloadReference struct {
+	// Kind is Deployment, StatefulSet or DaemonSet.
+	Kind string `json:"kind"`
+	// Name is the workload's name.
+	Name string `json:"name"`
+	// UID is the workload's UID.
+	UID types.UID `json:"uid"`
+	// NamespaceUID tells apart namespaces that had the same name.
+	NamespaceUID types.UID `json:"namespaceUID,omitempty"`
+}
+
+// Actor is who made a write, as the API server authenticated them.
+type Actor struct {
+	// Username is the authenticated user or service account.
+	Username string `json:"username"`
+	// Groups are the user's groups, as far as they fit into 1 KiB.
+	// +listType=atomic
+	Groups []string `json:"groups,omitempty"`
+	// CredentialID identifies the token or certificate that was used.
+	CredentialID string `json:"credentialID,omitempty"`
+	// FieldManager is the name that the tool gave itself. It is not authenticated.
+	FieldManager string `json:"fieldManager,omitempty"`
+}
+
+// RolloutRecordStatus is the sum of a rollout's timeline.
+type RolloutRecordStatus struct {
+	// State is Progressing or Held while the rollout is open. Succeeded, Failed, Superseded, Deleted and Unknown never change.
+	State State `json:"state"`
+	// Reason is one word for why the rollout is in this state.
+	Reason string `json:"reason,omitempty"`
+	// Message says the same in plain words. Its wording may change.
+	Message string `json:"message,omitempty"`
+	// SupersededBy is the ID of the rollout that overtook this one.
+	SupersededBy string `json:"supersededBy,omitempty"`
+	// FinishedAt is when the state became final.
+	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+	// RecoveredAt is when a Failed rollout completed after all, with at least one pod.
+	RecoveredAt *metav1.MicroTime `json:"recoveredAt,omitempty"`
+	// DrainedAt is when the last old pod was gone, after success or recovery.
+	DrainedAt *metav1.MicroTime `json:"drainedAt,omitempty"`
+	// DegradedAt is when a pod of a completed rollout first went wrong.
+	DegradedAt *metav1.MicroTime `json:"degradedAt,omitempty"`
+	// WorkloadDeletedAt is when the workload was deleted, if this record was still being followed.
+	WorkloadDeletedAt *metav1.MicroTime `json:"workloadDeletedAt,omitempty"`
+	// Pods are the latest recorded counts.
+	Pods *PodCounts `json:"pods,omitempty"`
+	// Problems are what is wrong now or, once the state is final, what was wrong then.
+	// +listType=atomic
+	Problems []Problem `json:"problems,omitempty"`
+	// ObservedGeneration is the last generation of the workload that belongs to this rollout.
+	ObservedGeneration int64 `json:"observedGeneration"`
+	// SpecDigest identifies the workload's whole spec at observedGeneration.
+	SpecDigest string `json:"specDigest,omitempty"`
+	// Gaps are generations that passed unobserved, of which this record says nothing.
+	// +listType=atomic
+	Gaps []GenerationRange `json:"gaps,omitempty"`
+	// Timeline is what happened, oldest first. A long one is thinned; see the events' sequence numbers.
+	// +listType=atomic
+	Timeline []Event `json:"timeline,omitempty"`
+}
+
+// PodCounts is how far a rollout has come.
+type PodCounts struct {
+	// Wanted is how many pods must run this template.
+	Wanted int32 `json:"wanted"`
+	// Updated is how many do.
+	Updated int32 `json:"updated"`
+	// Ready is how many of those are ready.
+	Ready int32 `json:"ready"`
+	// Available is how many of those have been ready for minReadySeconds.
+	Available int32 `json:"available"`
+	// Old is how many pods have yet to be replaced or removed.
+	Old int32 `json:"old"`
+	// Terminating is how many pods are on their way out.
+	Terminating int32 `json:"terminating"`
+}
+
+// GenerationRange is a run of generations, both ends included.
+type GenerationRange struct {
+	// From is the first generation.
+	From int64 `json:"from"`
+	// To is the last generation.
+	To int64 `json:"to"`
+}

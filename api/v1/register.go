@@ -1,0 +1,46 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion identifies this API.
+var GroupVersion = schema.GroupVersion{Group: "rollstamp.dev", Version: "v1"}
+
+// The resources of this API.
+const (
+	ResourceRecords   = "rolloutrecords"
+	ResourceLocations = "rolloutlocations"
+)
+
+// Annotations on a workload's own metadata.
+const (
+	// AnnotationID holds the ID of the latest stamped write.
+	AnnotationID = "rollstamp.dev/id"
+	// AnnotationStamp holds the signed account of that write.
+	AnnotationStamp = "rollstamp.dev/stamp"
+	// AnnotationProgressDeadline is set by users to a duration such as "20m".
+	AnnotationProgressDeadline = "rollstamp.dev/progress-deadline"
+	// AnnotationProbe, on a dry-run create, comes back as [ProbeAnswered].
+	AnnotationProbe = "rollstamp.dev/probe"
+)
+
+// ProbeAnswered shows that a dry-run create reached the webhook.
+const ProbeAnswered = "answered"
+
+// Fields that select records, besides metadata.name and metadata.namespace.
+const (
+	FieldWorkloadKind = "spec.workload.kind"
+	FieldWorkloadName = "spec.workload.name"
+	FieldWorkloadUID  = "spec.workload.uid"
+	FieldState        = "status.state"
+)
+
+// AddToScheme registers this API's types.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

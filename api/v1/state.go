@@ -1,0 +1,71 @@
+package v1
+
+// State is where a rollout stands.
+type State string
+
+const (
+	// StateProgressing is open and expected to move by itself.
+	StateProgressing State = "Progressing"
+	// StateHeld is open, and nothing moves until someone acts.
+	StateHeld State = "Held"
+	// StateSucceeded means that every wanted pod ran the template and was available.
+	StateSucceeded State = "Succeeded"
+	// StateFailed means no progress for the deadline, or a fault that cannot heal.
+	StateFailed State = "Failed"
+	// StateSuperseded means that another write overtook the rollout before it ended.
+	StateSuperseded State = "Superseded"
+	// StateDeleted means that the workload was deleted before the rollout ended.
+	StateDeleted State = "Deleted"
+	// StateUnknown means that the rollout ended unobserved, and the evidence is gone.
+	StateUnknown State = "Unknown"
+)
+
+// Final reports whether the state can never change again.
+func (s State) Final() bool {
+	return s != "" && s != StateProgressing && s != StateHeld
+}
+
+// Cause is what kind of write started a rollout.
+type Cause string
+
+const (
+	// CauseCreate created the workload.
+	CauseCreate Cause = "Create"
+	// CauseTemplate changed the pod template.
+	CauseTemplate Cause = "Template"
+	// CauseRestart changed only the annotation that `kubectl rollout restart` sets.
+	CauseRestart Cause = "Restart"
+	// CauseRollback brought back an earlier template, with whatever tool.
+	CauseRollback Cause = "Rollback"
+	// CauseScale asked for other pods of the same template: replicas, partition or ordinals.
+	CauseScale Cause = "Scale"
+	// CauseAdopted marks a workload that was first seen without a known start.
+	CauseAdopted Cause = "Adopted"
+)
+
+// The values of status.reason, by state. Later versions may add more.
+const (
+	// Progressing.
+	ReasonStarted = "Started"
+	ReasonResumed = "Resumed"
+
+	// Held.
+	ReasonPaused       = "Paused"
+	ReasonOnDelete     = "OnDelete"
+	ReasonPartitioned  = "Partitioned"
+	ReasonScaledToZero = "ScaledToZero"
+	ReasonNoNodes      = "NoNodes"
+
+	// Succeeded.
+	ReasonComplete = "Complete"
+	ReasonNoPods   = "NoPods"
+
+	// Failed.
+	ReasonDeadlineExceeded = "ProgressDeadlineExceeded"
+	ReasonInvalidImageName = "InvalidImageName"
+
+	// Superseded, Deleted and Unknown.
+	ReasonReplaced        = "Replaced"
+	ReasonWorkloadDeleted = "WorkloadDeleted"
+	ReasonUnobserved      = "Unobserved"
+)

@@ -1,0 +1,81 @@
+package webhook
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+var ownKeys = []string{v1.AnnotationID, v1.AnnotationStamp}
+
+// objectJSON is as much of an object as a write that changes nothing needs read.
+type objectJSON struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     json.RawMessage   `json:"spec"`
+}
+
+func readObject(raw []byte) (*objectJSON, error) {
+	var object objectJSON
+	if err := json.Unmarshal(raw, &object); err != nil {
+		return nil, fmt.Errorf("reading the object: %w", err)
+	}
+	return &object, nil
+}
+
+func (o *objectJSON) sameSpec(other *objectJSON) bool {
+	return bytes.Equal(o.Spec, other.Spec)
+}
+
+func (o *objectJSON) ownAnnotations() map[string]string {
+	own := map[string]string{}
+	for _, key := range ownKeys {
+		if value, found := o.Metadata.Annotations[key]; found {
+			own[key] = value
+		}
+	}
+	return own
+}
+
+// room is what the user's annotations leave of Kubernetes' limit. Passing it would get the write refused.
+func (o *objectJSON) room() int {
+	return apivalidation.TotalAnnotationSizeLimitB - size(o.Metadata.Annotations) + size(o.ownAnnotations())
+}
+
+// setOwnAnnotations returns the least patch that leaves exactly these of our annotations on the object.
+func (o *objectJSON) setOwnAnnotations(want map[string]string) []jsonpatch.Operation {
+	have := o.Metadata.Annotations
+	if have == nil && len(want) > 0 {
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", "/metadata/annotations", want)}
+	}
+	var operations []jsonpatch.Operation
+	for _, key := range ownKeys {
+		value, wanted := want[key]
+		current, present := have[key]
+		switch {
+		case wanted && (!present || current != value):
+			operations = append(operations, jsonpatch.NewOperation("add", annotationPath(key), value))
+		case !wanted && present:
+			operations = append(operations, jsonpatch.NewOperation("remove", annotationPath(key), nil))
+		}
+	}
+	return operations
+}
+
+func annotationPath(key string) string {
+	return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
+}
+
+func size(annotations map[string]string) int {
+	total := 0
+	for key, value := range annotations {
+		total += len(key) + len(value)
+	}
+	return total
+}

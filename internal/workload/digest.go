@@ -1,0 +1,128 @@
+package workload
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// tree is untyped on purpose: a field that is newer than our Go types must still count as a change.
+type tree map[string]any
+
+// RevisionDigest gives the digest of the template in a ReplicaSet or a
+// ControllerRevision, comparable with [Shape.Template].
+func RevisionDigest(template []byte) (string, error) {
+	t, err := canonical(template)
+	if err != nil {
+		return "", err
+	}
+	delete(t, "$patch")
+	return t.templateDigest(), nil
+}
+
+func digestSpec(raw []byte, shape *Shape) error {
+	spec, err := canonical(raw)
+	if err != nil {
+		return err
+	}
+	template := spec.child("template")
+	shape.Digest = spec.digest()
+	shape.Template = template.templateDigest()
+	shape.Unrestarted = template.without("annotations", restartedAt).templateDigest()
+	return nil
+}
+
+// canonical decodes JSON so that values which the API server holds equal are equal.
+func canonical(raw []byte) (tree, error) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var t tree
+	if err := decoder.Decode(&t); err != nil {
+		return nil, fmt.Errorf("reading the spec: %w", err)
+	}
+	t.normalize("", "")
+	return t, nil
+}
+
+func (t tree) normalize(parent, name string) {
+	for key, value := range t {
+		switch value := value.(type) {
+		case nil:
+			delete(t, key)
+		case string:
+			if !holdsQuantity(parent, name, key) {
+				continue
+			}
+			if quantity, err := resource.ParseQuantity(value); err == nil {
+				t[key] = resource.NewDecimalQuantity(*quantity.AsDec(), resource.DecimalExponent).String()
+			}
+		case map[string]any:
+			tree(value).normalize(name, key)
+			// Other empty objects count: Kubernetes rolls pods for `securityContext: {}`.
+			if key == "metadata" && len(value) == 0 {
+				delete(t, key)
+			}
+		case []any:
+			for _, item := range value {
+				if item, ok := item.(map[string]any); ok {
+					tree(item).normalize(name, key)
+				}
+			}
+		}
+	}
+}
+
+// holdsQuantity goes by position, since "1Gi" in an environment variable is only text.
+func holdsQuantity(parent, name, key string) bool {
+	switch name {
+	case "limits", "requests":
+		return parent == "resources"
+	case "overhead":
+		return true
+	case "emptyDir":
+		return key == "sizeLimit"
+	case "resourceFieldRef":
+		return key == "divisor"
+	}
+	return false
+}
+
+func (t tree) child(key string) tree {
+	child, _ := t[key].(map[string]any)
+	return child
+}
+
+// without returns a template that lacks one label or annotation.
+func (t tree) without(section, key string) tree {
+	if _, found := t.child("metadata").child(section)[key]; !found {
+		return t
+	}
+	template, metadata := maps.Clone(t), maps.Clone(t.child("metadata"))
+	entries := maps.Clone(metadata.child(section))
+	delete(entries, key)
+	metadata[section] = map[string]any(entries)
+	if len(entries) == 0 {
+		delete(metadata, section)
+	}
+	template["metadata"] = map[string]any(metadata)
+	return template
+}
+
+// templateDigest leaves out the label that the Deployment controller adds to its copies and ignores itself.
+func (t tree) templateDigest() string {
+	return t.without("labels", appsv1.DefaultDeploymentUniqueLabelKey).digest()
+}
+
+func (t tree) digest() string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(t) // what came from JSON always encodes, with its keys sorted
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:16])
+}

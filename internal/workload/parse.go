@@ -1,0 +1,190 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// RevisionAnnotation numbers a Deployment's ReplicaSets. The Deployment carries its current one's.
+const RevisionAnnotation = "deployment.kubernetes.io/revision"
+
+// The wire types are the union of the three kinds, cut down to what is read.
+type (
+	wireObject struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     json.RawMessage   `json:"spec"`
+		Status   wireStatus        `json:"status"`
+	}
+	wireSpec struct {
+		Replicas                *int32                     `json:"replicas"`
+		Selector                *metav1.LabelSelector      `json:"selector"`
+		Paused                  bool                       `json:"paused"`
+		MinReadySeconds         int32                      `json:"minReadySeconds"`
+		ProgressDeadlineSeconds int32                      `json:"progressDeadlineSeconds"`
+		PodManagementPolicy     string                     `json:"podManagementPolicy"`
+		Ordinals                appsv1.StatefulSetOrdinals `json:"ordinals"`
+		Strategy                wireStrategy               `json:"strategy"`
+		UpdateStrategy          wireStrategy               `json:"updateStrategy"`
+		Template                struct {
+			Spec wirePodSpec `json:"spec"`
+		} `json:"template"`
+	}
+	wireStrategy struct {
+		Type          string `json:"type"`
+		RollingUpdate struct {
+			Partition int32              `json:"partition"`
+			MaxSurge  intstr.IntOrString `json:"maxSurge"`
+		} `json:"rollingUpdate"`
+	}
+	wirePodSpec struct {
+		Containers     []wireContainer   `json:"containers"`
+		InitContainers []wireContainer   `json:"initContainers"`
+		NodeSelector   map[string]string `json:"nodeSelector"`
+		Affinity       struct {
+			NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity"`
+		} `json:"affinity"`
+	}
+	wireContainer struct {
+		Image string `json:"image"`
+	}
+	wireStatus struct {
+		ObservedGeneration     int64                        `json:"observedGeneration"`
+		Replicas               int32                        `json:"replicas"`
+		UpdatedReplicas        int32                        `json:"updatedReplicas"`
+		AvailableReplicas      int32                        `json:"availableReplicas"`
+		CurrentRevision        string                       `json:"currentRevision"`
+		UpdateRevision         string                       `json:"updateRevision"`
+		DesiredNumberScheduled int32                        `json:"desiredNumberScheduled"`
+		CurrentNumberScheduled int32                        `json:"currentNumberScheduled"`
+		UpdatedNumberScheduled int32                        `json:"updatedNumberScheduled"`
+		NumberAvailable        int32                        `json:"numberAvailable"`
+		NumberMisscheduled     int32                        `json:"numberMisscheduled"`
+		Conditions             []appsv1.DeploymentCondition `json:"conditions"`
+	}
+)
+
+// Parse reads a workload from its JSON.
+func Parse(kind Kind, raw []byte) (*Workload, error) {
+	var object wireObject
+	if err := kjson.Unmarshal(raw, &object); err != nil {
+		return nil, fmt.Errorf("reading the %s: %w", kind, err)
+	}
+	spec, err := parseSpec(kind, object.Spec)
+	if err != nil {
+		return nil, fmt.Errorf("reading the spec of %s %q: %w", kind, object.Metadata.Name, err)
+	}
+	meta := object.Metadata
+	w := &Workload{
+		Kind:              kind,
+		Namespace:         meta.Namespace,
+		Name:              meta.Name,
+		GenerateName:      meta.GenerateName,
+		UID:               meta.UID,
+		ResourceVersion:   meta.ResourceVersion,
+		Generation:        meta.Generation,
+		Created:           meta.CreationTimestamp.Time,
+		Deleting:          meta.DeletionTimestamp != nil,
+		ID:                meta.Annotations[v1.AnnotationID],
+		Stamp:             meta.Annotations[v1.AnnotationStamp],
+		Deadline:          meta.Annotations[v1.AnnotationProgressDeadline],
+		Revision:          meta.Annotations[RevisionAnnotation],
+		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
+		Spec:              spec,
+		Status:            object.Status.reduce(kind, spec),
+	}
+	if kind == DaemonSet {
+		w.Revision = meta.Annotations[appsv1.DeprecatedTemplateGeneration]
+	}
+	return w, nil
+}
+
+func parseSpec(kind Kind, raw []byte) (Spec, error) {
+	var wire wireSpec
+	if err := kjson.Unmarshal(raw, &wire); err != nil {
+		return Spec{}, err
+	}
+	pod, strategy := wire.Template.Spec, wire.UpdateStrategy
+	if kind == Deployment {
+		strategy = wire.Strategy
+	}
+	spec := Spec{
+		Shape:            Shape{Partition: strategy.RollingUpdate.Partition, FirstOrdinal: wire.Ordinals.Start},
+		Selector:         wire.Selector,
+		Paused:           wire.Paused,
+		Strategy:         strategy.Type,
+		Parallel:         wire.PodManagementPolicy == string(appsv1.ParallelPodManagement),
+		MinReady:         time.Duration(wire.MinReadySeconds) * time.Second,
+		ProgressDeadline: time.Duration(wire.ProgressDeadlineSeconds) * time.Second,
+	}
+	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
+		if !slices.Contains(spec.Images, container.Image) {
+			spec.Images = append(spec.Images, container.Image)
+		}
+	}
+	if kind == DaemonSet {
+		surge, _ := intstr.GetScaledValueFromIntOrPercent(&strategy.RollingUpdate.MaxSurge, 100, true)
+		spec.Surges = surge > 0
+		spec.NodeSelector, spec.NodeAffinity = pod.NodeSelector, pod.Affinity.NodeAffinity
+	} else {
+		spec.Replicas = ptr.Deref(wire.Replicas, 1)
+	}
+	err := digestSpec(raw, &spec.Shape)
+	return spec, err
+}
+
+func (s wireStatus) reduce(kind Kind, spec Spec) Status {
+	if kind == DaemonSet {
+		return Status{
+			ObservedGeneration: s.ObservedGeneration,
+			Wanted:             s.DesiredNumberScheduled,
+			Current:            s.CurrentNumberScheduled,
+			Updated:            s.UpdatedNumberScheduled,
+			Available:          s.NumberAvailable,
+			Misscheduled:       s.NumberMisscheduled,
+		}
+	}
+	status := Status{
+		ObservedGeneration: s.ObservedGeneration,
+		Wanted:             spec.Replicas,
+		Current:            s.Replicas,
+		Updated:            s.UpdatedReplicas,
+		Available:          s.AvailableReplicas,
+		CurrentRevision:    s.CurrentRevision,
+		UpdateRevision:     s.UpdateRevision,
+	}
+	for _, condition := range s.Conditions {
+		if condition.Reason == "ReplicaSetCreateError" {
+			status.ReplicaSetError = condition.Message
+		}
+	}
+	return status
+}
+
+// replicasSetInSpec asks who owns spec.replicas: a write that changes a field takes it from all other owners.
+func replicasSetInSpec(entries []metav1.ManagedFieldsEntry) bool {
+	inSpec := false
+	for _, entry := range entries {
+		if entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`)) {
+			continue
+		}
+		switch entry.Subresource {
+		case "scale":
+			return false
+		case "":
+			inSpec = true
+		}
+	}
+	return inSpec
+}

@@ -1,0 +1,97 @@
+// Package workload reduces a Deployment, StatefulSet or DaemonSet to the facts
+// that Rollstamp needs, in one shape for all three kinds. Nothing of the pod
+// template survives but its images, its placement and a digest.
+package workload
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Kind is one of the three kinds of workload.
+type Kind string
+
+// The kinds that Rollstamp records.
+const (
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+	DaemonSet   Kind = "DaemonSet"
+)
+
+// Kinds lists every kind.
+var Kinds = []Kind{Deployment, StatefulSet, DaemonSet}
+
+var resources = map[Kind]string{Deployment: "deployments", StatefulSet: "statefulsets", DaemonSet: "daemonsets"}
+
+// Resource is where the API serves the kind.
+func (k Kind) Resource() schema.GroupVersionResource {
+	return appsv1.SchemeGroupVersion.WithResource(resources[k])
+}
+
+// Workload is one version of a workload.
+type Workload struct {
+	Kind            Kind
+	Namespace       string
+	Name            string
+	GenerateName    string
+	UID             types.UID
+	ResourceVersion string
+	Generation      int64
+	Created         time.Time
+	Deleting        bool
+
+	// ID, Stamp and Deadline are Rollstamp's annotations, unchecked.
+	ID, Stamp, Deadline string
+	// Revision is the controller's own counter: a Deployment's revision or a DaemonSet's template generation.
+	Revision string
+	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
+	ReplicasSetInSpec bool
+
+	Spec   Spec
+	Status Status
+}
+
+// Spec is what the workload asks for.
+type Spec struct {
+	Shape
+	Images           []string
+	Selector         *metav1.LabelSelector
+	Paused           bool
+	Strategy         string
+	Surges           bool // a DaemonSet that starts a node's new pod beside its old one
+	Parallel         bool // a StatefulSet that does not wait for each pod in turn
+	MinReady         time.Duration
+	ProgressDeadline time.Duration // zero if the spec has none
+
+	// A DaemonSet's placement.
+	NodeSelector map[string]string
+	NodeAffinity *corev1.NodeAffinity
+}
+
+// Status is what the controller last reported.
+type Status struct {
+	ObservedGeneration int64
+	// Wanted is the spec's replicas or, for a DaemonSet, the nodes that should run a pod.
+	Wanted, Current, Updated, Available int32
+	// Misscheduled counts nodes that run a DaemonSet's pod and would not be given one now.
+	Misscheduled int32
+	// A StatefulSet's revisions.
+	CurrentRevision, UpdateRevision string
+	// ReplicaSetError is why a Deployment's ReplicaSet could not be created.
+	ReplicaSetError string
+}
+
+// Observed reports whether the status answers the present spec.
+func (w *Workload) Observed() bool {
+	return w.Status.ObservedGeneration >= w.Generation
+}
+
+// ScaledToZero reports whether the spec asks for no pods.
+func (w *Workload) ScaledToZero() bool {
+	return w.Kind != DaemonSet && w.Spec.Replicas == 0
+}
