@@ -6,6 +6,7 @@
 package stamp
 
 import (
+	"slices"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -73,4 +74,17 @@ func (s *Stamp) Follow(previous *Stamp) {
 	s.Trail = previous.Writes()
 	s.Trail = s.Trail[max(0, len(s.Trail)-maxTrail):]
 	s.Trail[len(s.Trail)-1].Actor.Groups = nil // they would crowd out whole writes
+}
+
+// TemplateSince is the generation at which the trail last brought in a template, or zero if its latest was another.
+func (s *Stamp) TemplateSince(template string) int64 {
+	for _, write := range slices.Backward(s.Trail) {
+		if write.Template != template {
+			break
+		}
+		if write.Changes.NewTemplate() {
+			return write.Generation
+		}
+	}
+	return 0
 }

@@ -93,10 +93,10 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 		w.UID = old.UID // a PUT may leave it out
 		next.Generation = old.Generation + 1
 		next.Changes = w.Spec.ChangesFrom(old.Spec.Shape)
-		next.Found = verdict.Found(old)
 		if previous != nil {
 			next.Follow(previous)
 		}
+		next.Found = verdict.Found(old, next.TemplateSince(old.Spec.Template))
 	}
 
 	signed, err := stamp.Sign(s.key, next, w, object.room())

@@ -1,0 +1,56 @@
+package recorder
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// barrier is a caller who waits for the recorder to get somewhere.
+type barrier struct {
+	reached func() bool
+	release chan struct{}
+}
+
+// Sync returns once every write to a workload that was committed before the call is in the store.
+func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
+	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	b := barrier{release: make(chan struct{})}
+	b.reached = func() bool {
+		switch {
+		case ctx.Err() != nil:
+			return true
+		case err == nil:
+			return atLeast(r.versions[kind], object.GetResourceVersion())
+		}
+		for _, t := range r.trackers {
+			if t.Namespace == namespace && t.Workload.Name == name && t.Workload.Kind == string(kind) {
+				return false
+			}
+		}
+		return true
+	}
+	r.post(ctx, func(context.Context) { r.barriers = append(r.barriers, b) })
+	select {
+	case <-b.release:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func (r *Recorder) releaseBarriers() {
+	r.barriers = slices.DeleteFunc(r.barriers, func(b barrier) bool {
+		reached := b.reached()
+		if reached {
+			close(b.release)
+		}
+		return reached
+	})
+}

@@ -1,0 +1,108 @@
+package recorder
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
+var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Cap: 3 * time.Second, Steps: 5, Factor: 2, Jitter: 0.5}
+
+// source is the part of a typed or dynamic client that a feed reads.
+type source[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// feed carries one resource to the loop. Unlike an informer it keeps no
+// objects, and it tells a list, before which events may have been missed, from an event.
+type feed[O object, T any] struct {
+	name   string
+	fields string
+	reduce func(O) (T, error)
+
+	// These run on the loop.
+	put, remove func(context.Context, T)
+	replace     func(context.Context, []T)
+	// reached, if set, learns the resource version after each of those.
+	reached func(version string)
+}
+
+// follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
+func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from source[L], example O, f feed[O, T]) {
+	listed.Add(1)
+	lw := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			// A list from a lagging cache could be older than what is already recorded.
+			options.FieldSelector, options.ResourceVersion, options.ResourceVersionMatch = f.fields, "", ""
+			return from.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = f.fields
+			return from.Watch(ctx, options)
+		},
+	}
+	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done)}
+	s.post = func(version string, work func(context.Context)) {
+		r.post(ctx, func(ctx context.Context) {
+			work(ctx)
+			if f.reached != nil {
+				f.reached(version)
+			}
+		})
+	}
+	backoff := reconnect
+	reflector := cache.NewReflectorWithOptions(lw, example, s, cache.ReflectorOptions{Name: f.name, TypeDescription: f.name, Backoff: &backoff})
+	go func() {
+		defer s.listed()
+		reflector.RunWithContext(ctx)
+	}()
+}
+
+// sink is a feed as a [cache.ReflectorStore].
+type sink[O object, T any] struct {
+	feed[O, T]
+	recorder *Recorder
+	post     func(version string, work func(context.Context))
+	listed   func()
+}
+
+func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.put) }
+func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.put) }
+func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), s.remove) }
+func (s *sink[O, T]) Resync() error         { return nil }
+
+func (s *sink[O, T]) send(item O, handle func(context.Context, T)) error {
+	value, err := s.reduce(item)
+	if err == nil {
+		s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
+	}
+	return err
+}
+
+func (s *sink[O, T]) Replace(items []any, version string) error {
+	values := make([]T, 0, len(items))
+	for _, item := range items {
+		// One unreadable object must not stop the record of all others.
+		if value, err := s.reduce(item.(O)); err != nil {
+			s.recorder.log.Error(err, "Skipping an object", "resource", s.name, "namespace", item.(O).GetNamespace(), "name", item.(O).GetName())
+		} else {
+			values = append(values, value)
+		}
+	}
+	s.post(version, func(ctx context.Context) { s.replace(ctx, values) })
+	s.listed()
+	return nil
+}

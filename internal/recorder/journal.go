@@ -1,0 +1,87 @@
+package recorder
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// journal gathers the next commit. A tracker's state goes into the same
+// transaction as its entries, so a restart neither loses nor repeats one.
+type journal struct {
+	store   store.Store
+	key     ed25519.PublicKey
+	entries []store.Entry
+	ids     map[string]bool
+	touched map[types.UID]*tracker
+}
+
+func newJournal(history store.Store, key ed25519.PublicKey) *journal {
+	return &journal{store: history, key: key, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
+}
+
+func (j *journal) load() (map[types.UID]*tracker, error) {
+	states, err := j.store.Workloads()
+	if err != nil {
+		return nil, err
+	}
+	trackers := map[types.UID]*tracker{}
+	for uid, saved := range states {
+		t := &tracker{journal: j, saved: saved}
+		if err := json.Unmarshal(saved, &t.state); err != nil {
+			return nil, fmt.Errorf("workload %s: %w", uid, err)
+		}
+		trackers[uid] = t
+	}
+	return trackers, nil
+}
+
+func (j *journal) add(entry store.Entry) {
+	j.entries = append(j.entries, entry)
+}
+
+// claim takes an ID for a write, and reports false if an earlier write has it.
+func (j *journal) claim(id string) bool {
+	if _, err := j.store.Get(id); j.ids[id] || !errors.Is(err, store.ErrNotFound) {
+		return false
+	}
+	j.ids[id] = true
+	return true
+}
+
+func (j *journal) touch(t *tracker) {
+	j.touched[t.Workload.UID] = t
+}
+
+func (j *journal) commit() (refused []error, err error) {
+	batch := store.Batch{Entries: j.entries, Workloads: map[types.UID][]byte{}}
+	for uid, t := range j.touched {
+		var state []byte
+		if !t.gone {
+			if state, err = json.Marshal(t.state); err != nil {
+				return nil, err
+			}
+		}
+		if !bytes.Equal(state, t.saved) {
+			batch.Workloads[uid] = state
+		}
+	}
+	if len(batch.Entries)+len(batch.Workloads) > 0 {
+		if refused, err = j.store.Append(batch); err != nil {
+			return nil, err
+		}
+	}
+	for uid, state := range batch.Workloads {
+		j.touched[uid].saved = state
+	}
+	j.entries = nil
+	clear(j.ids)
+	clear(j.touched)
+	return refused, nil
+}

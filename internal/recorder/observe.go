@@ -1,0 +1,172 @@
+package recorder
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// observe records the writes that led to a version of the workload. before is
+// the view just ahead of it, or nil if versions may have been missed.
+func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now time.Time) {
+	t.journal.touch(t)
+	var signed *stamp.Stamp
+	if w.ID != t.StampID {
+		// A stamp that does not verify is as good as none.
+		signed, _ = stamp.Verify(t.journal.key, w)
+	}
+	from := t.Generation
+	switch {
+	case t.ID == "" && w.Generation == 1 && t.sinceInstall(w.Created.Add(time.Second)),
+		t.ID != "" && w.Generation == t.Generation+1:
+		t.apply(t.next(w, signed, before, now))
+	case w.Generation > t.Generation:
+		t.catchUp(w, signed, now)
+	default:
+		t.observeSameGeneration(w, signed, now)
+	}
+	if before == nil && w.Generation > from {
+		t.Rollout.RestartClock(now)
+	}
+	t.Generation, t.Shape, t.StampID, t.last = w.Generation, w.Spec.Shape, w.ID, w
+}
+
+func (t *tracker) sinceInstall(moment time.Time) bool {
+	return moment.After(t.journal.store.Created())
+}
+
+// committed is the write that made w, as far as w itself tells.
+func committed(w *workload.Workload, now time.Time) write {
+	return write{
+		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
+		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(),
+	}
+}
+
+// next is the one write between the tracker's generation and w. The stamp only says who made it.
+func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdict.Observation, now time.Time) write {
+	next := committed(w, now)
+	next.before, next.changes = before, w.Spec.ChangesFrom(t.Shape)
+	if t.ID == "" {
+		next.changes = workload.Changes{workload.ChangeCreate}
+	}
+	if signed != nil && signed.Generation == w.Generation && t.journal.claim(signed.ID) {
+		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
+		if before == nil {
+			next.time = earlier(signed.Time, now)
+		}
+		return next
+	}
+	onlyScaled := slices.Equal(next.changes, workload.Changes{workload.ChangeReplicas}) && !w.ReplicasSetInSpec
+	next.passive = t.ID != "" && (w.Spec.Digest == t.Shape.Digest || onlyScaled)
+	return next
+}
+
+// observeSameGeneration handles what changes though the API server saw no change of the spec.
+func (t *tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
+	switch {
+	case signed != nil && signed.Generation == w.Generation+1 && t.journal.claim(signed.ID):
+		alias := committed(w, now)
+		alias.id, alias.actor = signed.ID, &signed.Actor
+		t.join(alias)
+	case w.Spec.Digest != t.Shape.Digest:
+		t.record(t.ID, now, v1.Event{
+			Type: v1.EventObserved, Message: "the API server changed its defaults for the spec",
+			Generation: w.Generation, SpecDigest: w.Spec.Digest,
+		})
+	}
+}
+
+// catchUp bridges several generations with the stamp's trail, and states as a gap what that does not cover.
+func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
+	var trail []stamp.Write
+	if signed != nil {
+		trail = signed.Writes()
+	}
+	for i, told := range trail {
+		// Of two writes that expected one generation, the first changed nothing.
+		idle := told.Generation > w.Generation || (i+1 < len(trail) && trail[i+1].Generation == told.Generation)
+		if told.Generation <= t.Generation || !t.sinceInstall(told.Time) || (idle && t.ID == "") || !t.journal.claim(told.ID) {
+			continue
+		}
+		missed := write{
+			id: told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
+			images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found,
+		}
+		if idle {
+			missed.generation = t.Generation
+			t.join(missed)
+			continue
+		}
+		if told.Generation == w.Generation {
+			missed.images, missed.template, missed.specDigest = w.Spec.Images, w.Spec.Template, w.Spec.Digest
+		}
+		t.applyAfterGap(w, missed)
+	}
+
+	if t.Generation < w.Generation {
+		last := committed(w, now)
+		last.passive = true
+		if t.ID == "" {
+			last.id = stamp.NewID(now)
+			t.adopt(w, last)
+			return
+		}
+		if w.Spec.Template != t.Shape.Template {
+			last.changes = workload.Changes{workload.ChangeTemplate}
+		} else if !t.Ran && !last.zero && w.Kind != workload.DaemonSet {
+			last.changes = workload.Changes{workload.ChangeReplicas}
+		}
+		t.applyAfterGap(w, last)
+	}
+}
+
+// applyAfterGap applies a write that may not directly follow the last one known.
+func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
+	skipped := missed.generation > t.Generation+1
+	if skipped {
+		t.noteGap(t.Generation+1, missed.generation-1, missed.time)
+		// What the write found may be another rollout altogether.
+		missed.found = nil
+	}
+	if !missed.changes.NewTemplate() && (t.ID == "" || (skipped && missed.template != t.Shape.Template)) {
+		unseen := write{
+			id: stamp.DerivedID(w, missed.generation-1), generation: missed.generation - 1, time: missed.time,
+			images: missed.images, template: missed.template, zero: missed.zero,
+		}
+		t.start(unseen, v1.CauseAdopted)
+	}
+	t.apply(missed)
+}
+
+// adopt starts the history of a workload whose own start is not known.
+func (t *tracker) adopt(w *workload.Workload, current write) {
+	t.start(current, v1.CauseAdopted)
+	if w.Generation > 1 && t.sinceInstall(w.Created) {
+		t.noteGap(1, w.Generation-1, current.time)
+	}
+}
+
+func (t *tracker) noteGap(from, to int64, at time.Time) {
+	if t.ID == "" {
+		return
+	}
+	message := fmt.Sprintf("generations %d to %d passed unobserved", from, to)
+	if from == to {
+		message = fmt.Sprintf("generation %d passed unobserved", from)
+	}
+	t.record(t.ID, at, v1.Event{Type: v1.EventGap, Message: message, Gap: &v1.GenerationRange{From: from, To: to}})
+}
+
+// earlier keeps a webhook's fast clock from dating a write into the future.
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,119 @@
+package recorder
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// tracker follows one workload. It does no I/O but through its journal.
+type tracker struct {
+	state
+	journal *journal
+	saved   []byte
+	gone    bool
+	// last is the latest version taken in. It is nil after a restart, until the workload is listed.
+	last *workload.Workload
+
+	timer *time.Timer
+	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
+	confirming, asksAgain bool
+	// live is a read that is ahead of the watch, and waits for it.
+	live *verdict.Observation
+}
+
+// state is what survives a restart.
+type state struct {
+	Namespace string               `json:"namespace"`
+	Workload  v1.WorkloadReference `json:"workload"`
+
+	Generation int64          `json:"generation"`
+	Shape      workload.Shape `json:"shape"`
+	// StampID is the ID annotation as last seen.
+	StampID string `json:"stampID,omitempty"`
+	// Templates are the digests of earlier templates, oldest first.
+	Templates []string `json:"templates,omitempty"`
+	// Ran is true once the present template has had a pod.
+	Ran bool `json:"ran,omitempty"`
+
+	// ID is the latest rollout, and Changes what its write changed.
+	ID      string           `json:"id"`
+	Changes workload.Changes `json:"changes,omitempty"`
+	Rollout verdict.Rollout  `json:"rollout"`
+	// Failed are earlier rollouts of the present template that may yet recover.
+	Failed   []string `json:"failed,omitempty"`
+	Draining []drain  `json:"draining,omitempty"`
+}
+
+// drain is a completed rollout whose old pods are still shutting down.
+type drain struct {
+	ID   string      `json:"id"`
+	Pods []types.UID `json:"pods"`
+}
+
+func (t *tracker) open() bool {
+	return t.ID != "" && !t.Rollout.State.Final()
+}
+
+func (t *tracker) record(id string, at time.Time, event v1.Event) {
+	event.Time = metav1.NewMicroTime(at)
+	t.journal.add(store.Entry{Record: id, Event: event})
+}
+
+// accept records a decision about the latest rollout.
+func (t *tracker) accept(d verdict.Decision, now time.Time) {
+	t.journal.touch(t)
+	t.Rollout = d.Rollout
+	t.Ran = t.Ran || d.Rollout.Pods.Updated > 0
+	for _, event := range d.Events {
+		t.journal.add(store.Entry{Record: t.ID, Event: event})
+	}
+	if !d.Completed {
+		return
+	}
+	completed := []string{t.ID}
+	if last := d.Events[len(d.Events)-1]; last.Pods != nil && last.Pods.Wanted > 0 {
+		for _, id := range t.Failed {
+			t.record(id, now, v1.Event{Type: v1.EventRecovered, Message: last.Message, Pods: last.Pods})
+		}
+		completed, t.Failed = append(completed, t.Failed...), nil
+	}
+	if len(d.Leaving) > 0 {
+		for _, id := range completed {
+			t.Draining = append(t.Draining, drain{ID: id, Pods: d.Leaving})
+		}
+	}
+}
+
+// noteDrained records each rollout whose last old pod has gone.
+func (t *tracker) noteDrained(running func(types.UID) bool, now time.Time) {
+	t.Draining = slices.DeleteFunc(t.Draining, func(d drain) bool {
+		if slices.ContainsFunc(d.Pods, running) {
+			return false
+		}
+		t.record(d.ID, now, v1.Event{Type: v1.EventDrained, Message: "the last old pod is gone"})
+		return true
+	})
+}
+
+// delete ends tracking. before is the last view of the workload, or nil if it vanished unobserved.
+func (t *tracker) delete(before *verdict.Observation, now time.Time) {
+	t.end(before, nil, verdict.Ending{}, now)
+	ids := append([]string{t.ID}, t.Failed...)
+	for _, d := range t.Draining {
+		ids = append(ids, d.ID)
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		t.record(id, now, v1.Event{Type: v1.EventWorkloadDeleted, Message: "the workload was deleted"})
+	}
+	t.gone = true
+	t.journal.touch(t)
+}

@@ -1,0 +1,138 @@
+package recorder
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// watchCluster starts on workloads last, so that none is judged before its pods are known.
+func (r *Recorder) watchCluster(ctx context.Context) {
+	var listed sync.WaitGroup
+	core, c := r.typed.CoreV1(), r.cluster
+
+	follow(ctx, r, &listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.pods, infallible(reducePod)))
+	warnings := ownedFeed(r, "events", c.warnings, infallible(reduceEvent))
+	warnings.fields = "type=" + corev1.EventTypeWarning
+	follow(ctx, r, &listed, core.Events(""), &corev1.Event{}, warnings)
+	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
+		resource := revisionResource(kind)
+		follow(ctx, r, &listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
+			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
+	}
+	follow(ctx, r, &listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
+	follow(ctx, r, &listed, core.Namespaces(), &corev1.Namespace{}, r.namespaceFeed())
+	listed.Wait()
+
+	for _, kind := range workload.Kinds {
+		follow(ctx, r, &listed, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
+	}
+}
+
+func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
+	return func(object O) (T, error) { return reduce(object), nil }
+}
+
+func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructured, *workload.Workload] {
+	return feed[*unstructured.Unstructured, *workload.Workload]{
+		name:    kind.Resource().Resource,
+		reduce:  func(object *unstructured.Unstructured) (*workload.Workload, error) { return reduceWorkload(kind, object) },
+		put:     func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
+		remove:  func(_ context.Context, w *workload.Workload) { r.removeWorkload(r.trackers[w.UID], true) },
+		replace: func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
+		reached: func(version string) { r.versions[kind] = version },
+	}
+}
+
+// ownedFeed keeps an index current, and has the workloads that a change concerns judged again.
+func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce func(O) (owned[T], error)) feed[O, owned[T]] {
+	// Two feeds share the index of revisions, so each knows its own items.
+	mine := map[types.UID]bool{}
+	remove := func(uid types.UID) {
+		r.touch(x.byUID[uid].owner)
+		x.remove(uid)
+		delete(mine, uid)
+	}
+	put := func(_ context.Context, item owned[T]) {
+		remove(item.uid)
+		if item.owner != "" {
+			x.put(item)
+			mine[item.uid] = true
+			r.touch(item.owner)
+		}
+	}
+	return feed[O, owned[T]]{
+		name:   name,
+		reduce: reduce,
+		put:    put,
+		remove: func(_ context.Context, item owned[T]) { remove(item.uid) },
+		replace: func(ctx context.Context, items []owned[T]) {
+			for uid := range mine {
+				remove(uid)
+			}
+			for _, item := range items {
+				put(ctx, item)
+			}
+		},
+	}
+}
+
+// touch marks the workload that an object belongs to.
+func (r *Recorder) touch(object types.UID) {
+	if uid := r.cluster.workloadOf(object); r.trackers[uid] != nil {
+		r.dirty[uid] = true
+	}
+}
+
+func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
+	down := r.cluster.downNodes
+	put := func(_ context.Context, n node) {
+		if _, was := down[n.name]; !was && !n.down {
+			return
+		}
+		delete(down, n.name)
+		if n.down {
+			down[n.name] = n.labels
+		}
+		for uid, t := range r.trackers {
+			if t.open() || t.Rollout.Unrecovered() {
+				r.dirty[uid] = true
+			}
+		}
+	}
+	return feed[*corev1.Node, node]{
+		name:   "nodes",
+		reduce: infallible(reduceNode),
+		put:    put,
+		remove: func(ctx context.Context, n node) { put(ctx, node{name: n.name}) },
+		replace: func(ctx context.Context, nodes []node) {
+			for name := range down {
+				put(ctx, node{name: name})
+			}
+			for _, n := range nodes {
+				put(ctx, n)
+			}
+		},
+	}
+}
+
+func (r *Recorder) namespaceFeed() feed[*corev1.Namespace, *corev1.Namespace] {
+	uids := r.cluster.namespaces
+	return feed[*corev1.Namespace, *corev1.Namespace]{
+		name:   "namespaces",
+		reduce: func(namespace *corev1.Namespace) (*corev1.Namespace, error) { return namespace, nil },
+		put:    func(_ context.Context, namespace *corev1.Namespace) { uids[namespace.Name] = namespace.UID },
+		remove: func(_ context.Context, namespace *corev1.Namespace) { delete(uids, namespace.Name) },
+		replace: func(_ context.Context, namespaces []*corev1.Namespace) {
+			clear(uids)
+			for _, namespace := range namespaces {
+				uids[namespace.Name] = namespace.UID
+			}
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package recorder
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// putWorkload takes in one version. inOrder is true if no version before it was missed.
+func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrder bool) {
+	t := r.trackers[w.UID]
+	if w.Deleting {
+		r.removeWorkload(t, inOrder)
+		return
+	}
+	if t == nil {
+		if t = r.track(ctx, w); ctx.Err() != nil {
+			return
+		}
+	}
+	t.observe(w, r.viewBefore(t, inOrder), time.Now())
+	r.judge(ctx, t)
+}
+
+func (r *Recorder) track(ctx context.Context, w *workload.Workload) *tracker {
+	t := &tracker{journal: r.journal}
+	t.Namespace = w.Namespace
+	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID, NamespaceUID: r.namespaceUID(ctx, w.Namespace)}
+	for _, revision := range r.cluster.revisions.of(w.UID) {
+		if revision.Template != w.Spec.Template {
+			t.rememberTemplate(revision.Template)
+		}
+	}
+	r.trackers[w.UID] = t
+	return t
+}
+
+func (r *Recorder) removeWorkload(t *tracker, inOrder bool) {
+	if t == nil {
+		return
+	}
+	t.delete(r.viewBefore(t, inOrder), time.Now())
+	t.wakeAt(time.Time{}, nil)
+	delete(r.trackers, t.Workload.UID)
+}
+
+// replaceWorkloads takes in a list, which says nothing of what happened since the last event.
+func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, listed []*workload.Workload) {
+	present := map[types.UID]bool{}
+	for _, w := range listed {
+		present[w.UID] = true
+	}
+	for uid, t := range r.trackers {
+		if t.Workload.Kind == string(kind) && !present[uid] {
+			r.removeWorkload(t, false)
+		}
+	}
+	for _, w := range listed {
+		r.putWorkload(ctx, w, false)
+	}
+}
+
+func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {
+	if !inOrder || t.last == nil {
+		return nil
+	}
+	view := r.cluster.view(t.last)
+	return &view
+}
+
+// namespaceUID asks the API server only when the namespace is newer than its watch.
+func (r *Recorder) namespaceUID(ctx context.Context, name string) types.UID {
+	for r.cluster.namespaces[name] == "" && ctx.Err() == nil {
+		namespace, err := r.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case err == nil:
+			return namespace.UID
+		case apierrors.IsNotFound(err):
+			return ""
+		}
+		r.log.Error(err, "Cannot read a namespace; trying again", "namespace", name)
+		pause(ctx, retryInterval)
+	}
+	return r.cluster.namespaces[name]
+}

@@ -1,0 +1,139 @@
+package recorder
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// maxTemplates is how far back a template is recognised as a rollback.
+const maxTemplates = 64
+
+// write is a committed write, as seen on the workload or told by a stamp's trail.
+type write struct {
+	id         string
+	generation int64
+	time       time.Time
+	actor      *v1.Actor
+	images     []string
+	template   string
+	specDigest string
+	changes    workload.Changes
+	zero       bool
+	// passive is true for a write to /scale or to metadata, which gets no ID.
+	passive bool
+
+	// How the workload stood before: as observed, else as the stamp found it. Both may be nil.
+	before *verdict.Observation
+	found  *stamp.Found
+}
+
+// apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
+func (t *tracker) apply(w write) {
+	scaling := w.changes.Scaling()
+	failing := t.Rollout.Unrecovered() || len(t.Failed) > 0
+	switch {
+	case w.changes.NewTemplate():
+		t.start(w, t.causeOf(w))
+	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.open() && !failing:
+		t.start(w, v1.CauseScale)
+	case w.passive:
+		message := "its metadata changed"
+		if len(scaling) > 0 {
+			message = "it was scaled"
+		}
+		t.record(t.ID, w.time, v1.Event{Type: v1.EventObserved, Message: message, Generation: w.generation, SpecDigest: w.specDigest})
+	case w.zero && failing:
+		t.join(w) // as a rollout of its own it would succeed, and hide the failure
+	case len(scaling) > 0 && (!t.open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
+		t.start(w, v1.CauseScale)
+	default:
+		t.join(w)
+	}
+	t.Generation = w.generation
+}
+
+func (t *tracker) causeOf(w write) v1.Cause {
+	switch {
+	case slices.Contains(w.changes, workload.ChangeCreate):
+		return v1.CauseCreate
+	case slices.Contains(t.Templates, w.template):
+		return v1.CauseRollback
+	case slices.Contains(w.changes, workload.ChangeRestart):
+		return v1.CauseRestart
+	}
+	return v1.CauseTemplate
+}
+
+func (t *tracker) join(w write) {
+	t.record(t.ID, w.time, v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Generation: w.generation, SpecDigest: w.specDigest})
+}
+
+func (t *tracker) start(w write, cause v1.Cause) {
+	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
+
+	zeroOK := w.zero
+	if t.Workload.Kind == string(workload.DaemonSet) {
+		zeroOK = t.hadNoPods(w, cause)
+	}
+	if cause != v1.CauseScale {
+		t.rememberTemplate(t.Shape.Template)
+		t.Shape.Template, t.Ran, t.Failed = w.template, false, nil
+	} else if t.Rollout.Unrecovered() {
+		t.Failed = append(t.Failed, t.ID)
+	}
+	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
+
+	at := metav1.NewMicroTime(w.time)
+	t.journal.add(store.Entry{
+		Record:    w.id,
+		Namespace: t.Namespace,
+		Spec: &v1.RolloutRecordSpec{
+			Workload: t.Workload, Cause: cause, Generation: w.generation,
+			Images: w.images, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
+		},
+		Event: v1.Event{
+			Type: v1.EventStarted, Time: at, State: t.Rollout.State, Reason: t.Rollout.Reason,
+			Generation: w.generation, SpecDigest: w.specDigest,
+		},
+	})
+}
+
+// hadNoPods decides whether a DaemonSet that matches no node has lost any pods by it.
+func (t *tracker) hadNoPods(w write, cause v1.Cause) bool {
+	switch {
+	case t.ID == "":
+		return cause == v1.CauseCreate || cause == v1.CauseAdopted
+	case t.Rollout.State == v1.StateSuperseded && !t.Rollout.ZeroOK:
+		return false // it took the pods away, or had yet to bring them
+	case w.before != nil:
+		return len(w.before.Pods) == 0 && w.before.Workload.Status.Wanted == 0
+	}
+	return t.Rollout.ZeroOK
+}
+
+// end closes the latest rollout, if it is open.
+func (t *tracker) end(before *verdict.Observation, found *stamp.Found, ending verdict.Ending, at time.Time) {
+	switch {
+	case !t.open():
+	case before != nil:
+		t.accept(verdict.End(t.Rollout, *before, ending, at), at)
+	default:
+		t.accept(verdict.EndUnseen(t.Rollout, found, ending, at), at)
+	}
+}
+
+func (t *tracker) rememberTemplate(digest string) {
+	if digest == "" {
+		return
+	}
+	t.Templates = append(slices.DeleteFunc(t.Templates, func(known string) bool { return known == digest }), digest)
+	t.Templates = t.Templates[max(0, len(t.Templates)-maxTemplates):]
+}

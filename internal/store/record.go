@@ -1,0 +1,125 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const (
+	// maxTimeline bounds a record, however long its workload is autoscaled. The journal keeps every entry.
+	maxTimeline = 200
+	// maxGaps bounds status.gaps. The oldest two are merged, which only widens what counts as unknown.
+	maxGaps = 20
+)
+
+// record is the sum of a rollout's entries. It can be rebuilt from the journal.
+type record struct {
+	ID        string                 `json:"id"`
+	Namespace string                 `json:"namespace"`
+	Spec      v1.RolloutRecordSpec   `json:"spec"`
+	Status    v1.RolloutRecordStatus `json:"status"`
+	// Events counts its entries.
+	Events int64 `json:"events"`
+	// Major and Minor are the positions in the journal of its timeline. Minor ones are dropped first.
+	Major []uint64 `json:"major"`
+	Minor []uint64 `json:"minor,omitempty"`
+	// Version is the position of its latest entry.
+	Version uint64 `json:"version"`
+}
+
+// start is the position of the record's first entry, which is also its key.
+func (r *record) start() uint64 { return r.Major[0] }
+
+func (r *record) object() *v1.RolloutRecord {
+	return &v1.RolloutRecord{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              r.ID,
+			Namespace:         r.Namespace,
+			ResourceVersion:   strconv.FormatUint(r.Version, 10),
+			CreationTimestamp: metav1.NewTime(r.Spec.StartedAt.Time),
+		},
+		Spec:   r.Spec,
+		Status: r.Status,
+	}
+}
+
+func (r *record) timeline() []uint64 {
+	positions := slices.Concat(r.Major, r.Minor)
+	slices.Sort(positions)
+	return positions
+}
+
+// accepts says why an event cannot follow what is recorded.
+func (r *record) accepts(event *v1.Event) error {
+	if event.Type == v1.EventStateChanged && r.Status.State.Final() {
+		return fmt.Errorf("rollout %s is %s, and cannot become %s", r.ID, r.Status.State, event.State)
+	}
+	return nil
+}
+
+// apply adds the event at a position of the journal.
+func (r *record) apply(position uint64, event *v1.Event) {
+	s := &r.Status
+	at := event.Time.DeepCopy()
+	if event.Pods != nil {
+		s.Pods = event.Pods
+	}
+	if event.Generation != 0 {
+		s.ObservedGeneration, s.SpecDigest = event.Generation, event.SpecDigest
+	}
+	switch event.Type {
+	case v1.EventStarted, v1.EventStateChanged:
+		s.State, s.Reason, s.Message = event.State, event.Reason, event.Message
+		if event.State.Final() {
+			s.FinishedAt = at
+		}
+		if event.State == v1.StateSuperseded {
+			s.SupersededBy = event.ID
+		}
+	case v1.EventProblemAppeared:
+		s.Problems = append(s.Problems, *event.Problem)
+	case v1.EventProblemCleared:
+		s.Problems = slices.DeleteFunc(s.Problems, event.Problem.Same)
+	case v1.EventRecovered:
+		s.RecoveredAt = at
+	case v1.EventDrained:
+		s.DrainedAt = at
+	case v1.EventDegraded:
+		s.DegradedAt = at
+	case v1.EventWorkloadDeleted:
+		s.WorkloadDeletedAt = at
+	case v1.EventGap:
+		s.Gaps = append(s.Gaps, *event.Gap)
+		if len(s.Gaps) > maxGaps {
+			s.Gaps[1].From = s.Gaps[0].From
+			s.Gaps = s.Gaps[1:]
+		}
+	}
+	completed := event.State == v1.StateSucceeded || event.Type == v1.EventRecovered
+	if completed && (event.Pods == nil || event.Pods.Terminating == 0) {
+		s.DrainedAt = at
+	}
+	r.remember(position, event.Type)
+}
+
+func (r *record) remember(position uint64, kind v1.EventType) {
+	r.Events++
+	r.Version = position
+	if kind == v1.EventProgress || kind == v1.EventObserved {
+		r.Minor = append(r.Minor, position)
+	} else {
+		r.Major = append(r.Major, position)
+	}
+	switch {
+	case len(r.Major)+len(r.Minor) <= maxTimeline:
+	case len(r.Minor) > 1:
+		r.Minor = slices.Delete(r.Minor, len(r.Minor)/2-1, len(r.Minor)/2)
+	default:
+		r.Major = slices.Delete(r.Major, len(r.Major)/2, len(r.Major)/2+1)
+	}
+}

@@ -1,0 +1,119 @@
+// Package store keeps the history: an append-only journal of events, and the
+// records that they add up to.
+//
+// Guarantees: nothing can be read or watched before it is on disk; a batch is
+// stored whole or not at all; a final state never changes; and each namespace's
+// entries form a hash chain over their exact stored bytes.
+//
+// Caveat: the file is locked, so only one process can have it open.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// MaxPage is the most records that one list returns.
+const MaxPage = 1000
+
+var (
+	// ErrNotFound means that no record has this ID or alias.
+	ErrNotFound = errors.New("no such record")
+	// ErrBadToken means that a continue token was not made by this store.
+	ErrBadToken = errors.New("the continue token is not valid")
+	// ErrExpired means that a watch cannot resume from that version. List again.
+	ErrExpired = errors.New("the resource version is too old or too new")
+)
+
+// Reader is what answering questions takes.
+type Reader interface {
+	// Get finds a record by its ID or by an alias.
+	Get(id string) (*v1.RolloutRecord, error)
+	// List returns one page of records, newest first. A short page may still have a successor.
+	List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error)
+	// Watch sends what has changed since a version, and then each change.
+	// The channel closes when the context ends, or if the receiver falls behind.
+	Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error)
+	// Changed is closed at the next commit.
+	Changed() <-chan struct{}
+}
+
+// Store is what recording takes.
+type Store interface {
+	Reader
+	// Append commits a batch. An entry that contradicts the history is left out and returned in refused.
+	Append(batch Batch) (refused []error, err error)
+	// Workloads returns the recorder's state, as last committed.
+	Workloads() (map[types.UID][]byte, error)
+	// Created is when this history began.
+	Created() time.Time
+}
+
+// Batch is one commit.
+type Batch struct {
+	Entries []Entry
+	// Workloads is the recorder's state after those entries. A nil value forgets the workload.
+	Workloads map[types.UID][]byte
+}
+
+// Entry is one line of the journal.
+type Entry struct {
+	// Record is the ID of the rollout.
+	Record string `json:"record"`
+	// Namespace and Spec are set on a rollout's first entry only.
+	Namespace string                `json:"namespace,omitempty"`
+	Spec      *v1.RolloutRecordSpec `json:"spec,omitempty"`
+	Event     v1.Event              `json:"event"`
+}
+
+// Filter selects records.
+type Filter struct {
+	// Namespace is empty for all of them.
+	Namespace string
+	// Fields may be nil.
+	Fields fields.Selector
+}
+
+// Fields returns the values that a record can be selected by.
+func Fields(r *v1.RolloutRecord) fields.Set {
+	return fields.Set{
+		"metadata.name":      r.Name,
+		"metadata.namespace": r.Namespace,
+		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
+		v1.FieldWorkloadName: r.Spec.Workload.Name,
+		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
+		v1.FieldState:        string(r.Status.State),
+	}
+}
+
+// Exactly returns the one value that the filter allows for a field, if there is only one.
+func (f Filter) Exactly(field string) (string, bool) {
+	if f.Fields == nil {
+		return "", false
+	}
+	return f.Fields.RequiresExactMatch(field)
+}
+
+func (f Filter) matches(r *v1.RolloutRecord) bool {
+	return f.matchesIn(r, r.Status.State)
+}
+
+// matchesIn reports whether the record would match if it were in that state, the one field that changes.
+func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
+	if f.Namespace != "" && f.Namespace != r.Namespace {
+		return false
+	}
+	if f.Fields == nil || f.Fields.Empty() {
+		return true
+	}
+	set := Fields(r)
+	set[v1.FieldState] = string(state)
+	return f.Fields.Matches(set)
+}

@@ -1,0 +1,129 @@
+package verdict
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollstamp/rollstamp/internal/workload"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// census sorts a workload's pods into new and old, and says what they add up to.
+type census struct {
+	Observation
+	rollout *Rollout
+	now     time.Time
+
+	counts v1.PodCounts
+	// fresh are the wanted pods that run this template, old those that must go, and leaving those that are going.
+	fresh, old, leaving []*Pod
+	// graceEnds is the last moment at which a pod that predates this rollout may still be shutting down.
+	graceEnds time.Time
+
+	// complete is what the pods say, and reported what the workload's status says.
+	complete, reported bool
+	// hold is why nothing will move, if that is so.
+	hold       *hold
+	problems   []v1.Problem
+	duplicates []*Revision
+	// changes is the next moment at which time alone alters this census.
+	changes time.Time
+}
+
+type hold struct{ reason, message string }
+
+func takeCensus(r *Rollout, o Observation, now time.Time) *census {
+	o.Pods = slices.DeleteFunc(slices.Clone(o.Pods), (*Pod).Finished)
+	slices.SortFunc(o.Pods, func(a, b *Pod) int { return strings.Compare(a.name, b.name) })
+	c := &census{Observation: o, rollout: r, now: now}
+	switch o.Workload.Kind {
+	case workload.Deployment:
+		c.countDeployment()
+	case workload.StatefulSet:
+		c.countStatefulSet()
+	case workload.DaemonSet:
+		c.countDaemonSet()
+	}
+	if c.counts.Wanted == 0 && !r.ZeroOK {
+		c.complete, c.reported = false, false
+		if c.hold == nil {
+			c.hold = &hold{v1.ReasonScaledToZero, "it was scaled to zero before its pods were available"}
+		}
+	}
+	if !o.Workload.Observed() {
+		c.complete, c.reported = false, false
+	}
+	c.findPodProblems()
+	c.findSettingProblems()
+	return c
+}
+
+// add counts one pod.
+func (c *census) add(p *Pod, isNew bool) {
+	switch {
+	case p.terminating():
+		c.leaving = append(c.leaving, p)
+		c.counts.Terminating++
+		if (!isNew || p.created.Before(c.rollout.Started)) && p.graceEnds.After(c.graceEnds) {
+			c.graceEnds = p.graceEnds
+		}
+	case !isNew:
+		c.old = append(c.old, p)
+		c.counts.Old++
+	default:
+		c.fresh = append(c.fresh, p)
+		c.counts.Updated++
+		if p.ready {
+			c.counts.Ready++
+		}
+		if c.available(p) {
+			c.counts.Available++
+		}
+	}
+}
+
+func (c *census) available(p *Pod) bool {
+	minReady := c.Workload.Spec.MinReady
+	return p.ready && (minReady == 0 || c.passed(p.readySince.Add(minReady)))
+}
+
+// passed reports whether a moment has come, and otherwise notes it as one to look again at.
+func (c *census) passed(moment time.Time) bool {
+	c.changes = soonest(c.now, c.changes, moment)
+	return !moment.After(c.now)
+}
+
+// filled reports whether the wanted pods, and only those, are there and available.
+func (c *census) filled() bool {
+	n := c.counts
+	return n.Old == 0 && n.Updated == n.Wanted && n.Available == n.Wanted
+}
+
+// awaitsDeletion reports whether an OnDelete workload has done all that it will do by itself.
+func (c *census) awaitsDeletion() bool {
+	n := c.counts
+	return c.Workload.Spec.Strategy == onDelete && n.Old > 0 && n.Available == n.Updated && n.Updated+n.Old >= n.Wanted
+}
+
+// awaitsOnlyShutdown reports whether the one thing awaited is an old pod within its grace period.
+func (c *census) awaitsOnlyShutdown() bool {
+	return c.counts.Available == c.counts.Updated && !c.passed(c.graceEnds)
+}
+
+// matching returns the revisions that hold the workload's template, newest first.
+func (c *census) matching() []*Revision {
+	var found []*Revision
+	for _, revision := range c.Revisions {
+		if revision.Template == c.Workload.Spec.Template {
+			found = append(found, revision)
+		}
+	}
+	slices.SortFunc(found, func(a, b *Revision) int { return int(b.Number - a.Number) })
+	return found
+}
+
+func hasHash(revisions []*Revision, p *Pod) bool {
+	return slices.ContainsFunc(revisions, func(r *Revision) bool { return r.Hash == p.hash })
+}

@@ -1,0 +1,141 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// progressInterval keeps a large rollout from recording every pod.
+const progressInterval = time.Second
+
+// question identifies a view that was sent to be confirmed, so that one is not asked about in a loop.
+type question struct {
+	version string
+	counts  v1.PodCounts
+	second  int64
+}
+
+func (d *Decision) judgeOpen(c *census) {
+	r := &d.Rollout
+	if c.Workload.Observed() && c.counts.Wanted > 0 {
+		r.ZeroOK = false
+	}
+	if d.proves(c) {
+		d.succeed(c)
+		return
+	}
+
+	r.advance(c.counts, d.now)
+	held := d.holding(c)
+	running := held == nil && !c.awaitsOnlyShutdown()
+	r.Clock.setRunning(running, d.now)
+	limit, _ := deadline(c.Workload)
+	due := r.Clock.IdleSince.Add(limit)
+
+	reason, message := "", ""
+	if i := slices.IndexFunc(c.problems, cannotHeal); i >= 0 {
+		reason, message = v1.ReasonInvalidImageName, c.problems[i].Message
+	} else if running && !due.After(d.now) {
+		reason, message = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c)
+	}
+	switch {
+	case reason != "" && c.Confirmed:
+		d.noteProblems(c.problems)
+		d.enter(v1.StateFailed, reason, message, c.counts)
+		return
+	case reason != "":
+		d.ask(c)
+		d.wakeAt(d.now.Add(time.Second))
+	case running:
+		d.wakeAt(due)
+	}
+	d.wakeAt(c.changes)
+
+	// A live read runs ahead of the watches. Recording from both would make the timeline flicker.
+	if !c.Confirmed {
+		d.noteProblems(c.problems)
+		d.noteHold(held, c)
+		d.noteProgress(c.counts)
+	}
+}
+
+func cannotHeal(p v1.Problem) bool { return p.Type == v1.ProblemInvalidImage }
+
+// proves reports whether the census shows the rollout to be complete. If it only suggests so, a live read is asked for.
+func (d *Decision) proves(c *census) bool {
+	// A Deployment's status leaves out terminating pods and counts by ReplicaSet, so it needs no second witness.
+	isDeployment := c.Workload.Kind == workload.Deployment
+	switch {
+	case c.Confirmed:
+		if !c.complete {
+			d.Rollout.refuted = c.Workload.ResourceVersion
+		}
+		return c.complete && (c.reported || !isDeployment)
+	case c.reported && (c.complete || isDeployment) && d.Rollout.trusted():
+		return true
+	case c.reported || (c.complete && !isDeployment):
+		d.ask(c)
+	}
+	return false
+}
+
+func (d *Decision) ask(c *census) {
+	q := question{version: c.Workload.ResourceVersion, counts: c.counts, second: d.now.Unix()}
+	if q != d.Rollout.asked {
+		d.Rollout.asked, d.Confirm = q, true
+	}
+}
+
+// holding waits for the controller to see each write, since that write may be the one that lifts the hold.
+func (d *Decision) holding(c *census) *hold {
+	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
+	if (c.Workload.Observed() || stillPaused) && !c.reported && !c.complete {
+		return c.hold
+	}
+	return nil
+}
+
+func (d *Decision) noteHold(held *hold, c *census) {
+	switch r := &d.Rollout; {
+	case held != nil && r.Reason != held.reason:
+		d.enter(v1.StateHeld, held.reason, held.message, c.counts)
+	case held == nil && r.State == v1.StateHeld:
+		d.enter(v1.StateProgressing, v1.ReasonResumed, "", c.counts)
+	}
+}
+
+func (d *Decision) noteProgress(counts v1.PodCounts) {
+	r := &d.Rollout
+	if counts == r.Pods {
+		return
+	}
+	if next := r.PodsAt.Add(progressInterval); next.After(d.now) {
+		d.wakeAt(next)
+		return
+	}
+	r.Pods, r.PodsAt = counts, d.now
+	d.emit(v1.Event{Type: v1.EventProgress, Pods: &counts})
+}
+
+func (d *Decision) succeed(c *census) {
+	counts := d.complete(c)
+	d.noteProblems(slices.DeleteFunc(c.problems, func(p v1.Problem) bool { return p.Type != v1.ProblemSetting }))
+	reason := v1.ReasonComplete
+	if counts.Wanted == 0 {
+		reason = v1.ReasonNoPods
+	}
+	d.enter(v1.StateSucceeded, reason, completeMessage(counts), counts)
+}
+
+// complete marks the rollout as complete, and returns the counts as they must then be: cached pods may trail the status.
+func (d *Decision) complete(c *census) v1.PodCounts {
+	d.Completed, d.Confirm, d.Rollout.Completed = true, false, d.now
+	for _, p := range slices.Concat(c.old, c.leaving) {
+		d.Leaving = append(d.Leaving, p.UID)
+	}
+	n := c.counts.Wanted
+	return v1.PodCounts{Wanted: n, Updated: n, Ready: n, Available: n, Terminating: int32(len(d.Leaving))}
+}

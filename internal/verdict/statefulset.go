@@ -1,0 +1,98 @@
+package verdict
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// countStatefulSet goes by the pods. The status counts pods that are
+// terminating, below the partition or outside the range of ordinals.
+func (c *census) countStatefulSet() {
+	w := c.Workload
+	first, end := w.Spec.FirstOrdinal, w.Spec.FirstOrdinal+w.Spec.Replicas
+	partition := c.effectivePartition()
+	isNew := c.runsUpdateRevision()
+
+	c.counts.Wanted = w.Spec.Replicas - partition
+	var kept []*Pod
+	for _, p := range c.Pods {
+		switch n := ordinal(p); {
+		case n < first || n >= end:
+			c.add(p, false)
+		case n < first+partition:
+			kept = append(kept, p)
+		default:
+			c.add(p, isNew(p))
+		}
+	}
+	c.complete = c.filled()
+	c.reported = countsAgree(w)
+
+	surplus := false
+	for _, p := range c.old {
+		surplus = surplus || ordinal(p) < first || ordinal(p) >= end
+	}
+	switch {
+	case c.counts.Wanted == 0 && w.Spec.Replicas > 0:
+		c.hold = &hold{v1.ReasonPartitioned, fmt.Sprintf("partition %d covers none of its %s", w.Spec.Partition, plural(w.Spec.Replicas, "pod"))}
+		c.complete, c.reported = false, false
+	case c.awaitsDeletion() && !surplus:
+		c.hold = onDeleteHold(c.counts.Old)
+	default:
+		c.findBlocker(append(kept, c.old...))
+	}
+	if len(c.Pods) < int(w.Spec.Replicas) {
+		c.findCreateFailure()
+	}
+}
+
+// effectivePartition is how many pods may stay on another template. With no
+// other template about, as on creation, the partition excuses no pod.
+func (c *census) effectivePartition() int32 {
+	w := c.Workload
+	if w.Spec.Partition == 0 || w.Spec.Strategy == onDelete {
+		return 0
+	}
+	isNew := c.runsUpdateRevision()
+	mixed := w.Status.CurrentRevision != w.Status.UpdateRevision
+	anyOld := false
+	for _, p := range c.Pods {
+		anyOld = anyOld || (!isNew(p) && !p.terminating())
+	}
+	if !anyOld && (!mixed || w.Spec.Partition >= w.Spec.Replicas && len(c.Pods) > 0) {
+		return 0
+	}
+	return min(w.Spec.Partition, w.Spec.Replicas)
+}
+
+func (c *census) runsUpdateRevision() func(*Pod) bool {
+	if w := c.Workload; w.Observed() {
+		return func(p *Pod) bool { return p.hash == w.Status.UpdateRevision }
+	}
+	matching := c.matching()
+	return func(p *Pod) bool { return hasHash(matching, p) }
+}
+
+// findBlocker names an old pod that is not ready: the controller waits for it, and never replaces it.
+func (c *census) findBlocker(old []*Pod) {
+	if c.Workload.Spec.Parallel || !c.Workload.Observed() || c.complete || c.counts.Available < c.counts.Updated || len(c.leaving) > 0 {
+		return
+	}
+	for _, p := range old {
+		if !p.ready && !p.terminating() {
+			c.report(p.problem(v1.ProblemOldPod, "OldPodNotReady", "",
+				fmt.Sprintf("the old pod %s is not ready and blocks the update; delete that pod", p.name)))
+		}
+	}
+}
+
+func ordinal(p *Pod) int32 {
+	n, err := strconv.ParseInt(p.name[strings.LastIndex(p.name, "-")+1:], 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int32(n)
+}

@@ -1,0 +1,60 @@
+package verdict
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// countsAgree reports whether a workload's own status shows all its pods updated and available.
+func countsAgree(w *workload.Workload) bool {
+	s := w.Status
+	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
+}
+
+// Found says what the status of a workload that is about to be overwritten
+// proves. templateSince is the generation that brought its template, or zero.
+func Found(old *workload.Workload, templateSince int64) *stamp.Found {
+	limit, _ := deadline(old)
+	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
+	s := old.Status
+	switch {
+	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
+		// The counts do not say which pods are meant.
+	case countsAgree(old):
+		found.Standing = stamp.Complete
+	case s.ObservedGeneration < templateSince,
+		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision):
+		// Too few available pods alone prove nothing: they may all have been available earlier.
+		found.Standing = stamp.Incomplete
+	}
+	return found
+}
+
+// EndUnseen closes an open rollout whose end was not observed, from what the
+// write that replaced it found. Without that evidence, or if the deadline
+// could have passed meanwhile, the end is Unknown.
+func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decision {
+	d := Decision{Rollout: r, now: at}
+	event := v1.Event{
+		Type: v1.EventStateChanged, Time: metav1.NewMicroTime(at), State: v1.StateUnknown, Reason: v1.ReasonUnobserved,
+		Message: "it was not being watched when " + ending.clause() + ", and nothing shows how it stood",
+	}
+	if found != nil && at.Sub(r.Clock.IdleSince) < time.Duration(found.DeadlineSeconds)*time.Second {
+		switch {
+		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
+			event = ending.event(at)
+		case found.Standing == stamp.Complete:
+			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
+			event.Message = "all its pods were available when the next write arrived"
+			d.Completed, d.Rollout.Completed = true, at
+		}
+	}
+	d.Rollout.State, d.Rollout.Reason = event.State, event.Reason
+	d.Events = []v1.Event{event}
+	return d
+}

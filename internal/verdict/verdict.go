@@ -1,0 +1,126 @@
+// Package verdict decides how a rollout stands. It is pure: what was observed
+// and the time go in, the next state comes out. It has no clock and does no I/O.
+//
+// Watches of different resources lag by different amounts, so a cached view can
+// mix moments that never coexisted. Where that could change a final state, a
+// [Decision] asks for the view to be confirmed by a live read.
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// Rollout is what the rules remember between judgements. It is stored as JSON.
+type Rollout struct {
+	State   v1.State  `json:"state"`
+	Reason  string    `json:"reason"`
+	Cause   v1.Cause  `json:"cause"`
+	Started time.Time `json:"started"`
+	// ZeroOK is true while having no pods would count as success.
+	ZeroOK bool `json:"zeroOK,omitempty"`
+
+	Clock    clock        `json:"clock"`
+	Marks    *marks       `json:"marks,omitempty"`
+	Pods     v1.PodCounts `json:"pods"`
+	PodsAt   time.Time    `json:"podsAt,omitzero"`
+	Problems []v1.Problem `json:"problems,omitempty"`
+
+	// Completed is when the rollout succeeded or recovered.
+	Completed  time.Time `json:"completed,omitzero"`
+	Degraded   bool      `json:"degraded,omitempty"`
+	Duplicated bool      `json:"duplicated,omitempty"`
+
+	asked   question // the last view that was sent to be confirmed
+	refuted string   // a version of the workload whose status overstated things
+}
+
+// Decision is the outcome of one judgement.
+type Decision struct {
+	Rollout Rollout
+	// Events are to be recorded, in order.
+	Events []v1.Event
+	// Confirm asks for another judgement, of a view that is read live.
+	Confirm bool
+	// Wake, unless zero, asks for another judgement then, even if nothing changes.
+	Wake time.Time
+	// Completed is true if this very judgement found success or recovery.
+	Completed bool
+	// Leaving are the pods that were then still on their way out.
+	Leaving []types.UID
+
+	now time.Time
+}
+
+// Begin opens a rollout. zeroOK says that its write asked for no pods, or that there were none before.
+func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
+	return Rollout{
+		State:   v1.StateProgressing,
+		Reason:  v1.ReasonStarted,
+		Cause:   cause,
+		Started: now,
+		ZeroOK:  zeroOK,
+		Clock:   clock{IdleSince: now},
+	}
+}
+
+// RestartClock allows a whole new deadline, for when nobody saw whether the rollout was held.
+func (r *Rollout) RestartClock(now time.Time) {
+	r.Clock.restart(now)
+}
+
+// Unrecovered reports whether the rollout failed and has not completed since.
+func (r *Rollout) Unrecovered() bool {
+	return r.State == v1.StateFailed && r.Completed.IsZero()
+}
+
+// trusted reports whether counts alone can prove success. A rollback or a
+// scale can match counts that were left by the last time these pods ran.
+func (r *Rollout) trusted() bool {
+	return r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
+}
+
+// Judge moves a rollout on by one observation.
+func Judge(r Rollout, o Observation, now time.Time) Decision {
+	r.Problems = slices.Clone(r.Problems)
+	d := Decision{Rollout: r, now: now}
+	c := takeCensus(&r, o, now)
+	d.noteDuplicate(c)
+	switch {
+	case !r.State.Final():
+		d.judgeOpen(c)
+	case r.Unrecovered():
+		d.judgeFailed(c)
+	case !r.Completed.IsZero():
+		d.judgeCompleted(c)
+	}
+	return d
+}
+
+func (d *Decision) emit(event v1.Event) {
+	event.Time = metav1.NewMicroTime(d.now)
+	d.Events = append(d.Events, event)
+}
+
+func (d *Decision) enter(state v1.State, reason, message string, pods v1.PodCounts) {
+	r := &d.Rollout
+	r.State, r.Reason, r.Pods, r.PodsAt = state, reason, pods, d.now
+	d.emit(v1.Event{Type: v1.EventStateChanged, State: state, Reason: reason, Message: message, Pods: &pods})
+}
+
+func (d *Decision) wakeAt(t time.Time) {
+	d.Wake = soonest(d.now, d.Wake, t)
+}
+
+// soonest returns the earlier of two times that is still ahead, or zero.
+func soonest(now, a, b time.Time) time.Time {
+	if b.After(now) && (a.IsZero() || b.Before(a)) {
+		return b
+	}
+	return a
+}
