@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Kind is one of the three kinds of workload.
@@ -94,4 +95,9 @@ func (w *Workload) Observed() bool {
 // ScaledToZero reports whether the spec asks for no pods.
 func (w *Workload) ScaledToZero() bool {
 	return w.Kind != DaemonSet && w.Spec.Replicas == 0
+}
+
+// ValidName reports whether a workload could have this name.
+func ValidName(name string) bool {
+	return len(validation.IsDNS1123Subdomain(name)) == 0
 }

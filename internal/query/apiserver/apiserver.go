@@ -1,0 +1,146 @@
+// Package apiserver is the aggregated API. It runs in the stateless webhook
+// replicas, so that discovery keeps working while the recorder is down: an API
+// that does not answer discovery stalls every namespace deletion in the cluster.
+package apiserver
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/apiserver/pkg/server/options"
+	"k8s.io/apiserver/pkg/util/compatibility"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/version"
+)
+
+// Config is what the server is made from.
+type Config struct {
+	Listener        net.Listener
+	CertPEM, KeyPEM []byte
+	// Kubeconfig is empty inside a pod.
+	Kubeconfig string
+	Source     query.Source
+	// Admission serves paths under AdmissionPrefix, ahead of authentication and of the limits on requests.
+	Admission       http.Handler
+	AdmissionPrefix string
+	Ready           healthz.HealthChecker
+	// ShutdownDelay is how long it goes on serving once told to stop, while endpoints are updated.
+	ShutdownDelay time.Duration
+}
+
+// New returns a server that leaves authentication and authorisation to the cluster.
+func New(c Config) (*server.GenericAPIServer, error) {
+	scheme, err := newScheme()
+	if err != nil {
+		return nil, err
+	}
+	codecs := serializer.NewCodecFactory(scheme)
+	config := server.NewConfig(codecs)
+	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	config.EnableProfiling, config.EnableIndex = false, false
+	config.ShutdownDelayDuration, config.ShutdownWatchTerminationGracePeriod = c.ShutdownDelay, time.Second
+	config.AddReadyzChecks(c.Ready)
+
+	namer := openapi.NewDefinitionNamer(scheme)
+	config.OpenAPIConfig = server.DefaultOpenAPIConfig(GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "Rollstamp", version.String()
+	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "Rollstamp", version.String()
+
+	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
+		guarded := server.DefaultBuildHandlerChain(api, config)
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, c.AdmissionPrefix) {
+				c.Admission.ServeHTTP(w, r)
+			} else {
+				guarded.ServeHTTP(w, r)
+			}
+		})
+	}
+	if err := c.secure(config); err != nil {
+		return nil, err
+	}
+	s, err := config.Complete(nil).New("rollstamp", server.NewEmptyDelegate())
+	if err != nil {
+		return nil, err
+	}
+
+	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
+	group.NegotiatedSerializer = textOnly{codecs}
+	group.VersionedResourcesStorageMap[v1.GroupVersion.Version] = map[string]rest.Storage{
+		v1.ResourceRecords:   records{source: c.Source},
+		v1.ResourceLocations: locations{source: c.Source, authorizer: config.Authorization.Authorizer},
+	}
+	return s, s.InstallAPIGroup(&group)
+}
+
+func (c Config) secure(config *server.Config) error {
+	certificate, err := dynamiccertificates.NewStaticCertKeyContent("serving", c.CertPEM, c.KeyPEM)
+	if err != nil {
+		return err
+	}
+	serving := options.NewSecureServingOptions().WithLoopback()
+	serving.Listener, serving.ServerCert.GeneratedCert = c.Listener, certificate
+	if err := serving.ApplyToConfig(config); err != nil {
+		return err
+	}
+	config.SecureServing.MinTLSVersion = tls.VersionTLS12
+
+	authentication, authorization := options.NewDelegatingAuthenticationOptions(), options.NewDelegatingAuthorizationOptions()
+	authentication.RemoteKubeConfigFile, authorization.RemoteKubeConfigFile = c.Kubeconfig, c.Kubeconfig
+	authorization.DenyCacheTTL = time.Second // a right that was just granted should work at once
+	if err := authentication.ApplyTo(&config.Authentication, config.SecureServing, nil); err != nil {
+		return fmt.Errorf("setting up authentication: %w", err)
+	}
+	return authorization.ApplyTo(&config.Authorization)
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	if err := v1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	core := schema.GroupVersion{Version: "v1"}
+	metav1.AddToGroupVersion(scheme, core)
+	scheme.AddUnversionedTypes(core, &metav1.Status{}, &metav1.APIVersions{}, &metav1.APIGroupList{}, &metav1.APIGroup{}, &metav1.APIResourceList{})
+	if err := scheme.SetVersionPriority(v1.GroupVersion); err != nil {
+		return nil, err
+	}
+	return scheme, scheme.AddFieldLabelConversionFunc(v1.GroupVersion.WithKind("RolloutRecord"), func(field, value string) (string, string, error) {
+		known := store.Fields(&v1.RolloutRecord{})
+		if !known.Has(field) {
+			return "", "", fmt.Errorf("records cannot be selected by %q; use %s, %s, %s, %s or metadata.name",
+				field, v1.FieldWorkloadKind, v1.FieldWorkloadName, v1.FieldWorkloadUID, v1.FieldState)
+		}
+		return field, value, nil
+	})
+}
+
+// textOnly keeps protobuf from being offered, since the types have no encoding for it.
+type textOnly struct{ serializer.CodecFactory }
+
+func (t textOnly) SupportedMediaTypes() []runtime.SerializerInfo {
+	var supported []runtime.SerializerInfo
+	for _, info := range t.CodecFactory.SupportedMediaTypes() {
+		if info.EncodesAsText {
+			supported = append(supported, info)
+		}
+	}
+	return supported
+}

@@ -1,0 +1,99 @@
+package backend
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// NewHandler serves the store to a query.Client. Until the recorder has caught
+// up it answers nothing, since what the store holds may no longer be so.
+func NewHandler(history store.Reader, recorder Recorder) http.Handler {
+	s := service{store: history, recorder: recorder}
+	root := "GET /apis/" + v1.GroupVersion.String() + "/"
+	mux := http.NewServeMux()
+	mux.HandleFunc(root+v1.ResourceRecords, s.serveCollection)
+	mux.HandleFunc(root+"namespaces/{namespace}/"+v1.ResourceRecords, s.serveCollection)
+	mux.HandleFunc(root+"namespaces/{namespace}/"+v1.ResourceRecords+"/{id}", func(w http.ResponseWriter, r *http.Request) {
+		record, err := s.Get(r.Context(), r.PathValue("namespace"), r.PathValue("id"))
+		reply(w, record, err)
+	})
+	mux.HandleFunc(root+v1.ResourceLocations+"/{id}", func(w http.ResponseWriter, r *http.Request) {
+		namespace, err := s.Locate(r.Context(), r.PathValue("id"))
+		reply(w, &v1.RolloutLocation{RecordNamespace: namespace}, err)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		if !recorder.CaughtUp() {
+			reply(w, nil, apierrors.NewServiceUnavailable("the recorder is catching up with the cluster"))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s service) serveCollection(w http.ResponseWriter, r *http.Request) {
+	var options metav1.ListOptions
+	if err := metav1.ParameterCodec.DecodeParameters(r.URL.Query(), metav1.SchemeGroupVersion, &options); err != nil {
+		reply(w, nil, apierrors.NewBadRequest(err.Error()))
+		return
+	}
+	if !options.Watch {
+		list, err := s.List(r.Context(), r.PathValue("namespace"), options)
+		reply(w, list, err)
+		return
+	}
+	watcher, err := s.Watch(r.Context(), r.PathValue("namespace"), options)
+	if err != nil {
+		reply(w, nil, err)
+		return
+	}
+	defer watcher.Stop()
+	serveWatch(w, watcher)
+}
+
+// serveWatch ends on any error: it can only mean that the receiver has gone.
+func serveWatch(w http.ResponseWriter, watcher watch.Interface) {
+	encoder, response := json.NewEncoder(w), http.NewResponseController(w)
+	for response.Flush() == nil {
+		event, open := <-watcher.ResultChan()
+		if !open {
+			return
+		}
+		if record, ok := event.Object.(*v1.RolloutRecord); ok {
+			typed := *record // other watchers share it
+			typed.SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecord"))
+			event.Object = &typed
+		}
+		if encoder.Encode(metav1.WatchEvent{Type: string(event.Type), Object: runtime.RawExtension{Object: event.Object}}) != nil {
+			return
+		}
+	}
+}
+
+func reply(w http.ResponseWriter, object runtime.Object, err error) {
+	if err != nil {
+		status := statusOf(err)
+		w.WriteHeader(int(status.Code))
+		object = status
+	}
+	_ = json.NewEncoder(w).Encode(object) // only a caller who has gone makes this fail
+}
+
+func statusOf(err error) *metav1.Status {
+	var known *apierrors.StatusError
+	if !errors.As(err, &known) {
+		known = apierrors.NewInternalError(err)
+	}
+	status := known.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	return &status
+}

@@ -1,0 +1,113 @@
+// Package backend answers questions from the store. It runs in the recorder,
+// and trusts its callers, the webhook replicas, to have checked who is asking.
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+const syncTimeout = 10 * time.Second
+
+// Recorder tells how current the store is.
+type Recorder interface {
+	CaughtUp() bool
+	Sync(ctx context.Context, kind workload.Kind, namespace, name string) error
+}
+
+type service struct {
+	store    store.Reader
+	recorder Recorder
+}
+
+var _ query.Source = service{}
+
+func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	record, err := s.store.Get(id)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && record.Namespace != namespace) {
+		return nil, apierrors.NewNotFound(v1.GroupVersion.WithResource(v1.ResourceRecords).GroupResource(), id)
+	}
+	return record, err
+}
+
+func (s service) Locate(ctx context.Context, id string) (string, error) {
+	expired := time.After(query.Patience(id))
+	for {
+		changed := s.store.Changed()
+		if record, err := s.store.Get(id); err == nil {
+			return record.Namespace, nil
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		}
+		select {
+		case <-changed:
+		case <-expired:
+			return "", apierrors.NewNotFound(v1.GroupVersion.WithResource(v1.ResourceLocations).GroupResource(), id)
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+}
+
+func (s service) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	filter, err := parseFilter(namespace, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
+		return nil, apierrors.NewResourceExpired("records can only be listed as they are now")
+	}
+	if options.ResourceVersion == "" && options.Continue == "" {
+		if err := s.sync(ctx, filter); err != nil {
+			return nil, err
+		}
+	}
+	list, err := s.store.List(filter, int(min(options.Limit, store.MaxPage)), options.Continue)
+	if errors.Is(err, store.ErrBadToken) {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	return list, err
+}
+
+// sync lets a caller read its own write, if the filter names one workload.
+func (s service) sync(ctx context.Context, filter store.Filter) error {
+	kind, _ := filter.Exactly(v1.FieldWorkloadKind)
+	name, _ := filter.Exactly(v1.FieldWorkloadName)
+	if filter.Namespace == "" || !workload.ValidName(name) || workload.Kind(kind).Resource().Resource == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	if err := s.recorder.Sync(ctx, workload.Kind(kind), filter.Namespace, name); err != nil {
+		return apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
+	}
+	return nil
+}
+
+func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, error) {
+	byFields, err := fields.ParseSelector(options.FieldSelector)
+	if err != nil {
+		return store.Filter{}, apierrors.NewBadRequest(err.Error())
+	}
+	byLabels, err := labels.Parse(options.LabelSelector)
+	if err != nil {
+		return store.Filter{}, apierrors.NewBadRequest(err.Error())
+	}
+	// Records have no labels, so a label selector matches all of them or none.
+	if !byLabels.Matches(labels.Set{}) {
+		byFields = fields.OneTermEqualSelector("metadata.name", "")
+	}
+	return store.Filter{Namespace: namespace, Fields: byFields}, nil
+}

@@ -1,0 +1,67 @@
+package query
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// Client is a [Source] over HTTP.
+type Client struct {
+	rest rest.Interface
+}
+
+// NewClient returns a client for the cluster, or the recorder, that a configuration names.
+func NewClient(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := v1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion = "/apis", &v1.GroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType, config.QPS = runtime.ContentTypeJSON, -1
+	client, err := rest.RESTClientFor(config)
+	return &Client{rest: client}, err
+}
+
+// records leaves retrying to the caller, who knows how long an answer is worth waiting for.
+func (c *Client) records(namespace string) *rest.Request {
+	return c.rest.Get().MaxRetries(0).NamespaceIfScoped(namespace, namespace != "").Resource(v1.ResourceRecords)
+}
+
+// Get implements [Source].
+func (c *Client) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	var record v1.RolloutRecord
+	return &record, c.records(namespace).Name(id).Do(ctx).Into(&record)
+}
+
+// List implements [Source].
+func (c *Client) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	var list v1.RolloutRecordList
+	return &list, c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(&list)
+}
+
+// Watch implements [Source].
+func (c *Client) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	return c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Watch(ctx)
+}
+
+// Locate implements [Source].
+func (c *Client) Locate(ctx context.Context, id string) (string, error) {
+	var location v1.RolloutLocation
+	err := c.rest.Get().MaxRetries(0).Resource(v1.ResourceLocations).Name(id).Do(ctx).Into(&location)
+	return location.RecordNamespace, err
+}
+
+// Discover fails with NotFound if the cluster does not have this API, and otherwise if the API does not answer.
+func (c *Client) Discover(ctx context.Context) error {
+	return c.rest.Get().MaxRetries(0).Do(ctx).Error()
+}

@@ -1,0 +1,41 @@
+// Package query is how records are asked for. A question travels from the CLI
+// through the Kubernetes API server to a webhook replica (package apiserver),
+// and on to the recorder (package backend). Both hops speak the same protocol,
+// so one [Client] serves for both.
+package query
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+)
+
+// admissionGrace is how long an ID may be on its way from the webhook to the store.
+const admissionGrace = 8 * time.Second
+
+// Source answers questions about records. Its errors are Kubernetes status errors.
+type Source interface {
+	// Get returns a record by its ID or by an alias.
+	Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error)
+	// List returns a page, newest first. If it selects one workload by kind and name, and gives
+	// no resource version, it reflects every write to that workload that was committed before the call.
+	List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error)
+	// Watch sends changes to records.
+	Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error)
+	// Locate returns the namespace of an ID. It waits for one that was admitted a moment ago.
+	Locate(ctx context.Context, id string) (string, error)
+}
+
+// Patience is how much longer an ID that is not recorded may yet turn up.
+func Patience(id string) time.Duration {
+	_, admitted, err := stamp.ParseID(id)
+	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
+		return admissionGrace - max(age, 0)
+	}
+	return 0
+}

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/webhook"
+)
+
+// registerRetry is when a patch that failed is tried again.
+const registerRetry = 5 * time.Second
+
+// registration is an object of the chart that lacks what only the server knows.
+type registration struct {
+	resource schema.GroupVersionResource
+	name     string
+	// missing returns the JSON patch that completes the object, if it needs one.
+	missing func(object []byte) ([]operation, error)
+	done    atomic.Bool
+}
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// register keeps the CA bundles and the secret path in place, whatever resets
+// them. It returns a readiness check that passes once they have first been set.
+func register(ctx context.Context, config *rest.Config, name string, k *keys.Keys) (func(*http.Request) error, error) {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	registrations := []*registration{{
+		resource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"),
+		name:     name,
+		missing:  func(object []byte) ([]operation, error) { return missingFromWebhooks(object, k) },
+	}, {
+		resource: schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
+		name:     v1.GroupVersion.Version + "." + v1.GroupVersion.Group,
+		missing:  func(object []byte) ([]operation, error) { return missingFromAPIService(object, k) },
+	}}
+	for _, r := range registrations {
+		go r.keep(ctx, client.Resource(r.resource))
+	}
+	return func(*http.Request) error {
+		for _, r := range registrations {
+			if !r.done.Load() {
+				return fmt.Errorf("%s %s has no CA bundle yet", r.resource.Resource, r.name)
+			}
+		}
+		return nil
+	}, nil
+}
+
+func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterface) {
+	complete := func(object any) {
+		if err := r.complete(ctx, client, object.(*unstructured.Unstructured)); err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Cannot register", "resource", r.resource.Resource, "name", r.name)
+		}
+	}
+	byName := fields.OneTermEqualSelector("metadata.name", r.name).String()
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.FieldSelector = byName
+				return client.List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.FieldSelector = byName
+				return client.Watch(ctx, options)
+			},
+		},
+		ObjectType:   &unstructured.Unstructured{},
+		ResyncPeriod: registerRetry,
+		Handler:      cache.ResourceEventHandlerFuncs{AddFunc: complete, UpdateFunc: func(_, object any) { complete(object) }},
+	})
+	informer.RunWithContext(ctx)
+}
+
+func (r *registration) complete(ctx context.Context, client dynamic.ResourceInterface, object *unstructured.Unstructured) error {
+	raw, err := object.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	operations, err := r.missing(raw)
+	if err != nil {
+		return err
+	}
+	if len(operations) == 0 {
+		r.done.Store(true)
+		return nil
+	}
+	patch, err := json.Marshal(operations)
+	if err != nil {
+		return err
+	}
+	_, err = client.Patch(ctx, r.name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "rollstamp"})
+	return err
+}
+
+func missingFromWebhooks(object []byte, k *keys.Keys) ([]operation, error) {
+	var configuration admissionv1.MutatingWebhookConfiguration
+	if err := json.Unmarshal(object, &configuration); err != nil {
+		return nil, err
+	}
+	path := webhook.PathPrefix + k.Path
+	var operations []operation
+	for i, hook := range configuration.Webhooks {
+		if c := hook.ClientConfig; c.Service != nil && (ptr.Deref(c.Service.Path, "") != path || !bytes.Equal(c.CABundle, k.CA)) {
+			at := fmt.Sprintf("/webhooks/%d/clientConfig", i)
+			operations = append(operations, operation{"add", at + "/service/path", path}, operation{"add", at + "/caBundle", k.CA})
+		}
+	}
+	return operations, nil
+}
+
+func missingFromAPIService(object []byte, k *keys.Keys) ([]operation, error) {
+	var service struct {
+		Spec struct {
+			CABundle []byte `json:"caBundle"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal(object, &service); err != nil || bytes.Equal(service.Spec.CABundle, k.CA) {
+		return nil, err
+	}
+	return []operation{{"add", "/spec/caBundle", k.CA}}, nil
+}

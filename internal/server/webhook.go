@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/query/apiserver"
+	"github.com/rollstamp/rollstamp/internal/webhook"
+)
+
+// recorderDialTimeout is short since a Service with no pod behind it may drop packets and refuse nothing.
+const recorderDialTimeout = 2 * time.Second
+
+type webhookOptions struct {
+	*installation
+	recorder      string
+	shutdownDelay time.Duration
+}
+
+func newWebhookCommand(in *installation) *cobra.Command {
+	o := webhookOptions{installation: in}
+	cmd := &cobra.Command{
+		Use:   "webhook",
+		Short: "Stamp writes, and serve the rollstamp.dev API",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	cmd.Flags().StringVar(&o.recorder, "recorder", "", "host and port of the recorder (default: its Service)")
+	cmd.Flags().DurationVar(&o.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
+	return cmd
+}
+
+func (o webhookOptions) run(ctx context.Context) error {
+	ctrllog.SetLogger(klog.Background())
+	config, vault, err := o.connect()
+	if err != nil {
+		return err
+	}
+	var k *keys.Keys
+	if err := await(ctx, "the recorder to make the keys", func(ctx context.Context) (err error) {
+		k, err = vault.ForWebhook(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+
+	admission, err := webhook.New(k.Signing, k.Path, klog.Background())
+	if err != nil {
+		return err
+	}
+	if o.recorder == "" {
+		o.recorder = vault.RecorderHost()
+	}
+	source, err := query.NewClient(&rest.Config{
+		Host:            "https://" + o.recorder,
+		TLSClientConfig: rest.TLSClientConfig{ServerName: vault.RecorderHost(), CAData: k.CA, CertData: k.Cert, KeyData: k.Key},
+		Dial:            (&net.Dialer{Timeout: recorderDialTimeout}).DialContext,
+	})
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
+	if err != nil {
+		return err
+	}
+	registered, err := register(ctx, config, o.name, k)
+	if err != nil {
+		return err
+	}
+	server, err := apiserver.New(apiserver.Config{
+		Listener: listener, CertPEM: k.Cert, KeyPEM: k.Key, Kubeconfig: o.kubeconfig,
+		Source: source, Admission: admission, AdmissionPrefix: webhook.PathPrefix,
+		Ready: healthz.NamedCheck("registered", registered), ShutdownDelay: o.shutdownDelay,
+	})
+	if err != nil {
+		return err
+	}
+	return server.PrepareRun().RunWithContext(ctx)
+}
