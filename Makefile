@@ -1,0 +1,36 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS = -s -w -X github.com/rollstamp/rollstamp/internal/version.release=$(VERSION)
+# One set of flags wherever the race detector is off, so that Go compiles each package once.
+GO = CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" go
+# The race detector needs a C compiler. Without one, the tests run without it.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo test e2e bench lint generate bin/rollstamp bin/rollstamp-server
+
+build: bin/rollstamp bin/rollstamp-server
+
+bin/rollstamp bin/rollstamp-server:
+	$(GO) build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$(@F)
+
+demo: build
+	$(GO) build -o bin/demo ./test/demo
+	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+test:
+	go test $(RACE) -timeout 20m $(TESTFLAGS) ./...
+
+e2e: build
+	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
+	hack/e2e $(TESTFLAGS)
+
+bench: build
+	$(GO) test -run '^$$' -bench . -benchtime 100x ./test/integration
+
+lint:
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	$(GO) vet -tags e2e ./...
+	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" golangci-lint run
+	helm lint --strict --kube-version 1.34.3 charts/rollstamp
+
+generate:
+	hack/generate

@@ -1,0 +1,50 @@
+{{/* Short enough for "-recorder" and the hash that a StatefulSet adds to its pods' labels. */}}
+{{- define "rollstamp.name" -}}
+{{- ternary .Release.Name (printf "%s-rollstamp" .Release.Name) (contains "rollstamp" .Release.Name) | trunc 40 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "rollstamp.selector" -}}
+app.kubernetes.io/name: rollstamp
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "rollstamp.labels" -}}
+{{ include "rollstamp.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* What both pods' specs share. It takes the root and the component's values. */}}
+{{- define "rollstamp.pod" -}}
+{{- $root := index . 0 }}{{ $own := index . 1 -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml $root.Values.podSecurityContext | nindent 2 }}
+{{- with $root.Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $own $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What both containers share. It takes the same. */}}
+{{- define "rollstamp.container" -}}
+{{- $root := index . 0 }}{{ $own := index . 1 -}}
+{{- $tag := $root.Values.image.tag | default $root.Chart.AppVersion -}}
+{{- /* A number in a values file arrives as a float, and a long one would print as 2.0261225e+07. */ -}}
+{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
+image: {{ printf "%s:%v" $root.Values.image.repository $tag | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources:
+  {{- toYaml $own.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

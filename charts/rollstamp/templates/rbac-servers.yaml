@@ -1,0 +1,104 @@
+{{- $name := include "rollstamp.name" . -}}
+{{- $labels := include "rollstamp.labels" . | nindent 4 -}}
+{{- $namespace := .Release.Namespace | quote -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-recorder
+  labels: {{- $labels }}
+rules:
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, events, nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-recorder
+  namespace: {{ $namespace }}
+  labels: {{- $labels }}
+rules:
+  # RBAC cannot limit a create by name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-signing, {{ $name }}-ca, {{ $name }}-webhook-tls, {{ $name }}-recorder-tls]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-webhook
+  labels: {{- $labels }}
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [list, watch, patch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1.rollstamp.dev]
+    verbs: [list, watch, patch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-webhook
+  namespace: {{ $namespace }}
+  labels: {{- $labels }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-signing, {{ $name }}-webhook-tls]
+    verbs: [get]
+---
+# An aggregated API learns from this ConfigMap how to recognise the API server.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-authentication-reader
+  namespace: kube-system
+  labels: {{- $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ $namespace }}, name: {{ $name }}-webhook}
+{{- range $component := list "webhook" "recorder" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}-{{ $component }}
+  namespace: {{ $namespace }}
+  labels: {{- $labels }}
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}-{{ $component }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $namespace }}
+  {{- end }}
+  labels: {{- $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}-{{ $component }}}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ $namespace }}, name: {{ $name }}-{{ $component }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,35 @@
+{{- $name := include "rollstamp.name" . -}}
+# Whoever has view, edit or admin in a namespace may read its records.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-reader
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutrecords]
+    verbs: [get, list, watch]
+---
+# Anyone may ask where an ID is. The answer is NotFound unless they may read that record.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-locator
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutlocations]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-locator
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-locator}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

@@ -1,0 +1,83 @@
+{{- $name := include "rollstamp.name" . -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}-recorder
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+    app.kubernetes.io/component: recorder
+spec:
+  replicas: 1
+  serviceName: {{ $name }}-recorder
+  # Lets an upgrade replace a pod that never became ready.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      {{- include "rollstamp.selector" . | nindent 6 }}
+      app.kubernetes.io/component: recorder
+  template:
+    metadata:
+      labels:
+        {{- include "rollstamp.labels" . | nindent 8 }}
+        app.kubernetes.io/component: recorder
+      {{- with .Values.recorder.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}-recorder
+      {{- include "rollstamp.pod" (list . .Values.recorder) | nindent 6 }}
+      containers:
+        - name: recorder
+          {{- include "rollstamp.container" (list . .Values.recorder) | nindent 10 }}
+          args:
+            - recorder
+            - --name={{ $name }}
+            - --namespace={{ .Release.Namespace }}
+          ports:
+            - {name: https, containerPort: 10250}
+            - {name: health, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /livez, port: health}
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /livez, port: health}
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: data, mountPath: /data}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.recorder.storage.className }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
+        resources:
+          requests:
+            storage: {{ .Values.recorder.storage.size | quote }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-recorder
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+    app.kubernetes.io/component: recorder
+spec:
+  # The recorder itself says when it is not ready to answer, and sooner than a probe would.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "rollstamp.selector" . | nindent 4 }}
+    app.kubernetes.io/component: recorder
+  ports:
+    - {name: https, port: 443, targetPort: https}

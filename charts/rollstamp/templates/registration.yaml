@@ -1,0 +1,45 @@
+{{- $name := include "rollstamp.name" . -}}
+# The webhook replicas add the CA bundles and the secret URL path to these two objects.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+webhooks:
+  - name: stamp.rollstamp.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: 443}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [deployments, statefulsets, daemonsets, deployments/status]
+        scope: Namespaced
+    matchConditions:
+      # A write to a Deployment's /status can overwrite its annotations. Only one that
+      # would change the stamp is sent here, and not if it is stale and bound to be refused.
+      - name: not-a-plain-status-write
+        expression: >-
+          !has(request.subResource) || request.subResource != 'status' ||
+          (object.metadata.?resourceVersion.orValue(oldObject.metadata.resourceVersion) == oldObject.metadata.resourceVersion &&
+           ['rollstamp.dev/id', 'rollstamp.dev/stamp'].exists(key,
+             object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue('')))
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.rollstamp.dev
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+spec:
+  group: rollstamp.dev
+  version: v1
+  groupPriorityMinimum: 1000
+  versionPriority: 15
+  service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: 443}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+const (
+	// requestTimeout allows for the server's own wait for an ID that is on its way.
+	requestTimeout = 20 * time.Second
+	retryInterval  = 250 * time.Millisecond
+	// firstContactPatience is short, since a server that has never answered is likely the wrong one.
+	firstContactPatience = 3 * time.Second
+	outagePatience       = 10 * time.Second
+)
+
+// cluster asks one cluster's Rollstamp, through outages.
+type cluster struct {
+	client *query.Client
+	host   string
+	// namespace is the one of the flag or the kubeconfig.
+	namespace string
+	notices   *notices
+	// patient makes an outage last as long as the context allows.
+	patient bool
+	reached atomic.Bool
+}
+
+// ask repeats a request while its failure may pass.
+func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (T, error)) (T, error) {
+	began := time.Now()
+	for noticed := false; ; {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		result, err := request(attempt)
+		cancel()
+		var status apierrors.APIStatus
+		if err == nil || errors.As(err, &status) {
+			c.reached.Store(true)
+		}
+		switch waited := time.Since(began); {
+		case err == nil || !transient(err),
+			!c.reached.Load() && waited > firstContactPatience,
+			!c.patient && waited > outagePatience:
+			return result, err
+		case c.patient && c.reached.Load() && !noticed && waited > time.Second:
+			noticed = true
+			c.notices.say("Rollstamp is not answering (%v); still trying", cause(err))
+		}
+		if !pause(ctx, retryInterval) {
+			return result, err
+		}
+	}
+}
+
+func transient(err error) bool {
+	var status apierrors.APIStatus
+	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
+}
+
+// explain turns a failed request into one sentence with the cause and the next step.
+func (c *cluster) explain(ctx context.Context, err error, namespace string) error {
+	var status apierrors.APIStatus
+	switch {
+	case !errors.As(err, &status):
+		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.host, cause(err))
+	case apierrors.IsUnauthorized(err):
+		return errors.New("the cluster does not accept your credentials; log in again, or check --kubeconfig and --context")
+	case transient(err):
+		return fmt.Errorf("no answer from Rollstamp (%w); try again, or look at its pods with: kubectl get pods -A -l app.kubernetes.io/name=rollstamp", err)
+	case c.notInstalled(ctx):
+		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.host)
+	case apierrors.IsForbidden(err) && namespace == "":
+		return errors.New("you have no permission to read rolloutrecords.rollstamp.dev in all namespaces; name one with -n, or ask for that right")
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("you have no permission to read rolloutrecords.rollstamp.dev in namespace %q; ask for the view role there, or for get, list and watch on them", namespace)
+	}
+	return fmt.Errorf("the cluster refused the question: %w", err)
+}
+
+func (c *cluster) notInstalled(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, firstContactPatience)
+	defer cancel()
+	return apierrors.IsNotFound(c.client.Discover(ctx))
+}
+
+// cause drops the URL from a network error.
+func cause(err error) error {
+	if request := (*url.Error)(nil); errors.As(err, &request) {
+		return request.Err
+	}
+	return err
+}
+
+// pause reports whether the time passed before the context ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const (
+	// lookupPage is small, since the record sought is nearly always among the newest.
+	lookupPage = 8
+	listPage   = 500
+)
+
+func (c *cluster) get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	return ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecord, error) { return c.client.Get(ctx, namespace, id) })
+}
+
+func (c *cluster) locate(ctx context.Context, id string) (string, error) {
+	return ask(ctx, c, func(ctx context.Context) (string, error) { return c.client.Locate(ctx, id) })
+}
+
+// byID looks in the caller's namespace first, and then in any that the caller may read.
+func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error) {
+	record, here := c.get(ctx, c.namespace, id)
+	if here == nil {
+		return record, nil
+	}
+	if !apierrors.IsNotFound(here) && !apierrors.IsForbidden(here) {
+		return nil, c.explain(ctx, here, c.namespace)
+	}
+	namespace, err := c.locate(ctx, id)
+	switch {
+	case err == nil:
+		if record, err = c.get(ctx, namespace, id); err != nil {
+			return nil, c.explain(ctx, err, namespace)
+		}
+		return record, nil
+	case transient(err):
+		return nil, c.explain(ctx, err, c.namespace)
+	case apierrors.IsForbidden(here) || c.notInstalled(ctx):
+		return nil, c.explain(ctx, here, c.namespace)
+	}
+	return nil, fmt.Errorf("no rollout %s is recorded in a namespace that you may read; check the ID and --context, or find it with: rollstamp history", id)
+}
+
+func (t target) fields() fields.Set {
+	return fields.Set{v1.FieldWorkloadKind: string(t.kind), v1.FieldWorkloadName: t.name}
+}
+
+// pages yields the pages of a list, newest first. The first has the size that the options give.
+func (c *cluster) pages(ctx context.Context, namespace string, options metav1.ListOptions) iter.Seq2[*v1.RolloutRecordList, error] {
+	return func(yield func(*v1.RolloutRecordList, error) bool) {
+		for {
+			page, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
+				return c.client.List(ctx, namespace, options)
+			})
+			if err != nil {
+				yield(nil, c.explain(ctx, err, namespace))
+				return
+			}
+			if !yield(page, nil) || page.Continue == "" {
+				return
+			}
+			options.Continue, options.ResourceVersion, options.Limit = page.Continue, "", listPage
+		}
+	}
+}
+
+// search is the outcome of going through one workload's records.
+type search struct {
+	// newest is the workload's latest record, and found the latest that was sought. Either may be nil.
+	newest, found *v1.RolloutRecord
+	version       string
+}
+
+// search reflects every write that was committed before it began.
+func (c *cluster) search(ctx context.Context, namespace string, selector fields.Set, sought func(newest, r *v1.RolloutRecord) bool) (search, error) {
+	var s search
+	for page, err := range c.pages(ctx, namespace, metav1.ListOptions{FieldSelector: selector.String(), Limit: lookupPage}) {
+		if err != nil {
+			return s, err
+		}
+		s.version = page.ResourceVersion
+		for i := range page.Items {
+			r := &page.Items[i]
+			if s.newest == nil {
+				s.newest = r
+			}
+			if sought(s.newest, r) {
+				s.found = r
+				return s, nil
+			}
+		}
+	}
+	return s, nil
+}
+
+// byWorkload returns a workload's latest rollout or, given a generation, the one that it belongs to.
+func (c *cluster) byWorkload(ctx context.Context, t target, generation int64) (*v1.RolloutRecord, error) {
+	s, err := c.search(ctx, c.namespace, t.fields(), func(newest, r *v1.RolloutRecord) bool {
+		return generation == 0 || r.Spec.Workload.UID != newest.Spec.Workload.UID || r.Spec.Generation <= generation || inGap(r, generation)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case s.newest == nil:
+		return nil, c.errNoRecords(t)
+	case generation == 0:
+		return s.found, nil
+	case generation > s.newest.Status.ObservedGeneration:
+		return nil, fmt.Errorf("%s has only reached generation %d; check the number, and that the write was not a dry run", t, s.newest.Status.ObservedGeneration)
+	case s.found == nil || s.found.Spec.Workload.UID != s.newest.Spec.Workload.UID:
+		return nil, errBeforeHistory(t, generation)
+	case inGap(s.found, generation):
+		return unobserved(s.found, generation), nil
+	}
+	return s.found, nil
+}
+
+func (c *cluster) errNoRecords(t target) error {
+	return fmt.Errorf("no rollout of %s is recorded in namespace %q; check the name, and -n", t, c.namespace)
+}
+
+func errBeforeHistory(t target, generation int64) error {
+	return fmt.Errorf("generation %d of %s is from before its history begins; see what is recorded with: rollstamp history %s", generation, t, t)
+}
+
+func inGap(r *v1.RolloutRecord, generation int64) bool {
+	for _, gap := range r.Status.Gaps {
+		if gap.From <= generation && generation <= gap.To {
+			return true
+		}
+	}
+	return false
+}
+
+// unobserved stands in for the record that a generation in a gap never got. It has no ID.
+func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord {
+	return &v1.RolloutRecord{
+		ObjectMeta: metav1.ObjectMeta{Namespace: neighbour.Namespace},
+		Spec:       v1.RolloutRecordSpec{Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
+		Status: v1.RolloutRecordStatus{
+			State: v1.StateUnknown, Reason: v1.ReasonUnobserved, ObservedGeneration: generation,
+			Message: fmt.Sprintf("generation %d passed while the recorder was not watching", generation),
+		},
+	}
+}

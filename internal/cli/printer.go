@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+const (
+	formatWide = "wide"
+	formatName = "name"
+)
+
+// printer writes records as kubectl would.
+type printer struct {
+	format    string
+	noHeaders bool
+	// structured is set for the formats that print one list.
+	structured printers.ResourcePrinter
+}
+
+func (p *printer) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&p.format, "output", "o", "", "wide, json, yaml, name, or jsonpath=TEMPLATE")
+	cmd.Flags().BoolVar(&p.noHeaders, "no-headers", false, "leave out the table's header")
+	completeFlag(cmd, "output", formatWide, "json", "yaml", formatName)
+}
+
+func (p *printer) validate() (err error) {
+	if p.format == "" || p.format == formatWide || p.format == formatName {
+		return nil
+	}
+	flags := genericclioptions.NewPrintFlags("")
+	flags.OutputFormat = &p.format
+	if p.structured, err = flags.ToPrinter(); genericclioptions.IsNoCompatiblePrinterError(err) {
+		return fmt.Errorf("-o takes wide, json, yaml, name or jsonpath=TEMPLATE, not %q", p.format)
+	}
+	return err
+}
+
+// forPeople reports whether the output may hold sentences.
+func (p *printer) forPeople() bool {
+	return (p.format == "" || p.format == formatWide) && !p.noHeaders
+}
+
+func (p *printer) print(out io.Writer, records []v1.RolloutRecord, withNamespace bool, now time.Time) error {
+	switch {
+	case p.structured != nil:
+		list := &v1.RolloutRecordList{Items: append([]v1.RolloutRecord{}, records...)}
+		list.SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecordList"))
+		for i := range list.Items {
+			list.Items[i].SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecord"))
+		}
+		return p.structured.PrintObj(list, out)
+	case p.format == formatName:
+		for _, r := range records {
+			if r.Name != "" {
+				fmt.Fprintf(out, "rolloutrecord.%s/%s\n", v1.GroupVersion.Group, r.Name)
+			}
+		}
+		return nil
+	}
+	table := query.Table(records, now)
+	for _, row := range table.Rows {
+		for i, cell := range row.Cells {
+			if cell == "" {
+				row.Cells[i] = "<none>"
+			} else if text, ok := cell.(string); ok {
+				row.Cells[i] = printable(text)
+			}
+		}
+	}
+	options := printers.PrintOptions{Wide: p.format == formatWide, NoHeaders: p.noHeaders, WithNamespace: withNamespace}
+	return printers.NewTablePrinter(options).PrintObj(table, out)
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// byReply finds the rollout that the API server's reply to a write belongs to.
+// It goes by UID and generation. The live object's stamp may already be someone else's.
+func (c *cluster) byReply(ctx context.Context, w *workload.Workload) (*v1.RolloutRecord, error) {
+	t := targetOf(w)
+	selector := t.fields()
+	selector[v1.FieldWorkloadUID] = string(w.UID)
+	find := func() (search, error) {
+		return c.search(ctx, w.Namespace, selector, func(_, r *v1.RolloutRecord) bool {
+			return r.Spec.Generation <= w.Generation || inGap(r, w.Generation)
+		})
+	}
+	s, err := find()
+	if err == nil && s.newest == nil && query.Patience(w.ID) > 0 {
+		// A workload that is already gone again gives the server nothing to catch up with.
+		if _, unknown := c.locate(ctx, w.ID); unknown == nil {
+			s, err = find()
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case s.newest == nil:
+		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)
+	case s.found == nil:
+		return nil, errBeforeHistory(t, w.Generation)
+	case inGap(s.found, w.Generation):
+		return unobserved(s.found, w.Generation), nil
+	case !agrees(s.found, w):
+		return nil, fmt.Errorf("the cluster never stored this version of %s (generation %d), so it is a dry run's reply or was edited; write it without --dry-run, and pass that reply", t, w.Generation)
+	}
+	return s.found, nil
+}
+
+// agrees reports whether a reply is the version that was committed at its
+// generation. A dry run's reply names a generation that a real write may since have taken.
+func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
+	if w.Generation > r.Status.ObservedGeneration {
+		return false
+	}
+	var stamps, digests []string
+	for _, event := range r.Status.Timeline {
+		if event.Generation != w.Generation {
+			continue
+		}
+		if event.Type == v1.EventStarted && r.Spec.Actor != nil {
+			stamps = append(stamps, r.Name)
+		} else if event.Type == v1.EventJoined && event.Actor != nil {
+			stamps = append(stamps, event.ID)
+		}
+		if event.SpecDigest != "" {
+			digests = append(digests, event.SpecDigest)
+		}
+	}
+
+	stamped := slices.Contains(stamps, w.ID)
+	switch {
+	case len(stamps) > 0 && !stamped:
+		return false
+	case len(r.Spec.Images) > 0 && !slices.Equal(r.Spec.Images, w.Spec.Images):
+		return false
+	case stamped && (!w.Observed() || len(digests) == 0):
+		// Only a real write returns its own stamp. Its digest may differ, if an older kubectl dropped fields.
+		return true
+	case len(digests) > 0:
+		return slices.Contains(digests, w.Spec.Digest)
+	}
+	return w.Spec.Template == r.Spec.TemplateDigest
+}

@@ -1,0 +1,31 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func newStatusCommand(a *app) *cobra.Command {
+	q := &question{app: a}
+	cmd := &cobra.Command{
+		Use:   "status " + questionUsage,
+		Short: "Say how rollouts stand, without waiting",
+		Long:  "Say how rollouts stand now. The lookups and exit codes are those of wait.\n\n" + exitCodeHelp,
+		Example: `  rollstamp status 01kd9x3v7q8m2n4p6r8t0w2y4z
+  rollstamp status deploy/web
+  rollstamp status deploy/web --generation 7 -o json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := q.read(cmd, args); err != nil {
+				return err
+			}
+			c, err := a.connect()
+			if err != nil {
+				return err
+			}
+			answers, err := q.resolve(cmd.Context(), c)
+			if err != nil {
+				return err
+			}
+			return q.report(answers)
+		},
+	}
+	q.addFlags(cmd)
+	return cmd
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// printable keeps text from the cluster from moving the cursor, starting a line or reordering one.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		switch {
+		case unicode.IsSpace(r):
+			out.WriteByte(' ')
+		case unicode.IsPrint(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// sentence says in plain words what happened.
+func (a answer) sentence() string {
+	r, status := a.record, a.record.Status
+	subject := query.WorkloadName(r)
+	if r.Name != "" {
+		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, imageList(r), r.Name)
+	}
+	heading, details := string(status.State), []string{status.Message}
+	switch {
+	case status.RecoveredAt != nil:
+		details = []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s",
+			formatTime(status.FinishedAt), status.Message, formatTime(status.RecoveredAt))}
+		if !a.byID {
+			heading = "Recovered"
+		}
+	case status.State == v1.StateProgressing:
+		details = []string{"it has not ended yet"}
+		if status.Pods != nil {
+			details = append(details, describePods(status.Pods))
+		}
+	case status.State == v1.StateSucceeded && status.DrainedAt != nil && status.Pods != nil && status.Pods.Terminating > 0:
+		outcome, _, _ := strings.Cut(status.Message, "; ")
+		details = []string{outcome, "the old pods are gone"}
+	}
+	if a.undrained {
+		heading = "Not drained"
+	}
+	// A failure's message has its problems in it already.
+	if status.State != v1.StateFailed {
+		for _, problem := range status.Problems {
+			details = append(details, "problem: "+describeProblem(problem))
+		}
+	}
+	if status.DegradedAt != nil {
+		details = append(details, "a pod crashed later, at "+formatTime(status.DegradedAt))
+	}
+	if status.WorkloadDeletedAt != nil && status.State != v1.StateDeleted {
+		details = append(details, "the workload was deleted at "+formatTime(status.WorkloadDeletedAt))
+	}
+	return fmt.Sprintf("%s: %s: %s.", heading, subject, strings.TrimRight(strings.Join(details, "; "), "."))
+}
+
+func imageList(r *v1.RolloutRecord) string {
+	return strings.Join(r.Spec.Images, ", ")
+}
+
+func formatTime(t *metav1.MicroTime) string {
+	return t.Local().Format(time.DateTime + " MST")
+}
+
+func describePods(n *v1.PodCounts) string {
+	text := fmt.Sprintf("%d of %d updated, %d available", n.Updated, n.Wanted, n.Available)
+	if n.Old > 0 {
+		text += fmt.Sprintf(", %d old", n.Old)
+	}
+	if n.Terminating > 0 {
+		text += fmt.Sprintf(", %d terminating", n.Terminating)
+	}
+	return text
+}
+
+func describeProblem(p v1.Problem) string {
+	text := p.Reason + ": " + p.Message
+	if p.Pod != "" && !strings.Contains(p.Message, p.Pod) {
+		text += " (pod " + p.Pod + ")"
+	}
+	return text
+}
+
+func describeEvent(e v1.Event) string {
+	switch {
+	case e.Type == v1.EventStarted:
+		return fmt.Sprintf("started at generation %d", e.Generation)
+	case e.Type == v1.EventJoined:
+		return fmt.Sprintf("write %s by %s joined at generation %d", e.ID, query.ActorName(e.Actor), e.Generation)
+	case e.Type == v1.EventObserved:
+		return fmt.Sprintf("%s, at generation %d", e.Message, e.Generation)
+	case e.Type == v1.EventProgress && e.Pods != nil:
+		return describePods(e.Pods)
+	case e.Type == v1.EventProblemAppeared && e.Problem != nil:
+		return "problem: " + describeProblem(*e.Problem)
+	case e.Type == v1.EventProblemCleared && e.Problem != nil:
+		return "cleared: " + e.Problem.Reason
+	case e.Type == v1.EventDegraded && e.Problem != nil:
+		return "degraded: " + describeProblem(*e.Problem)
+	case e.Type == v1.EventRecovered:
+		return "recovered: " + e.Message
+	case e.Reason == v1.ReasonResumed:
+		return "no longer held"
+	case e.Type == v1.EventStateChanged:
+		return fmt.Sprintf("%s: %s", e.State, e.Message)
+	}
+	return e.Message
+}
