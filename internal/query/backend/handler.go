@@ -42,7 +42,8 @@ func NewHandler(history store.Reader, recorder Recorder) http.Handler {
 
 func (s service) serveCollection(w http.ResponseWriter, r *http.Request) {
 	var options metav1.ListOptions
-	if err := metav1.ParameterCodec.DecodeParameters(r.URL.Query(), metav1.SchemeGroupVersion, &options); err != nil {
+	parameters := r.URL.Query()
+	if err := metav1.Convert_url_Values_To_v1_ListOptions(&parameters, &options, nil); err != nil {
 		reply(w, nil, apierrors.NewBadRequest(err.Error()))
 		return
 	}

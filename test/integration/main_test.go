@@ -1,0 +1,125 @@
+// Package integration tests the built programs on a real control plane with simulated nodes.
+//
+// Tests that stop a server do not call t.Parallel, and so run alone, before all others.
+package integration
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/test/internal/cases"
+	"github.com/rollstamp/rollstamp/test/internal/controlplane"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+	"github.com/rollstamp/rollstamp/test/internal/programs"
+)
+
+type app = harness.App
+
+var (
+	buildFlags []string
+
+	cluster      *controlplane.Cluster
+	installation *controlplane.Installation
+	env          *harness.Env
+	// beforeInstall is what the CLI said while Rollstamp was not yet there.
+	beforeInstall string
+)
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more of them fit than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	klog.SetLogger(logr.Discard())
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) error {
+	ctx := context.Background()
+	set, err := programs.Find(ctx, os.Stderr)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "rollstamp-test-")
+	if err != nil {
+		return err
+	}
+	build := slices.Concat([]string{"build", "-C", set.Root, "-o", dir}, buildFlags, []string{"./cmd/..."})
+	if output, err := exec.CommandContext(ctx, "go", build...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building: %w\n%s", err, output)
+	}
+	if cluster, err = controlplane.Start(ctx, set, dir); err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	env = &harness.Env{
+		Kubeconfig: cluster.Kubeconfig, Kubectl: filepath.Join(set.Folder, "kubectl"), Helm: filepath.Join(set.Folder, "helm"),
+		CLI: filepath.Join(dir, "rollstamp"), Images: "localhost/app:v", Cache: filepath.Join(dir, "cache"),
+	}
+	if err := prepareBeforeInstall(ctx); err != nil {
+		return err
+	}
+	if installation, err = cluster.Install(ctx, filepath.Join(dir, "rollstamp-server")); err != nil {
+		return err
+	}
+
+	code := m.Run()
+	cluster.Stop()
+	if err := checkServers(); err != nil || code != 0 {
+		return errors.Join(err, fmt.Errorf("the logs are in %s", dir))
+	}
+	return os.RemoveAll(dir)
+}
+
+func prepareBeforeInstall(ctx context.Context) error {
+	said, _ := exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "wait", "deploy/elder").CombinedOutput()
+	beforeInstall = string(said)
+	return cluster.Client.AppsV1().RESTClient().Post().Namespace("default").Resource("deployments").
+		Body([]byte(app{Name: "elder", Image: "localhost/app:v1"}.JSON())).Do(ctx).Error()
+}
+
+// checkServers looks for what no single test would notice.
+func checkServers() error {
+	for _, path := range []string{installation.Webhook.Log, installation.Recorder.Log} {
+		log, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "without a stamp"} {
+			if bytes.Contains(log, []byte(sign)) {
+				return fmt.Errorf("%s says %q", path, sign)
+			}
+		}
+	}
+	history, err := store.Open(installation.DB)
+	if err != nil {
+		return err
+	}
+	return errors.Join(history.Check(), history.Close())
+}
+
+func parallel(t *testing.T) *harness.Space {
+	t.Helper()
+	t.Parallel()
+	return env.NewSpace(t)
+}
+
+func TestHardCases(t *testing.T) {
+	t.Parallel()
+	cases.Run(t, env)
+}

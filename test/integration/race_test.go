@@ -1,0 +1,5 @@
+//go:build race
+
+package integration
+
+func init() { buildFlags = []string{"-race"} }

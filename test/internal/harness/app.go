@@ -1,0 +1,137 @@
+package harness
+
+import (
+	"encoding/json"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/kubelet"
+)
+
+// Broken is an image that cannot be pulled.
+const Broken = "localhost/broken:1"
+
+// App describes a workload that behaves alike under the real kubelet and the simulated one.
+type App struct {
+	// Kind is Deployment unless set, and Name is web.
+	Kind, Name string
+	Image      string
+	Replicas   *int32
+
+	// Deadline is Rollstamp's annotation, and DeadlineSeconds a Deployment's own.
+	Deadline        string
+	DeadlineSeconds int32
+	MinReadySeconds int32
+	Paused          bool
+	Recreate        bool
+	MaxUnavailable  string
+	OnDelete        bool
+	Partition       *int32
+	FirstOrdinal    int32
+
+	NodeSelector map[string]string
+	// Tolerates is the key of a taint.
+	Tolerates string
+	// ConfigMap keeps the container from starting until it exists.
+	ConfigMap      string
+	NeverReady     bool
+	ReadyAfter     int32
+	CrashesTwice   bool
+	IgnoresSIGTERM bool
+}
+
+// Ref is the workload as kubectl and rollstamp take it.
+func (a App) Ref() string { return a.withDefaults().Kind + "/" + a.withDefaults().Name }
+
+func (a App) withDefaults() App {
+	if a.Kind == "" {
+		a.Kind = "Deployment"
+	}
+	if a.Name == "" {
+		a.Name = "web"
+	}
+	return a
+}
+
+// JSON is the manifest.
+func (a App) JSON() string {
+	a = a.withDefaults()
+	kind, meta := metav1.TypeMeta{APIVersion: "apps/v1", Kind: a.Kind}, metav1.ObjectMeta{Name: a.Name}
+	if a.Deadline != "" {
+		meta.Annotations = map[string]string{v1.AnnotationProgressDeadline: a.Deadline}
+	}
+	template := a.template()
+	selector := &metav1.LabelSelector{MatchLabels: template.Labels}
+
+	var object any
+	switch a.Kind {
+	case "StatefulSet":
+		spec := appsv1.StatefulSetSpec{Replicas: a.Replicas, Selector: selector, Template: template, MinReadySeconds: a.MinReadySeconds}
+		if a.OnDelete {
+			spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+		} else if a.Partition != nil {
+			spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: a.Partition}
+		}
+		if a.FirstOrdinal != 0 {
+			spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: a.FirstOrdinal}
+		}
+		object = appsv1.StatefulSet{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
+	case "DaemonSet":
+		spec := appsv1.DaemonSetSpec{Selector: selector, Template: template, MinReadySeconds: a.MinReadySeconds}
+		if a.OnDelete {
+			spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
+		}
+		object = appsv1.DaemonSet{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
+	default:
+		spec := appsv1.DeploymentSpec{Replicas: a.Replicas, Selector: selector, Template: template, MinReadySeconds: a.MinReadySeconds, Paused: a.Paused}
+		if a.DeadlineSeconds != 0 {
+			spec.ProgressDeadlineSeconds = &a.DeadlineSeconds
+		}
+		if a.Recreate {
+			spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+		} else if a.MaxUnavailable != "" {
+			spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: ptr.To(intstr.Parse(a.MaxUnavailable))}
+		}
+		object = appsv1.Deployment{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
+	}
+	manifest, _ := json.Marshal(object) // API types always encode
+	return string(manifest)
+}
+
+func (a App) template() corev1.PodTemplateSpec {
+	meta := metav1.ObjectMeta{Labels: map[string]string{"app": a.Name}, Annotations: map[string]string{}}
+	pod := corev1.PodSpec{NodeSelector: a.NodeSelector, AutomountServiceAccountToken: ptr.To(false)}
+	container := corev1.Container{Name: "app", Image: a.Image}
+	probe := func(command ...string) *corev1.Probe {
+		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}, PeriodSeconds: 1, InitialDelaySeconds: a.ReadyAfter}
+	}
+	if a.Tolerates != "" {
+		pod.Tolerations = []corev1.Toleration{{Key: a.Tolerates, Operator: corev1.TolerationOpExists}}
+	}
+	if a.ConfigMap != "" {
+		container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: a.ConfigMap}}}}
+	}
+	switch {
+	case a.NeverReady:
+		container.ReadinessProbe = probe("false")
+	case a.ReadyAfter > 0:
+		container.ReadinessProbe = probe("true")
+	case a.CrashesTwice:
+		meta.Annotations[kubelet.Crashes] = "2"
+		pod.Volumes = []corev1.Volume{{Name: "state", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		container.VolumeMounts = []corev1.VolumeMount{{Name: "state", MountPath: "/state"}}
+		container.Command = []string{"sh", "-c", `for n in 1 2; do test -e /state/$n || { touch /state/$n; exit 1; }; done
+			touch /state/up; trap "exit 0" TERM; sleep 9999 & wait`}
+		container.ReadinessProbe = probe("test", "-e", "/state/up")
+	case a.IgnoresSIGTERM:
+		meta.Annotations[kubelet.IgnoresSIGTERM] = "true"
+		container.Command, pod.TerminationGracePeriodSeconds = []string{"sh", "-c", `trap "" TERM; sleep 9999`}, ptr.To[int64](60)
+	}
+	pod.Containers = []corev1.Container{container}
+	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod}
+}

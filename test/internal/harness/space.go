@@ -1,0 +1,162 @@
+// Package harness lets a test use Rollstamp as a user does: through kubectl, helm and the CLI.
+package harness
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Patience is how long anything that should happen may take. It only bounds a failing test.
+const Patience = 3 * time.Minute
+
+const pollInterval = 200 * time.Millisecond
+
+// Env is a cluster with Rollstamp on it.
+type Env struct {
+	Kubeconfig string
+	// Kubectl, Helm and CLI are paths of programs.
+	Kubectl, Helm, CLI string
+	// Images starts the name of each good image. A number from 1 to 21 ends it.
+	Images string
+	// Cache is a folder for kubectl.
+	Cache string
+}
+
+// Space is one test's namespace.
+type Space struct {
+	testing.TB
+	Env       *Env
+	Namespace string
+}
+
+// NewSpace makes a namespace that is deleted when the test ends.
+func (e *Env) NewSpace(t testing.TB) *Space {
+	t.Helper()
+	s := &Space{TB: t, Env: e, Namespace: "test-" + strings.ToLower(rand.Text()[:8])}
+	s.Kubectl("create", "namespace", s.Namespace)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,pods,events,rolloutrecords", "-o", "wide").Stdout)
+		}
+		s.Kubectl("delete", "namespace", s.Namespace, "--wait=false", "--ignore-not-found")
+	})
+	return s
+}
+
+// Image is the nth good image.
+func (s *Space) Image(n int) string { return fmt.Sprint(s.Env.Images, n) }
+
+// Result is how a program ended.
+type Result struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+// Running is a program that has not been waited for.
+type Running struct {
+	space          *Space
+	cmd            *exec.Cmd
+	cancel         context.CancelFunc
+	stdout, stderr syncBuffer
+}
+
+// Start runs a program in the background, with this namespace unless the arguments name another.
+func (s *Space) Start(stdin, program string, args ...string) *Running {
+	s.Helper()
+	r := &Running{space: s}
+	var ctx context.Context
+	ctx, r.cancel = context.WithTimeout(context.Background(), Patience)
+	s.Cleanup(r.cancel)
+	r.cmd = exec.CommandContext(ctx, program, append([]string{"-n", s.Namespace}, args...)...)
+	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = strings.NewReader(stdin), &r.stdout, &r.stderr
+	r.cmd.Env = append(r.cmd.Environ(), "KUBECONFIG="+s.Env.Kubeconfig, "KUBECACHEDIR="+s.Env.Cache, "GORACE=atexit_sleep_ms=0")
+	require.NoError(s, r.cmd.Start())
+	return r
+}
+
+// Run runs a program to its end.
+func (s *Space) Run(stdin, program string, args ...string) Result {
+	s.Helper()
+	return s.Start(stdin, program, args...).Result()
+}
+
+// Result waits for the program.
+func (r *Running) Result() Result {
+	defer r.cancel()
+	_ = r.cmd.Wait() // the exit code tells all
+	return Result{Code: r.cmd.ProcessState.ExitCode(), Stdout: r.stdout.String(), Stderr: r.stderr.String()}
+}
+
+// Says waits until the program has written a text to standard error.
+func (r *Running) Says(text string) *Running {
+	r.space.Helper()
+	require.EventuallyWithT(r.space, func(c *assert.CollectT) { assert.Contains(c, r.stderr.String(), text) }, Patience, 10*time.Millisecond)
+	return r
+}
+
+// Must returns the output of a program that has to succeed.
+func (s *Space) Must(result Result) string {
+	s.Helper()
+	require.Zero(s, result.Code, "%s%s", result.Stdout, result.Stderr)
+	return result.Stdout
+}
+
+// Kubectl runs kubectl, which has to succeed.
+func (s *Space) Kubectl(args ...string) string {
+	s.Helper()
+	return s.Must(s.Run("", s.Env.Kubectl, args...))
+}
+
+// Apply returns the API server's reply to kubectl apply.
+func (s *Space) Apply(app App, flags ...string) string {
+	s.Helper()
+	return s.Must(s.Run(app.JSON(), s.Env.Kubectl, append([]string{"apply", "-f", "-", "-o", "json"}, flags...)...))
+}
+
+// Eventually repeats a check until it holds.
+func (s *Space) Eventually(what string, holds func() bool) {
+	s.Helper()
+	for began := time.Now(); !holds(); time.Sleep(pollInterval) {
+		require.Less(s, time.Since(began), Patience, "waiting for %s", what)
+	}
+}
+
+// Grant gives a user a cluster role in this namespace, and waits until it takes effect.
+func (s *Space) Grant(role string, users ...string) {
+	s.Helper()
+	args := []string{"create", "rolebinding", role + "-" + users[0], "--clusterrole", role}
+	for _, user := range users {
+		args = append(args, "--user", user)
+	}
+	s.Kubectl(args...)
+	s.Eventually("the right to take effect", func() bool {
+		return s.Run("", s.Env.Kubectl, "auth", "can-i", "watch", "rolloutrecords.rollstamp.dev", "--as", users[0]).Code == 0
+	})
+}
+
+type syncBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}

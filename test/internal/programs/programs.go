@@ -1,0 +1,100 @@
+// Package programs finds or fetches the Kubernetes programs that the tests and the demo run.
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	// KubernetesVersion is the release that is fetched.
+	KubernetesVersion = "1.34.3"
+	// FolderVariable names a folder that already holds the programs.
+	FolderVariable = "ROLLSTAMP_KUBE_BIN"
+
+	etcdVersion = "3.6.17"
+)
+
+var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
+
+// Set is where the programs are.
+type Set struct {
+	// Folder holds the Kubernetes programs and helm.
+	Folder string
+	Etcd   string
+	// Root is the top of this repository.
+	Root string
+}
+
+// Find returns the programs, and fetches into the user's cache those that are missing.
+func Find(ctx context.Context, progress io.Writer) (Set, error) {
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return Set{}, fmt.Errorf("running go: %w", err)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return Set{}, err
+	}
+	cache = filepath.Join(cache, "rollstamp")
+	set := Set{Root: filepath.Dir(strings.TrimSpace(string(module))), Etcd: filepath.Join(cache, "etcd-"+etcdVersion, "etcd")}
+	if set.Folder, err = findKubernetes(ctx, filepath.Join(cache, "kubernetes-"+KubernetesVersion), official, progress); err != nil {
+		return Set{}, err
+	}
+	// etcd is built from source, since the packaged 3.4 breaks watches.
+	return set, once(filepath.Dir(set.Etcd), func() error {
+		fmt.Fprintln(progress, "Building etcd", etcdVersion)
+		return run(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-C", filepath.Join(set.Root, "tools"), "-trimpath", "-o", set.Etcd, "go.etcd.io/etcd/server/v3")
+	})
+}
+
+func findKubernetes(ctx context.Context, cache string, from releases, progress io.Writer) (string, error) {
+	if folder := os.Getenv(FolderVariable); folder != "" {
+		for _, name := range append([]string{"helm"}, kubernetesPrograms...) {
+			if _, err := exec.LookPath(filepath.Join(folder, name)); err != nil {
+				return "", fmt.Errorf("%s names a folder without %s: %w", FolderVariable, name, err)
+			}
+		}
+		return filepath.Abs(folder)
+	}
+	folder := filepath.Join(cache, "bin")
+	return folder, once(cache, func() error {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			fmt.Fprintln(progress, "Fetching Kubernetes", KubernetesVersion, "and Helm from their releases")
+			return from.download(ctx, folder)
+		}
+		fmt.Fprintln(progress, "Fetching Kubernetes", KubernetesVersion, "and Helm from conda-forge")
+		return run(ctx, nil, "micromamba", "create", "-q", "-y", "-p", cache, "-c", "conda-forge",
+			"kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion, "kubernetes-helm")
+	})
+}
+
+// once fills a folder, unless that has been done to the end before.
+func once(folder string, fill func() error) error {
+	done := filepath.Join(folder, ".complete")
+	if _, err := os.Stat(done); err == nil {
+		return nil
+	}
+	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Dir(folder), 0o755)); err != nil {
+		return err
+	}
+	if err := fill(); err != nil {
+		return err
+	}
+	return os.WriteFile(done, nil, 0o644)
+}
+
+func run(ctx context.Context, env []string, name string, args ...string) error {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env = append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
+}
