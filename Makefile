@@ -1,9 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS = -s -w -X github.com/rollstamp/rollstamp/internal/version.release=$(VERSION)
 # One set of flags wherever the race detector is off, so that Go compiles each package once.
-GO = CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" go
+STATIC = CGO_ENABLED=0 GOFLAGS='$(strip $(shell go env GOFLAGS) -trimpath)'
+GO = $(STATIC) go
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+GOLANGCI_LINT ?= golangci-lint
 
 .PHONY: build demo test e2e bench lint generate bin/rollstamp bin/rollstamp-server
 
@@ -29,7 +31,7 @@ bench: build
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	$(GO) vet -tags e2e ./...
-	CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath" golangci-lint run
+	$(STATIC) $(GOLANGCI_LINT) run
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
 
 generate:

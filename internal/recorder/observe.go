@@ -58,7 +58,8 @@ func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 	if signed != nil && signed.Generation == w.Generation && t.journal.claim(signed.ID) {
 		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
 		if before == nil {
-			next.time = earlier(signed.Time, now)
+			// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
+			next.time, next.changes = earlier(signed.Time, now), signed.Changes
 		}
 		return next
 	}
@@ -114,7 +115,8 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		last.passive = true
 		if t.ID == "" {
 			last.id = stamp.NewID(now)
-			t.adopt(w, last)
+			t.start(last, v1.CauseAdopted)
+			t.noteUnseenStart(w, w.Generation, now)
 			return
 		}
 		if w.Spec.Template != t.Shape.Template {
@@ -128,13 +130,14 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 
 // applyAfterGap applies a write that may not directly follow the last one known.
 func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
-	skipped := missed.generation > t.Generation+1
+	first := t.ID == ""
+	skipped := !first && missed.generation > t.Generation+1
 	if skipped {
 		t.noteGap(t.Generation+1, missed.generation-1, missed.time)
 		// What the write found may be another rollout altogether.
 		missed.found = nil
 	}
-	if !missed.changes.NewTemplate() && (t.ID == "" || (skipped && missed.template != t.Shape.Template)) {
+	if !missed.changes.NewTemplate() && (first || (skipped && missed.template != t.Shape.Template)) {
 		unseen := write{
 			id: stamp.DerivedID(w, missed.generation-1), generation: missed.generation - 1, time: missed.time,
 			images: missed.images, template: missed.template, zero: missed.zero,
@@ -142,20 +145,19 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 		t.start(unseen, v1.CauseAdopted)
 	}
 	t.apply(missed)
+	if first {
+		t.noteUnseenStart(w, missed.generation, missed.time)
+	}
 }
 
-// adopt starts the history of a workload whose own start is not known.
-func (t *tracker) adopt(w *workload.Workload, current write) {
-	t.start(current, v1.CauseAdopted)
-	if w.Generation > 1 && t.sinceInstall(w.Created) {
-		t.noteGap(1, w.Generation-1, current.time)
+// noteUnseenStart states as a gap the generations before the first known, unless they predate the install.
+func (t *tracker) noteUnseenStart(w *workload.Workload, known int64, at time.Time) {
+	if known > 1 && t.sinceInstall(w.Created) {
+		t.noteGap(1, known-1, at)
 	}
 }
 
 func (t *tracker) noteGap(from, to int64, at time.Time) {
-	if t.ID == "" {
-		return
-	}
 	message := fmt.Sprintf("generations %d to %d passed unobserved", from, to)
 	if from == to {
 		message = fmt.Sprintf("generation %d passed unobserved", from)

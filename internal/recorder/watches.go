@@ -40,8 +40,10 @@ func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
 
 func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructured, *workload.Workload] {
 	return feed[*unstructured.Unstructured, *workload.Workload]{
-		name:    kind.Resource().Resource,
-		reduce:  func(object *unstructured.Unstructured) (*workload.Workload, error) { return reduceWorkload(kind, object) },
+		name: kind.Resource().Resource,
+		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
+			return reduceWorkload(kind, object)
+		},
 		put:     func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
 		remove:  func(_ context.Context, w *workload.Workload) { r.removeWorkload(r.trackers[w.UID], true) },
 		replace: func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,14 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		}
 	}
 	t.observe(w, r.viewBefore(t, inOrder), time.Now())
+	if !inOrder {
+		// Revisions hold the templates that came and went unseen.
+		for _, revision := range r.cluster.revisions.of(w.UID) {
+			if revision.Template != w.Spec.Template && !slices.Contains(t.Templates, revision.Template) {
+				t.rememberTemplate(revision.Template)
+			}
+		}
+	}
 	r.judge(ctx, t)
 }
 
@@ -33,11 +42,6 @@ func (r *Recorder) track(ctx context.Context, w *workload.Workload) *tracker {
 	t := &tracker{journal: r.journal}
 	t.Namespace = w.Namespace
 	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID, NamespaceUID: r.namespaceUID(ctx, w.Namespace)}
-	for _, revision := range r.cluster.revisions.of(w.UID) {
-		if revision.Template != w.Spec.Template {
-			t.rememberTemplate(revision.Template)
-		}
-	}
 	r.trackers[w.UID] = t
 	return t
 }

@@ -30,7 +30,7 @@ func (c *census) countDeployment() {
 	}
 
 	switch {
-	case current == nil && w.Observed() && w.Status.ReplicaSetError != "":
+	case current == nil && w.Status.ReplicaSetError != "":
 		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: "ReplicaSetCreateError", Message: w.Status.ReplicaSetError})
 	case current != nil && current.CreateError != "" && c.counts.Updated < c.counts.Wanted:
 		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: warningFailedCreate, Message: current.CreateError})

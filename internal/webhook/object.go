@@ -13,6 +13,9 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
+// controllerRoom is left free, since a controller copies a workload's annotations to its revisions and adds its own.
+const controllerRoom = 4 << 10
+
 var ownKeys = []string{v1.AnnotationID, v1.AnnotationStamp}
 
 // objectJSON is as much of an object as a write that changes nothing needs read.
@@ -45,7 +48,7 @@ func (o *objectJSON) ownAnnotations() map[string]string {
 
 // room is what the user's annotations leave of Kubernetes' limit. Passing it would get the write refused.
 func (o *objectJSON) room() int {
-	return apivalidation.TotalAnnotationSizeLimitB - size(o.Metadata.Annotations) + size(o.ownAnnotations())
+	return apivalidation.TotalAnnotationSizeLimitB - controllerRoom - size(o.Metadata.Annotations) + size(o.ownAnnotations())
 }
 
 // setOwnAnnotations returns the least patch that leaves exactly these of our annotations on the object.

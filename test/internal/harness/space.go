@@ -17,7 +17,7 @@ import (
 )
 
 // Patience is how long anything that should happen may take. It only bounds a failing test.
-const Patience = 3 * time.Minute
+const Patience = 2 * time.Minute
 
 const pollInterval = 200 * time.Millisecond
 
@@ -46,7 +46,7 @@ func (e *Env) NewSpace(t testing.TB) *Space {
 	s.Kubectl("create", "namespace", s.Namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,pods,events,rolloutrecords", "-o", "wide").Stdout)
+			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,pods,rolloutrecords", "-o", "wide").Stdout)
 		}
 		s.Kubectl("delete", "namespace", s.Namespace, "--wait=false", "--ignore-not-found")
 	})

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bytes"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const anID = "01arz3ndektsv4rrffq69g5fav"
+
+func TestACommandLineThatCannotBeAnswered(t *testing.T) {
+	empty := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(empty, nil, 0o600))
+	t.Setenv("KUBECONFIG", empty)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	gone := httptest.NewServer(nil)
+	gone.Close()
+
+	for line, cause := range map[string]string{
+		"wiat deploy/web":                          `no command "wiat"`,
+		"wait":                                     "name a rollout ID",
+		"wait web":                                 "neither a rollout ID",
+		"wait " + anID[1:]:                         "neither a rollout ID",
+		"wait pod/web":                             "not a kind that Rollstamp records",
+		"wait deploy/":                             "not a valid name",
+		"wait deploy/web --timeout 5":              "missing unit",
+		"wait deploy/web --timeout=-1s":            "cannot be negative",
+		"wait deploy/web --for ready":              "--for takes",
+		"wait deploy/web --ok failed":              "--ok takes",
+		"wait deploy/web --image=":                 "--image is empty",
+		"wait deploy/web --generation 0":           "a number from 1",
+		"wait deploy/web --image a --generation 1": "pass one of them",
+		"status " + anID + " --image a":            "go with a workload",
+		"status deploy/web -o xml":                 "-o takes",
+		"status -f nowhere.json":                   "cannot read nowhere.json: no such file",
+		"status -f .":                              "is a directory",
+		"history " + anID:                          "rollstamp describe",
+		"history --state done":                     `no state "done"`,
+		"describe":                                 "takes one rollout ID",
+		"status deploy/web":                        "no cluster is configured",
+		"status deploy/web --context nope":         `"nope" does not exist`,
+		"wait deploy/web --server " + gone.URL:     "no answer from the cluster at " + gone.URL,
+	} {
+		var stdout, stderr bytes.Buffer
+		code := Run(t.Context(), strings.Fields(line), genericiooptions.IOStreams{In: strings.NewReader(""), Out: &stdout, ErrOut: &stderr})
+		require.Equal(t, 1, code, line)
+		require.Empty(t, stdout.String(), line)
+		require.Contains(t, stderr.String(), cause, line)
+		require.Equal(t, 1, strings.Count(stderr.String(), "\n"), line)
+	}
+}
+
+func TestTheFirstCodeThatAppliesWins(t *testing.T) {
+	states := []v1.State{v1.StateFailed, v1.StateDeleted, "OfALaterVersion", v1.StateProgressing, v1.StateHeld, v1.StateSuperseded, v1.StateSucceeded}
+	for i, want := range []exitCode{10, 12, 15, 14, 13, 11} {
+		var answers []answer
+		for _, state := range states[i:] {
+			answers = append(answers, answer{record: &v1.RolloutRecord{Status: v1.RolloutRecordStatus{State: state}}})
+		}
+		q := question{app: testApp()}
+		require.Equal(t, want, q.report(answers))
+	}
+}
+
+func TestImagesMatchAsPeopleTypeThem(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("a", 64)
+	for _, c := range []struct {
+		asked, recorded string
+		want            bool
+	}{
+		{"nginx:1.27", "docker.io/library/nginx:1.27", true},
+		{"nginx", "nginx:latest", true},
+		{"nginx:1.27", "nginx:1.27" + digest, true},
+		{"nginx" + digest, "nginx:1.27" + digest, true},
+		{"Not:A:Name", "Not:A:Name", true},
+		{"nginx", "nginx:1.27", false},
+		{"nginx", "nginx" + digest, false},
+		{"nginx:1.2", "nginx:1.27", false},
+		{"nginx:1.27" + digest, "nginx:1.27", false},
+		{"nginx:1.27", "example.com/nginx:1.27", false},
+	} {
+		require.Equal(t, c.want, sameImage(c.asked, c.recorded), "%+v", c)
+	}
+}

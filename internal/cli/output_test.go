@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func TestMain(m *testing.M) {
+	time.Local = time.UTC
+	m.Run()
+}
+
+func testApp() *app {
+	var out bytes.Buffer
+	return &app{
+		IOStreams: genericiooptions.IOStreams{Out: &out, ErrOut: &out},
+		now:       func() time.Time { return time.Date(2026, 1, 1, 1, 0, 0, 0, time.UTC) },
+	}
+}
+
+// One record holds text that would clear the screen, start a line and reverse another.
+func TestWhatPeopleRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/records.yaml")
+	require.NoError(t, err)
+	var list v1.RolloutRecordList
+	require.NoError(t, yaml.UnmarshalStrict(text, &list))
+
+	q := question{app: testApp(), printer: printer{format: formatWide}}
+	var answers []answer
+	for i := range list.Items {
+		answers = append(answers, answer{record: &list.Items[i]})
+	}
+	require.Equal(t, exitSuperseded, q.report(answers))
+	for i := range list.Items {
+		require.NoError(t, describe(q.Out, &list.Items[i]))
+	}
+
+	got := q.Out.(*bytes.Buffer).Bytes()
+	if *update {
+		require.NoError(t, os.WriteFile("testdata/output.golden", got, 0o644))
+	}
+	want, err := os.ReadFile("testdata/output.golden")
+	require.NoError(t, err)
+	require.Equal(t, string(want), string(got))
+	require.NotContains(t, string(got), "\x1b")
+	require.NotContains(t, string(got), "\u202e")
+}

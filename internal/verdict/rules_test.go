@@ -1,0 +1,194 @@
+package verdict
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+const rolling = `{"observedGeneration": 2, "replicas": 2, "updatedReplicas": 1, "availableReplicas": 1, "currentRevision": "old", "updateRevision": "new"}`
+
+func TestWhichDeadlineApplies(t *testing.T) {
+	for _, c := range []struct {
+		annotation, spec string
+		want             time.Duration
+	}{
+		{"", `"minReadySeconds": 30`, 630 * time.Second},
+		{"", `"progressDeadlineSeconds": 40`, 40 * time.Second},
+		{" 20m ", `"progressDeadlineSeconds": 40`, 20 * time.Minute},
+		{"15", `"progressDeadlineSeconds": 40`, 40 * time.Second},
+		{"-1s", `"progressDeadlineSeconds": 40`, 40 * time.Second},
+	} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, c.spec)
+		w.Workload.Deadline = c.annotation
+		w.after(0, v1.StateProgressing)
+		require.Equal(t, epoch.Add(c.want), w.wake)
+		require.Equal(t, c.annotation == "15" || c.annotation == "-1s", len(w.rollout.Problems) == 1, "an annotation that is ignored is a problem")
+		w.after(c.want-time.Millisecond, v1.StateProgressing)
+		w.after(time.Millisecond, v1.StateFailed)
+	}
+}
+
+func TestFlappingIsNotProgress(t *testing.T) {
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 2, "progressDeadlineSeconds": 60`)
+	w.status(rolling)
+	w.Pods = []*Pod{pending("a", "new"), pending("b", "new")}
+	w.after(0, v1.StateProgressing)
+	w.Pods[0].ready = true
+	w.after(50*time.Second, v1.StateProgressing)
+	for range 5 {
+		w.Pods[0].ready = !w.Pods[0].ready
+		w.after(10*time.Second, v1.StateProgressing)
+	}
+	w.Pods[0].ready = true
+	w.after(10*time.Second, v1.StateFailed)
+}
+
+func TestTheClockKeepsItsPlaceThroughAHoldAndARestart(t *testing.T) {
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 60`)
+	w.status(rolling)
+	w.Pods = []*Pod{ready("a", "old"), pending("b", "new")}
+	w.after(0, v1.StateProgressing)
+	w.Workload.Spec.Paused = true
+	w.after(40*time.Second, v1.StateHeld)
+
+	saved, err := json.Marshal(w.rollout)
+	require.NoError(t, err)
+	w.rollout = Rollout{}
+	require.NoError(t, json.Unmarshal(saved, &w.rollout))
+
+	w.after(time.Hour, v1.StateHeld)
+	w.Workload.Spec.Paused = false
+	w.after(time.Hour, v1.StateProgressing)
+	w.after(19*time.Second, v1.StateProgressing)
+	w.after(time.Second, v1.StateFailed)
+}
+
+func TestAGracePeriodStopsTheClockOnlyWhileItLasts(t *testing.T) {
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10, "strategy": {"type": "Recreate"}`)
+	w.status(`{"observedGeneration": 2}`)
+	w.Pods = []*Pod{terminating(ready("a", "old"), time.Minute)}
+	w.after(0, v1.StateProgressing)
+	require.Equal(t, epoch.Add(time.Minute), w.wake)
+	w.after(time.Minute, v1.StateProgressing)
+	w.after(10*time.Second, v1.StateFailed)
+}
+
+func TestAPodWatchThatLagsFailsNothing(t *testing.T) {
+	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+	w.status(rolling)
+	w.Pods = []*Pod{ready("web-0", "old"), pending("web-1", "new")}
+	w.after(0, v1.StateProgressing)
+	w.livePods = []*Pod{ready("web-0", "old"), ready("web-1", "new")}
+	w.after(defaultDeadline, v1.StateProgressing)
+}
+
+func TestPodsFromTheLastTimeProveNoRollback(t *testing.T) {
+	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
+		w := newWorld(t, kind, v1.CauseRollback, `"replicas": 2`)
+		w.status(twoDone)
+		w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
+		w.livePods = []*Pod{ready("web-0", "new"), terminating(ready("web-1", "new"), time.Minute)}
+		w.after(0, v1.StateProgressing)
+		w.livePods = nil
+		w.after(time.Second, v1.StateSucceeded)
+	}
+}
+
+func TestAStatusThatIsNotObservedProvesNothing(t *testing.T) {
+	for _, kind := range workload.Kinds {
+		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
+		w.status(`{"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1, "updateRevision": "new",
+			"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
+		w.Pods = []*Pod{ready("web-0", "new")}
+		w.after(0, v1.StateProgressing)
+		w.after(defaultDeadline, v1.StateFailed)
+		require.Contains(t, w.last().Message, "the controller has not acted")
+	}
+}
+
+func TestAStatefulSetIsJudgedByItsPods(t *testing.T) {
+	const partition = `, "updateStrategy": {"rollingUpdate": {"partition": 1}}`
+	for name, c := range map[string]struct {
+		spec string
+		pods []*Pod
+		want v1.State
+	}{
+		"a counted pod is terminating":   {"", []*Pod{ready("web-0", "new"), terminating(ready("web-1", "new"), time.Minute)}, v1.StateProgressing},
+		"a counted pod is out of range":  {"", []*Pod{ready("web-0", "new"), ready("web-2", "new")}, v1.StateProgressing},
+		"the new pod is below partition": {partition, []*Pod{ready("web-0", "new"), ready("web-1", "old")}, v1.StateProgressing},
+		"the partition is done":          {partition, []*Pod{ready("web-0", "old"), ready("web-1", "new")}, v1.StateSucceeded},
+		"the partition is an offset":     {partition + `, "ordinals": {"start": 5}`, []*Pod{ready("web-5", "old"), ready("web-6", "new")}, v1.StateSucceeded},
+		"the strategy is unfamiliar":     {`, "updateStrategy": {"type": "InPlace"}`, []*Pod{ready("web-0", "new"), ready("web-1", "new")}, v1.StateSucceeded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`+c.spec)
+			w.status(`{"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "currentRevision": "old", "updateRevision": "new"}`)
+			w.Pods = c.pods
+			w.after(0, c.want)
+			require.Equal(t, w.Workload.Spec.Strategy == "InPlace", len(w.rollout.Problems) == 1)
+		})
+	}
+}
+
+func TestADaemonSetNeedsEveryNode(t *testing.T) {
+	w := newWorld(t, workload.DaemonSet, v1.CauseTemplate, `"minReadySeconds": 0`)
+	w.status(`{"observedGeneration": 2, "desiredNumberScheduled": 2, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
+	twin := ready("b", "new")
+	twin.node = "node-of-a"
+	w.Pods = []*Pod{ready("a", "new"), twin}
+	w.after(0, v1.StateProgressing)
+	w.Pods[1] = ready("b", "new")
+	w.after(time.Second, v1.StateSucceeded)
+}
+
+func TestProblemsComeOnlyFromThisRevision(t *testing.T) {
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w.status(rolling)
+	old := pending("a", "old")
+	old.problems = []v1.Problem{{Type: v1.ProblemInvalidImage}}
+	w.Pods = []*Pod{old, pending("b", "new")}
+	w.after(0, v1.StateProgressing)
+	require.Empty(t, w.rollout.Problems)
+}
+
+func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
+	for cause, want := range map[v1.Cause]v1.State{v1.CauseTemplate: v1.StateSucceeded, v1.CauseRollback: v1.StateUnknown} {
+		w := newWorld(t, workload.StatefulSet, cause, `"replicas": 2`)
+		w.status(rolling)
+		w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
+		require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
+	}
+}
+
+func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
+	for _, c := range []struct {
+		status string
+		since  int64
+		after  time.Duration
+		want   v1.State
+	}{
+		{oneDone, 2, time.Minute, v1.StateSucceeded},
+		{rolling, 2, time.Minute, v1.StateSuperseded},
+		{`{"observedGeneration": 1}`, 2, time.Minute, v1.StateSuperseded},
+		// It may have failed first.
+		{oneDone, 2, time.Hour, v1.StateUnknown},
+		{rolling, 2, time.Hour, v1.StateUnknown},
+		// It may have been complete earlier.
+		{`{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1}`, 2, time.Minute, v1.StateUnknown},
+		{`{"observedGeneration": 1}`, 1, time.Minute, v1.StateUnknown},
+	} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.status(c.status)
+		d := EndUnseen(w.rollout, Found(w.Workload, c.since), Ending{Successor: "next"}, epoch.Add(c.after))
+		require.Equal(t, c.want, d.Rollout.State, "%+v", c)
+	}
+	var nothing *stamp.Found
+	require.Equal(t, v1.StateUnknown, EndUnseen(Begin(v1.CauseCreate, false, epoch), nothing, Ending{}, epoch).Rollout.State)
+}
