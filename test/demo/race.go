@@ -83,7 +83,7 @@ func (p *pipeline) ask(ctx context.Context, sh shell) {
 
 func report(pipelines []*pipeline, told map[*pipeline][2]outcome) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nPIPELINE\tPUSHED\tROLLSTAMP WAIT\tKUBECTL ROLLOUT STATUS")
+	fmt.Fprintln(table, "PIPELINE\tPUSHED\tROLLSTAMP WAIT\tKUBECTL ROLLOUT STATUS")
 	sentences := ""
 	for _, p := range pipelines {
 		ours, theirs := told[p][0], told[p][1]
@@ -101,7 +101,7 @@ func report(pipelines []*pipeline, told map[*pipeline][2]outcome) error {
 		fmt.Fprintf(table, "%s\t%s\t%s (exit %d)\t%s (exit %d)\n", p.user, p.image, state, ours.code, said, theirs.code)
 		sentences += fmt.Sprintf("\nWhat %s was told:\n  rollstamp: %s\n  kubectl:   %s\n", p.user, lastLine(ours.stdout), lastLine(theirs.stdout+theirs.stderr))
 	}
-	fmt.Print(sentences)
+	fmt.Println(sentences)
 	return table.Flush()
 }
 
