@@ -14,9 +14,10 @@ const (
 	EventObserved EventType = "Observed"
 	// EventProgress carries new pod counts.
 	EventProgress EventType = "Progress"
-	// EventProblemAppeared and EventProblemCleared carry a problem.
+	// EventProblemAppeared carries a new problem.
 	EventProblemAppeared EventType = "ProblemAppeared"
-	EventProblemCleared  EventType = "ProblemCleared"
+	// EventProblemCleared carries a problem that has healed.
+	EventProblemCleared EventType = "ProblemCleared"
 	// EventStateChanged carries the new state.
 	EventStateChanged EventType = "StateChanged"
 	// EventRecovered is a Failed rollout completing after all.

@@ -100,9 +100,10 @@ func (s *story) reads(want ...string) {
 		}
 		words := []string{fmt.Sprint(r.Spec.Generation), string(r.Spec.Cause), r.Spec.Images[0], actor, string(r.Status.State)}
 		for _, event := range r.Status.Timeline {
-			if event.Type == v1.EventJoined {
+			switch event.Type {
+			case v1.EventJoined:
 				words = append(words, fmt.Sprint("+", event.Generation))
-			} else if event.Type == v1.EventGap {
+			case v1.EventGap:
 				words = append(words, fmt.Sprintf("gap:%d-%d", event.Gap.From, event.Gap.To))
 			}
 		}

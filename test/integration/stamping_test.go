@@ -221,8 +221,8 @@ func TestNoSecretOfATemplateIsStored(t *testing.T) {
 	require.NoError(t, err)
 	file, err := os.ReadFile(installation.DB)
 	require.NoError(t, err)
-	require.True(t, strings.Contains(string(file), r.Name))
+	require.Positive(t, strings.Count(string(file), r.Name))
 	for _, kept := range []string{string(encoded), string(file), s.Meta(reply).Annotations[v1.AnnotationStamp]} {
-		require.False(t, strings.Contains(kept, secret))
+		require.Zero(t, strings.Count(kept, secret))
 	}
 }
