@@ -30,6 +30,8 @@ const (
 	EventReplicaSetDuplicated EventType = "ReplicaSetDuplicated"
 	// EventWorkloadDeleted is the workload's deletion.
 	EventWorkloadDeleted EventType = "WorkloadDeleted"
+	// EventClaimed carries claims that the actor attached.
+	EventClaimed EventType = "Claimed"
 	// EventGap states that generations passed unobserved.
 	EventGap EventType = "Gap"
 )
@@ -60,6 +62,8 @@ type Event struct {
 	Pods *PodCounts `json:"pods,omitempty"`
 	// Problem is the one that appeared, cleared, or degraded the rollout.
 	Problem *Problem `json:"problem,omitempty"`
+	// Claims are those that were attached.
+	Claims Claims `json:"claims,omitempty"`
 	// Gap is the generations that passed unobserved.
 	Gap *GenerationRange `json:"gap,omitempty"`
 }

@@ -103,6 +103,8 @@ type RolloutRecordStatus struct {
 	DegradedAt *metav1.MicroTime `json:"degradedAt,omitempty"`
 	// WorkloadDeletedAt is when the workload was deleted, if this record was still being followed.
 	WorkloadDeletedAt *metav1.MicroTime `json:"workloadDeletedAt,omitempty"`
+	// Claims are what the actor says about the rollout, such as its CI job. Unlike spec.actor, they are not authenticated.
+	Claims Claims `json:"claims,omitempty"`
 	// Pods are the latest recorded counts.
 	Pods *PodCounts `json:"pods,omitempty"`
 	// Problems are what is wrong now or, once the state is final, what was wrong then.

@@ -13,6 +13,8 @@ var GroupVersion = schema.GroupVersion{Group: "rollstamp.dev", Version: "v1"}
 const (
 	ResourceRecords   = "rolloutrecords"
 	ResourceLocations = "rolloutlocations"
+	// SubresourceClaims belongs to rolloutrecords.
+	SubresourceClaims = "claims"
 )
 
 // Annotations on a workload's own metadata.
@@ -36,11 +38,13 @@ const (
 	FieldWorkloadName = "spec.workload.name"
 	FieldWorkloadUID  = "spec.workload.uid"
 	FieldState        = "status.state"
+	// FieldClaimPrefix is followed by a claim's key.
+	FieldClaimPrefix = "status.claims."
 )
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{})
+	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{}, &RolloutClaims{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

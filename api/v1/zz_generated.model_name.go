@@ -31,6 +31,11 @@ func (in Problem) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RolloutClaims) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.RolloutClaims"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutLocation) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.RolloutLocation"
 }

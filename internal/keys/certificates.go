@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
+	"net"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,16 @@ func newAuthority(name string) (map[string][]byte, error) {
 		Subject:  pkix.Name{CommonName: name + " CA"},
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	}, nil)
+}
+
+// Loopback makes a certificate for 127.0.0.1 that is its own authority, and its key. Both are PEM.
+func Loopback() (certificate, key []byte, err error) {
+	data, err := certify(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "rollstamp run"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		IsCA: true, BasicConstraintsValid: true,
+	}, nil)
+	return data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey], err
 }
 
 func issue(authority map[string][]byte, host string, uses ...x509.ExtKeyUsage) (map[string][]byte, error) {

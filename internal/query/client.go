@@ -61,6 +61,15 @@ func (c *Client) Locate(ctx context.Context, id string) (string, error) {
 	return location.RecordNamespace, err
 }
 
+// Claim implements [Source].
+func (c *Client) Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error {
+	request := c.rest.Post().MaxRetries(0).Namespace(namespace).Resource(v1.ResourceRecords).Name(id).SubResource(v1.SubresourceClaims)
+	if username != "" {
+		request.Param("username", username)
+	}
+	return request.Body(&v1.RolloutClaims{Claims: claims}).Do(ctx).Error()
+}
+
 // Discover fails with NotFound if the cluster does not have this API, and otherwise if the API does not answer.
 func (c *Client) Discover(ctx context.Context) error {
 	return c.rest.Get().MaxRetries(0).Do(ctx).Error()

@@ -29,6 +29,8 @@ type Source interface {
 	Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error)
 	// Locate returns the namespace of an ID. It waits for one that was admitted a moment ago.
 	Locate(ctx context.Context, id string) (string, error)
+	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
+	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
 }
 
 // Patience is how much longer an ID that is not recorded may yet turn up.

@@ -117,7 +117,7 @@ func health(ready func() bool) http.Handler {
 	return mux
 }
 
-// serve stops without draining: every request is a read, and its sender asks again.
+// serve stops without draining: every request is safe to repeat, and its sender does.
 func serve(ctx context.Context, server *http.Server) error {
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	var err error

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -59,7 +60,19 @@ func (r *record) accepts(event *v1.Event) error {
 	if event.Type == v1.EventStateChanged && r.Status.State.Final() {
 		return fmt.Errorf("rollout %s is %s, and cannot become %s", r.ID, r.Status.State, event.State)
 	}
-	return nil
+	for key := range event.Claims {
+		if _, taken := r.Status.Claims[key]; taken {
+			return fmt.Errorf("rollout %s already has another claim %s", r.ID, key)
+		}
+	}
+	return r.claimsWith(event.Claims).Validate()
+}
+
+func (r *record) claimsWith(added v1.Claims) v1.Claims {
+	all := v1.Claims{}
+	maps.Copy(all, r.Status.Claims)
+	maps.Copy(all, added)
+	return all
 }
 
 // apply adds the event at a position of the journal.
@@ -93,6 +106,8 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		s.DegradedAt = at
 	case v1.EventWorkloadDeleted:
 		s.WorkloadDeletedAt = at
+	case v1.EventClaimed:
+		s.Claims = r.claimsWith(event.Claims)
 	case v1.EventGap:
 		s.Gaps = append(s.Gaps, *event.Gap)
 		if len(s.Gaps) > maxGaps {

@@ -83,7 +83,7 @@ type Filter struct {
 
 // Fields returns the values that a record can be selected by.
 func Fields(r *v1.RolloutRecord) fields.Set {
-	return fields.Set{
+	set := fields.Set{
 		"metadata.name":      r.Name,
 		"metadata.namespace": r.Namespace,
 		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
@@ -91,6 +91,10 @@ func Fields(r *v1.RolloutRecord) fields.Set {
 		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
 		v1.FieldState:        string(r.Status.State),
 	}
+	for key, value := range r.Status.Claims {
+		set[v1.FieldClaimPrefix+key] = value
+	}
+	return set
 }
 
 // Exactly returns the one value that the filter allows for a field, if there is only one.
@@ -105,7 +109,7 @@ func (f Filter) matches(r *v1.RolloutRecord) bool {
 	return f.matchesIn(r, r.Status.State)
 }
 
-// matchesIn reports whether the record would match if it were in that state, the one field that changes.
+// matchesIn reports whether the record would match if it were in that state.
 func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
 	if f.Namespace != "" && f.Namespace != r.Namespace {
 		return false

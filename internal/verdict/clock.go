@@ -11,9 +11,9 @@ import (
 
 const defaultDeadline = 600 * time.Second
 
-// deadline is how long a rollout may go without progress. An annotation that
+// Deadline is how long a rollout may go without progress. An annotation that
 // cannot be read gives an error, along with the deadline that applies instead.
-func deadline(w *workload.Workload) (time.Duration, error) {
+func Deadline(w *workload.Workload) (time.Duration, error) {
 	limit := w.Spec.ProgressDeadline
 	if limit == 0 {
 		limit = defaultDeadline + w.Spec.MinReady

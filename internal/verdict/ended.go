@@ -3,6 +3,8 @@ package verdict
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
@@ -45,12 +47,27 @@ func (d *Decision) judgeFailed(c *census) {
 	}
 }
 
-// judgeCompleted goes by when a container exited: a cached pod may still show a crash that has healed.
+// judgeCompleted notes the first pod that goes wrong after completion.
 func (d *Decision) judgeCompleted(c *census) {
 	for _, p := range c.fresh {
-		if crash := p.lastCrash; crash != nil && !d.Rollout.Degraded && crash.Since.After(d.Rollout.Completed) {
+		if problem := p.wrongSince(d.Rollout.Completed); problem != nil && !d.Rollout.Degraded {
 			d.Rollout.Degraded = true
-			d.emit(v1.Event{Type: v1.EventDegraded, Message: crash.Message, Problem: crash})
+			d.emit(v1.Event{Type: v1.EventDegraded, Message: problem.Message, Problem: problem})
 		}
 	}
+}
+
+// wrongSince goes by the pod's own times: a cached pod may still show a crash that has healed.
+func (p *Pod) wrongSince(completed time.Time) *v1.Problem {
+	// Those times are whole seconds.
+	second := completed.Truncate(time.Second)
+	switch crash := p.lastCrash; {
+	case crash != nil && (crash.Since.After(completed) || (!p.ready && crash.Since.Time.Equal(second))):
+		return crash
+	case !p.ready && p.created.Before(completed) && !p.settingUp && p.unreadySince.After(completed):
+		problem := p.problem(v1.ProblemProbe, "NotReady", "", "pod "+p.name+" stopped being ready")
+		problem.Since = metav1.NewMicroTime(p.unreadySince)
+		return &problem
+	}
+	return nil
 }

@@ -32,7 +32,7 @@ func (d *Decision) judgeOpen(c *census) {
 	held := d.holding(c)
 	running := held == nil && !c.awaitsOnlyShutdown()
 	r.Clock.setRunning(running, d.now)
-	limit, _ := deadline(c.Workload)
+	limit, _ := Deadline(c.Workload)
 	due := r.Clock.IdleSince.Add(limit)
 
 	reason, message := "", ""

@@ -31,6 +31,7 @@ type Pod struct {
 	settingUp          bool      // no container has been created yet
 	ready              bool
 	readySince         time.Time
+	unreadySince       time.Time
 	problems           []v1.Problem
 	probed             []probed
 	lastCrash          *v1.Problem
@@ -48,6 +49,15 @@ type probed struct {
 
 // Finished reports whether none of the pod's containers will run again.
 func (p *Pod) Finished() bool { return p.finished }
+
+// Shows reports whether the pod has a problem, as far as the pod alone tells.
+func (p *Pod) Shows(problem v1.Problem) bool {
+	probe := func(probed probed) bool {
+		return problem.Type == v1.ProblemProbe && probed.container == problem.Container
+	}
+	return !p.ready && !p.terminating() && (slices.ContainsFunc(p.problems, problem.Same) || slices.ContainsFunc(p.probed, probe) ||
+		(problem.Type == v1.ProblemPodSetup && p.settingUp) || (problem.Type == v1.ProblemNode && problem.Node == p.node))
+}
 
 func (p *Pod) terminating() bool { return !p.graceEnds.IsZero() }
 
@@ -73,6 +83,8 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		switch {
 		case condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue:
 			p.ready, p.readySince = true, condition.LastTransitionTime.Time
+		case condition.Type == corev1.PodReady:
+			p.unreadySince = condition.LastTransitionTime.Time
 		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
 			p.problems = append(p.problems, p.problem(v1.ProblemUnschedulable, condition.Reason, "",
 				cmp.Or(condition.Message, "the pod cannot be scheduled")))

@@ -86,7 +86,7 @@ func (c *census) findSettingProblems() {
 		c.report(v1.Problem{Type: v1.ProblemSetting, Reason: "UnknownStrategy",
 			Message: fmt.Sprintf("the update strategy %q is unfamiliar, so the rollout is judged by its pods alone", strategy)})
 	}
-	if limit, err := deadline(c.Workload); err != nil {
+	if limit, err := Deadline(c.Workload); err != nil {
 		c.report(v1.Problem{Type: v1.ProblemSetting, Reason: "InvalidDeadline", Message: fmt.Sprintf("%v, so %s applies", err, limit)})
 	}
 }
@@ -115,7 +115,9 @@ func (d *Decision) noteProblems(found []v1.Problem) {
 	d.Rollout.Problems = open
 }
 
+// shorten makes a message one line of bounded length.
 func shorten(message string) string {
+	message = strings.Join(strings.Fields(message), " ")
 	if len(message) <= maxMessageBytes {
 		return message
 	}

@@ -19,7 +19,7 @@ func countsAgree(w *workload.Workload) bool {
 // Found says what the status of a workload that is about to be overwritten
 // proves. templateSince is the generation that brought its template, or zero.
 func Found(old *workload.Workload, templateSince int64) *stamp.Found {
-	limit, _ := deadline(old)
+	limit, _ := Deadline(old)
 	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
 	s := old.Status
 	switch {

@@ -12,6 +12,19 @@ rules:
     resources: [rolloutrecords]
     verbs: [get, list, watch]
 ---
+# Whoever has edit or admin may attach claims, to their own rollouts only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-claimer
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutrecords/claims]
+    verbs: [create]
+---
 # Anyone may ask where an ID is. The answer is NotFound unless they may read that record.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

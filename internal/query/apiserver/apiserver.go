@@ -84,8 +84,9 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
 	group.VersionedResourcesStorageMap[v1.GroupVersion.Version] = map[string]rest.Storage{
-		v1.ResourceRecords:   records{source: c.Source},
-		v1.ResourceLocations: locations{source: c.Source, authorizer: config.Authorization.Authorizer},
+		v1.ResourceRecords: records{source: c.Source},
+		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: c.Source},
+		v1.ResourceLocations:                            locations{source: c.Source, authorizer: config.Authorization.Authorizer},
 	}
 	return s, s.InstallAPIGroup(&group)
 }
@@ -124,9 +125,9 @@ func newScheme() (*runtime.Scheme, error) {
 	}
 	return scheme, scheme.AddFieldLabelConversionFunc(v1.GroupVersion.WithKind("RolloutRecord"), func(field, value string) (string, string, error) {
 		known := store.Fields(&v1.RolloutRecord{})
-		if !known.Has(field) {
-			return "", "", fmt.Errorf("records cannot be selected by %q; use %s, %s, %s, %s or metadata.name",
-				field, v1.FieldWorkloadKind, v1.FieldWorkloadName, v1.FieldWorkloadUID, v1.FieldState)
+		if !known.Has(field) && !strings.HasPrefix(field, v1.FieldClaimPrefix) {
+			return "", "", fmt.Errorf("records cannot be selected by %q; use %s, %s, %s, %s, %sKEY or metadata.name",
+				field, v1.FieldWorkloadKind, v1.FieldWorkloadName, v1.FieldWorkloadUID, v1.FieldState, v1.FieldClaimPrefix)
 		}
 		return field, value, nil
 	})

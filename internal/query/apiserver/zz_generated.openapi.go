@@ -21,6 +21,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.GenerationRange{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_GenerationRange(ref),
 		v1.PodCounts{}.OpenAPIModelName():                     schema_rollstamp_rollstamp_api_v1_PodCounts(ref),
 		v1.Problem{}.OpenAPIModelName():                       schema_rollstamp_rollstamp_api_v1_Problem(ref),
+		v1.RolloutClaims{}.OpenAPIModelName():                 schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref),
 		v1.RolloutLocation{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_RolloutLocation(ref),
 		v1.RolloutRecord{}.OpenAPIModelName():                 schema_rollstamp_rollstamp_api_v1_RolloutRecord(ref),
 		v1.RolloutRecordList{}.OpenAPIModelName():             schema_rollstamp_rollstamp_api_v1_RolloutRecordList(ref),
@@ -228,6 +229,21 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 							Ref:         ref(v1.Problem{}.OpenAPIModelName()),
 						},
 					},
+					"claims": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Claims are those that were attached.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"gap": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Gap is the generations that passed unobserved.",
@@ -398,6 +414,57 @@ func schema_rollstamp_rollstamp_api_v1_Problem(ref common.ReferenceCallback) com
 		},
 		Dependencies: []string{
 			metav1.MicroTime{}.OpenAPIModelName()},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RolloutClaims is created on rolloutrecords/claims, to say which job made a rollout. Only the rollout's own actor may do so, and no claim is ever overwritten.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"claims": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Claims are added to those that the record has.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"claims"},
+			},
+		},
+		Dependencies: []string{
+			metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -684,6 +751,21 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 						SchemaProps: spec.SchemaProps{
 							Description: "WorkloadDeletedAt is when the workload was deleted, if this record was still being followed.",
 							Ref:         ref(metav1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"claims": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Claims are what the actor says about the rollout, such as its CI job. Unlike spec.actor, they are not authenticated.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 					"pods": {

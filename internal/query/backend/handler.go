@@ -16,10 +16,19 @@ import (
 
 // NewHandler serves the store to a query.Client. Until the recorder has caught
 // up it answers nothing, since what the store holds may no longer be so.
-func NewHandler(history store.Reader, recorder Recorder) http.Handler {
+func NewHandler(history store.Store, recorder Recorder) http.Handler {
 	s := service{store: history, recorder: recorder}
-	root := "GET /apis/" + v1.GroupVersion.String() + "/"
+	path := "/apis/" + v1.GroupVersion.String() + "/"
+	root := "GET " + path
 	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+path+"namespaces/{namespace}/"+v1.ResourceRecords+"/{id}/"+v1.SubresourceClaims, func(w http.ResponseWriter, r *http.Request) {
+		var body v1.RolloutClaims
+		err := json.NewDecoder(r.Body).Decode(&body)
+		if err == nil {
+			err = s.Claim(r.Context(), r.PathValue("namespace"), r.PathValue("id"), r.URL.Query().Get("username"), body.Claims)
+		}
+		reply(w, &body, err)
+	})
 	mux.HandleFunc(root+v1.ResourceRecords, s.serveCollection)
 	mux.HandleFunc(root+"namespaces/{namespace}/"+v1.ResourceRecords, s.serveCollection)
 	mux.HandleFunc(root+"namespaces/{namespace}/"+v1.ResourceRecords+"/{id}", func(w http.ResponseWriter, r *http.Request) {

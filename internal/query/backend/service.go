@@ -28,7 +28,7 @@ type Recorder interface {
 }
 
 type service struct {
-	store    store.Reader
+	store    store.Store
 	recorder Recorder
 }
 

@@ -1,0 +1,215 @@
+package proxy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// Sighting is a workload as one reply showed it.
+type Sighting struct {
+	// Config reaches its cluster directly, as whoever made the request.
+	Config          *rest.Config
+	Kind            workload.Kind
+	Namespace, Name string
+	UID             types.UID
+	Generation      int64
+	// ID is that of its stamp, which may be an earlier write's.
+	ID string
+	// Changed is true if this very request created the workload or raised its generation.
+	Changed bool
+
+	cluster string
+}
+
+// Account is what a command did.
+type Account struct {
+	// Workloads are in the order in which they were first met.
+	Workloads []*Touched
+	// Others are the other objects that it changed, such as configmaps/settings.
+	Others []string
+	// FailedHooks are Helm's, such as job/migrate.
+	FailedHooks []string
+	// Doubts are reasons why the account may lack something that the command meant to do.
+	Doubts []string
+}
+
+// Touched is what a command did to one workload.
+type Touched struct {
+	// Changes are the writes that changed it.
+	Changes []Sighting
+	// Latest is its last change or, with none, the version that the command was content with.
+	Latest Sighting
+	// Applied is false if the command only looked at it.
+	Applied bool
+	Deleted bool
+}
+
+// ledger gathers the account from concurrent requests.
+type ledger struct {
+	// writes is held for reading by each write in flight.
+	writes   sync.RWMutex
+	onChange func(Sighting)
+
+	mu        sync.Mutex
+	order     []*Touched
+	workloads map[object]*Touched
+	// released are in a release that Helm has stored, and is yet to compare with the cluster.
+	released map[object]bool
+	releases map[object][]string
+	versions map[object]string
+	others   []string
+	doubts   map[object]string
+}
+
+func newLedger(onChange func(Sighting)) *ledger {
+	return &ledger{
+		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{},
+		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]string{},
+	}
+}
+
+func workloadObject(cluster string, kind workload.Kind, namespace, name string) object {
+	return object{cluster: cluster, group: appsv1.GroupName, resource: kind.Resource().Resource, namespace: namespace, name: name}
+}
+
+func (l *ledger) touch(s Sighting) (object, *Touched) {
+	key := workloadObject(s.cluster, s.Kind, s.Namespace, s.Name)
+	if l.workloads[key] == nil {
+		l.workloads[key] = &Touched{}
+		l.order = append(l.order, l.workloads[key])
+	}
+	return key, l.workloads[key]
+}
+
+func (l *ledger) readWorkload(s Sighting, applies bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key, t := l.touch(s)
+	if applies || l.released[key] {
+		l.apply(key, t, s)
+	} else if !t.Applied {
+		t.Latest = s
+	}
+}
+
+func (l *ledger) writeWorkload(s Sighting) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key, t := l.touch(s)
+	l.apply(key, t, s)
+	if s.Changed {
+		t.Changes = append(t.Changes, s)
+		l.onChange(s)
+	}
+}
+
+// apply never lets a later look replace the command's own change: it may show someone else's.
+func (l *ledger) apply(key object, t *Touched, s Sighting) {
+	if s.Changed || len(t.Changes) == 0 {
+		t.Latest, t.Deleted = s, false
+	}
+	t.Applied = true
+	delete(l.released, key)
+	delete(l.doubts, key)
+}
+
+func (l *ledger) delete(key object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.workloads[key]; t != nil {
+		t.Deleted = true
+	}
+}
+
+// fail notes a write to a workload that is not known to have been made. A later one that is makes up for it.
+func (l *ledger) fail(c call, how string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	what := "a new " + string(c.kind)
+	if c.name != "" {
+		what = strings.ToLower(string(c.kind)) + "/" + c.name
+	}
+	l.doubts[c.object] = fmt.Sprintf("its write to %s %s", what, how)
+}
+
+func (l *ledger) readOther(key object, version string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.versions[key] = version
+}
+
+func (l *ledger) versionOf(key object) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.versions[key]
+}
+
+func (l *ledger) writeOther(key object, version string, changed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.versions[key] = version
+	if name := key.resource + "/" + key.name; changed && !slices.Contains(l.others, name) {
+		l.others = append(l.others, name)
+	}
+}
+
+// storeRelease takes in only releases that this run created. Helm also writes to the one that it replaces.
+func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.releases[c.object]; !known && !created {
+		return
+	}
+	if unreadable != nil {
+		l.doubts[c.object] = fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)
+		return
+	}
+	l.releases[c.object] = r.failedHooks()
+	if created {
+		for _, w := range r.workloads {
+			l.released[workloadObject(c.cluster, w.Kind, cmp.Or(w.Namespace, c.namespace), w.Name)] = true
+		}
+	}
+}
+
+func (l *ledger) awaitWrites(timeout time.Duration) {
+	done := make(chan struct{})
+	go func() {
+		l.writes.Lock()
+		defer l.writes.Unlock()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(timeout):
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.doubts[object{}] = "it ended while a write was still under way"
+	}
+}
+
+func (l *ledger) account() *Account {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onChange = func(Sighting) {}
+	a := &Account{Others: slices.Clone(l.others), Doubts: slices.Sorted(maps.Values(l.doubts))}
+	for _, t := range l.order {
+		a.Workloads = append(a.Workloads, new(*t))
+	}
+	for _, hooks := range l.releases {
+		a.FailedHooks = append(a.FailedHooks, hooks...)
+	}
+	slices.Sort(a.FailedHooks)
+	return a
+}

@@ -1,0 +1,170 @@
+package proxy
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// observer forwards one request, and tells the ledger what its reply shows.
+type observer struct {
+	ledger   *ledger
+	kubectls *kubectls
+	route    *route
+	inbound  *http.Request
+}
+
+func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
+	c := classify(o.inbound)
+	c.cluster = o.route.url.String()
+	switch {
+	case c.ignored():
+		return o.route.transport.RoundTrip(r)
+	case r.Method == http.MethodGet:
+		return o.read(r, c)
+	}
+	o.ledger.writes.RLock()
+	defer o.ledger.writes.RUnlock()
+	if c.kind != "" {
+		return o.writeWorkload(r, c)
+	}
+	return o.writeOther(r, c)
+}
+
+func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
+	response, body, err := o.exchange(r)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return response, err
+	}
+	// A table or an unfamiliar encoding has no metadata to read, and shows nothing that was applied.
+	if meta, unreadable := readMeta(body); unreadable == nil {
+		if c.kind == "" {
+			o.ledger.readOther(c.object, meta.ResourceVersion)
+		} else {
+			o.ledger.readWorkload(o.sighting(c, meta), o.kubectls.applies(o.inbound))
+		}
+	}
+	return response, nil
+}
+
+// writeWorkload looks at the workload first, since the replies to a change and to a no-op are alike.
+func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error) {
+	var before *metav1.ObjectMeta
+	if r.Method == http.MethodPut || r.Method == http.MethodPatch {
+		before = o.lookAt(r, c)
+	}
+	response, body, err := o.exchange(r)
+	switch {
+	case err != nil:
+		o.ledger.fail(c, "got no reply")
+		return nil, err
+	case r.Method == http.MethodPost && response.StatusCode == http.StatusConflict,
+		r.Method == http.MethodDelete && response.StatusCode == http.StatusNotFound:
+		// Scripts create or delete first, and count on these.
+		return response, nil
+	case response.StatusCode >= http.StatusMultipleChoices:
+		o.ledger.fail(c, "was refused with "+response.Status)
+		return response, nil
+	case r.Method == http.MethodDelete:
+		o.ledger.delete(c.object)
+		return response, nil
+	}
+
+	meta, err := readMeta(body)
+	if err == nil && c.subresource == subresourceScale {
+		meta, err = o.afterScale(r, c, before, meta)
+	}
+	if err != nil {
+		o.ledger.fail(c, "got a reply that cannot be read: "+err.Error())
+		return response, nil
+	}
+	s := o.sighting(c, meta)
+	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
+	o.ledger.writeWorkload(s)
+	return response, nil
+}
+
+// afterScale stands in for the workload that a reply from /scale lacks.
+func (o *observer) afterScale(r *http.Request, c call, before, scale *metav1.ObjectMeta) (*metav1.ObjectMeta, error) {
+	after := o.lookAt(r, c)
+	if before == nil || after == nil {
+		return nil, fmt.Errorf("it is a Scale, and the %s itself cannot be read", c.kind)
+	}
+	if after.ResourceVersion != scale.ResourceVersion {
+		after.Generation = min(after.Generation, before.Generation+1)
+	}
+	return after, nil
+}
+
+func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
+	before := o.ledger.versionOf(c.object)
+	if before == "" && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
+		if meta := o.lookAt(r, c); meta != nil {
+			before = meta.ResourceVersion
+		}
+	}
+	response, body, err := o.exchange(r)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return response, err
+	}
+	version := ""
+	if meta, unreadable := readMeta(body); unreadable == nil {
+		c.name, version = meta.Name, meta.ResourceVersion
+	}
+	if !isReleaseName(c) {
+		o.ledger.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
+	} else if r.Method != http.MethodDelete {
+		release, unreadable := readRelease(c, body)
+		o.ledger.storeRelease(c, release, r.Method == http.MethodPost, unreadable)
+	}
+	return response, nil
+}
+
+// exchange forwards a request, and returns its reply with a copy of the body.
+func (o *observer) exchange(r *http.Request) (*http.Response, []byte, error) {
+	// Without the caller's own header, the transport asks for gzip and unpacks it.
+	r.Header.Del("Accept-Encoding")
+	response, err := o.route.transport.RoundTrip(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, nil, err
+	}
+	replay := *response
+	replay.Body = io.NopCloser(bytes.NewReader(body))
+	return &replay, body, nil
+}
+
+// lookAt reads, with the caller's rights, the metadata of the object that a request is about. It returns nil if it cannot.
+func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
+	look := r.Clone(r.Context())
+	look.Method, look.Body, look.ContentLength, look.TransferEncoding = http.MethodGet, nil, 0, nil
+	look.URL.RawQuery, look.URL.RawPath = "", ""
+	if c.subresource != "" {
+		look.URL.Path = strings.TrimSuffix(look.URL.Path, "/"+c.subresource)
+	}
+	look.Header.Del("Content-Type")
+	look.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	response, body, err := o.exchange(look) //nolint:bodyclose // it is a copy in memory
+	if err != nil || response.StatusCode != http.StatusOK {
+		return nil
+	}
+	meta, _ := readMeta(body)
+	return meta
+}
+
+func (o *observer) sighting(c call, meta *metav1.ObjectMeta) Sighting {
+	return Sighting{
+		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name,
+		UID: meta.UID, Generation: meta.Generation, ID: meta.Annotations[v1.AnnotationID], cluster: c.cluster,
+	}
+}
