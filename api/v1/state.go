@@ -60,7 +60,7 @@ const (
 	ReasonComplete = "Complete"
 	ReasonNoPods   = "NoPods"
 
-	// Failed.
+	// Failed, which can also have ReasonScaledToZero.
 	ReasonDeadlineExceeded = "ProgressDeadlineExceeded"
 	ReasonInvalidImageName = "InvalidImageName"
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,27 +13,28 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
-const dialTimeout = 5 * time.Second
+var errInterrupted = errors.New("interrupted before there was an answer")
 
 // app is what every command is given.
 type app struct {
 	genericiooptions.IOStreams
-	kube *genericclioptions.ConfigFlags
-	now  func() time.Time
+	kube    *genericclioptions.ConfigFlags
+	now     func() time.Time
+	display *display
 }
 
 // Run runs a command line and returns its exit code. Only here do errors become codes.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	// What client-go would log, the commands say in their own words.
 	ctx = klog.NewContext(ctx, logr.Discard())
-	root := newRootCommand(&app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now})
+	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now}
+	a.display = &display{out: a.ErrOut, now: a.now, size: terminalSize(a.ErrOut)}
+	root := newRootCommand(a)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 
@@ -45,10 +45,14 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	case errors.As(err, &code):
 		return int(code)
 	case ctx.Err() != nil:
-		err = errors.New("interrupted before there was an answer")
+		err = errInterrupted
 	}
-	fmt.Fprintf(streams.ErrOut, "error: %s\n", printable(err.Error()))
+	a.printError(err)
 	return int(exitNoAnswer)
+}
+
+func (a *app) printError(err error) {
+	fmt.Fprintf(a.ErrOut, "error: %s\n", printable(err.Error()))
 }
 
 func newRootCommand(a *app) *cobra.Command {
@@ -81,28 +85,6 @@ func newRootCommand(a *app) *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
-	root.AddCommand(newWaitCommand(a), newStatusCommand(a), newDescribeCommand(a), newHistoryCommand(a), newVersionCommand(a))
+	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a), newVersionCommand(a))
 	return root
-}
-
-// connect reads the kubeconfig. It makes no request.
-func (a *app) connect() (*cluster, error) {
-	loader := a.kube.ToRawKubeConfigLoader()
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server && *a.kube.APIServer == "") {
-		return nil, errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	namespace, _, err := loader.Namespace()
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	config.UserAgent = "rollstamp/" + version.String()
-	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	client, err := query.NewClient(config)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	return &cluster{client: client, host: config.Host, namespace: namespace, notices: &notices{out: a.ErrOut, now: a.now}}, nil
 }

@@ -61,12 +61,12 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 func TestTheFirstCodeThatAppliesWins(t *testing.T) {
 	states := []v1.State{v1.StateFailed, v1.StateDeleted, "OfALaterVersion", v1.StateProgressing, v1.StateHeld, v1.StateSuperseded, v1.StateSucceeded}
 	for i, want := range []exitCode{10, 12, 15, 14, 13, 11} {
-		var answers []answer
+		var all answers
 		for _, state := range states[i:] {
-			answers = append(answers, answer{record: &v1.RolloutRecord{Status: v1.RolloutRecordStatus{State: state}}})
+			all = append(all, &answer{record: &v1.RolloutRecord{Status: v1.RolloutRecordStatus{State: state}}})
 		}
-		q := question{app: testApp()}
-		require.Equal(t, want, q.report(answers))
+		r := reporter{app: testApp()}
+		require.Equal(t, want, r.finish(t.Context(), outcome{answers: all}))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/query"
 )
@@ -25,10 +26,10 @@ const (
 // cluster asks one cluster's Rollstamp, through outages.
 type cluster struct {
 	client *query.Client
-	host   string
+	config *rest.Config
 	// namespace is the one of the flag or the kubeconfig.
 	namespace string
-	notices   *notices
+	display   *display
 	// patient makes an outage last as long as the context allows.
 	patient bool
 	reached atomic.Bool
@@ -52,7 +53,7 @@ func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (
 			return result, err
 		case c.patient && c.reached.Load() && !noticed && waited > time.Second:
 			noticed = true
-			c.notices.say("Rollstamp is not answering (%v); still trying", cause(err))
+			c.display.say("Rollstamp is not answering (%v); still trying", cause(err))
 		}
 		if !pause(ctx, retryInterval) {
 			return result, err
@@ -70,13 +71,13 @@ func (c *cluster) explain(ctx context.Context, err error, namespace string) erro
 	var status apierrors.APIStatus
 	switch {
 	case !errors.As(err, &status):
-		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.host, cause(err))
+		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, cause(err))
 	case apierrors.IsUnauthorized(err):
 		return errors.New("the cluster does not accept your credentials; log in again, or check --kubeconfig and --context")
 	case transient(err):
 		return fmt.Errorf("no answer from Rollstamp (%w); try again, or look at its pods with: kubectl get pods -A -l app.kubernetes.io/name=rollstamp", err)
 	case c.notInstalled(ctx):
-		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.host)
+		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.config.Host)
 	case apierrors.IsForbidden(err) && namespace == "":
 		return errors.New("you have no permission to read rolloutrecords.rollstamp.dev in all namespaces; name one with -n, or ask for that right")
 	case apierrors.IsForbidden(err):

@@ -35,11 +35,11 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			answers, err := q.resolve(cmd.Context(), c)
+			record, err := q.find(cmd.Context(), c, q.targets[0])
 			if err != nil {
 				return err
 			}
-			return describe(a.Out, answers[0].record)
+			return describe(a.Out, record)
 		},
 	}
 }
@@ -69,6 +69,9 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 		field("  Groups", strings.Join(actor.Groups, ", "))
 		field("  Credential", actor.CredentialID)
 		field("  Tool", actor.FieldManager)
+	}
+	for _, claim := range describeClaims(status.Claims) {
+		field("Claimed", claim)
 	}
 	field("State", query.StateLabel(r))
 	field("  Reason", status.Reason)

@@ -21,11 +21,14 @@ const (
 	exitHeld        exitCode = 13
 	exitProgressing exitCode = 14
 	exitUnknown     exitCode = 15
+
+	exitCommandFailed exitCode = 20
 )
 
 const exitCodeHelp = `Exit codes:
    0  Succeeded     11  Superseded    13  Held           15  Unknown
-  10  Failed        12  Deleted       14  Progressing     1  no answer, which is never a verdict`
+  10  Failed        12  Deleted       14  Progressing    20  the command under run failed
+   1  no answer, which is never a verdict`
 
 var (
 	stateCodes = map[v1.State]exitCode{
@@ -42,30 +45,12 @@ var (
 
 func (c exitCode) rank() int { return slices.Index(precedence, c) }
 
-// answer is a record, and how it was asked for.
-type answer struct {
-	record *v1.RolloutRecord
-	// byID is true if the question was about one attempt. Otherwise it was about a workload, which can recover.
-	byID bool
-	// undrained is true if the caller waited for old pods to go, and they have not.
-	undrained bool
-}
-
-// completed reports whether the answer counts as the pods having rolled out.
-func (a answer) completed() bool {
-	status := a.record.Status
-	return status.State == v1.StateSucceeded || (status.RecoveredAt != nil && !a.byID)
-}
-
-func (a answer) code(accepted []v1.State) exitCode {
-	code, known := stateCodes[a.record.Status.State]
-	switch {
-	case a.undrained:
-		return exitProgressing
-	case a.completed() || slices.Contains(accepted, a.record.Status.State):
-		return exitSucceeded
-	case !known:
-		return exitUnknown
+// word names a code, for a CI system.
+func (c exitCode) word() string {
+	for state, code := range stateCodes {
+		if code == c {
+			return string(state)
+		}
 	}
-	return code
+	return map[exitCode]string{exitUnknown: string(v1.StateUnknown), exitNoAnswer: "NoAnswer", exitCommandFailed: "CommandFailed"}[c]
 }

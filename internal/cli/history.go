@@ -24,6 +24,7 @@ type historyOptions struct {
 	allNamespaces bool
 	state         string
 	since         time.Duration
+	claims        []string
 	limit         int
 }
 
@@ -48,6 +49,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list across all namespaces")
 	flags.StringVar(&o.state, "state", "", "only rollouts in this state")
 	flags.DurationVar(&o.since, "since", 0, "only rollouts that started within this long, such as 90m")
+	flags.StringArrayVar(&o.claims, "claim", nil, "only rollouts with this claim, such as commit=SHA")
 	flags.IntVar(&o.limit, "limit", 0, "list no more than this many (default: all)")
 	completeFlag(cmd, "state", allStates...)
 	return cmd
@@ -76,7 +78,11 @@ func (o *historyOptions) selector(args []string) (fields.Set, error) {
 		}
 		selector[v1.FieldState] = string(state)
 	}
-	return selector, nil
+	claims, err := parseClaims(o.claims)
+	for key, value := range claims {
+		selector[v1.FieldClaimPrefix+key] = value
+	}
+	return selector, err
 }
 
 func (o *historyOptions) run(ctx context.Context, selector fields.Set) error {
@@ -88,7 +94,7 @@ func (o *historyOptions) run(ctx context.Context, selector fields.Set) error {
 	if o.allNamespaces {
 		namespace, where = "", ""
 	}
-	options := metav1.ListOptions{FieldSelector: selector.String(), Limit: listPage}
+	options := metav1.ListOptions{FieldSelector: selector.AsSelector().String(), Limit: listPage}
 	if o.limit > 0 {
 		options.Limit = int64(min(o.limit, listPage))
 	}

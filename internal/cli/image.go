@@ -42,7 +42,7 @@ func (c *cluster) byImage(ctx context.Context, t target, image string, now func(
 			return nil, missing
 		}
 		if !noticed {
-			c.notices.say("%s: waiting for a rollout of %s to begin", t, image)
+			c.display.say("%s: waiting for a rollout of %s to begin", t, image)
 		}
 		c.awaitNewRecord(ctx, t, s.version)
 		if ctx.Err() != nil {

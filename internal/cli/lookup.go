@@ -54,6 +54,11 @@ func (t target) fields() fields.Set {
 	return fields.Set{v1.FieldWorkloadKind: string(t.kind), v1.FieldWorkloadName: t.name}
 }
 
+func sameWorkload(r *v1.RolloutRecord) fields.Set {
+	w := r.Spec.Workload
+	return fields.Set{v1.FieldWorkloadKind: w.Kind, v1.FieldWorkloadName: w.Name, v1.FieldWorkloadUID: string(w.UID)}
+}
+
 // pages yields the pages of a list, newest first. The first has the size that the options give.
 func (c *cluster) pages(ctx context.Context, namespace string, options metav1.ListOptions) iter.Seq2[*v1.RolloutRecordList, error] {
 	return func(yield func(*v1.RolloutRecordList, error) bool) {

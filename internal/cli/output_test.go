@@ -36,12 +36,12 @@ func TestWhatPeopleRead(t *testing.T) {
 	var list v1.RolloutRecordList
 	require.NoError(t, yaml.UnmarshalStrict(text, &list))
 
-	q := question{app: testApp(), printer: printer{format: formatWide}}
-	var answers []answer
+	q := reporter{app: testApp(), printer: printer{format: formatWide}}
+	var all answers
 	for i := range list.Items {
-		answers = append(answers, answer{record: &list.Items[i]})
+		all = append(all, &answer{record: &list.Items[i]})
 	}
-	require.Equal(t, exitSuperseded, q.report(answers))
+	require.Equal(t, exitSuperseded, q.finish(t.Context(), outcome{answers: all}))
 	for i := range list.Items {
 		require.NoError(t, describe(q.Out, &list.Items[i]))
 	}

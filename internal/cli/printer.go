@@ -44,10 +44,10 @@ func (p *printer) validate() (err error) {
 	return err
 }
 
+func (p *printer) isTable() bool { return p.format == "" || p.format == formatWide }
+
 // forPeople reports whether the output may hold sentences.
-func (p *printer) forPeople() bool {
-	return (p.format == "" || p.format == formatWide) && !p.noHeaders
-}
+func (p *printer) forPeople() bool { return p.isTable() && !p.noHeaders }
 
 func (p *printer) print(out io.Writer, records []v1.RolloutRecord, withNamespace bool, now time.Time) error {
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
@@ -12,12 +13,17 @@ import (
 
 // byReply finds the rollout that the API server's reply to a write belongs to.
 // It goes by UID and generation. The live object's stamp may already be someone else's.
-func (c *cluster) byReply(ctx context.Context, w *workload.Workload) (*v1.RolloutRecord, error) {
+// Unless the reply is known to be of a committed version, it must agree with what was recorded.
+func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed bool) (*v1.RolloutRecord, error) {
 	t := targetOf(w)
 	selector := t.fields()
 	selector[v1.FieldWorkloadUID] = string(w.UID)
+	var undone *v1.RolloutRecord
 	find := func() (search, error) {
 		return c.search(ctx, w.Namespace, selector, func(_, r *v1.RolloutRecord) bool {
+			if r.Spec.Generation == w.Generation+1 && r.Spec.Cause == v1.CauseRollback && time.Since(r.Spec.StartedAt.Time) < time.Minute {
+				undone = r
+			}
 			return r.Spec.Generation <= w.Generation || inGap(r, w.Generation)
 		})
 	}
@@ -37,6 +43,10 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload) (*v1.Rollou
 		return nil, errBeforeHistory(t, w.Generation)
 	case inGap(s.found, w.Generation):
 		return unobserved(s.found, w.Generation), nil
+	case committed:
+	case undone != nil && w.Observed():
+		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
+			t, undone.Name, s.found.Name)
 	case !agrees(s.found, w):
 		return nil, fmt.Errorf("the cluster never stored this version of %s (generation %d), so it is a dry run's reply or was edited; write it without --dry-run, and pass that reply", t, w.Generation)
 	}
@@ -77,4 +87,9 @@ func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
 		return slices.Contains(digests, w.Spec.Digest)
 	}
 	return w.Spec.Template == r.Spec.TemplateDigest
+}
+
+// startedBy reports whether a rollout began with the write that made w, as opposed to being joined by it.
+func startedBy(r *v1.RolloutRecord, w *workload.Workload) bool {
+	return r.Name != "" && r.Spec.Generation == w.Generation && r.Spec.Cause != v1.CauseAdopted && (r.Name == w.ID || r.Spec.Actor == nil)
 }

@@ -3,7 +3,7 @@ package cli
 import "github.com/spf13/cobra"
 
 func newStatusCommand(a *app) *cobra.Command {
-	q := &question{app: a}
+	q, r := &question{app: a}, &reporter{app: a}
 	cmd := &cobra.Command{
 		Use:   "status " + questionUsage,
 		Short: "Say how rollouts stand, without waiting",
@@ -12,6 +12,9 @@ func newStatusCommand(a *app) *cobra.Command {
   rollstamp status deploy/web
   rollstamp status deploy/web --generation 7 -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := r.validate(); err != nil {
+				return err
+			}
 			if err := q.read(cmd, args); err != nil {
 				return err
 			}
@@ -19,13 +22,11 @@ func newStatusCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			answers, err := q.resolve(cmd.Context(), c)
-			if err != nil {
-				return err
-			}
-			return q.report(answers)
+			all, err := q.resolve(cmd.Context(), c)
+			return r.finish(cmd.Context(), outcome{answers: all, err: err})
 		},
 	}
 	q.addFlags(cmd)
+	r.addFlags(cmd)
 	return cmd
 }

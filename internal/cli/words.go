@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +14,10 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
-// printable keeps text from the cluster from moving the cursor, starting a line or reordering one.
+// workflowCommand matches how a line of a log gives orders to GitHub Actions or Azure Pipelines.
+var workflowCommand = regexp.MustCompile(`(?i)(^|[^\w:\[])::\S|::(error|warning|notice|debug|(end)?group|add-|set-|stop-|save-|remove-|echo)|##(vso)?\[`)
+
+// printable keeps text from the cluster from moving the cursor, starting a line, reordering one, or commanding a CI system.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -26,24 +30,37 @@ func printable(text string) string {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	return out.String()
+	for text = out.String(); workflowCommand.MatchString(text); {
+		text = workflowCommand.ReplaceAllStringFunc(text, strings.NewReplacer("::", ": :", "##", "# #").Replace)
+	}
+	return text
+}
+
+// heading is the answer in a word or two.
+func (a *answer) heading() string {
+	switch {
+	case a.ruling != nil:
+		return a.ruling.heading
+	case a.record.Status.RecoveredAt != nil && !a.byID:
+		return "Recovered"
+	}
+	return string(a.record.Status.State)
 }
 
 // sentence says in plain words what happened.
-func (a answer) sentence() string {
+func (a *answer) sentence() string {
 	r, status := a.record, a.record.Status
 	subject := query.WorkloadName(r)
 	if r.Name != "" {
 		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, imageList(r), r.Name)
 	}
-	heading, details := string(status.State), []string{status.Message}
+	details := []string{status.Message}
 	switch {
+	case a.ruling != nil:
+		details = []string{a.ruling.reason}
 	case status.RecoveredAt != nil:
 		details = []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s",
 			formatTime(status.FinishedAt), status.Message, formatTime(status.RecoveredAt))}
-		if !a.byID {
-			heading = "Recovered"
-		}
 	case status.State == v1.StateProgressing:
 		details = []string{"it has not ended yet"}
 		if status.Pods != nil {
@@ -53,26 +70,34 @@ func (a answer) sentence() string {
 		outcome, _, _ := strings.Cut(status.Message, "; ")
 		details = []string{outcome, "the old pods are gone"}
 	}
-	if a.undrained {
-		heading = "Not drained"
-	}
 	// A failure's message has its problems in it already.
 	if status.State != v1.StateFailed {
 		for _, problem := range status.Problems {
 			details = append(details, "problem: "+describeProblem(problem))
 		}
 	}
-	if status.DegradedAt != nil {
-		details = append(details, "a pod crashed later, at "+formatTime(status.DegradedAt))
+	if status.DegradedAt != nil && a.ruling == nil {
+		details = append(details, "a pod went wrong later, at "+formatTime(status.DegradedAt))
 	}
-	if status.WorkloadDeletedAt != nil && status.State != v1.StateDeleted {
+	if status.WorkloadDeletedAt != nil && status.State != v1.StateDeleted && a.ruling == nil {
 		details = append(details, "the workload was deleted at "+formatTime(status.WorkloadDeletedAt))
 	}
-	return fmt.Sprintf("%s: %s: %s.", heading, subject, strings.TrimRight(strings.Join(details, "; "), "."))
+	return fmt.Sprintf("%s: %s: %s.", a.heading(), subject, strings.TrimRight(strings.Join(append(details, a.remarks...), "; "), "."))
+}
+
+func joinList(items []string) string { return strings.Join(items, ", ") }
+
+// joinSome names the first few.
+func joinSome(items []string) string {
+	const few = 3
+	if len(items) <= few {
+		return joinList(items)
+	}
+	return fmt.Sprintf("%s and %d more", joinList(items[:few]), len(items)-few)
 }
 
 func imageList(r *v1.RolloutRecord) string {
-	return strings.Join(r.Spec.Images, ", ")
+	return joinList(r.Spec.Images)
 }
 
 func formatTime(t *metav1.MicroTime) string {
@@ -114,6 +139,8 @@ func describeEvent(e v1.Event) string {
 		return "cleared: " + e.Problem.Reason
 	case e.Type == v1.EventDegraded && e.Problem != nil:
 		return "degraded: " + describeProblem(*e.Problem)
+	case e.Type == v1.EventClaimed:
+		return "its actor claimed " + joinList(describeClaims(e.Claims))
 	case e.Type == v1.EventRecovered:
 		return "recovered: " + e.Message
 	case e.Reason == v1.ReasonResumed:

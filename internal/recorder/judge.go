@@ -100,7 +100,7 @@ func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict
 	for i := range pods.Items {
 		live.pods.put(reducePod(&pods.Items[i]))
 	}
-	revisions, err := r.dynamic.Resource(revisionResource(w.Kind)).Namespace(w.Namespace).List(ctx, selected)
+	revisions, err := r.dynamic.Resource(w.Kind.RevisionResource()).Namespace(w.Namespace).List(ctx, selected)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict
 	if err != nil {
 		return nil, err
 	}
-	if w, err = reduceWorkload(w.Kind, object); err != nil {
+	if w, err = workload.ParseObject(w.Kind, object); err != nil {
 		return nil, err
 	}
 	view := live.view(w)

@@ -121,7 +121,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		}
 		if w.Spec.Template != t.Shape.Template {
 			last.changes = workload.Changes{workload.ChangeTemplate}
-		} else if !t.Ran && !last.zero && w.Kind != workload.DaemonSet {
+		} else if w.Spec.Replicas != t.Shape.Replicas {
 			last.changes = workload.Changes{workload.ChangeReplicas}
 		}
 		t.applyAfterGap(w, last)

@@ -11,28 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollstamp/rollstamp/internal/verdict"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 // Whatever holds a pod template is read untyped, so that fields newer than our Go types count.
-
-func reduceWorkload(kind workload.Kind, object *unstructured.Unstructured) (*workload.Workload, error) {
-	raw, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	return workload.Parse(kind, raw)
-}
-
-func revisionResource(kind workload.Kind) schema.GroupVersionResource {
-	if kind == workload.Deployment {
-		return appsv1.SchemeGroupVersion.WithResource("replicasets")
-	}
-	return appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
-}
 
 // wireRevision is the union of a ReplicaSet and a ControllerRevision.
 type wireRevision struct {

@@ -48,8 +48,13 @@ type state struct {
 	Changes workload.Changes `json:"changes,omitempty"`
 	Rollout verdict.Rollout  `json:"rollout"`
 	// Failed are earlier rollouts of the present template that may yet recover.
-	Failed   []string `json:"failed,omitempty"`
-	Draining []drain  `json:"draining,omitempty"`
+	Failed   []failure `json:"failed,omitempty"`
+	Draining []drain   `json:"draining,omitempty"`
+}
+
+type failure struct {
+	ID     string        `json:"id"`
+	Missed verdict.Scope `json:"missed"`
 }
 
 // drain is a completed rollout whose old pods are still shutting down.
@@ -80,10 +85,14 @@ func (t *tracker) accept(d verdict.Decision, now time.Time) {
 	}
 	completed := []string{t.ID}
 	if last := d.Events[len(d.Events)-1]; last.Pods != nil && last.Pods.Wanted > 0 {
-		for _, id := range t.Failed {
-			t.record(id, now, v1.Event{Type: v1.EventRecovered, Message: last.Message, Pods: last.Pods})
-		}
-		completed, t.Failed = append(completed, t.Failed...), nil
+		t.Failed = slices.DeleteFunc(t.Failed, func(f failure) bool {
+			recovered := f.Missed.ReachedBy(t.Shape)
+			if recovered {
+				t.record(f.ID, now, v1.Event{Type: v1.EventRecovered, Message: last.Message, Pods: last.Pods})
+				completed = append(completed, f.ID)
+			}
+			return recovered
+		})
 	}
 	if len(d.Leaving) > 0 {
 		for _, id := range completed {
@@ -106,7 +115,10 @@ func (t *tracker) noteDrained(running func(types.UID) bool, now time.Time) {
 // delete ends tracking. before is the last view of the workload, or nil if it vanished unobserved.
 func (t *tracker) delete(before *verdict.Observation, now time.Time) {
 	t.end(before, nil, verdict.Ending{}, now)
-	ids := append([]string{t.ID}, t.Failed...)
+	ids := []string{t.ID}
+	for _, f := range t.Failed {
+		ids = append(ids, f.ID)
+	}
 	for _, d := range t.Draining {
 		ids = append(ids, d.ID)
 	}

@@ -21,7 +21,7 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, &listed, core.Events(""), &corev1.Event{}, warnings)
 	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
-		resource := revisionResource(kind)
+		resource := kind.RevisionResource()
 		follow(ctx, r, &listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
 			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
 	}
@@ -42,7 +42,7 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 	return feed[*unstructured.Unstructured, *workload.Workload]{
 		name: kind.Resource().Resource,
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
-			return reduceWorkload(kind, object)
+			return workload.ParseObject(kind, object)
 		},
 		put:     func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
 		remove:  func(_ context.Context, w *workload.Workload) { r.removeWorkload(r.trackers[w.UID], true) },

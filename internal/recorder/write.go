@@ -13,8 +13,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-// maxTemplates is how far back a template is recognised as a rollback.
-const maxTemplates = 64
+const (
+	// maxTemplates is how far back a template is recognised as a rollback.
+	maxTemplates = 64
+	// maxFailures is how many earlier failures of one template can still recover.
+	maxFailures = 16
+)
 
 // write is a committed write, as seen on the workload or told by a stamp's trail.
 type write struct {
@@ -38,7 +42,10 @@ type write struct {
 // apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
 func (t *tracker) apply(w write) {
 	scaling := w.changes.Scaling()
-	failing := t.Rollout.Unrecovered() || len(t.Failed) > 0
+	if w.before == nil && len(scaling) > 0 && !w.changes.NewTemplate() {
+		t.settleUnseen(w)
+	}
+	failing := t.failing()
 	switch {
 	case w.changes.NewTemplate():
 		t.start(w, t.causeOf(w))
@@ -60,6 +67,22 @@ func (t *tracker) apply(w write) {
 	t.Generation = w.generation
 }
 
+// failing reports whether the template has failed, and has not completed since.
+func (t *tracker) failing() bool {
+	return t.Rollout.Unrecovered() || (t.open() && t.Rollout.AfterFailure)
+}
+
+// settleUnseen keeps a scale from joining, and perhaps failing, a rollout that had completed unobserved.
+func (t *tracker) settleUnseen(w write) {
+	switch {
+	case !t.open() || (w.found != nil && w.found.Standing == stamp.Incomplete):
+	case w.found != nil && w.found.Standing == stamp.Complete:
+		t.end(nil, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
+	default:
+		t.Rollout.Doubtful = true
+	}
+}
+
 func (t *tracker) causeOf(w write) v1.Cause {
 	switch {
 	case slices.Contains(w.changes, workload.ChangeCreate):
@@ -73,10 +96,14 @@ func (t *tracker) causeOf(w write) v1.Cause {
 }
 
 func (t *tracker) join(w write) {
+	if t.open() && w.changes.Overlaps(workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}) {
+		t.Rollout.Retarget(w.time)
+	}
 	t.record(t.ID, w.time, v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Generation: w.generation, SpecDigest: w.specDigest})
 }
 
 func (t *tracker) start(w write, cause v1.Cause) {
+	afterFailure := cause == v1.CauseScale && t.failing()
 	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
 
 	zeroOK := w.zero
@@ -87,9 +114,10 @@ func (t *tracker) start(w write, cause v1.Cause) {
 		t.rememberTemplate(t.Shape.Template)
 		t.Shape.Template, t.Ran, t.Failed = w.template, false, nil
 	} else if t.Rollout.Unrecovered() {
-		t.Failed = append(t.Failed, t.ID)
+		t.Failed = append(t.Failed[max(0, len(t.Failed)-maxFailures):], failure{ID: t.ID, Missed: t.Rollout.Missed})
 	}
 	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
+	t.Rollout.AfterFailure = afterFailure
 
 	at := metav1.NewMicroTime(w.time)
 	t.journal.add(store.Entry{

@@ -104,12 +104,27 @@ func (c *census) filled() bool {
 // awaitsDeletion reports whether an OnDelete workload has done all that it will do by itself.
 func (c *census) awaitsDeletion() bool {
 	n := c.counts
-	return c.Workload.Spec.Strategy == onDelete && n.Old > 0 && n.Available == n.Updated && n.Updated+n.Old >= n.Wanted
+	// A StatefulSet creates no pod after one that is not ready.
+	blocked := c.Workload.Kind == workload.StatefulSet && !c.Workload.Spec.Parallel && len(c.leaving) == 0 &&
+		slices.ContainsFunc(c.old, func(p *Pod) bool { return !p.ready })
+	return c.Workload.Spec.Strategy == onDelete && n.Old > 0 && n.Available == n.Updated && (n.Updated+n.Old >= n.Wanted || blocked)
 }
 
 // awaitsOnlyShutdown reports whether the one thing awaited is an old pod within its grace period.
 func (c *census) awaitsOnlyShutdown() bool {
-	return c.counts.Available == c.counts.Updated && !c.passed(c.graceEnds)
+	if c.passed(c.graceEnds) {
+		return false
+	}
+	// An old pod can hold what a new one needs: its share of a quota, its room on a node, its volume.
+	for _, problem := range c.problems {
+		if problem.Type == v1.ProblemPodCreation && !strings.Contains(problem.Message, "exceeded quota") {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(c.fresh, func(p *Pod) bool {
+		attaching := p.settingUp && c.latestWarning(p.UID, func(w *Warning) bool { return w.Reason == warningFailedAttach }) != nil
+		return !c.available(p) && !attaching && !p.Shows(v1.Problem{Type: v1.ProblemUnschedulable})
+	})
 }
 
 // matching returns the revisions that hold the workload's template, newest first.

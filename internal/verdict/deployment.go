@@ -24,8 +24,8 @@ func (c *census) countDeployment() {
 	c.complete = c.filled()
 	c.reported = countsAgree(w)
 
-	// A paused Deployment still scales.
-	if w.Spec.Paused && (c.rollout.Cause != v1.CauseScale || c.counts.Old > 0) {
+	// A paused Deployment still scales the ReplicaSet that it has.
+	if w.Spec.Paused && (c.rollout.Cause != v1.CauseScale || c.counts.Old > 0 || current == nil) {
 		c.hold = &hold{v1.ReasonPaused, "the Deployment is paused"}
 	}
 

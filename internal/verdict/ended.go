@@ -38,10 +38,31 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	return d
 }
 
+// Scope is the pods that a rollout failed to bring.
+type Scope struct {
+	Replicas  int32 `json:"replicas,omitempty"`
+	Partition int32 `json:"partition,omitempty"`
+	// FirstOrdinal is nil if any will do.
+	FirstOrdinal *int32 `json:"firstOrdinal,omitempty"`
+}
+
+// missed holds only a Scale rollout to its number of pods. Any other was about the template.
+func missed(cause v1.Cause, shape workload.Shape) Scope {
+	if cause != v1.CauseScale {
+		return Scope{Partition: shape.Partition}
+	}
+	return Scope{Replicas: shape.Replicas, Partition: shape.Partition, FirstOrdinal: &shape.FirstOrdinal}
+}
+
+// ReachedBy reports whether completing a spec makes up for the failure. Asking for less does not.
+func (s Scope) ReachedBy(shape workload.Shape) bool {
+	return shape.Replicas >= s.Replicas && shape.Partition <= s.Partition && (s.FirstOrdinal == nil || *s.FirstOrdinal == shape.FirstOrdinal)
+}
+
 // judgeFailed watches for recovery. Having no pods recovers nothing.
 func (d *Decision) judgeFailed(c *census) {
 	d.wakeAt(c.changes)
-	if c.counts.Wanted > 0 && d.proves(c) {
+	if c.counts.Wanted > 0 && d.Rollout.Missed.ReachedBy(c.Workload.Spec.Shape) && d.proves(c) {
 		counts := d.complete(c)
 		d.emit(v1.Event{Type: v1.EventRecovered, Message: completeMessage(counts), Pods: &counts})
 	}

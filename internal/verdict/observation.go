@@ -44,10 +44,11 @@ type Warning struct {
 
 const (
 	warningFailedCreate = "FailedCreate"
+	warningFailedAttach = "FailedAttachVolume"
 	warningUnhealthy    = "Unhealthy"
 )
 
-var setupWarnings = []string{"FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"}
+var setupWarnings = []string{"FailedMount", warningFailedAttach, "FailedCreatePodSandBox"}
 
 // WarningReasons lists the Events that the rules read.
 func WarningReasons() []string {

@@ -20,8 +20,8 @@ type question struct {
 
 func (d *Decision) judgeOpen(c *census) {
 	r := &d.Rollout
-	if c.Workload.Observed() && c.counts.Wanted > 0 {
-		r.ZeroOK = false
+	if c.counts.Old > 0 {
+		r.Doubtful = false
 	}
 	if d.proves(c) {
 		d.succeed(c)
@@ -40,9 +40,16 @@ func (d *Decision) judgeOpen(c *census) {
 		reason, message = v1.ReasonInvalidImageName, c.problems[i].Message
 	} else if running && !due.After(d.now) {
 		reason, message = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c)
+	} else if held != nil && held.reason == v1.ReasonScaledToZero && (r.AfterFailure || r.Doubtful) {
+		reason, message, held = held.reason, "it was scaled to zero, and its template has not recovered from an earlier failure", nil
 	}
 	switch {
+	case reason != "" && c.Confirmed && r.Doubtful:
+		d.noteProblems(c.problems)
+		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it was scaled while it was not being watched, and may have been complete before that", c.counts)
+		return
 	case reason != "" && c.Confirmed:
+		r.Missed = missed(r.Cause, c.Workload.Spec.Shape)
 		d.noteProblems(c.problems)
 		d.enter(v1.StateFailed, reason, message, c.counts)
 		return

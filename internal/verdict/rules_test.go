@@ -192,3 +192,43 @@ func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 	var nothing *stamp.Found
 	require.Equal(t, v1.StateUnknown, EndUnseen(Begin(v1.CauseCreate, false, epoch), nothing, Ending{}, epoch).Rollout.State)
 }
+
+func TestTheClockStopsOnlyForWhatAnOldPodCanExplain(t *testing.T) {
+	unschedulable := pending("b", "new")
+	unschedulable.problems = []v1.Problem{{Type: v1.ProblemUnschedulable}}
+	for name, c := range map[string]struct {
+		pod         *Pod
+		createError string
+		want        v1.State
+	}{
+		"no room yet":           {pod: unschedulable, want: v1.StateProgressing},
+		"no quota yet":          {createError: "exceeded quota: pods", want: v1.StateProgressing},
+		"no service account":    {createError: `serviceaccount "nope" not found`, want: v1.StateFailed},
+		"a pod that only hangs": {pod: pending("b", "new"), want: v1.StateFailed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10`)
+			w.status(`{"observedGeneration": 2}`)
+			w.Revisions[1].CreateError = c.createError
+			if w.Pods = []*Pod{terminating(ready("a", "old"), time.Hour)}; c.pod != nil {
+				w.Pods = append(w.Pods, c.pod)
+			}
+			w.after(0, v1.StateProgressing)
+			w.after(time.Minute, c.want)
+		})
+	}
+}
+
+func TestOtherOrdinalsCanMakeProgressAgain(t *testing.T) {
+	w := newWorld(t, workload.StatefulSet, v1.CauseCreate, `"replicas": 2`)
+	w.status(rolling)
+	w.Pods = []*Pod{ready("web-0", "new"), pending("web-1", "new")}
+	w.after(0, v1.StateProgressing)
+
+	w.Workload.Spec.FirstOrdinal = 10
+	w.rollout.Retarget(w.now)
+	w.after(0, v1.StateProgressing)
+	w.Pods = append(w.Pods, ready("web-10", "new"))
+	w.after(defaultDeadline-time.Second, v1.StateProgressing)
+	w.after(defaultDeadline-time.Second, v1.StateProgressing)
+}

@@ -24,6 +24,12 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
+	// Doubtful is true if it was scaled unobserved, and may have been complete before that.
+	Doubtful bool `json:"doubtful,omitempty"`
+	// AfterFailure is true for a Scale rollout that follows a failure of the same template.
+	AfterFailure bool `json:"afterFailure,omitempty"`
+	// Missed is what a Failed rollout has to reach to recover.
+	Missed Scope `json:"missed,omitzero"`
 
 	Clock    clock        `json:"clock"`
 	Marks    *marks       `json:"marks,omitempty"`
@@ -74,6 +80,12 @@ func (r *Rollout) RestartClock(now time.Time) {
 	r.Clock.restart(now)
 }
 
+// Retarget forgets the progress so far, for when a write has asked for other pods than those that made it.
+func (r *Rollout) Retarget(now time.Time) {
+	r.Marks = nil
+	r.Clock.restart(now)
+}
+
 // Unrecovered reports whether the rollout failed and has not completed since.
 func (r *Rollout) Unrecovered() bool {
 	return r.State == v1.StateFailed && r.Completed.IsZero()
@@ -91,6 +103,9 @@ func Judge(r Rollout, o Observation, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
 	c := takeCensus(&r, o, now)
 	d.noteDuplicate(c)
+	if c.Workload.Observed() && c.counts.Wanted > 0 {
+		d.Rollout.ZeroOK = false
+	}
 	switch {
 	case !r.State.Final():
 		d.judgeOpen(c)

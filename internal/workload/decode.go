@@ -2,7 +2,6 @@ package workload
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 
@@ -25,11 +24,7 @@ func Decode(text []byte) ([]*Workload, error) {
 		if gvk.Group != appsv1.GroupName || Kind(gvk.Kind).Resource().Resource == "" {
 			return nil
 		}
-		raw, err := json.Marshal(u)
-		if err != nil {
-			return err
-		}
-		w, err := Parse(Kind(gvk.Kind), raw)
+		w, err := ParseObject(Kind(gvk.Kind), u)
 		found = append(found, w)
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
@@ -108,6 +109,15 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 		w.Revision = meta.Annotations[appsv1.DeprecatedTemplateGeneration]
 	}
 	return w, nil
+}
+
+// ParseObject reads a workload from an untyped object.
+func ParseObject(kind Kind, object runtime.Unstructured) (*Workload, error) {
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(kind, raw)
 }
 
 func parseSpec(kind Kind, raw []byte) (Spec, error) {

@@ -34,6 +34,14 @@ func (k Kind) Resource() schema.GroupVersionResource {
 	return appsv1.SchemeGroupVersion.WithResource(resources[k])
 }
 
+// RevisionResource is where the kind's controller keeps its templates.
+func (k Kind) RevisionResource() schema.GroupVersionResource {
+	if k == Deployment {
+		return appsv1.SchemeGroupVersion.WithResource("replicasets")
+	}
+	return appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
+}
+
 // Workload is one version of a workload.
 type Workload struct {
 	Kind            Kind

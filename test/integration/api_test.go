@@ -41,14 +41,17 @@ func TestKubectlListsRecords(t *testing.T) {
 	require.Contains(t, s.Kubectl("explain", "rolloutrecords.status.recoveredAt"), "completed after all")
 }
 
-func TestOnlyReadingVerbsAreAdvertised(t *testing.T) {
+func TestNothingThatANamespaceDeletionCallsIsAdvertised(t *testing.T) {
 	s := parallel(t)
 	var resources metav1.APIResourceList
 	require.NoError(t, json.Unmarshal([]byte(s.Kubectl("get", "--raw", "/apis/rollstamp.dev/v1")), &resources))
-	require.Len(t, resources.APIResources, 2)
+	verbs := map[string][]string{}
 	for _, resource := range resources.APIResources {
-		require.Subset(t, []string{"get", "list", "watch"}, []string(resource.Verbs))
+		verbs[resource.Name] = resource.Verbs
 	}
+	require.Equal(t, map[string][]string{
+		"rolloutrecords": {"get", "list", "watch"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"},
+	}, verbs)
 }
 
 func TestRecordsOutliveTheirNamespace(t *testing.T) {

@@ -32,6 +32,12 @@ func TestWhatIsNotRecordedGetsNoAnswer(t *testing.T) {
 	refused(t, s.Rollstamp("status", "deploy/web", "--image", s.Image(2)), "has the image "+s.Image(2))
 	unchanged := s.Kubectl("set", "image", "deploy/web", "app="+s.Image(1), "-o", "json")
 	refused(t, s.Wait(unchanged).Result(), "standard input is empty")
+
+	s.Roll(app{Image: s.Image(2)})
+	refused(t, s.Wait(s.Kubectl("rollout", "undo", "deploy/web", "-o", "json")).Result(), "from just before a rollback")
+	wait(s, "deploy/web").Ends(v1.StateSucceeded)
+	s.Kubectl("delete", "deploy/web")
+	refused(t, s.Rollstamp("wait", "deploy/web"), "deployment/web has been deleted")
 }
 
 func TestADryRunsReplyGetsNoAnswer(t *testing.T) {

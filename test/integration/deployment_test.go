@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/cases"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 	"github.com/rollstamp/rollstamp/test/internal/kubelet"
 )
@@ -70,6 +71,12 @@ func TestScalingToZeroHidesNoFailure(t *testing.T) {
 	broken.Replicas = new(int32(0))
 	s.Wait(s.Apply(broken)).Ends(v1.StateFailed)
 	stillFailed()
+
+	// Nor by way of a Scale rollout.
+	broken.Replicas = new(int32(2))
+	s.Apply(broken)
+	broken.Replicas = new(int32(0))
+	s.Wait(s.Apply(broken)).Ends(v1.StateFailed)
 }
 
 func TestScalingToZeroMidwayHolds(t *testing.T) {
@@ -116,6 +123,27 @@ func TestALaterScaleSupersedesAnOpenOne(t *testing.T) {
 	a.Replicas = new(int32(1))
 	down := s.Wait(s.Apply(a)).Ends(v1.StateSucceeded)
 	require.Equal(t, down.Name, up.Ends(v1.StateSuperseded).Status.SupersededBy)
+}
+
+func TestAskingForLessRecoversNoScale(t *testing.T) {
+	s := parallel(t)
+	replicas := func(n int32) app { return app{Image: s.Image(1), Replicas: &n} }
+	s.Roll(replicas(1))
+	cases.LimitPods(s, "1")
+	reply := s.Apply(replicas(3))
+	failed := s.FailOn("exceeded quota", app{}, reply)
+	s.Roll(replicas(1))
+	s.Wait(reply).Ends(v1.StateFailed)
+
+	s.Kubectl("delete", "quota", "few-pods")
+	s.Roll(replicas(3))
+	require.NotNil(t, s.Status(v1.StateFailed, failed.Name).Status.RecoveredAt)
+}
+
+func TestAPausedDeploymentWithNoReplicaSetIsHeld(t *testing.T) {
+	s := parallel(t)
+	s.Roll(app{Image: s.Image(1), Paused: true, Replicas: new(int32(0))})
+	s.Wait(s.Apply(app{Image: s.Image(1), Paused: true, Replicas: new(int32(2))})).Ends(v1.StateHeld)
 }
 
 func TestAFailureCanRecover(t *testing.T) {

@@ -94,3 +94,32 @@ func TestPushesWhileTheRecorderIsDownAreToldByTheTrail(t *testing.T) {
 	s.Wait(many[1]).Ends(v1.StateUnknown)
 	s.Status(v1.StateUnknown, "deploy/busy", "--generation", fmt.Sprint(s.Meta(many[1]).Generation))
 }
+
+func TestAScaleInAnOutageFailsNoRolloutThatHadCompleted(t *testing.T) {
+	s := env.NewSpace(t)
+	pushes := map[string]string{}
+	for _, name := range []string{"applied", "scaled"} {
+		s.Roll(app{Name: name, Image: s.Image(1)})
+	}
+	nowhere := app{Kind: "DaemonSet", Image: s.Image(1), NodeSelector: map[string]string{s.Namespace: "yes"}}
+	s.Roll(nowhere)
+	s.Kubectl("label", "node", "node-1", s.Namespace+"=yes")
+	s.Kubectl("wait", "ds/web", "--for=jsonpath={.status.numberAvailable}=1")
+	s.Status(v1.StateSucceeded, "ds/web")
+
+	var zero, emptied string
+	during(s, installation.Recorder, func() {
+		for _, name := range []string{"applied", "scaled"} {
+			pushes[name] = s.Apply(app{Name: name, Image: s.Image(2)})
+			s.Kubectl("rollout", "status", "deploy/"+name)
+		}
+		zero = s.Apply(app{Name: "applied", Image: s.Image(2), Replicas: new(int32(0))})
+		s.Kubectl("scale", "deploy/scaled", "--replicas=0")
+		nowhere.NodeSelector = map[string]string{"pool": "none"}
+		emptied = s.Apply(nowhere)
+	})
+	s.Wait(pushes["applied"]).Ends(v1.StateSucceeded)
+	require.Equal(t, v1.ReasonNoPods, s.Wait(zero).Ends(v1.StateSucceeded).Status.Reason)
+	s.Wait(pushes["scaled"]).Ends(v1.StateUnknown)
+	s.Wait(emptied).Ends(v1.StateHeld)
+}

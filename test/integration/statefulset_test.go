@@ -66,3 +66,11 @@ func TestTheClockStopsForAnOldPodsGracePeriod(t *testing.T) {
 	s.Kubectl("delete", "pod", "web-0", "--force", "--grace-period=0", "--wait=false")
 	s.Wait(reply).Ends(v1.StateSucceeded)
 }
+
+func TestAFixForAStuckOnDeleteStatefulSetIsHeld(t *testing.T) {
+	s := parallel(t)
+	set := app{Kind: "StatefulSet", Image: harness.Broken, Replicas: new(int32(3)), OnDelete: true}
+	s.FailOn("ErrImagePull", set, s.Apply(set))
+	set.Image = s.Image(1)
+	s.Wait(s.Apply(set)).Ends(v1.StateHeld)
+}

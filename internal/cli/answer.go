@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// answer is a record, how it was asked for, and what the CLI makes of it.
+type answer struct {
+	record  *v1.RolloutRecord
+	cluster *cluster
+	// byID is true if the question was about one attempt. Otherwise it was about a workload, which can recover.
+	byID bool
+	// own is true if the caller's own write started the rollout.
+	own bool
+	// aside is true if the rollout is shown, and a later one decides in its place.
+	aside bool
+	// recoverBy, unless zero, is how long a Failed rollout is waited for to recover.
+	recoverBy time.Time
+	// ruling is set where the CLI decides otherwise than the record says.
+	ruling *ruling
+	// explained is true once its problems have been shown.
+	explained bool
+	// remarks end its sentence.
+	remarks []string
+}
+
+type ruling struct {
+	code            exitCode
+	heading, reason string
+}
+
+// completed reports whether the answer counts as the pods having rolled out.
+func (a *answer) completed() bool {
+	status := a.record.Status
+	return status.State == v1.StateSucceeded || (status.RecoveredAt != nil && !a.byID)
+}
+
+func (a *answer) code(accepted []v1.State) exitCode {
+	code, known := stateCodes[a.record.Status.State]
+	switch {
+	case a.aside:
+		return exitSucceeded
+	case a.ruling != nil:
+		code = a.ruling.code
+	case a.completed():
+		return exitSucceeded
+	case !known:
+		return exitUnknown
+	}
+	if slices.ContainsFunc(accepted, func(state v1.State) bool { return stateCodes[state] == code }) {
+		return exitSucceeded
+	}
+	return code
+}
+
+// answers holds each rollout once.
+type answers []*answer
+
+// add merges two questions about one rollout into the stricter.
+func (all *answers) add(a *answer) {
+	i := slices.IndexFunc(*all, func(known *answer) bool { return known.record.Name == a.record.Name && a.record.Name != "" })
+	if i < 0 {
+		*all = append(*all, a)
+		return
+	}
+	known := (*all)[i]
+	known.record, known.remarks = a.record, append(known.remarks, a.remarks...)
+	known.byID, known.own, known.aside = known.byID || a.byID, known.own || a.own, known.aside && a.aside
+}

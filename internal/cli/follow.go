@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// news is a later version of a record, or the reason why there will be none.
+type news struct {
+	record *v1.RolloutRecord
+	err    error
+}
+
+// follow sends each later version of a record, through outages, until the context ends.
+func (c *cluster) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news {
+	out := make(chan news)
+	send := func(n news) {
+		select {
+		case out <- n:
+		case <-ctx.Done():
+		}
+	}
+	go func() {
+		var refusedSince time.Time
+		for {
+			watchErr := c.watch(ctx, from, func(r *v1.RolloutRecord) { send(news{record: r}) })
+			if !pause(ctx, retryInterval) {
+				return
+			}
+			record, getErr := c.get(ctx, from.Namespace, from.Name)
+			if getErr == nil {
+				from = record
+				send(news{record: record})
+			}
+			// An API server that is starting refuses for a moment what it will soon allow.
+			switch refusal := firstRefusal(getErr, watchErr); {
+			case refusal == nil:
+				refusedSince = time.Time{}
+			case refusedSince.IsZero():
+				refusedSince = time.Now()
+			case time.Since(refusedSince) > firstContactPatience:
+				send(news{err: c.explain(ctx, refusal, from.Namespace)})
+				return
+			}
+		}
+	}()
+	return out
+}
+
+func firstRefusal(errs ...error) error {
+	for _, err := range errs {
+		if err != nil && !transient(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) watch(ctx context.Context, from *v1.RolloutRecord, each func(*v1.RolloutRecord)) error {
+	watcher, err := c.client.Watch(ctx, from.Namespace, metav1.ListOptions{
+		FieldSelector:   fields.OneTermEqualSelector("metadata.name", from.Name).String(),
+		ResourceVersion: from.ResourceVersion,
+	})
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		record, ok := event.Object.(*v1.RolloutRecord)
+		if !ok {
+			break
+		}
+		each(record)
+	}
+	return nil
+}
+
+// sequenceOf is the number of a record's latest event.
+func sequenceOf(r *v1.RolloutRecord) int64 {
+	if timeline := r.Status.Timeline; len(timeline) > 0 {
+		return timeline[len(timeline)-1].Sequence
+	}
+	return 0
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/proxy"
+	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// lookUp turns what a command did into the rollouts that decide its exit code.
+// Of a command that failed, only the rollouts that it made are wanted.
+func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed bool) (answers, error) {
+	var all answers
+	for _, t := range account.Workloads {
+		sightings := t.Changes
+		if len(sightings) == 0 && !failed && !t.Deleted && (t.Applied || slices.Contains(o.expected, sighted(t.Latest))) {
+			sightings = []proxy.Sighting{t.Latest}
+		}
+		for i, s := range sightings {
+			a, err := o.answerFor(ctx, s)
+			if err != nil {
+				return nil, err
+			}
+			a.aside = i < len(sightings)-1 || t.Deleted
+			if !s.Changed {
+				a.remarks = []string{"the command left it unchanged"}
+			}
+			if !a.own && !a.aside && !failed && (s.Changed || len(account.Others) > 0) {
+				a.allowRecovery(ctx)
+			}
+			o.claimer.attach(ctx, a)
+			all.add(a)
+		}
+	}
+	return all, nil
+}
+
+func sighted(s proxy.Sighting) target { return target{kind: s.Kind, name: s.Name} }
+
+func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, error) {
+	c, err := o.clusterOf(s)
+	if err != nil {
+		return nil, err
+	}
+	w := &workload.Workload{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name, UID: s.UID, Generation: s.Generation, ID: s.ID}
+	record, err := c.byReply(ctx, w, true)
+	if err != nil {
+		return nil, err
+	}
+	return &answer{record: record, cluster: c, own: s.Changed && startedBy(record, w)}, nil
+}
+
+func (o *runOptions) clusterOf(s proxy.Sighting) (c *cluster, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if c = o.clusters[s.Config]; c != nil {
+		return c, nil
+	}
+	if c, err = o.newCluster(s.Config, s.Namespace); err != nil {
+		return nil, err
+	}
+	c.patient, o.clusters[s.Config] = true, c
+	return c, nil
+}
+
+// allowRecovery gives a failed rollout one more deadline, since the command may have brought what it lacked.
+func (a *answer) allowRecovery(ctx context.Context) {
+	if status := a.record.Status; status.Reason != v1.ReasonDeadlineExceeded || a.completed() {
+		return
+	}
+	live, err := a.cluster.workloads().Get(ctx, a.record)
+	if err != nil {
+		a.remarks = append(a.remarks, "it was given no time to recover, since its deadline cannot be read: "+err.Error())
+		return
+	}
+	deadline, _ := verdict.Deadline(live.Workload)
+	a.recoverBy = time.Now().Add(deadline)
+	a.cluster.display.say("%s had failed, and the command changed something else, so it gets %s more to recover", targetOf(live.Workload), deadline)
+}
+
+// conclude checks that a command that succeeded did what the caller demands. A failed rollout comes first, since pipelines act on it.
+func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
+	changed := slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return len(t.Changes) > 0 })
+	replaced := slices.ContainsFunc(result.answers, func(a *answer) bool { return a.own })
+	if len(account.Others) > 0 && !replaced && !changed {
+		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(account.Others)))
+	}
+
+	var err error
+	missing := slices.IndexFunc(o.expected, func(expected target) bool {
+		return !slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return sighted(t.Latest) == expected && !t.Deleted })
+	})
+	gated := slices.ContainsFunc(result.answers, func(a *answer) bool { return !a.aside })
+	switch {
+	case len(account.Doubts) > 0:
+		err = fmt.Errorf("the command exited 0, but %s; look at its output", account.Doubts[0])
+	case missing >= 0:
+		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
+	case !gated && !o.allowNone:
+		err = errors.New("the command applied no Deployment, StatefulSet or DaemonSet through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none")
+	case !changed && o.requireChange:
+		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
+	}
+	if err != nil && o.reporter.code(*result) == exitFailed {
+		result.notes = append(result.notes, "Also, "+err.Error()+".")
+	} else {
+		result.err = err
+	}
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollstamp/rollstamp/internal/proxy"
+)
+
+type runOptions struct {
+	*app
+	waiter   waiter
+	claimer  claimer
+	reporter reporter
+
+	expect                   []string
+	expected                 []target
+	allowNone, requireChange bool
+	undoOnFailure, force     bool
+
+	mu       sync.Mutex
+	clusters map[*rest.Config]*cluster
+}
+
+func newRunCommand(a *app) *cobra.Command {
+	o := &runOptions{app: a, reporter: reporter{app: a, gates: true}, clusters: map[*rest.Config]*cluster{}}
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
+		Long: "Run any command that uses your kubeconfig, learn from the API server's replies which\n" +
+			"workloads it wrote, and wait for those rollouts. Seeing none is never a pass.\n\n" + exitCodeHelp,
+		Example: `  rollstamp run -- helm upgrade --install web ./chart
+  rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
+  rollstamp run --expect deploy/web -- ./deploy.sh`,
+		RunE: func(cmd *cobra.Command, command []string) error {
+			if err := cmp.Or(checkCommand(command), o.readExpected(), o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
+				return err
+			}
+			return o.reporter.finish(cmd.Context(), o.run(cmd.Context(), command))
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringSliceVar(&o.expect, "expect", nil, "a workload, such as deploy/web, that the command must apply or at least read")
+	flags.BoolVar(&o.allowNone, "allow-none", false, "exit 0 if the command applied no workload")
+	flags.BoolVar(&o.requireChange, "require-change", false, "exit 1 if the command changed no workload")
+	flags.BoolVar(&o.undoOnFailure, "undo-on-failure", false, "undo each failed rollout that the command itself started")
+	flags.BoolVar(&o.force, "force", false, "with --undo-on-failure, also undo a workload that Helm, Argo CD or Flux manages")
+	o.waiter.addFlags(cmd)
+	o.claimer.addFlags(cmd)
+	o.reporter.addFlags(cmd)
+	return cmd
+}
+
+func (o *runOptions) readExpected() error {
+	for _, name := range o.expect {
+		t, err := parseTarget(name)
+		if err != nil || t.id != "" {
+			return fmt.Errorf("--expect takes a workload such as deploy/web, not %q", name)
+		}
+		o.expected = append(o.expected, t)
+	}
+	if o.force && !o.undoOnFailure {
+		return errors.New("--force goes with --undo-on-failure")
+	}
+	return nil
+}
+
+func (o *runOptions) run(ctx context.Context, command []string) outcome {
+	account, failure, err := o.execute(ctx, command)
+	if err != nil {
+		return outcome{err: err}
+	}
+	result := outcome{failure: failure}
+	for _, hook := range account.FailedHooks {
+		result.notes = append(result.notes, fmt.Sprintf("The Helm hook %s failed; see why with: kubectl logs %s", hook, hook))
+	}
+	if ctx.Err() != nil {
+		// Whoever sent the signal will not wait for rollouts.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTimeout)
+		defer cancel()
+		result.answers, _ = o.lookUp(ctx, account, true)
+		result.err = errInterrupted
+		return result
+	}
+
+	result.answers, result.err = o.waiter.wait(ctx, o.display, func(ctx context.Context) (answers, error) {
+		return o.lookUp(ctx, account, failure != "")
+	})
+	if result.err == nil && failure == "" {
+		o.conclude(account, &result)
+	}
+	if o.undoOnFailure {
+		o.undoFailures(ctx, &result)
+	}
+	return result
+}
+
+// execute runs the command behind the proxy. Meanwhile it shows how its rollouts fare, since a command such as helm --wait may take minutes.
+func (o *runOptions) execute(ctx context.Context, command []string) (account *proxy.Account, failure string, err error) {
+	kubeconfig, err := o.effectiveKubeconfig()
+	if err != nil {
+		return nil, "", err
+	}
+	// The proxy outlives a signal, so that the command can clean up.
+	ctx = context.WithoutCancel(ctx)
+	showing, stop := context.WithCancel(ctx)
+	var shows sync.WaitGroup
+	defer shows.Wait()
+	defer stop()
+	p, err := proxy.Start(ctx, proxy.Options{
+		Kubeconfig: kubeconfig, Access: o.kube.ToRawKubeConfigLoader().ConfigAccess(), Command: command,
+		OnChange: func(s proxy.Sighting) { shows.Go(func() { o.show(showing, s) }) },
+	})
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot start the proxy: %w", err)
+	}
+	streams := o.IOStreams
+	if !o.reporter.printer.isTable() {
+		streams.Out = streams.ErrOut
+	}
+	failure, err = runChild(ctx, command, p.Env(), streams)
+	return p.Close(), failure, err
+}
+
+// show gives up quietly. Whatever stops it will be met again, and said, once the command has ended.
+func (o *runOptions) show(ctx context.Context, s proxy.Sighting) {
+	a, err := o.answerFor(ctx, s)
+	if err != nil || a.record.Name == "" {
+		return
+	}
+	o.display.update(a.record)
+	for versions := a.cluster.follow(ctx, a.record); !a.record.Status.State.Final(); {
+		select {
+		case v := <-versions:
+			if v.err != nil {
+				return
+			}
+			a.update(v.record)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
+	var undos answers
+	for _, a := range result.answers {
+		if a.code(o.reporter.accepted) != exitFailed {
+			continue
+		}
+		if !a.own {
+			a.remarks = append(a.remarks, "it was not undone, since this command did not start it")
+			continue
+		}
+		// Once undone, the failed pods and their logs are gone.
+		o.reporter.explain(ctx, a)
+		undo, err := a.cluster.undo(ctx, a.record, o.force)
+		if err != nil {
+			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
+			continue
+		}
+		a.remarks = append(a.remarks, "rollout "+undo.record.Name+" undoes it")
+		o.claimer.attach(ctx, undo)
+		undos = append(undos, undo)
+	}
+	plain := waiter{timeout: o.waiter.timeout, failFast: o.waiter.failFast, failsFast: o.waiter.failsFast}
+	if _, err := plain.wait(ctx, o.display, func(context.Context) (answers, error) { return undos, nil }); err != nil {
+		result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
+	}
+	for _, undo := range undos {
+		undo.aside = true
+		result.answers.add(undo)
+	}
+}

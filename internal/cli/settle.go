@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// settledAt is when a completed rollout's pods have stayed up for long enough.
+func (w *waiter) settledAt(a *answer) time.Time {
+	return cmp.Or(a.record.Status.RecoveredAt, a.record.Status.FinishedAt).Add(w.settle)
+}
+
+// judgeSettling looks at the workload's later records too: once one has begun, the pods are watched under its name.
+func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
+	end := w.settledAt(a)
+	var later []*v1.RolloutRecord
+	s, err := a.cluster.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, r *v1.RolloutRecord) bool {
+		if r.Spec.StartedAt.Time.Before(end) || r.Name == a.record.Name {
+			later = append([]*v1.RolloutRecord{r}, later...)
+		}
+		return r.Name == a.record.Name
+	})
+	if err != nil {
+		return err
+	}
+	if s.found != nil {
+		a.update(s.found)
+	}
+	within := fmt.Sprintf(" within the %s of --settle", w.settle)
+	for _, r := range later {
+		switch status := r.Status; {
+		case r.Spec.TemplateDigest != a.record.Spec.TemplateDigest:
+			a.ruling = &ruling{exitSuperseded, "Not settled", "rollout " + r.Name + " replaced it" + within}
+		case status.DegradedAt != nil && status.DegradedAt.Time.Before(end):
+			a.ruling = &ruling{exitFailed, "Not settled", describeProblem(*degradation(r)) + within}
+		case status.WorkloadDeletedAt != nil && status.WorkloadDeletedAt.Time.Before(end):
+			a.ruling = &ruling{exitDeleted, "Not settled", "the workload was deleted" + within}
+		default:
+			continue
+		}
+		return nil
+	}
+	a.remarks = append(a.remarks, "its pods stayed up for "+w.settle.String())
+	return nil
+}
+
+// degradation is what first went wrong after a rollout had completed.
+func degradation(r *v1.RolloutRecord) *v1.Problem {
+	for _, event := range r.Status.Timeline {
+		if event.Type == v1.EventDegraded && event.Problem != nil {
+			return event.Problem
+		}
+	}
+	return &v1.Problem{Reason: string(v1.EventDegraded), Message: "a pod went wrong"}
+}

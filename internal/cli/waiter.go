@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+const (
+	forVerdict = "verdict"
+	forDrained = "drained"
+	// lastLookTimeout bounds the read that tells a rollout that is still open from a connection that has died.
+	lastLookTimeout = 2 * time.Second
+)
+
+// waiter is how long, and for what, a command waits.
+type waiter struct {
+	timeout, failFast, settle time.Duration
+	until                     string
+	failsFast                 bool
+	waitHeld, follow          bool
+}
+
+func (w *waiter) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&w.timeout, "timeout", 0, "stop waiting after this long, such as 10m (default: no limit)")
+	flags.DurationVar(&w.failFast, "fail-fast", 0, "give up with exit 10 once a problem has lasted this long")
+	flags.Lookup("fail-fast").NoOptDefVal = "30s"
+	flags.DurationVar(&w.settle, "settle", 0, "pass only if the new pods stay up for this long")
+	flags.StringVar(&w.until, "for", forVerdict, "verdict, or drained to wait also until the old pods are gone")
+	flags.BoolVar(&w.follow, "follow", false, "if a rollout is superseded, go on with its successor")
+	flags.BoolVar(&w.waitHeld, "wait-held", false, "go on waiting while a rollout is Held")
+	completeFlag(cmd, "for", forVerdict, forDrained)
+}
+
+func (w *waiter) validate(cmd *cobra.Command) error {
+	w.failsFast = cmd.Flags().Changed("fail-fast")
+	if w.until != forVerdict && w.until != forDrained {
+		return fmt.Errorf("--for takes %s or %s, not %q", forVerdict, forDrained, w.until)
+	}
+	if w.timeout < 0 || w.failFast < 0 || w.settle < 0 {
+		return errors.New("--timeout, --fail-fast and --settle cannot be negative")
+	}
+	return nil
+}
+
+// wait looks rollouts up and waits for them, both within the time-out.
+func (w *waiter) wait(ctx context.Context, display *display, lookUp func(context.Context) (answers, error)) (answers, error) {
+	// The lookup gets a moment at least, so that a short time-out still yields a state.
+	lookup, waiting := ctx, ctx
+	if w.timeout > 0 {
+		var cancelLookup, cancelWaiting context.CancelFunc
+		lookup, cancelLookup = context.WithTimeout(ctx, max(w.timeout, lastLookTimeout))
+		defer cancelLookup()
+		waiting, cancelWaiting = context.WithTimeout(ctx, w.timeout)
+		defer cancelWaiting()
+	}
+	defer display.animate()()
+	asked, err := lookUp(lookup)
+	if err != nil {
+		return nil, err
+	}
+
+	chains := make([]answers, len(asked))
+	group, waiting := errgroup.WithContext(waiting)
+	for i, a := range asked {
+		group.Go(func() (err error) {
+			for a != nil && err == nil {
+				chains[i] = append(chains[i], a)
+				if err = w.await(ctx, waiting, a); err == nil {
+					a, err = w.successor(ctx, a, chains[i][0].record.Spec.Images)
+				}
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var all answers
+	for _, a := range slices.Concat(chains...) {
+		all.add(a)
+	}
+	return all, nil
+}
+
+// await keeps an answer current until it is decided, or until waiting ends.
+func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
+	done, due := w.assess(a)
+	if done {
+		return nil
+	}
+	c := a.cluster
+	waiting, stop := context.WithCancel(waiting)
+	defer stop()
+	c.display.update(a.record)
+	versions := c.follow(waiting, a.record)
+	for !done {
+		var alarm <-chan time.Time
+		if !due.IsZero() {
+			alarm = time.After(time.Until(due))
+		}
+		select {
+		case v := <-versions:
+			if v.err != nil {
+				return v.err
+			}
+			a.update(v.record)
+		case <-alarm:
+			// Silence may be an outage, so nothing is decided without a fresh answer.
+			if decided, err := w.expire(waiting, a); waiting.Err() == nil && (decided || err != nil) {
+				return err
+			}
+		case <-waiting.Done():
+			return w.lookLast(ctx, a)
+		}
+		done, due = w.assess(a)
+	}
+	return nil
+}
+
+// update never goes back: a read can overtake the watch.
+func (a *answer) update(r *v1.RolloutRecord) {
+	if sequenceOf(r) >= sequenceOf(a.record) {
+		a.record = r
+		a.cluster.display.update(r)
+	}
+}
+
+// assess reports whether an answer is decided and, if not, when time alone would decide it.
+func (w *waiter) assess(a *answer) (done bool, due time.Time) {
+	status := a.record.Status
+	switch {
+	case a.aside || a.ruling != nil || (status.State == v1.StateHeld && !w.waitHeld):
+		return true, due
+	case !status.State.Final():
+		if problem := oldestProblem(a.record); problem != nil && w.failsFast {
+			due = problem.Since.Add(w.failFast)
+		}
+		return false, due
+	case !a.completed():
+		return status.State != v1.StateFailed || a.recoverBy.IsZero() || status.WorkloadDeletedAt != nil, a.recoverBy
+	case w.settle > 0 && status.DegradedAt != nil && status.DegradedAt.Time.Before(w.settledAt(a)):
+		return false, status.DegradedAt.Time
+	case w.until == forDrained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
+		return false, due
+	}
+	return w.settle == 0, w.settledAt(a)
+}
+
+// expire decides an answer whose time has come, unless the record has moved on.
+func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error) {
+	if a.completed() {
+		return true, w.judgeSettling(ctx, a)
+	}
+	record, err := a.cluster.get(ctx, a.record.Namespace, a.record.Name)
+	if err != nil {
+		return false, a.cluster.explain(ctx, err, a.record.Namespace)
+	}
+	a.update(record)
+	if done, due := w.assess(a); done || due.IsZero() || due.After(time.Now()) || a.completed() {
+		return false, nil
+	}
+	if a.record.Status.State == v1.StateFailed {
+		a.remarks = append(a.remarks, "it did not recover within one more deadline")
+	} else {
+		a.ruling = &ruling{exitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast; the rollout itself is still open, and may yet succeed", w.failFast)}
+	}
+	return true, nil
+}
+
+// oldestProblem leaves out settings, which keep no pod from running.
+func oldestProblem(r *v1.RolloutRecord) *v1.Problem {
+	if i := slices.IndexFunc(r.Status.Problems, func(p v1.Problem) bool { return p.Type != v1.ProblemSetting }); i >= 0 {
+		return &r.Status.Problems[i]
+	}
+	return nil
+}
+
+// lookLast reads the record once more at the time-out. If that fails there is no answer, not an open rollout.
+func (w *waiter) lookLast(ctx context.Context, a *answer) error {
+	look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+	defer cancel()
+	record, err := a.cluster.client.Get(look, a.record.Namespace, a.record.Name)
+	if err != nil {
+		return a.cluster.explain(ctx, err, a.record.Namespace)
+	}
+	a.update(record)
+	switch done, due := w.assess(a); {
+	case done || !a.completed():
+	case due.IsZero():
+		a.ruling = &ruling{exitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
+	case due.After(time.Now()):
+		a.ruling = &ruling{exitProgressing, "Not settled", "the time-out passed before the " + w.settle.String() + " of --settle"}
+	default:
+		return w.judgeSettling(look, a)
+	}
+	return nil
+}
+
+// successor returns the rollout to go on with, if there is one.
+func (w *waiter) successor(ctx context.Context, a *answer, images []string) (*answer, error) {
+	if !w.follow || a.aside || a.record.Status.State != v1.StateSuperseded {
+		return nil, nil
+	}
+	c := a.cluster
+	ctx, cancel := context.WithTimeout(ctx, outagePatience)
+	defer cancel()
+	next, err := c.get(ctx, a.record.Namespace, a.record.Status.SupersededBy)
+	if err != nil {
+		return nil, c.explain(ctx, err, a.record.Namespace)
+	}
+	carries := "still carries your images"
+	if lost := slices.DeleteFunc(slices.Clone(images), func(image string) bool { return slices.Contains(next.Spec.Images, image) }); len(lost) > 0 {
+		carries = "no longer carries your " + joinList(lost)
+	}
+	remark := fmt.Sprintf("this is %s's rollout, which %s", query.ActorName(next.Spec.Actor), carries)
+	c.display.say("%s: going on with %s: %s", query.WorkloadName(next), next.Name, remark)
+	a.aside = true
+	return &answer{record: next, cluster: c, byID: a.byID, remarks: []string{remark}}, nil
+}
