@@ -3,6 +3,7 @@ module github.com/rollstamp/rollstamp
 go 1.26.0
 
 require (
+	github.com/creack/pty v1.1.24
 	github.com/distribution/reference v0.6.0
 	github.com/go-logr/logr v1.4.3
 	github.com/oklog/ulid/v2 v2.1.2

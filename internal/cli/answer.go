@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +14,8 @@ type answer struct {
 	cluster *cluster
 	// byID is true if the question was about one attempt. Otherwise it was about a workload, which can recover.
 	byID bool
-	// own is true if the caller's own write started the rollout.
-	own bool
+	// own is true if the caller's own write started the rollout, and wrote if it changed the spec at all.
+	own, wrote bool
 	// aside is true if the rollout is shown, and a later one decides in its place.
 	aside bool
 	// recoverBy, unless zero, is how long a Failed rollout is waited for to recover.
@@ -68,5 +69,9 @@ func (all *answers) add(a *answer) {
 	}
 	known := (*all)[i]
 	known.record, known.remarks = a.record, append(known.remarks, a.remarks...)
-	known.byID, known.own, known.aside = known.byID || a.byID, known.own || a.own, known.aside && a.aside
+	known.byID, known.aside = known.byID || a.byID, known.aside && a.aside
+	known.own, known.wrote = known.own || a.own, known.wrote || a.wrote
+	if !known.own {
+		known.recoverBy = cmp.Or(a.recoverBy, known.recoverBy)
+	}
 }

@@ -51,7 +51,7 @@ func (d *display) update(r *v1.RolloutRecord) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer d.draw()
-	i := slices.IndexFunc(d.rollouts, func(shown *v1.RolloutRecord) bool { return shown.Name == r.Name })
+	i := d.index(r)
 	if i < 0 {
 		d.rollouts = append(d.rollouts, r)
 		d.introduce(r)
@@ -67,6 +67,21 @@ func (d *display) update(r *v1.RolloutRecord) {
 			d.line("%s: %s", query.WorkloadName(r), describeEvent(event))
 		}
 	}
+}
+
+// include gives a row in the live view to a rollout that has ended, and so will have no news.
+func (d *display) include(r *v1.RolloutRecord) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := d.index(r); i >= 0 && r.Status.State.Final() {
+		d.rollouts[i] = r
+	} else if d.live && r.Status.State.Final() {
+		d.rollouts = append(d.rollouts, r)
+	}
+}
+
+func (d *display) index(r *v1.RolloutRecord) int {
+	return slices.IndexFunc(d.rollouts, func(shown *v1.RolloutRecord) bool { return shown.Name == r.Name })
 }
 
 func (d *display) introduce(r *v1.RolloutRecord) {

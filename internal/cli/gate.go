@@ -28,10 +28,10 @@ func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed 
 				return nil, err
 			}
 			a.aside = i < len(sightings)-1 || t.Deleted
-			if !s.Changed {
-				a.remarks = []string{"the command left it unchanged"}
+			if !a.wrote && len(sightings) == 1 {
+				a.remarks = []string{"the command left its spec unchanged"}
 			}
-			if !a.own && !a.aside && !failed && (s.Changed || len(account.Others) > 0) {
+			if !a.own && !a.aside && !failed && (a.wrote || len(account.Others) > 0) {
 				a.allowRecovery(ctx)
 			}
 			o.claimer.attach(ctx, a)
@@ -53,7 +53,16 @@ func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, 
 	if err != nil {
 		return nil, err
 	}
-	return &answer{record: record, cluster: c, own: s.Changed && startedBy(record, w)}, nil
+	return &answer{record: record, cluster: c, own: s.Changed && startedBy(record, w), wrote: s.Changed && !sameSpecAsBefore(record, s.Generation)}, nil
+}
+
+// sameSpecAsBefore tells a change of a Deployment's annotations, which also raises its generation, from one of its spec.
+func sameSpecAsBefore(r *v1.RolloutRecord, generation int64) bool {
+	digests := map[int64]string{}
+	for _, event := range r.Status.Timeline {
+		digests[event.Generation] = event.SpecDigest
+	}
+	return digests[generation] != "" && generation > r.Spec.Generation && digests[generation] == digests[generation-1]
 }
 
 func (o *runOptions) clusterOf(s proxy.Sighting) (c *cluster, err error) {
@@ -86,9 +95,8 @@ func (a *answer) allowRecovery(ctx context.Context) {
 
 // conclude checks that a command that succeeded did what the caller demands. A failed rollout comes first, since pipelines act on it.
 func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
-	changed := slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return len(t.Changes) > 0 })
-	replaced := slices.ContainsFunc(result.answers, func(a *answer) bool { return a.own })
-	if len(account.Others) > 0 && !replaced && !changed {
+	changed := slices.ContainsFunc(result.answers, func(a *answer) bool { return a.wrote })
+	if len(account.Others) > 0 && !changed {
 		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(account.Others)))
 	}
 

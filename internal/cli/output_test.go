@@ -56,3 +56,40 @@ func TestWhatPeopleRead(t *testing.T) {
 	require.NotContains(t, string(got), "\x1b")
 	require.NotContains(t, string(got), "\u202e")
 }
+
+func TestTextGivesNoOrdersToACISystem(t *testing.T) {
+	for text, want := range map[string]string{
+		"::error file=a::b":          ": :error file=a::b",
+		"x\n  ::my-token::":          "x   : :my-token::",
+		"a::add-mask::b":             "a: :add-mask::b",
+		"###[error]a ##vso[task.x]b": "## #[error]a # #vso[task.x]b",
+		"std::string at [::1]:80":    "std::string at [::1]:80",
+	} {
+		require.Equal(t, want, printable(text))
+	}
+}
+
+func TestAPipeGetsAHeartbeat(t *testing.T) {
+	var out bytes.Buffer
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	d := &display{out: &out, now: func() time.Time { return now }}
+	d.update(&v1.RolloutRecord{
+		Spec:   v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: "Deployment", Name: "web"}},
+		Status: v1.RolloutRecordStatus{State: v1.StateProgressing, Pods: &v1.PodCounts{Wanted: 2, Updated: 1}},
+	})
+	out.Reset()
+	for range 3 {
+		now = now.Add(heartbeatAfter / 2)
+		d.tick()
+	}
+	require.Equal(t, "00:00:30 still waiting for deployment/web (1 of 2 updated, 0 available)\n", out.String())
+}
+
+func TestTheLiveViewFitsTheTerminal(t *testing.T) {
+	r := &v1.RolloutRecord{
+		Spec:   v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: "Deployment", Name: "web"}},
+		Status: v1.RolloutRecordStatus{State: v1.StateProgressing, Pods: &v1.PodCounts{Wanted: 4, Updated: 2, Available: 1}},
+	}
+	const row = "deployment/web  █████▒▒▒▒▒··········  1/4"
+	require.Equal(t, []string{row, row, "and 3 more"}, liveView([]*v1.RolloutRecord{r, r, r, r, r}, time.Time{}, 42, 5))
+}

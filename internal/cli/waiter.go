@@ -69,6 +69,9 @@ func (w *waiter) wait(ctx context.Context, display *display, lookUp func(context
 		return nil, err
 	}
 
+	for _, a := range asked {
+		display.include(a.record)
+	}
 	chains := make([]answers, len(asked))
 	group, waiting := errgroup.WithContext(waiting)
 	for i, a := range asked {

@@ -72,6 +72,12 @@ func readMeta(body []byte) (*metav1.ObjectMeta, error) {
 	if err := decode(body, &partial); err != nil {
 		return nil, err
 	}
+	if partial.Kind == "Table" && partial.APIVersion == metav1.SchemeGroupVersion.String() {
+		var table metav1.Table
+		if json.Unmarshal(body, &table) == nil && len(table.Rows) == 1 {
+			return readMeta(table.Rows[0].Object.Raw)
+		}
+	}
 	if partial.UID == "" {
 		return nil, errors.New("it has no UID")
 	}

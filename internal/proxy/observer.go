@@ -42,7 +42,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	if err != nil || response.StatusCode != http.StatusOK {
 		return response, err
 	}
-	// A table or an unfamiliar encoding has no metadata to read, and shows nothing that was applied.
+	// A reply that cannot be read counts for nothing, which passes no pipeline.
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		if c.kind == "" {
 			o.ledger.readOther(c.object, meta.ResourceVersion)

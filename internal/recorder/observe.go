@@ -22,7 +22,7 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 	}
 	from := t.Generation
 	switch {
-	case t.ID == "" && w.Generation == 1 && t.sinceInstall(w.Created.Add(time.Second)),
+	case t.ID == "" && w.Generation == 1 && (t.appeared || t.sinceInstall(w.Created)),
 		t.ID != "" && w.Generation == t.Generation+1:
 		t.apply(t.next(w, signed, before, now))
 	case w.Generation > t.Generation:

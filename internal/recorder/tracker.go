@@ -19,6 +19,8 @@ type tracker struct {
 	journal *journal
 	saved   []byte
 	gone    bool
+	// appeared is true if a watch showed the workload being created.
+	appeared bool
 	// last is the latest version taken in. It is nil after a restart, until the workload is listed.
 	last *workload.Workload
 

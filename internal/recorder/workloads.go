@@ -25,6 +25,7 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		if t = r.track(ctx, w); ctx.Err() != nil {
 			return
 		}
+		t.appeared = inOrder
 	}
 	t.observe(w, r.viewBefore(t, inOrder), time.Now())
 	if !inOrder {

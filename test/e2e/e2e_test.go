@@ -6,6 +6,7 @@ package e2e
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,14 +21,23 @@ import (
 func TestRealKubelet(t *testing.T) {
 	root, kubeconfig := os.Getenv("E2E_ROOT"), os.Getenv("E2E_KUBECONFIG")
 	require.NotEmpty(t, kubeconfig, "run this through `make e2e`, so that it cannot touch a cluster by accident")
+	kubectl, err := exec.LookPath("kubectl")
+	require.NoError(t, err)
 	env := &harness.Env{
-		Kubeconfig: kubeconfig, Kubectl: "kubectl", Helm: "helm", CLI: filepath.Join(root, "bin", "rollstamp"),
+		Kubeconfig: kubeconfig, Kubectl: kubectl, Helm: "helm", CLI: filepath.Join(root, "bin", "rollstamp"),
 		Images: cmp.Or(os.Getenv("E2E_APP_IMAGES"), "localhost/app:v"), Cache: t.TempDir(),
 	}
 	if image := os.Getenv("E2E_IMAGE"); image != "" {
 		require.True(t, t.Run("the chart", func(t *testing.T) { testChart(t, env, filepath.Join(root, "charts", "rollstamp"), image) }))
 	}
+	t.Run("a pull error reaches the screen", func(t *testing.T) { testPullErrorDelay(env.NewSpace(t)) })
 	cases.Run(t, env)
+	for name, test := range containerTests {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(env.NewSpace(t))
+		})
+	}
 }
 
 // testChart leaves Rollstamp installed.

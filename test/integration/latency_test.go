@@ -35,11 +35,6 @@ func BenchmarkVerdictLatency(b *testing.B) {
 		})
 		ours, kubectl = append(ours, (<-waiter).Sub(decided)), append(kubectl, (<-baseline).Sub(decided))
 	}
-	slices.Sort(ours)
-	slices.Sort(kubectl)
-	milliseconds := func(sorted []time.Duration, percentile int) float64 {
-		return sorted[(len(sorted)-1)*percentile/100].Seconds() * 1000
-	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(milliseconds(ours, 50), "p50-ms")
 	b.ReportMetric(milliseconds(ours, 100), "max-ms")
@@ -71,4 +66,39 @@ func completion(s *harness.Space, reply string, release func()) time.Time {
 	}
 	require.FailNow(s, "the Deployment never completed")
 	return time.Time{}
+}
+
+// BenchmarkRunOverhead runs one kubectl command with and without `rollstamp run`, in turn.
+// The Deployment is paused, so that no time goes to waiting for pods.
+func BenchmarkRunOverhead(b *testing.B) {
+	for _, command := range []string{"set-image", "apply-unchanged"} {
+		b.Run(command, func(b *testing.B) {
+			s := env.NewSpace(b)
+			paused := app{Image: s.Image(1), Paused: true}
+			s.Apply(paused)
+			var plain, wrapped []time.Duration
+			timed := func(program string, prefix ...string) time.Duration {
+				args := []string{"apply", "-f", "-"}
+				if command == "set-image" {
+					args = []string{"set", "image", "deploy/web", "app=" + s.Image(2+len(plain)+len(wrapped))}
+				}
+				began := time.Now()
+				s.Must(s.Run(paused.JSON(), program, append(prefix, args...)...))
+				return time.Since(began)
+			}
+			for b.Loop() {
+				plain = append(plain, timed(env.Kubectl))
+				wrapped = append(wrapped, timed(env.CLI, "run", "--ok=held", "--", env.Kubectl))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(milliseconds(plain, 50), "kubectl-p50-ms")
+			b.ReportMetric(milliseconds(wrapped, 50)-milliseconds(plain, 50), "added-p50-ms")
+			b.ReportMetric(milliseconds(wrapped, 50)/milliseconds(plain, 50), "p50/kubectl")
+		})
+	}
+}
+
+func milliseconds(times []time.Duration, percentile int) float64 {
+	slices.Sort(times)
+	return times[(len(times)-1)*percentile/100].Seconds() * 1000
 }

@@ -33,11 +33,16 @@ var (
 	cluster      *controlplane.Cluster
 	installation *controlplane.Installation
 	env          *harness.Env
+	root, helm3  string
 	// beforeInstall is what the CLI said while Rollstamp was not yet there.
 	beforeInstall string
 )
 
 func TestMain(m *testing.M) {
+	if image := os.Getenv(clientGoVariable); image != "" {
+		deployWithClientGo(image)
+		return
+	}
 	// The tests mostly wait, so more of them fit than there are cores.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
@@ -53,6 +58,10 @@ func run(m *testing.M) error {
 	ctx := context.Background()
 	set, err := programs.Find(ctx, os.Stderr)
 	if err != nil {
+		return err
+	}
+	root = set.Root
+	if helm3, err = set.Helm3(ctx, os.Stderr); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "rollstamp-test-")

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -32,14 +31,6 @@ spec:
 `, kind, pod, container)
 }
 
-func writeChart(s *harness.Space, template string) string {
-	chart := s.TempDir()
-	require.NoError(s, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
-	require.NoError(s, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: web, version: 1.0.0}"), 0o600))
-	require.NoError(s, os.WriteFile(filepath.Join(chart, "templates", "web.yaml"), []byte(template), 0o600))
-	return chart
-}
-
 func helmUpgrade(s *harness.Space, chart string, flags ...string) {
 	s.Must(s.Run("", env.Helm, append([]string{"upgrade", "--install", "web", chart, "--history-max=2"}, flags...)...))
 }
@@ -60,7 +51,7 @@ func TestTheSameManifestOverAndOverChangesNothing(t *testing.T) {
 		"server-side apply": func(s *harness.Space, manifest string) {
 			s.Must(s.Run(manifest, env.Kubectl, "apply", "--server-side", "-f", "-"))
 		},
-		"helm": func(s *harness.Space, manifest string) { helmUpgrade(s, writeChart(s, manifest)) },
+		"helm": func(s *harness.Space, manifest string) { helmUpgrade(s, s.Chart(manifest)) },
 	}
 	for tool, push := range tools {
 		t.Run(tool, func(t *testing.T) {
@@ -164,7 +155,7 @@ func TestALaterWebhookRewritesTheImage(t *testing.T) {
 
 func TestUndoAndHelmRollbackAreRollbacks(t *testing.T) {
 	s := parallel(t)
-	chart := writeChart(s, strings.Replace(manifest("Deployment", "", ""), "app:v1", "app:v{{ .Values.n }}", 1))
+	chart := s.Chart(strings.Replace(manifest("Deployment", "", ""), "app:v1", "app:v{{ .Values.n }}", 1))
 	ids := map[string]bool{}
 	next := func(cause v1.Cause, image int) {
 		t.Helper()

@@ -6,7 +6,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +40,31 @@ type Space struct {
 	testing.TB
 	Env       *Env
 	Namespace string
+	// Variables are added to each program's environment.
+	Variables []string
+}
+
+// With returns the same space with more variables.
+func (s *Space) With(variables ...string) *Space {
+	with := *s
+	with.Variables = slices.Concat(s.Variables, variables)
+	return &with
+}
+
+// WriteFiles makes a folder with these files, by their paths in it.
+func (s *Space) WriteFiles(files map[string]string) string {
+	folder := s.TempDir()
+	for name, content := range files {
+		path := filepath.Join(folder, name)
+		require.NoError(s, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(s, os.WriteFile(path, []byte(content), 0o700))
+	}
+	return folder
+}
+
+// Chart makes a Helm chart with one template.
+func (s *Space) Chart(template string) string {
+	return s.WriteFiles(map[string]string{"Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "templates/web.yaml": template})
 }
 
 // NewSpace makes a namespace that is deleted when the test ends.
@@ -73,13 +101,33 @@ type Running struct {
 // Start runs a program in the background, with this namespace unless the arguments name another.
 func (s *Space) Start(stdin, program string, args ...string) *Running {
 	s.Helper()
+	return s.start(stdin, program, append([]string{"-n", s.Namespace}, args...))
+}
+
+// Script runs bash in a folder, with a kubeconfig whose namespace is this one.
+func (s *Space) Script(folder, script string) Result {
+	s.Helper()
+	return s.With(s.KubeconfigOf(nil), "FOLDER="+folder).start("", "bash", []string{"-e", "-o", "pipefail", "-c", `cd "$FOLDER"; ` + script}).Result()
+}
+
+// Environment is what a program gets. It leaves out the CI job that runs these tests.
+func (s *Space) Environment() []string {
+	own := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GITHUB_") || strings.HasPrefix(variable, "GITLAB_") || strings.HasPrefix(variable, "CI_")
+	})
+	path := filepath.Dir(s.Env.CLI) + ":" + filepath.Dir(s.Env.Kubectl) + ":" + os.Getenv("PATH")
+	return slices.Concat(own, []string{"PATH=" + path, "KUBECONFIG=" + s.Env.Kubeconfig, "KUBECACHEDIR=" + s.Env.Cache, "GORACE=atexit_sleep_ms=0"}, s.Variables)
+}
+
+func (s *Space) start(stdin, program string, args []string) *Running {
+	s.Helper()
 	r := &Running{space: s}
 	var ctx context.Context
 	ctx, r.cancel = context.WithTimeout(context.Background(), Patience)
 	s.Cleanup(r.cancel)
-	r.cmd = exec.CommandContext(ctx, program, append([]string{"-n", s.Namespace}, args...)...)
+	r.cmd = exec.CommandContext(ctx, program, args...)
 	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = strings.NewReader(stdin), &r.stdout, &r.stderr
-	r.cmd.Env = append(r.cmd.Environ(), "KUBECONFIG="+s.Env.Kubeconfig, "KUBECACHEDIR="+s.Env.Cache, "GORACE=atexit_sleep_ms=0")
+	r.cmd.Env, r.cmd.WaitDelay = s.Environment(), time.Second
 	require.NoError(s, r.cmd.Start())
 	return r
 }
@@ -96,6 +144,12 @@ func (r *Running) Result() Result {
 	_ = r.cmd.Wait() // the exit code tells all
 	return Result{Code: r.cmd.ProcessState.ExitCode(), Stdout: r.stdout.String(), Stderr: r.stderr.String()}
 }
+
+// Signal sends the program a signal.
+func (r *Running) Signal(signal os.Signal) { require.NoError(r.space, r.cmd.Process.Signal(signal)) }
+
+// Stderr is what the program has written there so far.
+func (r *Running) Stderr() string { return r.stderr.String() }
 
 // Says waits until the program has written a text to standard error.
 func (r *Running) Says(text string) *Running {
@@ -129,19 +183,6 @@ func (s *Space) Eventually(what string, holds func() bool) {
 	for began := time.Now(); !holds(); time.Sleep(pollInterval) {
 		require.Less(s, time.Since(began), Patience, "waiting for %s", what)
 	}
-}
-
-// Grant gives a user a cluster role in this namespace, and waits until it takes effect.
-func (s *Space) Grant(role string, users ...string) {
-	s.Helper()
-	args := []string{"create", "rolebinding", role + "-" + users[0], "--clusterrole", role}
-	for _, user := range users {
-		args = append(args, "--user", user)
-	}
-	s.Kubectl(args...)
-	s.Eventually("the right to take effect", func() bool {
-		return s.Run("", s.Env.Kubectl, "auth", "can-i", "watch", "rolloutrecords.rollstamp.dev", "--as", users[0]).Code == 0
-	})
 }
 
 type syncBuffer struct {

@@ -28,6 +28,23 @@ func (s *Space) Wait(reply string, flags ...string) *Running {
 	return s.Start(reply, s.Env.CLI, append([]string{"wait", "-f", "-", "-o", "json"}, flags...)...)
 }
 
+// Wrap starts `rollstamp run` with flags, a -- and a command.
+func (s *Space) Wrap(stdin string, args ...string) *Running {
+	s.Helper()
+	return s.Start(stdin, s.Env.CLI, append([]string{"run", "-o", "json"}, args...)...)
+}
+
+// Exits requires an exit code, and returns the records and all that was said beside them.
+func (r *Running) Exits(code int) ([]v1.RolloutRecord, string) {
+	r.space.Helper()
+	result := r.Result()
+	require.Equal(r.space, code, result.Code, result.Stderr)
+	if result.Stdout == "" {
+		return nil, result.Stderr
+	}
+	return r.space.Records(result.Stdout), result.Stderr
+}
+
 // Ends requires the CLI to end with a state and its exit code, and returns the record.
 func (r *Running) Ends(state v1.State) v1.RolloutRecord {
 	r.space.Helper()
@@ -42,7 +59,7 @@ func (s *Space) Status(state v1.State, args ...string) v1.RolloutRecord {
 
 func (s *Space) verdict(result Result, state v1.State) v1.RolloutRecord {
 	s.Helper()
-	require.Equal(s, ExitCodes[state], result.Code, "want %s, got:\n%s%s", state, result.Stderr, result.Stdout)
+	require.Equal(s, ExitCodes[state], result.Code, "want %s, got:\n%s", state, result.Stderr)
 	records := s.Records(result.Stdout)
 	require.Len(s, records, 1)
 	require.Equal(s, state, records[0].Status.State)

@@ -18,6 +18,10 @@ const crashBackOff = 2 * time.Second
 // advance updates a pod's status, and reports whether the pod is ready.
 func (k kubelet) advance(pod *corev1.Pod) bool {
 	status := &pod.Status
+	if pod.Spec.RestartPolicy == corev1.RestartPolicyNever && pod.Annotations[Dead] != "" {
+		status.Phase = corev1.PodFailed
+		return false
+	}
 	if status.ContainerStatuses == nil {
 		status.ContainerStatuses = make([]corev1.ContainerStatus, len(pod.Spec.Containers))
 	}

@@ -15,8 +15,6 @@ import (
 	"strings"
 )
 
-const helmVersion = "4.2.0"
-
 // releases is where the projects publish their programs.
 type releases struct{ kubernetes, helm string }
 
@@ -35,7 +33,14 @@ func (r releases) download(ctx context.Context, folder string) error {
 			return err
 		}
 	}
-	archive, err := getVerified(ctx, fmt.Sprintf("%s/helm-v%s-linux-%s.tar.gz", r.helm, helmVersion, runtime.GOARCH))
+	return r.downloadHelm(ctx, helmVersion, folder)
+}
+
+func (r releases) downloadHelm(ctx context.Context, version, folder string) error {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	archive, err := getVerified(ctx, fmt.Sprintf("%s/helm-v%s-linux-%s.tar.gz", r.helm, version, runtime.GOARCH))
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,9 @@ const (
 	// FolderVariable names a folder that already holds the programs.
 	FolderVariable = "ROLLSTAMP_KUBE_BIN"
 
-	etcdVersion = "3.6.17"
+	etcdVersion  = "3.6.17"
+	helmVersion  = "4.2.0"
+	helm3Version = "3.19.0"
 )
 
 var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
@@ -30,6 +32,8 @@ type Set struct {
 	Etcd   string
 	// Root is the top of this repository.
 	Root string
+
+	cache string
 }
 
 // Find returns the programs, and fetches into the user's cache those that are missing.
@@ -43,7 +47,7 @@ func Find(ctx context.Context, progress io.Writer) (Set, error) {
 		return Set{}, err
 	}
 	cache = filepath.Join(cache, "rollstamp")
-	set := Set{Root: filepath.Dir(strings.TrimSpace(string(module))), Etcd: filepath.Join(cache, "etcd-"+etcdVersion, "etcd")}
+	set := Set{cache: cache, Root: filepath.Dir(strings.TrimSpace(string(module))), Etcd: filepath.Join(cache, "etcd-"+etcdVersion, "etcd")}
 	if set.Folder, err = findKubernetes(ctx, filepath.Join(cache, "kubernetes-"+KubernetesVersion), official, progress); err != nil {
 		return Set{}, err
 	}
@@ -51,6 +55,22 @@ func Find(ctx context.Context, progress io.Writer) (Set, error) {
 	return set, once(filepath.Dir(set.Etcd), func() error {
 		fmt.Fprintln(progress, "Building etcd", etcdVersion)
 		return run(ctx, []string{"CGO_ENABLED=0"}, "go", "build", "-C", filepath.Join(set.Root, "tools"), "-trimpath", "-o", set.Etcd, "go.etcd.io/etcd/server/v3")
+	})
+}
+
+// Helm3 returns the path of the former major version, which many pipelines still run.
+func (s Set) Helm3(ctx context.Context, progress io.Writer) (string, error) {
+	if folder := os.Getenv(FolderVariable); folder != "" {
+		return exec.LookPath(filepath.Join(s.Folder, "helm3"))
+	}
+	cache := filepath.Join(s.cache, "helm-"+helm3Version)
+	folder := filepath.Join(cache, "bin")
+	return filepath.Join(folder, "helm"), once(cache, func() error {
+		fmt.Fprintln(progress, "Fetching Helm", helm3Version)
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return official.downloadHelm(ctx, helm3Version, folder)
+		}
+		return run(ctx, nil, "micromamba", "create", "-q", "-y", "-p", cache, "-c", "conda-forge", "kubernetes-helm="+helm3Version)
 	})
 }
 
@@ -71,7 +91,7 @@ func findKubernetes(ctx context.Context, cache string, from releases, progress i
 		}
 		fmt.Fprintln(progress, "Fetching Kubernetes", KubernetesVersion, "and Helm from conda-forge")
 		return run(ctx, nil, "micromamba", "create", "-q", "-y", "-p", cache, "-c", "conda-forge",
-			"kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion, "kubernetes-helm")
+			"kubernetes-server="+KubernetesVersion, "kubernetes-client="+KubernetesVersion, "kubernetes-helm=4")
 	})
 }
 

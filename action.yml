@@ -1,0 +1,37 @@
+name: Rollstamp
+description: Run a deploy command, and wait for exactly the Kubernetes rollouts that it made
+branding: {icon: check-circle, color: green}
+inputs:
+  run:
+    description: The deploy command, as a bash script
+    required: true
+  flags:
+    description: Flags for `rollstamp run`, separated by white space, such as --fail-fast --timeout 10m
+    required: false
+    default: ""
+outputs:
+  state:
+    description: Succeeded, Failed, Superseded, Deleted, Held, Progressing, Unknown, CommandFailed or NoAnswer
+    value: ${{ steps.rollstamp.outputs.state }}
+  exit-code:
+    description: The exit code of rollstamp
+    value: ${{ steps.rollstamp.outputs.exit-code }}
+  ids:
+    description: The IDs of the rollouts that decided, separated by spaces
+    value: ${{ steps.rollstamp.outputs.ids }}
+runs:
+  using: composite
+  steps:
+    - id: rollstamp
+      shell: bash
+      # Inputs go through the environment, so that none is read as part of this script.
+      env:
+        ROLLSTAMP_RUN: ${{ inputs.run }}
+        ROLLSTAMP_FLAGS: ${{ inputs.flags }}
+      run: |
+        if ! rollstamp=$(command -v rollstamp); then
+          rollstamp=$RUNNER_TEMP/rollstamp
+          go build -C "$GITHUB_ACTION_PATH" -o "$rollstamp" ./cmd/rollstamp
+        fi
+        read -r -d '' -a flags <<<"$ROLLSTAMP_FLAGS" || true
+        exec "$rollstamp" run "${flags[@]}" -- bash -e -o pipefail -c "$ROLLSTAMP_RUN"

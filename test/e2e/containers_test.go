@@ -1,0 +1,83 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+)
+
+// containerTests need containers that really run.
+var containerTests = map[string]func(*harness.Space){
+	"exec and port-forward work under run": func(s *harness.Space) {
+		s.Kubectl("create", "deploy", "web", "--image", s.Image(1), "--", "sh", "-c", `trap "exit 0" TERM; httpd -f -p 8080 -h /bin & wait`)
+		s.Must(s.Rollstamp("wait", "deploy/web"))
+		const script = `echo from-exec | kubectl exec -i deploy/web -- cat
+			coproc kubectl port-forward deploy/web :8080
+			trap 'kill $COPROC_PID' EXIT
+			read -r _ _ address _ <&"${COPROC[0]}"
+			exec 3<>"/dev/tcp/127.0.0.1/${address##*:}"
+			printf 'HEAD /sh HTTP/1.0\r\n\r\n' >&3
+			head -n 1 <&3`
+		for _, websockets := range []string{"true", "false"} {
+			upgrading := s.With("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websockets, "KUBECTL_PORT_FORWARD_WEBSOCKETS="+websockets)
+			_, said := upgrading.Wrap("", "--expect", "deploy/web", "--", "bash", "-ec", script).Exits(0)
+			require.Contains(s, said, "from-exec\n")
+			require.Contains(s, said, "200 OK")
+		}
+	},
+	"a crash explains itself": func(s *harness.Space) {
+		const program = `echo -e "\033[2Jno database at $HOSTNAME"; echo "::error::boo"; exit 3`
+		records, said := s.Wrap("", "--fail-fast=5s", "--", s.Env.Kubectl, "apply", "-f", s.WriteFiles(map[string]string{"web.json": strings.Replace(
+			harness.App{Image: s.Image(1), Replicas: new(int32(2)), NeverReady: true}.JSON(), `"name":"app"`, `"name":"app","command":["sh","-c",`+quote(program)+`]`, 1,
+		)})).Exits(10)
+		require.Equal(s, v1.StateProgressing, records[0].Status.State)
+		require.Contains(s, said, "container app exited with code 3")
+		require.Contains(s, said, `| \x1b[2Jno database at web-`)
+		require.NotContains(s, said, "\x1b")
+		require.NotContains(s, said, "::error")
+		require.NotContains(s, s.Must(s.Rollstamp("history", "-o", "json")), "no database")
+	},
+	"a crash after success does not settle": func(s *harness.Space) {
+		records, said := s.Wrap("", "--settle=60s", "--", s.Env.Kubectl, "create", "deploy", "web", "--image", s.Image(1), "--", "sh", "-c", "sleep 8; echo out of luck; exit 1").Exits(10)
+		require.Equal(s, v1.StateSucceeded, records[0].Status.State)
+		require.Contains(s, said, "Not settled: ")
+		require.Contains(s, said, "| out of luck")
+	},
+}
+
+func quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
+}
+
+// testPullErrorDelay requires the cause to show while the command still runs, and logs how long after the pod's status that was.
+func testPullErrorDelay(s *harness.Space) {
+	config, err := clientcmd.BuildConfigFromFlags("", s.Env.Kubeconfig)
+	require.NoError(s, err)
+	pods, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(s.Namespace).Watch(s.Context(), metav1.ListOptions{})
+	require.NoError(s, err)
+	reported := make(chan time.Time, 1)
+	go func() {
+		for event := range pods.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok && strings.Contains(pod.Status.String(), "ImagePull") {
+				reported <- time.Now()
+				return
+			}
+		}
+	}()
+	running := s.Wrap("", "--", s.Env.Helm, "install", "web", s.Chart(harness.App{Image: harness.Broken}.JSON()), "--wait", "--timeout=15s")
+	running.Says("deployment/web: problem: ")
+	s.Logf("the cause was on screen %s after the pod's status", time.Since(<-reported).Round(time.Millisecond))
+	require.NotContains(s, running.Stderr(), "INSTALLATION FAILED")
+	s.Kubectl("delete", "deploy/web")
+	running.Exits(20)
+}

@@ -1,0 +1,90 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+	"github.com/rollstamp/rollstamp/test/internal/kubelet"
+)
+
+const failingHook = `
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}
+spec:
+  backoffLimit: 0
+  template:
+    metadata: {annotations: {` + kubelet.Dead + `: "true"}}
+    spec: {restartPolicy: Never, containers: [{name: migrate, image: "localhost/app:v1"}]}
+`
+
+type helm struct {
+	*harness.Space
+	path, rollBackFlag string
+}
+
+func withEachHelm(t *testing.T, test func(t *testing.T, h helm)) {
+	t.Parallel()
+	for version, h := range map[string]helm{"v3": {path: helm3, rollBackFlag: "--atomic"}, "v4": {path: env.Helm, rollBackFlag: "--rollback-on-failure"}} {
+		t.Run(version, func(t *testing.T) {
+			h.Space = parallel(t)
+			require.Contains(t, h.Must(h.Run("", h.path, "version", "--short")), version+".")
+			test(t, h)
+		})
+	}
+}
+
+func (h helm) upgrade(manifests string, flags ...string) *harness.Running {
+	return h.Wrap("", append([]string{"--", h.path, "upgrade", "--install", "shop", h.Chart(manifests)}, flags...)...)
+}
+
+func TestRunHelm(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		good, bad := app{Image: h.Image(1)}.JSON(), app{Image: "localhost/Not:A:Name"}.JSON()
+		installed := h.upgrade(good).Ends(v1.StateSucceeded)
+		require.Equal(t, installed.Name, h.upgrade(good).Ends(v1.StateSucceeded).Name)
+		_, said := h.upgrade(good + "\n---\n" + `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}`).Exits(0)
+		require.Contains(t, said, "changed configmaps/settings and no pod template, so no pods were replaced")
+		h.upgrade(bad, "--dry-run=server").Exits(1)
+
+		failed := h.upgrade(bad).Ends(v1.StateFailed)
+		require.Equal(t, failed.Name, h.upgrade(bad).Ends(v1.StateFailed).Name)
+		refused(t, h.Rollstamp("undo", failed.Name), "run `helm rollback shop -n "+h.Namespace+"`, or pass --force")
+		require.Equal(t, v1.CauseRollback, h.Wrap("", "--", h.path, "rollback", "shop", "1").Ends(v1.StateSucceeded).Spec.Cause)
+
+		// A workload that leaves the chart gates nothing.
+		require.Equal(t, "api", h.upgrade(app{Name: "api", Image: h.Image(1)}.JSON()).Ends(v1.StateSucceeded).Spec.Workload.Name)
+	})
+}
+
+func TestRunHelmWithReleasesInConfigMaps(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		h.Space = h.With("HELM_DRIVER=configmap")
+		good := app{Image: h.Image(1)}.JSON()
+		require.Equal(t, h.upgrade(good).Ends(v1.StateSucceeded).Name, h.upgrade(good).Ends(v1.StateSucceeded).Name)
+	})
+}
+
+func TestHelmRollsItselfBack(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		h.upgrade(app{Image: h.Image(1)}.JSON()).Exits(0)
+		records, _ := h.upgrade(app{Image: "localhost/Not:A:Name"}.JSON(), h.rollBackFlag, "--timeout=10s").Exits(20)
+		require.Len(t, records, 2)
+		require.Equal(t, v1.StateFailed, records[0].Status.State)
+		require.Equal(t, v1.CauseRollback, records[1].Spec.Cause)
+		require.Equal(t, v1.StateSucceeded, records[1].Status.State)
+	})
+}
+
+func TestAFailedHookIsNamed(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		h.upgrade(app{Image: h.Image(1)}.JSON()).Exits(0)
+		records, said := h.upgrade(app{Image: h.Image(2)}.JSON() + failingHook).Exits(20)
+		require.Empty(t, records)
+		require.Contains(t, said, "The Helm hook job/migrate failed")
+	})
+}

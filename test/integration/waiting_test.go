@@ -1,0 +1,97 @@
+package integration
+
+import (
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+	"github.com/rollstamp/rollstamp/test/internal/kubelet"
+)
+
+func TestFailFastGivesUpAndLeavesTheRecordOpen(t *testing.T) {
+	s := parallel(t)
+	reply := s.Apply(app{Image: harness.Broken, Replicas: new(int32(5))})
+	s.Eventually("every pod to show it", func() bool { return strings.Count(s.Kubectl("get", "pods"), "ErrImagePull") == 5 })
+	records, said := s.Wait(reply, "--fail-fast=2s").Exits(10)
+	require.GreaterOrEqual(t, time.Since(records[0].Status.Problems[0].Since.Time), 2*time.Second)
+	require.Contains(t, said, "Gave up: ")
+	require.Regexp(t, `On 5 pods: web-\S+, web-\S+, web-\S+ and 2 more`, said)
+	s.Status(v1.StateProgressing, records[0].Name)
+
+	// The verdict needs no right to pods, events or logs.
+	s.Grant("rollstamp-reader", "ann")
+	_, said = s.Wait(reply, "--fail-fast=2s", "--as=ann").Exits(10)
+	require.Contains(t, said, "Its events cannot be read")
+}
+
+func TestFailFastSparesAProblemThatHeals(t *testing.T) {
+	s := parallel(t)
+	s.Wait(s.Apply(app{Image: s.Image(1), CrashesTwice: true, Deadline: "soon"}), "--fail-fast=1m").Ends(v1.StateSucceeded)
+}
+
+func TestSettling(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		meanwhile func(*harness.Space)
+		code      int
+	}{
+		"a crash":    {func(s *harness.Space) { s.Kubectl("annotate", onlyPod(s), kubelet.Dead+"=true") }, 10},
+		"a push":     {func(s *harness.Space) { s.Apply(app{Image: s.Image(2)}) }, 11},
+		"a deletion": {func(s *harness.Space) { s.Kubectl("delete", "deploy/web") }, 12},
+		"nothing":    {func(*harness.Space) {}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			r := s.Roll(app{Image: s.Image(1)})
+			c.meanwhile(s)
+			// The window is sized to hold what has just happened, however slow the machine.
+			window := time.Since(r.Status.FinishedAt.Time) + 5*time.Second
+			wait(s, r.Name, "--settle", window.String()).Exits(c.code)
+			if c.code == 0 {
+				require.Greater(t, time.Since(r.Status.FinishedAt.Time), window)
+				wait(s, r.Name, "--settle=1h", "--timeout=1s").Exits(14)
+			}
+		})
+	}
+}
+
+func TestFollowingASuccessor(t *testing.T) {
+	s := parallel(t)
+	s.Grant("edit", "bob")
+	running := s.Wait(s.Apply(app{Image: s.Image(1), ConfigMap: "gate"}), "--follow")
+	s.Apply(app{Image: s.Image(1), NeverReady: true}, "--as=bob")
+	running.Says("this is bob's rollout, which still carries your images")
+	s.Apply(app{Image: s.Image(2)})
+	records, said := running.Exits(0)
+	require.Len(t, records, 3)
+	require.True(t, strings.HasSuffix(said, "this is admin's rollout, which no longer carries your "+s.Image(1)+".\n"), said)
+}
+
+func TestATerminalGetsALiveView(t *testing.T) {
+	s := parallel(t)
+	s.Apply(app{Image: harness.Broken})
+	s.Roll(app{Name: "api", Image: s.Image(1)})
+	screen := func(variables ...string) string {
+		cmd := exec.CommandContext(t.Context(), env.CLI, "-n", s.Namespace, "wait", "deploy/web", "deploy/api", "--timeout=3s")
+		cmd.Env = s.With("TERM=xterm", "NO_COLOR=").With(variables...).Environment()
+		terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 100, Rows: 30})
+		require.NoError(t, err)
+		defer terminal.Close()
+		output, _ := io.ReadAll(terminal) // a terminal ends with an error
+		require.Error(t, cmd.Wait())
+		require.Equal(t, 14, cmd.ProcessState.ExitCode(), string(output))
+		return string(output)
+	}
+	live := screen()
+	require.Regexp(t, `deployment/web +[▒·]{20} +0/1 +Progressing`, live)
+	require.Regexp(t, `deployment/api +█{20} +1/1 +Succeeded`, live)
+	require.Contains(t, live, "\x1b[2A\x1b[J")
+	require.NotContains(t, screen("NO_COLOR=1"), "\x1b")
+}
