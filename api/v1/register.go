@@ -29,6 +29,13 @@ const (
 	AnnotationProbe = "rollstamp.dev/probe"
 )
 
+// LabelStamping, set to [StampingDisabled] on a namespace or a workload, keeps its
+// writes from the webhook. They are still recorded, with no actor.
+const LabelStamping = "rollstamp.dev/stamping"
+
+// StampingDisabled is the one value of [LabelStamping] that has a meaning.
+const StampingDisabled = "disabled"
+
 // ProbeAnswered shows that a dry-run create reached the webhook.
 const ProbeAnswered = "answered"
 
@@ -37,6 +44,7 @@ const (
 	FieldWorkloadKind = "spec.workload.kind"
 	FieldWorkloadName = "spec.workload.name"
 	FieldWorkloadUID  = "spec.workload.uid"
+	FieldNamespaceUID = "spec.workload.namespaceUID"
 	FieldState        = "status.state"
 	// FieldClaimPrefix is followed by a claim's key.
 	FieldClaimPrefix = "status.claims."

@@ -12,6 +12,8 @@ webhook:
   replicas: 2
   # Private GKE clusters let the control plane reach this port with no firewall rule.
   port: 10250
+  # How many watches one namespace may have open on each replica. A waiting CLI holds one for each rollout.
+  maxWaiters: 1000
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -28,6 +30,8 @@ recorder:
     size: 5Gi
     # Empty means the cluster's default class.
     className: ""
+  # Lets only the webhook replicas connect, where the network plugin enforces that.
+  networkPolicy: true
   # Its memory grows with the number of pods in the cluster, so it has no limit here.
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -53,8 +53,9 @@ func TestEveryFormOfAFileReadsTheSame(t *testing.T) {
 func TestABadFileIsRefusedWhole(t *testing.T) {
 	good := replyJSON("a")
 	for text, cause := range map[string]string{
-		"\ufeff \r\n":                                               "is empty",
-		"deployment.apps/web configured\n":                          "is not Kubernetes JSON or YAML",
+		"\ufeff \r\n":                      "is empty",
+		"deployment.apps/web configured\n": "is not Kubernetes JSON or YAML",
+		good + strings.Replace(good, "Deployment", "deployment", 1): `has no kind "deployment"`,
 		good + good[:60]:                                            "is not Kubernetes JSON or YAML",
 		`{"data": {"password": "SECRET"}}`:                          "an object with a kind",
 		`{"apiVersion": "v1", "kind": "List", "items": []}`:         "holds no Deployment",

@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -31,6 +32,11 @@ type Source interface {
 	Locate(ctx context.Context, id string) (string, error)
 	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
 	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
+}
+
+// NotFound is the one answer for an ID that does not exist and for one that the caller may not see.
+func NotFound(resource, id string) error {
+	return apierrors.NewNotFound(v1.GroupVersion.WithResource(resource).GroupResource(), id)
 }
 
 // Patience is how much longer an ID that is not recorded may yet turn up.

@@ -16,7 +16,7 @@ import (
 func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now time.Time) {
 	t.journal.touch(t)
 	var signed *stamp.Stamp
-	if w.ID != t.StampID {
+	if w.ID != t.StampID && !w.OptedOut {
 		// A stamp that does not verify is as good as none.
 		signed, _ = stamp.Verify(t.journal.key, w)
 	}

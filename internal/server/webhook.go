@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server/healthz"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -24,6 +25,7 @@ type webhookOptions struct {
 	*installation
 	recorder      string
 	shutdownDelay time.Duration
+	maxWaiters    int
 }
 
 func newWebhookCommand(in *installation) *cobra.Command {
@@ -35,6 +37,7 @@ func newWebhookCommand(in *installation) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().StringVar(&o.recorder, "recorder", "", "host and port of the recorder (default: its Service)")
+	cmd.Flags().IntVar(&o.maxWaiters, "max-waiters", 1000, "how many watches one namespace may have open")
 	cmd.Flags().DurationVar(&o.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
 	return cmd
 }
@@ -68,6 +71,13 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// It reads a namespace for each of a tenant's requests, and those have limits of their own.
+	unthrottled := rest.CopyConfig(config)
+	unthrottled.QPS = -1
+	core, err := corev1client.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
 	if err != nil {
 		return err
@@ -78,7 +88,8 @@ func (o webhookOptions) run(ctx context.Context) error {
 	}
 	server, err := apiserver.New(apiserver.Config{
 		Listener: listener, CertPEM: k.Cert, KeyPEM: k.Key, Kubeconfig: o.kubeconfig,
-		Source: source, Admission: admission, AdmissionPrefix: webhook.PathPrefix,
+		Source: source, Namespaces: core.Namespaces(), MaxWaiters: o.maxWaiters,
+		Admission: admission, AdmissionPrefix: webhook.PathPrefix,
 		Ready: healthz.NamedCheck("registered", registered), ShutdownDelay: o.shutdownDelay,
 	})
 	if err != nil {

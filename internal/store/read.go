@@ -44,15 +44,16 @@ func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordLi
 		list.ResourceVersion = strconv.FormatUint(at.version, 10)
 		scanned := 0
 		for start := range candidates(tx, filter, at.next) {
-			if scanned++; len(list.Items) == limit || scanned > maxScan {
-				list.Continue = bookmark{next: start, version: at.version}.token()
-				return nil
-			}
 			r, err := readRecord(tx, start)
 			if err != nil {
 				return err
 			}
-			if filter.matches(r.object()) {
+			matches := filter.matches(r.object())
+			if scanned++; (matches && len(list.Items) == limit) || scanned > maxScan {
+				list.Continue = bookmark{next: start, version: at.version}.token()
+				return nil
+			}
+			if matches {
 				object, err := withTimeline(tx, r)
 				if err != nil {
 					return err

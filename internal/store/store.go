@@ -89,6 +89,7 @@ func Fields(r *v1.RolloutRecord) fields.Set {
 		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
 		v1.FieldWorkloadName: r.Spec.Workload.Name,
 		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
+		v1.FieldNamespaceUID: string(r.Spec.Workload.NamespaceUID),
 		v1.FieldState:        string(r.Status.State),
 	}
 	for key, value := range r.Status.Claims {

@@ -57,12 +57,16 @@ func (s stamper) patch(req admission.Request) ([]jsonpatch.Operation, error) {
 	return operations, nil
 }
 
-// stamp returns new annotations, or none if the write changes nothing after all.
+// stamp returns new annotations, or none if the write is to keep the stored ones after all.
 func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[string]string, error) {
 	kind := workload.Kind(req.Kind.Kind)
 	w, err := workload.Parse(kind, req.Object.Raw)
 	if err != nil {
 		return nil, err
+	}
+	// The write that adds the label still comes here.
+	if w.OptedOut {
+		return nil, nil
 	}
 	now := s.now().UTC().Truncate(time.Millisecond)
 	next := stamp.Stamp{

@@ -3,7 +3,10 @@ package workload
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,8 +24,12 @@ func Decode(text []byte) ([]*Workload, error) {
 			return u.EachListItem(collect)
 		}
 		gvk := u.GetObjectKind().GroupVersionKind()
-		if gvk.Group != appsv1.GroupName || Kind(gvk.Kind).Resource().Resource == "" {
+		if !strings.EqualFold(gvk.Group, appsv1.GroupName) || gvk.Kind == "ReplicaSet" || gvk.Kind == "ControllerRevision" {
 			return nil
+		}
+		// Passing over a misspelt workload would leave it unjudged.
+		if !slices.Contains(Kinds, Kind(gvk.Kind)) {
+			return fmt.Errorf("%s has no kind %q", appsv1.GroupName, gvk.Kind)
 		}
 		w, err := ParseObject(Kind(gvk.Kind), u)
 		found = append(found, w)

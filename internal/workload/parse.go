@@ -97,6 +97,7 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 		Generation:        meta.Generation,
 		Created:           meta.CreationTimestamp.Time,
 		Deleting:          meta.DeletionTimestamp != nil,
+		OptedOut:          meta.Labels[v1.LabelStamping] == v1.StampingDisabled,
 		ID:                meta.Annotations[v1.AnnotationID],
 		Stamp:             meta.Annotations[v1.AnnotationStamp],
 		Deadline:          meta.Annotations[v1.AnnotationProgressDeadline],

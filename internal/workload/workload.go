@@ -53,6 +53,8 @@ type Workload struct {
 	Generation      int64
 	Created         time.Time
 	Deleting        bool
+	// OptedOut is true if the workload has the label that keeps its writes from the webhook.
+	OptedOut bool
 
 	// ID, Stamp and Deadline are Rollstamp's annotations, unchecked.
 	ID, Stamp, Deadline string

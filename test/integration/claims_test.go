@@ -7,10 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 )
 
 func TestOnlyTheActorClaimsAndNothingIsOverwritten(t *testing.T) {
@@ -22,12 +20,8 @@ func TestOnlyTheActorClaimsAndNothingIsOverwritten(t *testing.T) {
 	s.Wait(joined, "--as=ann", "--claim", "joined=yes").Ends(v1.StateSucceeded)
 
 	claim := func(user, id string, claims v1.Claims) error {
-		config := rest.CopyConfig(cluster.Config)
-		config.Impersonate.UserName = user
-		client, err := query.NewClient(config)
-		require.NoError(t, err)
 		// The name in the request is not the caller's to choose.
-		return client.Claim(t.Context(), s.Namespace, id, "ann", claims)
+		return clientAs(t, user).Claim(t.Context(), s.Namespace, id, "ann", claims)
 	}
 	require.True(t, apierrors.IsForbidden(claim("bob", id, v1.Claims{"x": "y"})))
 	require.True(t, apierrors.IsForbidden(claim("ann", s.ID(joined), v1.Claims{"x": "y"})))

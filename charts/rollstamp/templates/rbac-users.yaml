@@ -12,6 +12,18 @@ rules:
     resources: [rolloutrecords]
     verbs: [get, list, watch]
 ---
+# Bound cluster-wide, this reads every record, also those of namespaces that are gone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-auditor
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutrecords]
+    verbs: [get, list, watch]
+---
 # Whoever has edit or admin may attach claims, to their own rollouts only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

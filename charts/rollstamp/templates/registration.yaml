@@ -6,6 +6,9 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "rollstamp.labels" . | nindent 4 }}
+  annotations:
+    # AKS would otherwise rewrite the namespace selector, and then conflict with each upgrade.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: stamp.rollstamp.dev
     admissionReviewVersions: [v1]
@@ -15,6 +18,11 @@ webhooks:
     timeoutSeconds: 2
     sideEffects: None
     reinvocationPolicy: IfNeeded
+    {{- range $selector := list "namespaceSelector" "objectSelector" }}
+    {{ $selector }}:
+      matchExpressions:
+        - {key: rollstamp.dev/stamping, operator: NotIn, values: [disabled]}
+    {{- end }}
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]

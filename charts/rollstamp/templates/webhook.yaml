@@ -43,6 +43,7 @@ spec:
             - --name={{ $name }}
             - --namespace={{ .Release.Namespace }}
             - --listen=:{{ .Values.webhook.port }}
+            - --max-waiters={{ .Values.webhook.maxWaiters | int }}
           ports:
             - {name: https, containerPort: {{ .Values.webhook.port }}}
           # It listens only once the recorder has made the keys, and that waits for a volume.

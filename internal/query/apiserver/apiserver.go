@@ -22,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/util/compatibility"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
@@ -36,6 +37,9 @@ type Config struct {
 	// Kubeconfig is empty inside a pod.
 	Kubeconfig string
 	Source     query.Source
+	Namespaces corev1client.NamespaceInterface
+	// MaxWaiters is how many watches one namespace may have open.
+	MaxWaiters int
 	// Admission serves paths under AdmissionPrefix, ahead of authentication and of the limits on requests.
 	Admission       http.Handler
 	AdmissionPrefix string
@@ -81,12 +85,13 @@ func New(c Config) (*server.GenericAPIServer, error) {
 		return nil, err
 	}
 
+	source := limit(tenancy{Source: c.Source, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces}, c.MaxWaiters)
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
 	group.VersionedResourcesStorageMap[v1.GroupVersion.Version] = map[string]rest.Storage{
-		v1.ResourceRecords: records{source: c.Source},
-		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: c.Source},
-		v1.ResourceLocations:                            locations{source: c.Source, authorizer: config.Authorization.Authorizer},
+		v1.ResourceRecords: records{source: source},
+		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: source},
+		v1.ResourceLocations:                            locations{source: source},
 	}
 	return s, s.InstallAPIGroup(&group)
 }

@@ -37,7 +37,7 @@ var _ query.Source = service{}
 func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
 	record, err := s.store.Get(id)
 	if errors.Is(err, store.ErrNotFound) || (err == nil && record.Namespace != namespace) {
-		return nil, apierrors.NewNotFound(v1.GroupVersion.WithResource(v1.ResourceRecords).GroupResource(), id)
+		return nil, query.NotFound(v1.ResourceRecords, id)
 	}
 	return record, err
 }
@@ -54,7 +54,7 @@ func (s service) Locate(ctx context.Context, id string) (string, error) {
 		select {
 		case <-changed:
 		case <-expired:
-			return "", apierrors.NewNotFound(v1.GroupVersion.WithResource(v1.ResourceLocations).GroupResource(), id)
+			return "", query.NotFound(v1.ResourceLocations, id)
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}

@@ -19,6 +19,9 @@ import (
 // Name is that of the installation and of its namespace.
 const Name = "rollstamp"
 
+// MaxWaiters is low, so that a test can reach it.
+const MaxWaiters = 50
+
 // Installation is Rollstamp as two local processes.
 type Installation struct {
 	Webhook, Recorder *Process
@@ -59,7 +62,7 @@ func (c *Cluster) Install(ctx context.Context, server string) (*Installation, er
 	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--health-listen="+in.health); err != nil {
 		return nil, err
 	}
-	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--recorder="+in.RecorderAddress); err != nil {
+	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--recorder="+in.RecorderAddress, fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {
 		return nil, err
 	}
 	return in, in.Await(ctx)

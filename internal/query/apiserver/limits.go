@@ -1,0 +1,96 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+const (
+	// maxReads keeps one tenant well below the 400 reads that a replica serves at once.
+	maxReads = 100
+	// maxLookups is for a request that anyone may make, and that can last for seconds.
+	maxLookups = 32
+)
+
+// limited is a source of which no tenant can take more than a share.
+type limited struct {
+	query.Source
+	watches, reads, lookups *shares
+}
+
+func limit(source query.Source, maxWatches int) limited {
+	return limited{
+		Source:  source,
+		watches: &shares{limit: maxWatches, what: "watches are open in this namespace"},
+		reads:   &shares{limit: maxReads, what: "reads are under way in this namespace"},
+		lookups: &shares{limit: maxLookups, what: "of your lookups are under way"},
+	}
+}
+
+func (l limited) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	if err := l.reads.take(ctx, namespace); err != nil {
+		return nil, err
+	}
+	return l.Source.Get(ctx, namespace, id)
+}
+
+func (l limited) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	if err := l.reads.take(ctx, namespace); err != nil {
+		return nil, err
+	}
+	return l.Source.List(ctx, namespace, options)
+}
+
+func (l limited) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	if err := l.watches.take(ctx, namespace); err != nil {
+		return nil, err
+	}
+	return l.Source.Watch(ctx, namespace, options)
+}
+
+func (l limited) Locate(ctx context.Context, id string) (string, error) {
+	user, _ := request.UserFrom(ctx)
+	if err := l.lookups.take(ctx, user.GetName()); err != nil {
+		return "", err
+	}
+	return l.Source.Locate(ctx, id)
+}
+
+// shares counts what each tenant holds.
+type shares struct {
+	limit int
+	what  string
+
+	mu   sync.Mutex
+	held map[string]int
+}
+
+// take holds one share until the request ends.
+func (s *shares) take(request context.Context, tenant string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held[tenant] >= s.limit {
+		return apierrors.NewTooManyRequests(fmt.Sprintf("%d %s, which is the limit", s.limit, s.what), 1)
+	}
+	if s.held == nil {
+		s.held = map[string]int{}
+	}
+	s.held[tenant]++
+	context.AfterFunc(request, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.held[tenant]--; s.held[tenant] == 0 {
+			delete(s.held, tenant)
+		}
+	})
+	return nil
+}

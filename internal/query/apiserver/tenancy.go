@@ -1,0 +1,125 @@
+package apiserver
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// tenancy is a source that knows who is asking. RBAC goes by a namespace's
+// name, which a later tenant can be given too. So a caller without cluster-wide
+// rights sees only the records of the namespace that has that name now.
+type tenancy struct {
+	query.Source
+	authorizer authorizer.UnconditionalAuthorizer
+	namespaces corev1client.NamespaceInterface
+}
+
+// allows asks whether the caller may use a verb on records. An empty namespace means all of them.
+func (t tenancy) allows(ctx context.Context, verb, namespace, id string) (bool, error) {
+	user, _ := request.UserFrom(ctx)
+	decision, _, err := t.authorizer.Authorize(ctx, authorizer.AttributesRecord{
+		User: user, Verb: verb, ResourceRequest: true,
+		APIGroup: v1.GroupVersion.Group, APIVersion: v1.GroupVersion.Version, Resource: v1.ResourceRecords,
+		Namespace: namespace, Name: id,
+	})
+	if err != nil && decision != authorizer.DecisionAllow {
+		return false, apierrors.NewServiceUnavailable("the caller's rights could not be checked")
+	}
+	return decision == authorizer.DecisionAllow, nil
+}
+
+// confine returns the one namespace UID that the caller may see, or nil for any.
+func (t tenancy) confine(ctx context.Context, verb, namespace string) (*types.UID, error) {
+	if everywhere, err := t.allows(ctx, verb, "", ""); err != nil || everywhere || namespace == "" {
+		return nil, err
+	}
+	// A cache could still hold the former namespace.
+	current, err := t.namespaces.Get(ctx, namespace, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return new(types.UID("none")), nil
+	case err != nil:
+		return nil, apierrors.NewServiceUnavailable("the namespace could not be read")
+	}
+	return &current.UID, nil
+}
+
+func (t tenancy) narrow(ctx context.Context, verb, namespace string, options metav1.ListOptions) (metav1.ListOptions, error) {
+	uid, err := t.confine(ctx, verb, namespace)
+	if uid != nil {
+		// Empty terms are skipped, so this holds for a caller who gave no selector too.
+		options.FieldSelector = fields.OneTermEqualSelector(v1.FieldNamespaceUID, string(*uid)).String() + "," + options.FieldSelector
+	}
+	return options, err
+}
+
+func (t tenancy) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	uid, err := t.confine(ctx, "get", namespace)
+	if err != nil {
+		return nil, err
+	}
+	record, err := t.Source.Get(ctx, namespace, id)
+	if err == nil && uid != nil && record.Spec.Workload.NamespaceUID != *uid {
+		return nil, query.NotFound(v1.ResourceRecords, id)
+	}
+	return record, err
+}
+
+func (t tenancy) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	options, err := t.narrow(ctx, "list", namespace, options)
+	if err != nil {
+		return nil, err
+	}
+	return t.Source.List(ctx, namespace, options)
+}
+
+func (t tenancy) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	options, err := t.narrow(ctx, "watch", namespace, options)
+	if err != nil {
+		return nil, err
+	}
+	return t.Source.Watch(ctx, namespace, options)
+}
+
+// Claim is confined too, since a service account of the new namespace can have the former one's user name.
+func (t tenancy) Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error {
+	if _, err := t.Get(ctx, namespace, id); err != nil {
+		return err
+	}
+	return t.Source.Claim(ctx, namespace, id, username, claims)
+}
+
+// Locate is open to anyone, and so checks for itself that the caller may read the record.
+func (t tenancy) Locate(ctx context.Context, id string) (string, error) {
+	namespace, err := t.Source.Locate(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	allowed, err := t.allows(ctx, "get", namespace, id)
+	if allowed {
+		if _, err = t.Get(ctx, namespace, id); err == nil {
+			return namespace, nil
+		}
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", err
+	}
+	// Another tenant's ID takes as long to be refused as one that does not exist.
+	select {
+	case <-time.After(query.Patience(id)):
+	case <-ctx.Done():
+	}
+	return "", query.NotFound(v1.ResourceLocations, id)
+}
