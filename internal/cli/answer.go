@@ -22,6 +22,8 @@ type answer struct {
 	recoverBy time.Time
 	// ruling is set where the CLI decides otherwise than the record says.
 	ruling *ruling
+	// replacedBy is the rollout that replaced this one before it had settled.
+	replacedBy string
 	// explained is true once its problems have been shown.
 	explained bool
 	// remarks end its sentence.

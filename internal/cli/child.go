@@ -11,27 +11,38 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
-// Signals are those that end a command.
-var Signals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+// Signals are those that end a command. Under nohup, a hang-up does not.
+func Signals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
+}
 
-// bypasses are the arguments that take a program past the proxy. Those under "" do so for any.
+// bypasses are the arguments that take a program past the proxy, or make it distrust the proxy. Those under "" do so for any.
 var bypasses = map[string][]string{
 	"":        {"--kubeconfig"},
 	"env":     {"KUBECONFIG"},
-	"kubectl": {"--server", "-s"},
-	"oc":      {"--server", "-s"},
-	"helm":    {"--kube-apiserver"},
+	"kubectl": {"--server", "-s", "--certificate-authority", "--client-certificate"},
+	"oc":      {"--server", "-s", "--certificate-authority", "--client-certificate"},
+	"helm":    {"--kube-apiserver", "--kube-ca-file"},
 }
 
 // checkCommand refuses a command that would deploy unseen, before it has deployed.
 func checkCommand(command []string) error {
 	if len(command) == 0 {
 		return errors.New("name the command to run, as in: rollstamp run -- helm upgrade web ./chart")
+	}
+	if _, err := time.ParseDuration(command[0]); err == nil {
+		return fmt.Errorf("%s is not a command; a time for --fail-fast is written --fail-fast=%[1]s", command[0])
 	}
 	program := strings.TrimRight(strings.TrimSuffix(filepath.Base(command[0]), ".exe"), "0123456789")
 	if program == "helm" && os.Getenv("HELM_KUBEAPISERVER") != "" {
@@ -42,7 +53,7 @@ func checkCommand(command []string) error {
 			break
 		}
 		if name, _, _ := strings.Cut(argument, "="); slices.Contains(slices.Concat(bypasses[""], bypasses[program]), name) {
-			return fmt.Errorf("with its own %s, the command would deploy where Rollstamp cannot see; pass --kubeconfig or --server to rollstamp instead, before the --", name)
+			return fmt.Errorf("with its own %s, the command cannot go through Rollstamp; pass that setting to rollstamp instead, before the --", name)
 		}
 	}
 	return nil
@@ -54,21 +65,27 @@ func runChild(ctx context.Context, command, env []string, streams genericiooptio
 	cmd.Env = append(cmd.Environ(), env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = streams.In, streams.Out, streams.ErrOut
 
-	signals := make(chan os.Signal, len(Signals))
-	signal.Notify(signals, Signals...)
+	signals := make(chan os.Signal, len(Signals()))
+	signal.Notify(signals, Signals()...)
 	defer signal.Stop(signals)
 	if err := cmd.Start(); err != nil {
 		return "", fmt.Errorf("cannot start the command: %w", err)
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	for {
+	// A shell passes no signal on, and dies before its tools have cleaned up.
+	var below []procfs.Proc
+	for first := true; ; first = false {
 		select {
 		case received := <-signals:
-			if !fromKeyboard(received) {
+			current := descendants(cmd.Process.Pid)
+			below = append(below, current...)
+			if !first || !fromKeyboard(received) {
 				_ = cmd.Process.Signal(received) // it may have just ended
+				signalAll(current, received)
 			}
 		case err := <-exited:
+			awaitExit(ctx, below)
 			if err != nil {
 				failure = fmt.Sprintf("the command failed: %s ended with %v", filepath.Base(command[0]), err)
 			}
@@ -77,7 +94,7 @@ func runChild(ctx context.Context, command, env []string, streams genericiooptio
 	}
 }
 
-// fromKeyboard reports whether the terminal has sent a signal to the command as well. A second one makes some tools skip their clean-up.
+// fromKeyboard reports whether the terminal has likely sent a signal to the command as well. A second one makes some tools skip their clean-up.
 func fromKeyboard(received os.Signal) bool {
 	return (received == os.Interrupt || received == syscall.SIGQUIT) && term.IsTerminal(int(os.Stdin.Fd()))
 }

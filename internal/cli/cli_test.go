@@ -50,6 +50,7 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 		"run -- kubectl -s https://other apply":     "its own -s",
 		"run -- helm3 upgrade --kube-apiserver x":   "its own --kube-apiserver",
 		"run -- env KUBECONFIG=other kubectl apply": "its own KUBECONFIG",
+		"run --fail-fast 2m -- true":                "--fail-fast=2m",
 		"run --expect web -- true":                  "--expect takes a workload",
 		"run --claim commit -- true":                "KEY=VALUE",
 		"run --claim a,b=c -- true":                 "the claim key",

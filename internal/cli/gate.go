@@ -19,16 +19,20 @@ func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed 
 	var all answers
 	for _, t := range account.Workloads {
 		sightings := t.Changes
-		if len(sightings) == 0 && !failed && !t.Deleted && (t.Applied || slices.Contains(o.expected, sighted(t.Latest))) {
+		expected := slices.ContainsFunc(o.expected, func(expected target) bool { return o.fulfils(t, expected) })
+		if len(sightings) == 0 && !failed && !t.Deleted && (t.Applied || expected) {
 			sightings = []proxy.Sighting{t.Latest}
 		}
+		steps := make(answers, len(sightings))
 		for i, s := range sightings {
-			a, err := o.answerFor(ctx, s)
-			if err != nil {
+			var err error
+			if steps[i], err = o.answerFor(ctx, s); err != nil {
 				return nil, err
 			}
-			a.aside = i < len(sightings)-1 || t.Deleted
-			if !a.wrote && len(sightings) == 1 {
+		}
+		for i, a := range steps {
+			a.aside = t.Deleted || slices.ContainsFunc(steps[i+1:], a.yieldsTo)
+			if !a.wrote && len(steps) == 1 {
 				a.remarks = []string{"the command left its spec unchanged"}
 			}
 			if !a.own && !a.aside && !failed && (a.wrote || len(account.Others) > 0) {
@@ -41,7 +45,18 @@ func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed 
 	return all, nil
 }
 
-func sighted(s proxy.Sighting) target { return target{kind: s.Kind, name: s.Name} }
+// yieldsTo reports whether a later write of the same command decides in this one's place.
+// A rollout of its own does not yield to a mere touch of a template that someone else has pushed meanwhile.
+func (a *answer) yieldsTo(later *answer) bool {
+	sameTemplate := later.record.Spec.TemplateDigest == a.record.Spec.TemplateDigest
+	return !a.own || (later.own && (later.record.Spec.Cause != v1.CauseScale || sameTemplate))
+}
+
+// fulfils goes by the namespace only if one was named.
+func (o *runOptions) fulfils(t *proxy.Touched, expected target) bool {
+	s, namespace := t.Latest, *o.kube.Namespace
+	return !t.Deleted && s.Kind == expected.kind && s.Name == expected.name && (namespace == "" || s.Namespace == namespace)
+}
 
 func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, error) {
 	c, err := o.clusterOf(s)
@@ -102,7 +117,7 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 
 	var err error
 	missing := slices.IndexFunc(o.expected, func(expected target) bool {
-		return !slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return sighted(t.Latest) == expected && !t.Deleted })
+		return !slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return o.fulfils(t, expected) })
 	})
 	gated := slices.ContainsFunc(result.answers, func(a *answer) bool { return !a.aside })
 	switch {

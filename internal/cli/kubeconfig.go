@@ -61,8 +61,17 @@ func (a *app) effectiveKubeconfig() (clientcmdapi.Config, error) {
 		return raw, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	raw = *raw.DeepCopy()
+	// The command may pick any context, and what was asked for explicitly holds in all of them.
+	for _, context := range raw.Contexts {
+		context.Namespace = cmp.Or(*a.kube.Namespace, context.Namespace)
+	}
+	for _, user := range raw.AuthInfos {
+		if *a.kube.Impersonate != "" {
+			user.Impersonate, user.ImpersonateUID, user.ImpersonateGroups = *a.kube.Impersonate, *a.kube.ImpersonateUID, *a.kube.ImpersonateGroup
+		}
+	}
 	config, namespace, err := a.current()
-	if errors.Is(err, errNoCluster) && len(raw.Contexts) > 0 {
+	if err != nil && *a.kube.Context == "" && raw.Contexts[raw.CurrentContext] == nil && len(raw.Contexts) > 0 {
 		return raw, nil // the command picks a context
 	} else if err != nil {
 		return raw, err

@@ -57,7 +57,11 @@ func (r *reporter) validate() error {
 		return err
 	}
 	// Writing it now finds a bad path before the deploy, and leaves no earlier run's report in place.
-	return ci.WriteJUnit(r.junit, ci.Report{Error: "rollstamp did not finish"})
+	err := ci.WriteJUnit(r.junit, ci.Report{Error: "rollstamp did not finish"})
+	if err != nil {
+		r.junit = ""
+	}
+	return err
 }
 
 func (r *reporter) code(o outcome) exitCode {

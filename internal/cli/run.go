@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -40,7 +43,7 @@ func newRunCommand(a *app) *cobra.Command {
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
 			if err := cmp.Or(checkCommand(command), o.readExpected(), o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
-				return err
+				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
 			return o.reporter.finish(cmd.Context(), o.run(cmd.Context(), command))
 		},
@@ -108,6 +111,8 @@ func (o *runOptions) execute(ctx context.Context, command []string) (account *pr
 	if err != nil {
 		return nil, "", err
 	}
+	// A reader of our output that goes away must not take the proxy with it. Ignoring the signal would pass to the command.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The proxy outlives a signal, so that the command can clean up.
 	ctx = context.WithoutCancel(ctx)
 	showing, stop := context.WithCancel(ctx)
@@ -175,7 +180,7 @@ func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
 		result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
 	}
 	for _, undo := range undos {
-		undo.aside = true
+		undo.aside = undo.completed()
 		result.answers.add(undo)
 	}
 }

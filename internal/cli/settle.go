@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 )
 
 // settledAt is when a completed rollout's pods have stayed up for long enough.
@@ -35,6 +36,7 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 		switch status := r.Status; {
 		case r.Spec.TemplateDigest != a.record.Spec.TemplateDigest:
 			a.ruling = &ruling{exitSuperseded, "Not settled", "rollout " + r.Name + " replaced it" + within}
+			a.replacedBy = r.Name
 		case status.DegradedAt != nil && status.DegradedAt.Time.Before(end):
 			a.ruling = &ruling{exitFailed, "Not settled", describeProblem(*degradation(r)) + within}
 		case status.WorkloadDeletedAt != nil && status.WorkloadDeletedAt.Time.Before(end):
@@ -43,6 +45,17 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 			continue
 		}
 		return nil
+	}
+	// A retry finds the window long past, and must not pass on pods that have since gone wrong and still are.
+	if !a.byID && a.record.Status.DegradedAt != nil && a.record == s.newest {
+		live, err := a.cluster.workloads().Get(ctx, a.record)
+		if err != nil {
+			return fmt.Errorf("a pod of %s went wrong, and whether it still is cannot be read: %w", query.WorkloadName(a.record), cause(err))
+		}
+		if now := live.Status; now.Available < now.Wanted {
+			a.ruling = &ruling{exitFailed, "Not settled", fmt.Sprintf("%s, and only %d of %d pods are available", describeProblem(*degradation(a.record)), now.Available, now.Wanted)}
+			return nil
+		}
 	}
 	a.remarks = append(a.remarks, "its pods stayed up for "+w.settle.String())
 	return nil

@@ -39,7 +39,7 @@ func newUndoCommand(a *app) *cobra.Command {
 				err = errors.New("undo takes one rollout ID, so that it cannot take back someone else's; find it with: rollstamp history")
 			}
 			if err := cmp.Or(err, o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
-				return err
+				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
 			var result outcome
 			result.answers, result.err = o.waiter.wait(cmd.Context(), a.display, func(ctx context.Context) (answers, error) {
@@ -119,8 +119,12 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 			return nil, fmt.Errorf("cannot restore %s: %w", query.WorkloadName(r), cause(err))
 		}
 		c.display.say("%s: restored the template of rollout %s, with %s", query.WorkloadName(r), good.Name, imageList(good))
+		remarks := []string{"this undoes " + r.Name}
+		if good.Status.DegradedAt != nil {
+			remarks = append(remarks, "beware that a pod of this template went wrong at "+formatTime(good.Status.DegradedAt))
+		}
 		record, err := c.byReply(ctx, reply, true)
-		return &answer{record: record, cluster: c, own: true, remarks: []string{"this undoes " + r.Name}}, err
+		return &answer{record: record, cluster: c, own: true, remarks: remarks}, err
 	}
 	return nil, fmt.Errorf("%s is being written too often to be undone safely; try again", query.WorkloadName(r))
 }

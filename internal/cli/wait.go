@@ -27,7 +27,7 @@ func newWaitCommand(a *app) *cobra.Command {
   rollstamp wait 01kd9x3v7q8m2n4p6r8t0w2y4z --ok superseded`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmp.Or(o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
-				return err
+				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
 			if len(o.claimer.pairs) > 0 && len(o.question.files) == 0 {
 				return errors.New("--claim goes with -f, since only a reply shows that the write was yours")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -211,13 +212,14 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 
 // successor returns the rollout to go on with, if there is one.
 func (w *waiter) successor(ctx context.Context, a *answer, images []string) (*answer, error) {
-	if !w.follow || a.aside || a.record.Status.State != v1.StateSuperseded {
+	id := cmp.Or(a.record.Status.SupersededBy, a.replacedBy)
+	if !w.follow || a.aside || id == "" {
 		return nil, nil
 	}
 	c := a.cluster
 	ctx, cancel := context.WithTimeout(ctx, outagePatience)
 	defer cancel()
-	next, err := c.get(ctx, a.record.Namespace, a.record.Status.SupersededBy)
+	next, err := c.get(ctx, a.record.Namespace, id)
 	if err != nil {
 		return nil, c.explain(ctx, err, a.record.Namespace)
 	}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -35,6 +36,8 @@ type object struct {
 type call struct {
 	object
 	method, subresource string
+	// tool is the kubectl command, or else the program, that made the request.
+	tool string
 	// kind is empty unless the object is a workload.
 	kind              workload.Kind
 	dryRun, streaming bool
@@ -43,6 +46,7 @@ type call struct {
 func classify(r *http.Request) call {
 	query := r.URL.Query()
 	c := call{method: r.Method, dryRun: query.Has("dryRun"), streaming: query.Has("watch") || r.Header.Get("Upgrade") != ""}
+	c.tool = cmp.Or(r.Header.Get("Kubectl-Command"), r.UserAgent())
 	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
 		c.group, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5]
 	}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/prometheus/procfs"
@@ -15,7 +14,9 @@ import (
 var (
 	// writingCommand matches the Kubectl-Command of those that read a workload, and send nothing if it is already as asked.
 	writingCommand = regexp.MustCompile(`^\S+ (apply|patch|replace|edit|label|annotate|scale|set \S+|rollout (restart|undo|pause|resume))$`)
-	dryRunFlag     = regexp.MustCompile(`(^|\s)--dry-run(=(client|server|true))?(\s|$)`)
+	// readOnlyFlag matches what makes one of those write nothing, and undoneFlag that same flag turned off.
+	readOnlyFlag = regexp.MustCompile(`^--(dry-run|list)(=|$)`)
+	undoneFlag   = regexp.MustCompile(`(?i)=(none|false|f|0)$`)
 )
 
 // kubectls tells a read that stands for a write from one that does not.
@@ -41,7 +42,9 @@ func (k *kubectls) applies(r *http.Request) bool {
 		if arguments == nil {
 			arguments = k.command
 		}
-		k.dryRuns[session] = dryRunFlag.MatchString(strings.Join(arguments, " "))
+		k.dryRuns[session] = slices.ContainsFunc(arguments, func(argument string) bool {
+			return readOnlyFlag.MatchString(argument) && !undoneFlag.MatchString(argument)
+		})
 	}
 	return !k.dryRuns[session]
 }
@@ -57,7 +60,7 @@ func callerArguments(address string) []string {
 	if err != nil {
 		return nil
 	}
-	sockets, _ := fs.NetTCP()
+	sockets, _ := fs.NetTCP() //nolint:staticcheck // netlink is faster on a host with very many sockets, and is another dependency
 	var names []string
 	for _, socket := range sockets {
 		if socket.LocalPort == uint64(caller.Port()) && socket.LocalAddr.IsLoopback() {

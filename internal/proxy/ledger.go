@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -69,13 +68,20 @@ type ledger struct {
 	releases map[object][]string
 	versions map[object]string
 	others   []string
-	doubts   map[object]string
+	doubts   map[object]doubt
+}
+
+// doubt is a write that is not known to have been made.
+type doubt struct {
+	reason string
+	// tool makes up for it by applying the workload after all. Empty means that any does.
+	tool string
 }
 
 func newLedger(onChange func(Sighting)) *ledger {
 	return &ledger{
 		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{},
-		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]string{},
+		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]doubt{},
 	}
 }
 
@@ -92,22 +98,26 @@ func (l *ledger) touch(s Sighting) (object, *Touched) {
 	return key, l.workloads[key]
 }
 
-func (l *ledger) readWorkload(s Sighting, applies bool) {
+func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
 	if applies || l.released[key] {
-		l.apply(key, t, s)
+		l.apply(key, t, s, c.tool)
 	} else if !t.Applied {
 		t.Latest = s
 	}
 }
 
-func (l *ledger) writeWorkload(s Sighting) {
+// writeWorkload takes a new spec as making up for any write that failed before.
+func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
-	l.apply(key, t, s)
+	l.apply(key, t, s, c.tool)
+	if newSpec {
+		delete(l.doubts, key)
+	}
 	if s.Changed {
 		t.Changes = append(t.Changes, s)
 		l.onChange(s)
@@ -115,13 +125,15 @@ func (l *ledger) writeWorkload(s Sighting) {
 }
 
 // apply never lets a later look replace the command's own change: it may show someone else's.
-func (l *ledger) apply(key object, t *Touched, s Sighting) {
+func (l *ledger) apply(key object, t *Touched, s Sighting, tool string) {
 	if s.Changed || len(t.Changes) == 0 {
 		t.Latest, t.Deleted = s, false
 	}
 	t.Applied = true
 	delete(l.released, key)
-	delete(l.doubts, key)
+	if d := l.doubts[key]; d.tool == "" || d.tool == tool {
+		delete(l.doubts, key)
+	}
 }
 
 func (l *ledger) delete(key object) {
@@ -132,15 +144,21 @@ func (l *ledger) delete(key object) {
 	}
 }
 
-// fail notes a write to a workload that is not known to have been made. A later one that is makes up for it.
-func (l *ledger) fail(c call, how string) {
+// fail notes a write to a workload that is not known to have been made. Scripts count on a routine failure, and go on another way.
+func (l *ledger) fail(c call, how string, routine bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	what := "a new " + string(c.kind)
 	if c.name != "" {
 		what = strings.ToLower(string(c.kind)) + "/" + c.name
 	}
-	l.doubts[c.object] = fmt.Sprintf("its write to %s %s", what, how)
+	if routine {
+		if _, graver := l.doubts[c.object]; graver {
+			return
+		}
+		c.tool = ""
+	}
+	l.doubts[c.object] = doubt{reason: fmt.Sprintf("its write to %s %s", what, how), tool: c.tool}
 }
 
 func (l *ledger) readOther(key object, version string) {
@@ -172,7 +190,7 @@ func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error
 		return
 	}
 	if unreadable != nil {
-		l.doubts[c.object] = fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)
+		l.doubts[c.object] = doubt{reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}
 		return
 	}
 	l.releases[c.object] = r.failedHooks()
@@ -195,7 +213,7 @@ func (l *ledger) awaitWrites(timeout time.Duration) {
 	case <-time.After(timeout):
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.doubts[object{}] = "it ended while a write was still under way"
+		l.doubts[object{}] = doubt{reason: "it ended while a write was still under way"}
 	}
 }
 
@@ -203,7 +221,11 @@ func (l *ledger) account() *Account {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.onChange = func(Sighting) {}
-	a := &Account{Others: slices.Clone(l.others), Doubts: slices.Sorted(maps.Values(l.doubts))}
+	a := &Account{Others: slices.Clone(l.others)}
+	for _, d := range l.doubts {
+		a.Doubts = append(a.Doubts, d.reason)
+	}
+	slices.Sort(a.Doubts)
 	for _, t := range l.order {
 		a.Workloads = append(a.Workloads, new(*t))
 	}

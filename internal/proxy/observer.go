@@ -39,15 +39,22 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	response, body, err := o.exchange(r)
-	if err != nil || response.StatusCode != http.StatusOK {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		// kubectl apply goes on to create what is missing. The other commands end here.
+		if c.kind != "" && o.kubectls.applies(o.inbound) {
+			o.ledger.fail(c, "was never made, since reading it gave "+response.Status, true)
+		}
+		return response, nil
 	}
 	// A reply that cannot be read counts for nothing, which passes no pipeline.
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		if c.kind == "" {
 			o.ledger.readOther(c.object, meta.ResourceVersion)
 		} else {
-			o.ledger.readWorkload(o.sighting(c, meta), o.kubectls.applies(o.inbound))
+			o.ledger.readWorkload(c, o.sighting(c, meta), o.kubectls.applies(o.inbound))
 		}
 	}
 	return response, nil
@@ -58,18 +65,24 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	var before *metav1.ObjectMeta
 	if r.Method == http.MethodPut || r.Method == http.MethodPatch {
 		before = o.lookAt(r, c)
+	} else if r.Method == http.MethodPost && r.Body != nil {
+		manifest, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		var named metav1.PartialObjectMetadata
+		_ = decode(manifest, &named) // the name is only for saying what was refused
+		c.name, r.Body = named.Name, io.NopCloser(bytes.NewReader(manifest))
 	}
 	response, body, err := o.exchange(r)
 	switch {
 	case err != nil:
-		o.ledger.fail(c, "got no reply")
+		o.ledger.fail(c, "got no reply", false)
 		return nil, err
-	case r.Method == http.MethodPost && response.StatusCode == http.StatusConflict,
-		r.Method == http.MethodDelete && response.StatusCode == http.StatusNotFound:
-		// Scripts create or delete first, and count on these.
+	case r.Method == http.MethodDelete && response.StatusCode == http.StatusNotFound:
 		return response, nil
 	case response.StatusCode >= http.StatusMultipleChoices:
-		o.ledger.fail(c, "was refused with "+response.Status)
+		o.ledger.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
 		return response, nil
 	case r.Method == http.MethodDelete:
 		o.ledger.delete(c.object)
@@ -81,12 +94,12 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 		meta, err = o.afterScale(r, c, before, meta)
 	}
 	if err != nil {
-		o.ledger.fail(c, "got a reply that cannot be read: "+err.Error())
-		return response, nil
+		o.ledger.fail(c, "got a reply that cannot be read: "+err.Error(), false)
+		return response, nil //nolint:nilerr // the write was made, and the command must hear so
 	}
 	s := o.sighting(c, meta)
 	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
-	o.ledger.writeWorkload(s)
+	o.ledger.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID)
 	return response, nil
 }
 

@@ -23,9 +23,9 @@ var errNoCredentials = errors.New("this proxy serves only the command that rolls
 // through, so the proxy adds no right. Any other credential stays with the
 // proxy, which uses it only for a caller who shows a secret made for this run.
 type users struct {
-	real    *clientcmdapi.Config
-	access  clientcmd.ConfigAccess
-	secrets map[string]string
+	original *clientcmdapi.Config
+	access   clientcmd.ConfigAccess
+	secrets  map[string]string
 
 	mu     sync.Mutex
 	routes map[string]*route
@@ -41,8 +41,8 @@ type route struct {
 }
 
 // newUsers replaces, in the substitute kubeconfig, each credential that cannot be passed through.
-func newUsers(real, substitute *clientcmdapi.Config, access clientcmd.ConfigAccess) *users {
-	u := &users{real: real, access: access, secrets: map[string]string{}, routes: map[string]*route{}}
+func newUsers(original, substitute *clientcmdapi.Config, access clientcmd.ConfigAccess) *users {
+	u := &users{original: original, access: access, secrets: map[string]string{}, routes: map[string]*route{}}
 	for _, context := range substitute.Contexts {
 		if substitute.AuthInfos[context.AuthInfo] == nil {
 			context.AuthInfo = "rollstamp-anonymous"
@@ -94,7 +94,7 @@ func (u *users) route(cluster string, header http.Header) (*route, error) {
 func (u *users) newRoute(cluster, token string, as rest.ImpersonationConfig) (*route, error) {
 	user, held := u.identify(token)
 	config, err := clientcmd.NewNonInteractiveClientConfig(clientcmdapi.Config{
-		Clusters: u.real.Clusters, AuthInfos: u.real.AuthInfos,
+		Clusters: u.original.Clusters, AuthInfos: u.original.AuthInfos,
 		Contexts: map[string]*clientcmdapi.Context{"run": {Cluster: cluster, AuthInfo: user}},
 	}, "run", &clientcmd.ConfigOverrides{}, u.access).ClientConfig()
 	if err != nil {
@@ -131,13 +131,13 @@ func (u *users) identify(token string) (user string, held bool) {
 	equal := func(known string) bool { return subtle.ConstantTimeCompare([]byte(known), []byte(token)) == 1 }
 	for name, secret := range u.secrets {
 		if equal(secret) {
-			if u.real.AuthInfos[name] == nil {
+			if u.original.AuthInfos[name] == nil {
 				name = ""
 			}
 			return name, true
 		}
 	}
-	for name, info := range u.real.AuthInfos {
+	for name, info := range u.original.AuthInfos {
 		inFile, _ := os.ReadFile(info.TokenFile) // most users have none
 		if hasOnlyToken(info) && (equal(info.Token) || equal(strings.TrimSpace(string(inFile)))) {
 			return name, false

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -59,6 +60,36 @@ func TestRunGatesOnItsOwnWriteAndNotOnALaterOne(t *testing.T) {
 	script := apply + `; kubectl --kubeconfig "$OTHER" -n "$NAMESPACE" set image deploy/web app=localhost/app:v3; kubectl rollout status deploy/web`
 	r := wrap(s.With("OTHER="+env.Kubeconfig, "NAMESPACE="+s.Namespace), app{Image: harness.Broken}, script).Ends(v1.StateSuperseded)
 	require.Equal(t, []string{harness.Broken}, r.Spec.Images)
+
+	// Nor does touching the other's template make it the command's own.
+	for n, touch := range []string{"annotate deploy/web note=mine", "scale deploy/web --replicas=2", `patch deploy/web -p '{"spec": {"replicas": 3}}'`} {
+		wrap(s.With("OTHER="+env.Kubeconfig, "NAMESPACE="+s.Namespace), app{Image: fmt.Sprint(harness.Broken, n)}, script+"; kubectl "+touch).Exits(11)
+	}
+}
+
+func TestAWriteThatFailedIsNotForgotten(t *testing.T) {
+	s := parallel(t)
+	good, invalid := app{Image: s.Image(1)}, app{Image: s.Image(2), Replicas: new(int32(-1))}
+	s.Roll(good)
+	s.Roll(app{Name: "api", Image: s.Image(1)})
+	const fine = "; kubectl set image deploy/api app=localhost/app:v1"
+	for script, cause := range map[string]string{
+		apply + " || kubectl annotate deploy/web note=anyway":    "deployment/web was refused with 422",
+		"kubectl set image deploy/wbe app=x || true" + fine:      "deployment/wbe was never made",
+		"kubectl create deploy web --image=x || true" + fine:     "deployment/web was refused with 409",
+		"kubectl set env deploy/web --list":                      "applied no Deployment",
+		"kubectl set image deploy/web app=x --dry-run=unchanged": "applied no Deployment",
+	} {
+		_, said := wrap(s, invalid, script).Exits(1)
+		require.Contains(t, said, cause)
+	}
+
+	// A second try that works makes up for it.
+	wrap(s, good, `kubectl create -f - <<<"$MANIFEST" || `+apply).Exits(0)
+	late := "late-" + s.Namespace
+	wrap(s, good, apply+" -n "+late+" || { kubectl create namespace "+late+"; "+apply+" -n "+late+"; }").Exits(0)
+	_, said := wrap(s, good, "kubectl get deploy/web -n "+late, "--expect=deploy/web").Exits(1)
+	require.Contains(t, said, "neither wrote nor read")
 }
 
 func TestRunGatesOnTheLastOfTwoWrites(t *testing.T) {

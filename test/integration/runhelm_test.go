@@ -65,7 +65,8 @@ func TestRunHelmWithReleasesInConfigMaps(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
 		h.Space = h.With("HELM_DRIVER=configmap")
 		good := app{Image: h.Image(1)}.JSON()
-		require.Equal(t, h.upgrade(good).Ends(v1.StateSucceeded).Name, h.upgrade(good).Ends(v1.StateSucceeded).Name)
+		installed := h.upgrade(good).Ends(v1.StateSucceeded)
+		require.Equal(t, installed.Name, h.upgrade(good).Ends(v1.StateSucceeded).Name)
 	})
 }
 

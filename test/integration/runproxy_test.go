@@ -67,13 +67,22 @@ func TestRunServesEveryContext(t *testing.T) {
 	s.Grant("edit", "bob")
 
 	both := s.With("KUBECONFIG=" + env.Kubeconfig + ":" + second)
-	records, _ := wrap(both, app{Image: s.Image(1)}, apply+" --as=bob; kubectl config use-context second; "+apply, "--claim", "a=b").Exits(0)
+	script := apply + " --as=bob; kubectl config use-context second; " + apply
+	records, _ := wrap(both, app{Image: s.Image(1)}, script, "--claim", "a=b", "--namespace=").Exits(20)
+	require.Empty(t, records, "bob has no right in the first context's namespace")
+
+	script = strings.Replace(script, "--as=bob", "--as=bob -n "+s.Namespace, 1)
+	records, _ = wrap(both, app{Image: s.Image(1)}, script, "--claim", "a=b", "--namespace=").Exits(0)
 	require.Len(t, records, 2)
 	for i, want := range [][2]string{{s.Namespace, "bob"}, {elsewhere.Namespace, account}} {
 		require.Equal(t, want, [2]string{records[i].Namespace, records[i].Spec.Actor.Username})
 		require.Equal(t, v1.Claims{"a": "b"}, records[i].Status.Claims)
 	}
 	require.Equal(t, "local\n", both.Kubectl("config", "current-context"))
+
+	// An explicit namespace holds in every context.
+	_, said := wrap(both, app{Image: s.Image(2)}, apply+" --context=second").Exits(20)
+	require.Contains(t, said, `in the namespace "`+s.Namespace+`"`)
 }
 
 func TestTheProxyLendsACertificateToNobodyElse(t *testing.T) {
@@ -83,7 +92,7 @@ func TestTheProxyLendsACertificateToNobodyElse(t *testing.T) {
 	user := s.With("TMPDIR="+temporary, s.KubeconfigOf(&clientcmdapi.AuthInfo{
 		ClientCertificate: filepath.Join(cluster.Dir, "apiserver.crt"), ClientKey: filepath.Join(cluster.Dir, "apiserver.key"),
 	}))
-	script := apply + `; trap 'kill $!; kubectl create configmap cleaned-up; exit 7' TERM; sleep 100 & echo started; wait`
+	script := apply + `; trap 'kubectl create configmap cleaned-up; exit 7' TERM; sleep 100 & echo started; wait`
 	running := wrap(user, app{Image: harness.Broken}, script).Says("started\n")
 
 	folders, err := filepath.Glob(filepath.Join(temporary, "rollstamp-run-*"))
@@ -137,4 +146,26 @@ func TestRunOutlivesAToken(t *testing.T) {
 	s.Eventually("the first token to lapse", func() bool { return s.Run("", env.Kubectl, "get", "pods", "--token", first).Code != 0 })
 	s.Kubectl("create", "configmap", "gate")
 	running.Ends(v1.StateSucceeded)
+}
+
+func TestASignalReachesTheToolsOfAScript(t *testing.T) {
+	s := parallel(t)
+	running := wrap(s, app{}, "helm install shop "+s.Chart(app{Image: harness.Broken}.JSON())+" --wait --timeout=5m; echo done").Says("problem: ")
+	running.Signal(syscall.SIGTERM)
+	running.Exits(20)
+	require.Equal(t, "failed", s.Kubectl("get", "secrets", "-o", "jsonpath={.items[0].metadata.labels.status}"), "Helm must not be left pending")
+}
+
+func TestRunOutlivesItsReaderAndAHangUp(t *testing.T) {
+	s := parallel(t)
+	folder := t.TempDir()
+	// The command starts only once nobody reads what rollstamp writes.
+	s.Must(s.With("TMPDIR="+folder, "MANIFEST="+app{Image: s.Image(1)}.JSON()).Script(t.TempDir(), `mkfifo go
+		nohup rollstamp run -- bash -ec 'read -r <go; kill -HUP $PPID; exec >/dev/null 2>&1
+			`+apply+`; kubectl rollout status deploy/web; kubectl set image deploy/web app=localhost/app:v2' 2>&1 |
+			{ exec <&-; echo >go; } || test "$?" = 1`))
+	require.Equal(t, s.Image(2), imageOf(s, "deploy/web"))
+	left, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	require.Empty(t, left)
 }

@@ -62,6 +62,17 @@ func TestSettling(t *testing.T) {
 	}
 }
 
+func TestARetryDoesNotSettleOnPodsThatAreDown(t *testing.T) {
+	s := parallel(t)
+	id := s.Roll(app{Image: s.Image(1)}).Name
+	s.Kubectl("annotate", onlyPod(s), kubelet.Dead+"=true")
+	s.Kubectl("wait", "deploy/web", "--for=condition=Available=False")
+	s.Eventually("the entry", func() bool { return s.Status(v1.StateSucceeded, id).Status.DegradedAt != nil })
+	wait(s, id, "--settle=1ms").Exits(0)
+	_, said := wrap(s, app{Image: s.Image(1)}, apply, "--settle=1ms").Exits(10)
+	require.Contains(t, said, "only 0 of 1 pods are available")
+}
+
 func TestFollowingASuccessor(t *testing.T) {
 	s := parallel(t)
 	s.Grant("edit", "bob")

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// cleanUpTimeout is how long a script's tools keep their cluster after the script itself has died of a signal.
+const cleanUpTimeout = 10 * time.Second
+
+// descendants returns the processes below one, or none on a system without /proc.
+// A process group would be simpler, and would cut the command off from the terminal.
+func descendants(pid int) []procfs.Proc {
+	all, _ := procfs.AllProcs()
+	children := map[int][]procfs.Proc{}
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], process)
+		}
+	}
+	found := children[pid]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+	}
+	return found
+}
+
+func signalAll(processes []procfs.Proc, signal os.Signal) {
+	for _, process := range processes {
+		if p, err := os.FindProcess(process.PID); err == nil {
+			_ = p.Signal(signal) // it may have just ended
+		}
+	}
+}
+
+func awaitExit(ctx context.Context, processes []procfs.Proc) {
+	ctx, cancel := context.WithTimeout(ctx, cleanUpTimeout)
+	defer cancel()
+	runs := func(process procfs.Proc) bool {
+		stat, err := process.Stat()
+		return err == nil && stat.State != "Z"
+	}
+	for slices.ContainsFunc(processes, runs) {
+		if !pause(ctx, 20*time.Millisecond) {
+			return
+		}
+	}
+}
