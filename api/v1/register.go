@@ -29,8 +29,8 @@ const (
 	AnnotationProbe = "rollstamp.dev/probe"
 )
 
-// LabelStamping, set to [StampingDisabled] on a namespace or a workload, keeps its
-// writes from the webhook. They are still recorded, with no actor.
+// LabelStamping keeps the writes of a namespace or a workload from the webhook, if
+// set to [StampingDisabled]. They are still recorded, with no actor.
 const LabelStamping = "rollstamp.dev/stamping"
 
 // StampingDisabled is the one value of [LabelStamping] that has a meaning.
