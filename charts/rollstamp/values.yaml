@@ -7,6 +7,16 @@ image:
 # Secrets to pull the image with, as in [{name: registry}].
 imagePullSecrets: []
 
+certificates:
+  # self-managed: the recorder makes and renews them. cert-manager: it does. existing: you do.
+  mode: self-managed
+  # With cert-manager, an issuer of your own, as in {kind: ClusterIssuer, name: internal}. Its Secrets
+  # must carry ca.crt. Without one, the chart makes a CA.
+  issuerRef: {}
+  # With existing, the two TLS Secrets. docs/install.md says what they must hold.
+  webhookSecret: ""
+  recorderSecret: ""
+
 # The stateless replicas that stamp writes and serve the API.
 webhook:
   replicas: 2

@@ -16,14 +16,14 @@ import (
 // transaction as its entries, so a restart neither loses nor repeats one.
 type journal struct {
 	store   store.Store
-	key     ed25519.PublicKey
+	keys    func() []ed25519.PublicKey
 	entries []store.Entry
 	ids     map[string]bool
 	touched map[types.UID]*tracker
 }
 
-func newJournal(history store.Store, key ed25519.PublicKey) *journal {
-	return &journal{store: history, key: key, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
+func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {
+	return &journal{store: history, keys: keys, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
 }
 
 func (j *journal) load() (map[types.UID]*tracker, error) {

@@ -18,7 +18,7 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 	var signed *stamp.Stamp
 	if w.ID != t.StampID && !w.OptedOut {
 		// A stamp that does not verify is as good as none.
-		signed, _ = stamp.Verify(t.journal.key, w)
+		signed, _ = stamp.Verify(t.journal.keys(), w)
 	}
 	from := t.Generation
 	switch {

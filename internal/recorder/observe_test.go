@@ -39,7 +39,7 @@ func newStory(t *testing.T) *story {
 	s := &story{T: t, key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), history: history}
 	s.object = workload.Workload{Kind: workload.Deployment, Namespace: "shop", Name: "web", UID: "uid", Created: time.Now()}
 	s.object.Spec.Replicas = 1
-	s.tracker = &tracker{journal: newJournal(history, s.key.Public().(ed25519.PublicKey))}
+	s.tracker = &tracker{journal: newJournal(history, func() []ed25519.PublicKey { return []ed25519.PublicKey{s.key.Public().(ed25519.PublicKey)} })}
 	s.tracker.Namespace, s.tracker.Workload = "shop", v1.WorkloadReference{Kind: "Deployment", Name: "web", UID: "uid"}
 	return s
 }

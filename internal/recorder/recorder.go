@@ -47,8 +47,8 @@ type Recorder struct {
 	barriers []barrier
 }
 
-// New returns a recorder that goes on from where the store left off. It credits stamps that the key verifies.
-func New(config *rest.Config, history store.Store, key ed25519.PublicKey, log logr.Logger) (*Recorder, error) {
+// New returns a recorder that goes on from where the store left off. It credits stamps that one of the keys verifies.
+func New(config *rest.Config, history store.Store, keys func() []ed25519.PublicKey, log logr.Logger) (*Recorder, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 200, 400
 	dynamicClient, err := dynamic.NewForConfig(config)
@@ -62,7 +62,7 @@ func New(config *rest.Config, history store.Store, key ed25519.PublicKey, log lo
 	r := &Recorder{
 		typed: typed, dynamic: dynamicClient, log: log,
 		inbox:    make(chan func(context.Context), inboxSize),
-		journal:  newJournal(history, key),
+		journal:  newJournal(history, keys),
 		cluster:  newCluster(),
 		dirty:    map[types.UID]bool{},
 		versions: map[workload.Kind]string{},

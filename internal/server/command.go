@@ -2,8 +2,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"flag"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,11 +21,21 @@ import (
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
+// Where the certificates come from.
+const (
+	selfManaged = "self-managed"
+	certManager = "cert-manager"
+	existing    = "existing"
+)
+
 // installation is what both programs are told.
 type installation struct {
 	kubeconfig      string
 	namespace, name string
 	listen          string
+	// certificates is one of the modes below.
+	certificates            string
+	webhookTLS, recorderTLS string
 }
 
 // NewCommand returns the rollstamp-server command.
@@ -39,6 +53,9 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&in.namespace, "namespace", "rollstamp", "namespace of the installation")
 	flags.StringVar(&in.name, "name", "rollstamp", "name of the installation, which its Services, Secrets and webhook configuration carry")
 	flags.StringVar(&in.listen, "listen", ":10250", "address to serve TLS on")
+	flags.StringVar(&in.certificates, "certificates", selfManaged, "where the certificates come from: self-managed, cert-manager or existing")
+	flags.StringVar(&in.webhookTLS, "webhook-tls-secret", "", "Secret with the webhook's certificate (default: NAME-webhook-tls)")
+	flags.StringVar(&in.recorderTLS, "recorder-tls-secret", "", "Secret with the recorder's certificate (default: NAME-recorder-tls)")
 	logging := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	flags.AddGoFlag(logging.Lookup("v"))
@@ -48,6 +65,9 @@ func NewCommand() *cobra.Command {
 }
 
 func (in *installation) connect() (*rest.Config, keys.Vault, error) {
+	if !slices.Contains([]string{selfManaged, certManager, existing}, in.certificates) {
+		return nil, keys.Vault{}, fmt.Errorf("--certificates takes %s, %s or %s, not %q", selfManaged, certManager, existing, in.certificates)
+	}
 	config, err := rest.InClusterConfig()
 	if in.kubeconfig != "" {
 		config, err = clientcmd.BuildConfigFromFlags("", in.kubeconfig)
@@ -60,13 +80,28 @@ func (in *installation) connect() (*rest.Config, keys.Vault, error) {
 	if err != nil {
 		return nil, keys.Vault{}, err
 	}
-	return config, keys.Vault{Secrets: client.CoreV1().Secrets(in.namespace), Namespace: in.namespace, Name: in.name}, nil
+	return config, keys.Vault{
+		Secrets: client.CoreV1().Secrets(in.namespace), Namespace: in.namespace, Name: in.name,
+		WebhookTLS: cmp.Or(in.webhookTLS, in.name+"-webhook-tls"), RecorderTLS: cmp.Or(in.recorderTLS, in.name+"-recorder-tls"),
+	}, nil
+}
+
+func awaitKeys(ctx context.Context, ring *keys.Ring, tlsSecret string) error {
+	return await(ctx, "the keys", func(context.Context) error {
+		switch {
+		case ring.Signing() == nil:
+			return errors.New("the recorder has yet to make the signing key")
+		case ring.TLS() == nil:
+			return fmt.Errorf("there is no usable Secret %s", tlsSecret)
+		}
+		return nil
+	})
 }
 
 // await retries until it works, and logs each new reason why not. Exiting would cost a restart's back-off.
 func await(ctx context.Context, what string, try func(context.Context) error) error {
 	reported := ""
-	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err := try(ctx)
 		if err != nil && err.Error() != reported {
 			reported = err.Error()

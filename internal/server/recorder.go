@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/tls"
 	"errors"
 	"net/http"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/keys"
@@ -25,8 +23,9 @@ const headerTimeout = 10 * time.Second
 
 type recorderOptions struct {
 	*installation
-	db           string
-	healthListen string
+	db            string
+	healthListen  string
+	rotationDelay time.Duration
 }
 
 func newRecorderCommand(in *installation) *cobra.Command {
@@ -39,6 +38,7 @@ func newRecorderCommand(in *installation) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.db, "db", "/data/rollstamp.db", "path of the history file")
 	cmd.Flags().StringVar(&o.healthListen, "health-listen", ":8081", "address to serve /livez and /readyz on")
+	cmd.Flags().DurationVar(&o.rotationDelay, "rotation-delay", time.Minute, "how long each step of a change of certificate authority is given to spread")
 	return cmd
 }
 
@@ -53,18 +53,13 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, history.Close()) }()
 
-	var k *keys.Keys
-	if err := await(ctx, "the keys", func(ctx context.Context) (err error) {
-		k, err = vault.ForRecorder(ctx)
-		return err
-	}); err != nil {
-		return err
-	}
-	rec, err := recorder.New(config, history, k.Signing.Public().(ed25519.PublicKey), klog.Background())
-	if err != nil {
+	ring := &keys.Ring{}
+	go keys.Keeper{Vault: vault, Ring: ring, Certificates: o.certificates == selfManaged, Delay: o.rotationDelay}.Run(ctx)
+	vault.Follow(ctx, ring, vault.RecorderTLS)
+	if err := awaitKeys(ctx, ring, vault.RecorderTLS); err != nil {
 		return err
 	}
-	mutualTLS, err := mutualTLS(k)
+	rec, err := recorder.New(config, history, func() []ed25519.PublicKey { return ring.Signing().Public }, klog.Background())
 	if err != nil {
 		return err
 	}
@@ -85,25 +80,13 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 		return nil
 	})
 	group.Go(func() error {
-		return serve(ctx, &http.Server{Addr: o.listen, Handler: backend.NewHandler(history, rec), TLSConfig: mutualTLS, ReadHeaderTimeout: headerTimeout})
+		return serve(ctx, &http.Server{Addr: o.listen, Handler: backend.NewHandler(history, rec), TLSConfig: recorderTLS(ring, vault.WebhookHost()), ReadHeaderTimeout: headerTimeout})
 	})
 	group.Go(func() error {
 		ready := func() bool { return rec.CaughtUp() && discovered.Load() }
 		return serve(ctx, &http.Server{Addr: o.healthListen, Handler: health(ready), ReadHeaderTimeout: headerTimeout})
 	})
 	return group.Wait()
-}
-
-func mutualTLS(k *keys.Keys) (*tls.Config, error) {
-	certificate, err := tls.X509KeyPair(k.Cert, k.Key)
-	if err != nil {
-		return nil, err
-	}
-	authorities, err := cert.NewPoolFromBytes(k.CA)
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate},
-		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: authorities,
-	}, err
 }
 
 func health(ready func() bool) http.Handler {

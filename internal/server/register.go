@@ -47,42 +47,50 @@ type operation struct {
 }
 
 // register keeps the CA bundles and the secret path in place, whatever resets
-// them. It returns a readiness check that passes once they have first been set.
-func register(ctx context.Context, config *rest.Config, name string, k *keys.Keys) (func(*http.Request) error, error) {
+// them. The bundles may be left to cert-manager. It returns a readiness check that passes once all has first been set.
+func register(ctx context.Context, config *rest.Config, name string, ring *keys.Ring, setsBundles bool) (func(*http.Request) error, error) {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
+	bundle := func() []byte {
+		if !setsBundles {
+			return nil
+		}
+		return ring.TLS().CAPEM
+	}
 	registrations := []*registration{{
 		resource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"),
 		name:     name,
-		missing:  func(object []byte) ([]operation, error) { return missingFromWebhooks(object, k) },
+		missing: func(object []byte) ([]operation, error) {
+			return missingFromWebhooks(object, webhook.PathPrefix+ring.Signing().Path, bundle())
+		},
 	}, {
 		resource: schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
 		name:     v1.GroupVersion.Version + "." + v1.GroupVersion.Group,
-		missing:  func(object []byte) ([]operation, error) { return missingFromAPIService(object, k) },
+		missing:  func(object []byte) ([]operation, error) { return missingFromAPIService(object, bundle()) },
 	}}
 	for _, r := range registrations {
-		go r.keep(ctx, client.Resource(r.resource))
+		go r.keep(ctx, client.Resource(r.resource), ring)
 	}
 	return func(*http.Request) error {
 		for _, r := range registrations {
 			if !r.done.Load() {
-				return fmt.Errorf("%s %s has no CA bundle yet", r.resource.Resource, r.name)
+				return fmt.Errorf("%s %s is not complete yet", r.resource.Resource, r.name)
 			}
 		}
 		return nil
 	}, nil
 }
 
-func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterface) {
+func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterface, ring *keys.Ring) {
 	complete := func(object any) {
 		if err := r.complete(ctx, client, object.(*unstructured.Unstructured)); err != nil && ctx.Err() == nil {
 			klog.ErrorS(err, "Cannot register", "resource", r.resource.Resource, "name", r.name)
 		}
 	}
 	byName := fields.OneTermEqualSelector("metadata.name", r.name).String()
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+	seen, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				options.FieldSelector = byName
@@ -96,6 +104,11 @@ func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterfac
 		ObjectType:   &unstructured.Unstructured{},
 		ResyncPeriod: registerRetry,
 		Handler:      cache.ResourceEventHandlerFuncs{AddFunc: complete, UpdateFunc: func(_, object any) { complete(object) }},
+	})
+	ring.OnChange(func() {
+		for _, object := range seen.List() {
+			go complete(object)
+		}
 	})
 	informer.RunWithContext(ctx)
 }
@@ -121,30 +134,32 @@ func (r *registration) complete(ctx context.Context, client dynamic.ResourceInte
 	return err
 }
 
-func missingFromWebhooks(object []byte, k *keys.Keys) ([]operation, error) {
+func missingFromWebhooks(object []byte, path string, bundle []byte) ([]operation, error) {
 	var configuration admissionv1.MutatingWebhookConfiguration
 	if err := json.Unmarshal(object, &configuration); err != nil {
 		return nil, err
 	}
-	path := webhook.PathPrefix + k.Path
 	var operations []operation
 	for i, hook := range configuration.Webhooks {
-		if c := hook.ClientConfig; c.Service != nil && (ptr.Deref(c.Service.Path, "") != path || !bytes.Equal(c.CABundle, k.CA)) {
-			at := fmt.Sprintf("/webhooks/%d/clientConfig", i)
-			operations = append(operations, operation{"add", at + "/service/path", path}, operation{"add", at + "/caBundle", k.CA})
+		c, at := hook.ClientConfig, fmt.Sprintf("/webhooks/%d/clientConfig", i)
+		if c.Service != nil && ptr.Deref(c.Service.Path, "") != path {
+			operations = append(operations, operation{"add", at + "/service/path", path})
+		}
+		if bundle != nil && !bytes.Equal(c.CABundle, bundle) {
+			operations = append(operations, operation{"add", at + "/caBundle", bundle})
 		}
 	}
 	return operations, nil
 }
 
-func missingFromAPIService(object []byte, k *keys.Keys) ([]operation, error) {
+func missingFromAPIService(object []byte, bundle []byte) ([]operation, error) {
 	var service struct {
 		Spec struct {
 			CABundle []byte `json:"caBundle"`
 		} `json:"spec"`
 	}
-	if err := json.Unmarshal(object, &service); err != nil || bytes.Equal(service.Spec.CABundle, k.CA) {
+	if err := json.Unmarshal(object, &service); err != nil || bundle == nil || bytes.Equal(service.Spec.CABundle, bundle) {
 		return nil, err
 	}
-	return []operation{{"add", "/spec/caBundle", k.CA}}, nil
+	return []operation{{"add", "/spec/caBundle", bundle}}, nil
 }

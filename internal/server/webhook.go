@@ -18,9 +18,6 @@ import (
 	"github.com/rollstamp/rollstamp/internal/webhook"
 )
 
-// recorderDialTimeout is short since a Service with no pod behind it may drop packets and refuse nothing.
-const recorderDialTimeout = 2 * time.Second
-
 type webhookOptions struct {
 	*installation
 	recorder      string
@@ -48,26 +45,23 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var k *keys.Keys
-	if err := await(ctx, "the recorder to make the keys", func(ctx context.Context) (err error) {
-		k, err = vault.ForWebhook(ctx)
-		return err
-	}); err != nil {
+	// The keys stay current for as long as the server drains.
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	ring := &keys.Ring{}
+	vault.Follow(following, ring, vault.WebhookTLS)
+	if err := awaitKeys(ctx, ring, vault.WebhookTLS); err != nil {
 		return err
 	}
 
-	admission, err := webhook.New(k.Signing, k.Path, klog.Background())
+	admission, err := webhook.New(ring.Signing, klog.Background())
 	if err != nil {
 		return err
 	}
 	if o.recorder == "" {
 		o.recorder = vault.RecorderHost()
 	}
-	source, err := query.NewClient(&rest.Config{
-		Host:            "https://" + o.recorder,
-		TLSClientConfig: rest.TLSClientConfig{ServerName: vault.RecorderHost(), CAData: k.CA, CertData: k.Cert, KeyData: k.Key},
-		Dial:            (&net.Dialer{Timeout: recorderDialTimeout}).DialContext,
-	})
+	source, err := query.NewClient(&rest.Config{Host: "https://" + o.recorder, Transport: relayTransport(ring, vault.RecorderHost())})
 	if err != nil {
 		return err
 	}
@@ -82,12 +76,12 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	registered, err := register(ctx, config, o.name, k)
+	registered, err := register(ctx, config, o.name, ring, o.certificates != certManager)
 	if err != nil {
 		return err
 	}
 	server, err := apiserver.New(apiserver.Config{
-		Listener: listener, CertPEM: k.Cert, KeyPEM: k.Key, Kubeconfig: o.kubeconfig,
+		Listener: listener, Certificate: servingCertificate{ring}, Kubeconfig: o.kubeconfig,
 		Source: source, Namespaces: core.Namespaces(), MaxWaiters: o.maxWaiters,
 		Admission: admission, AdmissionPrefix: webhook.PathPrefix,
 		Ready: healthz.NamedCheck("registered", registered), ShutdownDelay: o.shutdownDelay,

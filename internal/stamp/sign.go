@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -65,8 +66,8 @@ func Sign(key ed25519.PrivateKey, s Stamp, w *workload.Workload, room int) (stri
 	}
 }
 
-// Verify returns the workload's stamp, if the key signed it for this very workload.
-func Verify(key ed25519.PublicKey, w *workload.Workload) (*Stamp, error) {
+// Verify returns the workload's stamp, if one of the keys signed it for this very workload.
+func Verify(keys []ed25519.PublicKey, w *workload.Workload) (*Stamp, error) {
 	if w.Stamp == "" {
 		return nil, errors.New("there is no stamp")
 	}
@@ -83,13 +84,14 @@ func Verify(key ed25519.PublicKey, w *workload.Workload) (*Stamp, error) {
 	if err := json.Unmarshal([]byte(payload+"}"), &e); err != nil {
 		return nil, fmt.Errorf("the stamp is malformed: %w", err)
 	}
+	signer := slices.IndexFunc(keys, func(key ed25519.PublicKey) bool { return keyID(key) == e.Key })
 	signedAs := func(name string) bool {
-		return ed25519.Verify(key, message(w, name, e.Generation, payload), signature)
+		return ed25519.Verify(keys[signer], message(w, name, e.Generation, payload), signature)
 	}
 	switch {
 	case e.Version != formatVersion:
 		return nil, fmt.Errorf("the stamp has format %d, and this version reads %d", e.Version, formatVersion)
-	case e.Key != keyID(key):
+	case signer < 0:
 		return nil, errors.New("the stamp was signed with another key")
 	case !signedAs(w.Name) && (w.GenerateName == "" || !signedAs("")):
 		return nil, errors.New("the stamp's signature does not hold for this workload")

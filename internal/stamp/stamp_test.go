@@ -15,7 +15,7 @@ import (
 
 var (
 	key    = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	public = key.Public().(ed25519.PublicKey)
+	public = []ed25519.PublicKey{key.Public().(ed25519.PublicKey)}
 )
 
 func example() Stamp {
@@ -66,8 +66,10 @@ func TestAStampHoldsOnlyWhereItWasMade(t *testing.T) {
 	}
 	other, _, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	_, err = Verify(other, stamped(t, example()))
+	_, err = Verify([]ed25519.PublicKey{other}, stamped(t, example()))
 	require.ErrorContains(t, err, "another key")
+	_, err = Verify(append([]ed25519.PublicKey{other}, public...), stamped(t, example()))
+	require.NoError(t, err, "a former key still verifies")
 }
 
 func TestAStampStaysUnder4KiB(t *testing.T) {

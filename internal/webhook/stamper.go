@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"slices"
 	"time"
@@ -12,14 +11,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/verdict"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 type stamper struct {
-	key ed25519.PrivateKey
-	now func() time.Time
+	signing func() *keys.Signing
+	now     func() time.Time
 }
 
 // patch decides which stamp the object leaves admission with: a new one for a
@@ -90,7 +90,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 			return nil, err
 		}
 		// A stamp that does not verify is as good as none.
-		previous, _ := stamp.Verify(s.key.Public().(ed25519.PublicKey), old)
+		previous, _ := stamp.Verify(s.signing().Public, old)
 		if w.Spec.Digest == old.Spec.Digest || repeats(previous, old, w) {
 			return nil, nil
 		}
@@ -103,7 +103,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 		next.Found = verdict.Found(old, next.TemplateSince(old.Spec.Template))
 	}
 
-	signed, err := stamp.Sign(s.key, next, w, object.room())
+	signed, err := stamp.Sign(s.signing().Key, next, w, object.room())
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ package webhook
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/subtle"
 	"fmt"
 	"net/http"
@@ -15,23 +14,24 @@ import (
 	"github.com/go-logr/logr"
 	"gomodules.xyz/jsonpatch/v2"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rollstamp/rollstamp/internal/keys"
 )
 
 // PathPrefix starts the admission URL. The secret follows it.
 const PathPrefix = "/stamp/"
 
-// New returns the admission handler. It answers only at PathPrefix+secret,
+// New returns the admission handler. It answers only on the secret path,
 // since whoever can call it can name any actor.
-func New(key ed25519.PrivateKey, secret string, log logr.Logger) (http.Handler, error) {
+func New(signing func() *keys.Signing, log logr.Logger) (http.Handler, error) {
 	hook, err := admission.StandaloneWebhook(
-		&admission.Webhook{Handler: allowAlways(stamper{key: key, now: time.Now}.patch)},
+		&admission.Webhook{Handler: allowAlways(stamper{signing: signing, now: time.Now}.patch)},
 		admission.StandaloneOptions{Logger: log})
 	if err != nil {
 		return nil, err
 	}
-	path := []byte(PathPrefix + secret)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.URL.Path), path) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(PathPrefix+signing().Path)) != 1 {
 			http.NotFound(w, r)
 			return
 		}

@@ -15,13 +15,16 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/rollstamp/rollstamp/internal/keys"
 )
 
 // What a stamp does to real writes is tested against the API server. These are requests that it would not send.
 
 func review(t *testing.T, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
-	handler, err := New(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "secret", logr.Discard())
+	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
+	handler, err := New(func() *keys.Signing { return signing }, logr.Discard())
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, PathPrefix+"secret", strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")

@@ -65,9 +65,18 @@ func testChart(t *testing.T, env *harness.Env, chart, image string) {
 	adopted := s.Start("", env.CLI, "wait", "deploy/web", "-o", "json").Ends(v1.StateSucceeded)
 	require.Equal(t, v1.CauseAdopted, adopted.Spec.Cause)
 
-	// An upgrade replaces every pod, and a waiter rides it out.
+	// An upgrade replaces every pod, and a waiter rides it out. This one also moves to Secrets that the user keeps.
+	for _, component := range []string{"webhook", "recorder"} {
+		secret := own.Kubectl("get", "secret", "rollstamp-"+component+"-tls", "-o", "jsonpath={.data}")
+		own.Must(own.Run(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "my-`+component+`"}, "data": `+secret+`}`, env.Kubectl, "create", "-f", "-"))
+	}
+	bundle := func() string {
+		return own.Kubectl("get", "apiservice/v1.rollstamp.dev", "mutatingwebhookconfiguration/rollstamp", "-o", "jsonpath={..caBundle} {..generation}")
+	}
+	before := bundle()
 	waiter := s.Wait(s.Apply(harness.App{Image: s.Image(3), ConfigMap: "gate"})).Says("problem: ")
-	helm("--set-string", "webhook.podAnnotations.upgrade=1,recorder.podAnnotations.upgrade=1")
+	helm("--set", "certificates.mode=existing,certificates.webhookSecret=my-webhook,certificates.recorderSecret=my-recorder")
+	require.Equal(t, before, bundle(), "an upgrade must not touch the registration")
 	s.Kubectl("create", "configmap", "gate")
 	waiter.Ends(v1.StateSucceeded)
 	require.Equal(t, pushed, s.Status(v1.StateSucceeded, pushed.Name))

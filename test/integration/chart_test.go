@@ -2,8 +2,10 @@ package integration
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
+	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	"github.com/stretchr/testify/require"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/yaml"
@@ -43,4 +45,37 @@ func TestOnlyTheWebhookMayReachTheRecorder(t *testing.T) {
 			require.Equal(t, "webhook", rule.From[0].PodSelector.MatchLabels[component])
 		}
 	}
+}
+
+// cert-manager's controllers do not run here, so its objects are held to its own types and to each other.
+func TestTheObjectsForCertManager(t *testing.T) {
+	s := parallel(t)
+	for issuer, want := range map[string]int{"": 3, "internal": 2} {
+		flags := []string{"--set", "certificates.mode=cert-manager"}
+		if issuer != "" {
+			flags = append(flags, "--set", "certificates.issuerRef.name="+issuer)
+		}
+		rendered := s.Must(render(s, env.Helm, flags...))
+		issuers, certificates := []string{issuer}, map[string]certmanagerv1.Certificate{}
+		for document := range strings.SplitSeq(rendered, "\n---\n") {
+			if strings.Contains(document, "\nkind: Issuer\n") {
+				var object certmanagerv1.Issuer
+				require.NoError(t, yaml.UnmarshalStrict([]byte(document), &object))
+				issuers = append(issuers, object.Name)
+			} else if strings.Contains(document, "\nkind: Certificate\n") {
+				var object certmanagerv1.Certificate
+				require.NoError(t, yaml.UnmarshalStrict([]byte(document), &object))
+				certificates[object.Name] = object
+			}
+		}
+		require.Len(t, certificates, want)
+		for component, service := range map[string]string{"webhook": "rollstamp", "recorder": "rollstamp-recorder"} {
+			spec := certificates["rollstamp-"+component].Spec
+			require.Equal(t, []string{service + "." + s.Namespace + ".svc"}, spec.DNSNames)
+			require.Contains(t, issuers, spec.IssuerRef.Name)
+			require.Contains(t, rendered, "--"+component+"-tls-secret="+spec.SecretName+"\n")
+		}
+		require.Equal(t, 2, strings.Count(rendered, certmanagerv1.WantInjectAnnotation+": "+s.Namespace+"/rollstamp-webhook\n"))
+	}
+	require.Contains(t, render(s, env.Helm, "--set", "certificates.mode=existing").Stderr, "certificates.mode=existing needs")
 }

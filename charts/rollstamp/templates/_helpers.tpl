@@ -48,3 +48,22 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* The Secret with a component's certificate. It takes the root and the component's name. */}}
+{{- define "rollstamp.tlsSecret" -}}
+{{- $root := index . 0 }}{{ $component := index . 1 -}}
+{{- if eq $root.Values.certificates.mode "existing" -}}
+{{- get $root.Values.certificates (printf "%sSecret" $component) | required (printf "certificates.mode=existing needs certificates.%sSecret" $component) -}}
+{{- else -}}
+{{- include "rollstamp.name" $root }}-{{ $component }}-tls
+{{- end -}}
+{{- end }}
+
+{{/* The flags that both servers take. */}}
+{{- define "rollstamp.args" -}}
+- --name={{ include "rollstamp.name" . }}
+- --namespace={{ .Release.Namespace }}
+- --certificates={{ .Values.certificates.mode }}
+- --webhook-tls-secret={{ include "rollstamp.tlsSecret" (list . "webhook") }}
+- --recorder-tls-secret={{ include "rollstamp.tlsSecret" (list . "recorder") }}
+{{- end }}

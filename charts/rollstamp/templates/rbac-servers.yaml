@@ -33,8 +33,18 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ $name }}-signing, {{ $name }}-ca, {{ $name }}-webhook-tls, {{ $name }}-recorder-tls]
-    verbs: [get]
+    resourceNames:
+      - {{ $name }}-signing
+      {{- if eq .Values.certificates.mode "self-managed" }}
+      - {{ $name }}-ca
+      - {{ $name }}-webhook-tls
+      - {{ $name }}-recorder-tls
+      {{- end }}
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "rollstamp.tlsSecret" (list . "recorder") }}]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -69,8 +79,8 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ $name }}-signing, {{ $name }}-webhook-tls]
-    verbs: [get]
+    resourceNames: [{{ $name }}-signing, {{ include "rollstamp.tlsSecret" (list . "webhook") }}]
+    verbs: [list, watch]
 ---
 # An aggregated API learns from this ConfigMap how to recognise the API server.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -33,8 +33,7 @@ spec:
           {{- include "rollstamp.container" (list . .Values.recorder) | nindent 10 }}
           args:
             - recorder
-            - --name={{ $name }}
-            - --namespace={{ .Release.Namespace }}
+            {{- include "rollstamp.args" . | nindent 12 }}
           ports:
             - {name: https, containerPort: 10250}
             - {name: health, containerPort: 8081}

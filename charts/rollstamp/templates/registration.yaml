@@ -1,5 +1,5 @@
 {{- $name := include "rollstamp.name" . -}}
-# The webhook replicas add the CA bundles and the secret URL path to these two objects.
+# The webhook replicas add the secret URL path and, unless cert-manager does, the CA bundles.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -9,6 +9,9 @@ metadata:
   annotations:
     # AKS would otherwise rewrite the namespace selector, and then conflict with each upgrade.
     admissions.enforcer/disabled: "true"
+    {{- if eq .Values.certificates.mode "cert-manager" }}
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
+    {{- end }}
 webhooks:
   - name: stamp.rollstamp.dev
     admissionReviewVersions: [v1]
@@ -45,6 +48,10 @@ metadata:
   name: v1.rollstamp.dev
   labels:
     {{- include "rollstamp.labels" . | nindent 4 }}
+  {{- if eq .Values.certificates.mode "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
+  {{- end }}
 spec:
   group: rollstamp.dev
   version: v1

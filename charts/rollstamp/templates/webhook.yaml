@@ -40,8 +40,7 @@ spec:
           {{- include "rollstamp.container" (list . .Values.webhook) | nindent 10 }}
           args:
             - webhook
-            - --name={{ $name }}
-            - --namespace={{ .Release.Namespace }}
+            {{- include "rollstamp.args" . | nindent 12 }}
             - --listen=:{{ .Values.webhook.port }}
             - --max-waiters={{ .Values.webhook.maxWaiters | int }}
           ports:

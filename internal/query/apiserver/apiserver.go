@@ -32,8 +32,8 @@ import (
 
 // Config is what the server is made from.
 type Config struct {
-	Listener        net.Listener
-	CertPEM, KeyPEM []byte
+	Listener    net.Listener
+	Certificate dynamiccertificates.CertKeyContentProvider
 	// Kubeconfig is empty inside a pod.
 	Kubeconfig string
 	Source     query.Source
@@ -97,12 +97,8 @@ func New(c Config) (*server.GenericAPIServer, error) {
 }
 
 func (c Config) secure(config *server.Config) error {
-	certificate, err := dynamiccertificates.NewStaticCertKeyContent("serving", c.CertPEM, c.KeyPEM)
-	if err != nil {
-		return err
-	}
 	serving := options.NewSecureServingOptions().WithLoopback()
-	serving.Listener, serving.ServerCert.GeneratedCert = c.Listener, certificate
+	serving.Listener, serving.ServerCert.GeneratedCert = c.Listener, c.Certificate
 	if err := serving.ApplyToConfig(config); err != nil {
 		return err
 	}

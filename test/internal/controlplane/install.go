@@ -59,7 +59,7 @@ func (c *Cluster) Install(ctx context.Context, server string) (*Installation, er
 		}
 		return c.spawn(component, append([]string{server, component, "--kubeconfig=" + kubeconfig}, args...)...)
 	}
-	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--health-listen="+in.health); err != nil {
+	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--health-listen="+in.health, "--rotation-delay=4s"); err != nil {
 		return nil, err
 	}
 	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--recorder="+in.RecorderAddress, fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {

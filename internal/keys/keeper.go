@@ -1,0 +1,158 @@
+package keys
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/keyutil"
+	"k8s.io/klog/v2"
+)
+
+const (
+	// annotationRotate on the signing Secret asks for a new key. It is removed once there is one.
+	annotationRotate = "rollstamp.dev/rotate"
+
+	checkInterval = time.Hour
+	retryInterval = time.Second
+)
+
+// Keeper makes and renews an installation's Secrets. Only the recorder runs one.
+type Keeper struct {
+	Vault
+	// Ring is the recorder's. It learns a new signing key before any webhook can sign with it.
+	Ring *Ring
+	// Certificates is false if something else provides those.
+	Certificates bool
+	// Delay is how long each step of a change of authority is given to reach every server.
+	Delay time.Duration
+}
+
+// Run keeps the Secrets until the context ends.
+func (k Keeper) Run(ctx context.Context) {
+	changed := make(chan struct{}, 1)
+	names := []string{k.signingSecret()}
+	if k.Certificates {
+		names = append(names, k.caSecret(), k.WebhookTLS, k.RecorderTLS)
+	}
+	for _, name := range names {
+		go k.watch(ctx, name, func(*corev1.Secret) {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	}
+	for {
+		next, err := checkInterval, k.keepSigning(ctx)
+		if k.Certificates {
+			midway, certificatesErr := k.keepCertificates(ctx, time.Now())
+			if err = errors.Join(err, certificatesErr); midway {
+				next = retryInterval
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Cannot keep the Secrets; trying again")
+			next = retryInterval
+		}
+		select {
+		case <-changed:
+		case <-time.After(next):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// read returns a Secret, or an empty one to be created.
+func (k Keeper) read(ctx context.Context, name string, kind corev1.SecretType) (*corev1.Secret, error) {
+	secret, err := k.Secrets.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}}
+		return &corev1.Secret{ObjectMeta: meta, Type: kind}, nil
+	}
+	return secret, err
+}
+
+func (k Keeper) write(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (err error) {
+	if equality.Semantic.DeepEqual(secret.Data, data) {
+		return nil
+	}
+	if secret.Data = data; secret.ResourceVersion == "" {
+		_, err = k.Secrets.Create(ctx, secret, metav1.CreateOptions{})
+	} else {
+		_, err = k.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing Secret %s: %w", secret.Name, err)
+	}
+	klog.InfoS("Wrote a Secret", "name", secret.Name)
+	return nil
+}
+
+func (k Keeper) keepSigning(ctx context.Context) error {
+	secret, err := k.read(ctx, k.signingSecret(), corev1.SecretTypeOpaque)
+	if err != nil {
+		return err
+	}
+	if _, asked := secret.Annotations[annotationRotate]; !asked && len(secret.Data[keySigning]) > 0 {
+		return nil
+	}
+	public, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalPKIXPublicKey(public)
+	if err != nil {
+		return err
+	}
+	// The API server takes only lower case in a webhook's path.
+	path := make([]byte, 24)
+	_, _ = rand.Read(path) // it never fails
+	data := map[string][]byte{keyPath: fmt.Appendf(nil, "%x", path)}
+	maps.Copy(data, secret.Data)
+	data[keyPublic] = slices.Concat(data[keyPublic], pem.EncodeToMemory(&pem.Block{Type: keyutil.PublicKeyBlockType, Bytes: der}))
+	if data[keySigning], err = encodeKey(key); err != nil {
+		return err
+	}
+
+	if current := k.Ring.Signing(); current != nil {
+		ahead := *current
+		ahead.Public = append(slices.Clone(current.Public), public)
+		k.Ring.signing.Store(&ahead)
+	}
+	delete(secret.Annotations, annotationRotate)
+	return k.write(ctx, secret, data)
+}
+
+// keepCertificates takes the certificates one step on, and reports whether a change of authority is under way.
+func (k Keeper) keepCertificates(ctx context.Context, now time.Time) (midway bool, err error) {
+	var secrets [3]*corev1.Secret
+	for i, name := range []string{k.caSecret(), k.WebhookTLS, k.RecorderTLS} {
+		if secrets[i], err = k.read(ctx, name, corev1.SecretTypeTLS); err != nil {
+			return false, err
+		}
+	}
+	next, midway, err := renew(chain{ca: secrets[0].Data, leaves: [2]secretData{secrets[1].Data, secrets[2].Data}},
+		[2]string{k.WebhookHost(), k.RecorderHost()}, now, k.Delay)
+	if err != nil {
+		return false, err
+	}
+	for i, data := range []secretData{next.ca, next.leaves[0], next.leaves[1]} {
+		if err := k.write(ctx, secrets[i], data); err != nil {
+			return false, err
+		}
+	}
+	return midway, nil
+}
