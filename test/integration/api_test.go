@@ -39,6 +39,8 @@ func TestKubectlListsRecords(t *testing.T) {
 		s.Kubectl("get", "rolloutrecord", first.Name))
 	require.Contains(t, s.Run("", env.Kubectl, "get", "rolloutrecords", "--field-selector=spec.nope=1").Stderr, "use spec.workload.kind")
 	require.Contains(t, s.Kubectl("explain", "rolloutrecords.status.recoveredAt"), "completed after all")
+	require.Contains(t, s.Kubectl("explain", "rolloutrecords.metadata"), "creationTimestamp")
+	require.Contains(t, s.Kubectl("get", "--raw", "/openapi/v3/apis/rollstamp.dev/v1"), "dev.rollstamp.v1.RolloutClaims")
 }
 
 func TestNothingThatANamespaceDeletionCallsIsAdvertised(t *testing.T) {

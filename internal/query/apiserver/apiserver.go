@@ -6,11 +6,13 @@ package apiserver
 import (
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
+	kubernetesopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,6 +25,7 @@ import (
 	"k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/kube-openapi/pkg/common"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
@@ -62,8 +65,8 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	config.AddReadyzChecks(c.Ready)
 
 	namer := openapi.NewDefinitionNamer(scheme)
-	config.OpenAPIConfig = server.DefaultOpenAPIConfig(GetOpenAPIDefinitions, namer)
-	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig = server.DefaultOpenAPIConfig(definitions, namer)
+	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(definitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "Rollstamp", version.String()
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "Rollstamp", version.String()
 
@@ -111,6 +114,13 @@ func (c Config) secure(config *server.Config) error {
 		return fmt.Errorf("setting up authentication: %w", err)
 	}
 	return authorization.ApplyTo(&config.Authorization)
+}
+
+// definitions are ours, and those of the Kubernetes types that they refer to.
+func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all := kubernetesopenapi.GetOpenAPIDefinitions(ref)
+	maps.Copy(all, GetOpenAPIDefinitions(ref))
+	return all
 }
 
 func newScheme() (*runtime.Scheme, error) {
