@@ -18,8 +18,9 @@ demo: build
 	$(GO) build -o bin/demo ./test/demo
 	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
+# Go's test cache does not know that the integration tests build both programs.
 test:
-	go test $(RACE) -timeout 20m $(TESTFLAGS) ./...
+	go test $(RACE) -count=1 -timeout 20m $(TESTFLAGS) ./...
 
 e2e: build
 	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
