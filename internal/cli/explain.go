@@ -47,11 +47,15 @@ func (r *reporter) explain(ctx context.Context, a *answer) {
 	for _, problem := range problems {
 		e.add(1, "%s: %s", problem.Reason, problem.Message)
 		if problem.Pod != "" {
-			e.addPods(ctx, problem)
+			pod, err := core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{})
+			if err != nil {
+				pod = nil
+			}
+			e.addPods(ctx, problem, pod)
 			e.addEvents(ctx, problem.Pod)
-		}
-		if problem.Type == v1.ProblemCrash || (problem.Type == v1.ProblemProbe && problem.Container != "") {
-			e.addLog(ctx, problem)
+			if problem.Type == v1.ProblemCrash || (problem.Type == v1.ProblemProbe && problem.Container != "") {
+				e.addLog(ctx, problem, pod)
+			}
 		}
 		if problem.Type == v1.ProblemOldPod && a.record.Spec.Workload.Kind == "StatefulSet" {
 			e.add(2, "To go on: kubectl delete pod %s -n %s", problem.Pod, e.namespace)
@@ -70,10 +74,11 @@ func (e *explanation) add(depth int, format string, args ...any) {
 	e.text.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
-func (e *explanation) addPods(ctx context.Context, problem v1.Problem) {
+// addPods and addLog take the problem's pod, or nil if it cannot be read.
+func (e *explanation) addPods(ctx context.Context, problem v1.Problem, first *corev1.Pod) {
 	names := []string{problem.Pod}
-	if first, err := e.core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil {
-		revision := labels.Set{}
+	if first != nil {
+		owner, revision := verdict.ReducePod(first).Owner, labels.Set{}
 		for _, label := range []string{"pod-template-hash", "controller-revision-hash"} {
 			if value := first.Labels[label]; value != "" {
 				revision[label] = value
@@ -83,7 +88,7 @@ func (e *explanation) addPods(ctx context.Context, problem v1.Problem) {
 		siblings, _ := e.core.Pods(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: revision.String()})
 		for i := range siblings.Items {
 			pod := verdict.ReducePod(&siblings.Items[i])
-			if pod.UID != first.UID && pod.Owner == verdict.ReducePod(first).Owner && pod.Shows(problem) {
+			if pod.UID != first.UID && pod.Owner == owner && pod.Shows(problem) {
 				names = append(names, siblings.Items[i].Name)
 			}
 		}
@@ -112,16 +117,15 @@ func (e *explanation) addEvents(ctx context.Context, pod string) {
 	}
 }
 
-func (e *explanation) addLog(ctx context.Context, problem v1.Problem) {
-	pods := e.core.Pods(e.namespace)
+func (e *explanation) addLog(ctx context.Context, problem v1.Problem, pod *corev1.Pod) {
 	options := &corev1.PodLogOptions{Container: problem.Container, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes))}
 	// The crash is in the previous container's log only once another has started.
-	if pod, err := pods.Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil && problem.Type == v1.ProblemCrash {
+	if pod != nil && problem.Type == v1.ProblemCrash {
 		options.Previous = slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
 			return s.Name == problem.Container && s.State.Running != nil && s.LastTerminationState.Terminated != nil
 		})
 	}
-	log, err := pods.GetLogs(problem.Pod, options).MaxRetries(0).Do(ctx).Raw()
+	log, err := e.core.Pods(e.namespace).GetLogs(problem.Pod, options).MaxRetries(0).Do(ctx).Raw()
 	if err != nil {
 		e.add(2, "Its log cannot be read: %v", cause(err))
 		return

@@ -33,7 +33,7 @@ func (p *printer) addFlags(cmd *cobra.Command) {
 }
 
 func (p *printer) validate() (err error) {
-	if p.format == "" || p.format == formatWide || p.format == formatName {
+	if p.isTable() || p.format == formatName {
 		return nil
 	}
 	flags := genericclioptions.NewPrintFlags("")

@@ -6,12 +6,10 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/rollstamp/rollstamp/internal/listwatch"
 )
 
 // Ring holds one server's latest keys. A Secret that is deleted or unusable leaves the last good ones in place.
@@ -68,19 +66,9 @@ func load[T any](r *Ring, into *atomic.Pointer[T], parse func(map[string][]byte)
 
 // watch passes on each version of a Secret, and nil for its deletion.
 func (v Vault) watch(ctx context.Context, name string, each func(*corev1.Secret)) {
-	byName := fields.OneTermEqualSelector("metadata.name", name).String()
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.FieldSelector = byName
-				return v.Secrets.List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.FieldSelector = byName
-				return v.Secrets.Watch(ctx, options)
-			},
-		},
-		ObjectType: &corev1.Secret{},
+		ListerWatcher: listwatch.Named(v.Secrets, name),
+		ObjectType:    &corev1.Secret{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(secret any) { each(secret.(*corev1.Secret)) },
 			UpdateFunc: func(_, secret any) { each(secret.(*corev1.Secret)) },

@@ -8,18 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/rollstamp/rollstamp/internal/listwatch"
 )
 
 // reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
 var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Cap: 3 * time.Second, Steps: 5, Factor: 2, Jitter: 0.5}
-
-// source is the part of a typed or dynamic client that a feed reads.
-type source[L runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
 
 type object interface {
 	runtime.Object
@@ -41,18 +36,14 @@ type feed[O object, T any] struct {
 }
 
 // follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
-func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from source[L], example O, f feed[O, T]) {
+func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f feed[O, T]) {
 	listed.Add(1)
-	lw := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// A list from a lagging cache could be older than what is already recorded.
-			options.FieldSelector, options.ResourceVersion, options.ResourceVersionMatch = f.fields, "", ""
-			return from.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = f.fields
-			return from.Watch(ctx, options)
-		},
+	lw := listwatch.Selected(from, f.fields)
+	list := lw.ListWithContextFunc
+	lw.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		// A list from a lagging cache could be older than what is already recorded.
+		options.ResourceVersion, options.ResourceVersionMatch = "", ""
+		return list(ctx, options)
 	}
 	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done)}
 	s.post = func(version string, work func(context.Context)) {

@@ -33,7 +33,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 			t.accept(verdict.Judge(t.Rollout, *live, now), now)
 		}
 	}
-	if confirm && (t.open() || t.Rollout.Unrecovered()) {
+	if confirm && t.canComplete() {
 		r.confirm(ctx, t)
 	}
 	t.noteDrained(r.cluster.running, now)
@@ -74,7 +74,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 				// The pods that were read may belong to another spec.
 				again := err != nil || t.asksAgain
 				t.confirming, t.asksAgain = false, false
-				if again && (t.open() || t.Rollout.Unrecovered()) {
+				if again && t.canComplete() {
 					r.confirm(ctx, t)
 				}
 			}

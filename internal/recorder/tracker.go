@@ -69,6 +69,11 @@ func (t *tracker) open() bool {
 	return t.ID != "" && !t.Rollout.State.Final()
 }
 
+// canComplete reports whether the latest rollout may yet succeed or recover.
+func (t *tracker) canComplete() bool {
+	return t.open() || t.Rollout.Unrecovered()
+}
+
 func (t *tracker) record(id string, at time.Time, event v1.Event) {
 	event.Time = metav1.NewMicroTime(at)
 	t.journal.add(store.Entry{Record: id, Event: event})

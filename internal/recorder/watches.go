@@ -102,7 +102,7 @@ func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
 			down[n.name] = n.labels
 		}
 		for uid, t := range r.trackers {
-			if t.open() || t.Rollout.Unrecovered() {
+			if t.canComplete() {
 				r.dirty[uid] = true
 			}
 		}

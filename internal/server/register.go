@@ -9,14 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -25,6 +23,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/listwatch"
 	"github.com/rollstamp/rollstamp/internal/webhook"
 )
 
@@ -36,14 +35,8 @@ type registration struct {
 	resource schema.GroupVersionResource
 	name     string
 	// missing returns the JSON patch that completes the object, if it needs one.
-	missing func(object []byte) ([]operation, error)
+	missing func(object []byte) ([]jsonpatch.Operation, error)
 	done    atomic.Bool
-}
-
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
 }
 
 // register keeps the CA bundles and the secret path in place, whatever resets
@@ -62,13 +55,13 @@ func register(ctx context.Context, config *rest.Config, name string, ring *keys.
 	registrations := []*registration{{
 		resource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"),
 		name:     name,
-		missing: func(object []byte) ([]operation, error) {
+		missing: func(object []byte) ([]jsonpatch.Operation, error) {
 			return missingFromWebhooks(object, webhook.PathPrefix+ring.Signing().Path, bundle())
 		},
 	}, {
 		resource: schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"},
 		name:     v1.GroupVersion.Version + "." + v1.GroupVersion.Group,
-		missing:  func(object []byte) ([]operation, error) { return missingFromAPIService(object, bundle()) },
+		missing:  func(object []byte) ([]jsonpatch.Operation, error) { return missingFromAPIService(object, bundle()) },
 	}}
 	for _, r := range registrations {
 		go r.keep(ctx, client.Resource(r.resource), ring)
@@ -89,21 +82,11 @@ func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterfac
 			klog.ErrorS(err, "Cannot register", "resource", r.resource.Resource, "name", r.name)
 		}
 	}
-	byName := fields.OneTermEqualSelector("metadata.name", r.name).String()
 	seen, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.FieldSelector = byName
-				return client.List(ctx, options)
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.FieldSelector = byName
-				return client.Watch(ctx, options)
-			},
-		},
-		ObjectType:   &unstructured.Unstructured{},
-		ResyncPeriod: registerRetry,
-		Handler:      cache.ResourceEventHandlerFuncs{AddFunc: complete, UpdateFunc: func(_, object any) { complete(object) }},
+		ListerWatcher: listwatch.Named(client, r.name),
+		ObjectType:    &unstructured.Unstructured{},
+		ResyncPeriod:  registerRetry,
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: complete, UpdateFunc: func(_, object any) { complete(object) }},
 	})
 	ring.OnChange(func() {
 		for _, object := range seen.List() {
@@ -134,25 +117,25 @@ func (r *registration) complete(ctx context.Context, client dynamic.ResourceInte
 	return err
 }
 
-func missingFromWebhooks(object []byte, path string, bundle []byte) ([]operation, error) {
+func missingFromWebhooks(object []byte, path string, bundle []byte) ([]jsonpatch.Operation, error) {
 	var configuration admissionv1.MutatingWebhookConfiguration
 	if err := json.Unmarshal(object, &configuration); err != nil {
 		return nil, err
 	}
-	var operations []operation
+	var operations []jsonpatch.Operation
 	for i, hook := range configuration.Webhooks {
 		c, at := hook.ClientConfig, fmt.Sprintf("/webhooks/%d/clientConfig", i)
 		if c.Service != nil && ptr.Deref(c.Service.Path, "") != path {
-			operations = append(operations, operation{"add", at + "/service/path", path})
+			operations = append(operations, jsonpatch.NewOperation("add", at+"/service/path", path))
 		}
 		if bundle != nil && !bytes.Equal(c.CABundle, bundle) {
-			operations = append(operations, operation{"add", at + "/caBundle", bundle})
+			operations = append(operations, jsonpatch.NewOperation("add", at+"/caBundle", bundle))
 		}
 	}
 	return operations, nil
 }
 
-func missingFromAPIService(object []byte, bundle []byte) ([]operation, error) {
+func missingFromAPIService(object []byte, bundle []byte) ([]jsonpatch.Operation, error) {
 	var service struct {
 		Spec struct {
 			CABundle []byte `json:"caBundle"`
@@ -161,5 +144,5 @@ func missingFromAPIService(object []byte, bundle []byte) ([]operation, error) {
 	if err := json.Unmarshal(object, &service); err != nil || bundle == nil || bytes.Equal(service.Spec.CABundle, bundle) {
 		return nil, err
 	}
-	return []operation{{"add", "/spec/caBundle", bundle}}, nil
+	return []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/caBundle", bundle)}, nil
 }

@@ -18,7 +18,7 @@ import (
 // maxScan bounds the records that one page looks at, and with it the length of a transaction.
 const maxScan = 20 * MaxPage
 
-// Get implements [Reader].
+// Get implements [Store].
 func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
 		r, err := findRecord(tx, id)
@@ -30,7 +30,7 @@ func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
 	return object, err
 }
 
-// List implements [Reader].
+// List implements [Store].
 func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error) {
 	if limit <= 0 || limit > MaxPage {
 		limit = MaxPage

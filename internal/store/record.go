@@ -60,6 +60,9 @@ func (r *record) accepts(event *v1.Event) error {
 	if event.Type == v1.EventStateChanged && r.Status.State.Final() {
 		return fmt.Errorf("rollout %s is %s, and cannot become %s", r.ID, r.Status.State, event.State)
 	}
+	if len(event.Claims) == 0 {
+		return nil
+	}
 	for key := range event.Claims {
 		if _, taken := r.Status.Claims[key]; taken {
 			return fmt.Errorf("rollout %s already has another claim %s", r.ID, key)

@@ -32,8 +32,8 @@ var (
 	ErrExpired = errors.New("the resource version is too old or too new")
 )
 
-// Reader is what answering questions takes.
-type Reader interface {
+// Store is what recording and answering take.
+type Store interface {
 	// Get finds a record by its ID or by an alias.
 	Get(id string) (*v1.RolloutRecord, error)
 	// List returns one page of records, newest first. A short page may still have a successor.
@@ -43,11 +43,6 @@ type Reader interface {
 	Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error)
 	// Changed is closed at the next commit.
 	Changed() <-chan struct{}
-}
-
-// Store is what recording takes.
-type Store interface {
-	Reader
 	// Append commits a batch. An entry that contradicts the history is left out and returned in refused.
 	Append(batch Batch) (refused []error, err error)
 	// Workloads returns the recorder's state, as last committed.

@@ -35,7 +35,7 @@ type watcher struct {
 	events chan watch.Event
 }
 
-// Changed implements [Reader].
+// Changed implements [Store].
 func (s *Bolt) Changed() <-chan struct{} {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
@@ -45,7 +45,7 @@ func (s *Bolt) Changed() <-chan struct{} {
 	return s.hub.changed
 }
 
-// Watch implements [Reader].
+// Watch implements [Store].
 func (s *Bolt) Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error) {
 	s.hub.commits.RLock()
 	defer s.hub.commits.RUnlock()

@@ -7,7 +7,6 @@
 package verdict
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,7 +98,6 @@ func (r *Rollout) trusted() bool {
 
 // Judge moves a rollout on by one observation.
 func Judge(r Rollout, o Observation, now time.Time) Decision {
-	r.Problems = slices.Clone(r.Problems)
 	d := Decision{Rollout: r, now: now}
 	c := takeCensus(&r, o, now)
 	d.noteDuplicate(c)

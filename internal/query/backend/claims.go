@@ -14,9 +14,6 @@ import (
 )
 
 func (s service) Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error {
-	if err := claims.Validate(); err != nil {
-		return apierrors.NewBadRequest(err.Error())
-	}
 	record, err := s.Get(ctx, namespace, id)
 	if err != nil {
 		return err

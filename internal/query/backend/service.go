@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,7 +86,7 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 func (s service) sync(ctx context.Context, filter store.Filter) error {
 	kind, _ := filter.Exactly(v1.FieldWorkloadKind)
 	name, _ := filter.Exactly(v1.FieldWorkloadName)
-	if filter.Namespace == "" || !workload.ValidName(name) || workload.Kind(kind).Resource().Resource == "" {
+	if filter.Namespace == "" || !workload.ValidName(name) || !slices.Contains(workload.Kinds, workload.Kind(kind)) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
