@@ -128,3 +128,9 @@ func TestHistoryDescribeAndCompletion(t *testing.T) {
 	require.Regexp(t, `(?s)Actor: +admin\n.*Timeline:\n.*started at generation 1\n.*Succeeded: `, s.Must(s.Rollstamp("describe", first.Name)))
 	require.Contains(t, s.Must(s.Rollstamp("__complete", "wait", "deploy/w")), "deploy/web\n")
 }
+
+func TestAnInitContainersImageMatchesToo(t *testing.T) {
+	s := parallel(t)
+	reply := s.Must(s.Run(manifest("Deployment", "initContainers: [{name: migrate, image: 'shop/migrate:7'}]", ""), env.Kubectl, "apply", "-f", "-", "-o", "json"))
+	require.Equal(t, s.ID(reply), wait(s, "deploy/web", "--image", "docker.io/shop/migrate:7").Ends(v1.StateSucceeded).Name)
+}
