@@ -171,6 +171,10 @@ func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
 			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
 			continue
 		}
+		// One that --fail-fast gave up on was still open, and the undo has superseded it.
+		if record, err := a.cluster.client.Get(ctx, a.record.Namespace, a.record.Name); err == nil {
+			a.record = record
+		}
 		a.remarks = append(a.remarks, "rollout "+undo.record.Name+" undoes it")
 		o.claimer.attach(ctx, undo)
 		undos = append(undos, undo)

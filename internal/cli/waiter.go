@@ -176,7 +176,7 @@ func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error
 	if a.record.Status.State == v1.StateFailed {
 		a.remarks = append(a.remarks, "it did not recover within one more deadline")
 	} else {
-		a.ruling = &ruling{exitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast; the rollout itself is still open, and may yet succeed", w.failFast)}
+		a.ruling = &ruling{exitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.failFast)}
 	}
 	return true, nil
 }

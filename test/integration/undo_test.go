@@ -98,3 +98,11 @@ func TestUndoOnFailureTakesBackOnlyWhatFailed(t *testing.T) {
 	require.Equal(t, s.Image(1), imageOf(s, "deploy/web"))
 	require.Equal(t, s.Image(2), imageOf(s, "deploy/api"))
 }
+
+func TestARolloutThatWasGivenUpOnAndUndoneIsNotShownAsOpen(t *testing.T) {
+	s := parallel(t)
+	s.Roll(app{Image: s.Image(1)})
+	records, _ := wrap(s, app{Image: harness.Broken}, apply, "--fail-fast=1s", "--undo-on-failure").Exits(10)
+	require.Equal(t, v1.StateSuperseded, records[0].Status.State)
+	require.Equal(t, records[1].Name, records[0].Status.SupersededBy)
+}
