@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,11 +20,15 @@ import (
 )
 
 const (
-	explainTimeout = 3 * time.Second
-	logLines       = 20
-	logBytes       = 16 << 10
-	maxEvents      = 5
+	explainTimeout = 10 * time.Second
+	// logPatience allows a container whose log has just been removed to crash again.
+	logPatience = 5 * time.Second
+	logLines    = 20
+	logBytes    = 16 << 10
+	maxEvents   = 5
 )
+
+var errLogGone = errors.New("the kubelet has removed it")
 
 // explain says what the cluster shows of each problem of a rollout that did not pass.
 // It reads with the caller's own rights, and does without what those do not allow.
@@ -47,14 +52,10 @@ func (r *reporter) explain(ctx context.Context, a *answer) {
 	for _, problem := range problems {
 		e.add(1, "%s: %s", problem.Reason, problem.Message)
 		if problem.Pod != "" {
-			pod, err := core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{})
-			if err != nil {
-				pod = nil
-			}
-			e.addPods(ctx, problem, pod)
+			e.addPods(ctx, problem)
 			e.addEvents(ctx, problem.Pod)
 			if problem.Type == v1.ProblemCrash || (problem.Type == v1.ProblemProbe && problem.Container != "") {
-				e.addLog(ctx, problem, pod)
+				e.addLog(ctx, problem)
 			}
 		}
 		if problem.Type == v1.ProblemOldPod && a.record.Spec.Workload.Kind == "StatefulSet" {
@@ -74,10 +75,9 @@ func (e *explanation) add(depth int, format string, args ...any) {
 	e.text.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
-// addPods and addLog take the problem's pod, or nil if it cannot be read.
-func (e *explanation) addPods(ctx context.Context, problem v1.Problem, first *corev1.Pod) {
+func (e *explanation) addPods(ctx context.Context, problem v1.Problem) {
 	names := []string{problem.Pod}
-	if first != nil {
+	if first, err := e.core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil {
 		owner, revision := verdict.ReducePod(first).Owner, labels.Set{}
 		for _, label := range []string{"pod-template-hash", "controller-revision-hash"} {
 			if value := first.Labels[label]; value != "" {
@@ -117,23 +117,48 @@ func (e *explanation) addEvents(ctx context.Context, pod string) {
 	}
 }
 
-func (e *explanation) addLog(ctx context.Context, problem v1.Problem, pod *corev1.Pod) {
-	options := &corev1.PodLogOptions{Container: problem.Container, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes))}
-	// The crash is in the previous container's log only once another has started.
-	if pod != nil && problem.Type == v1.ProblemCrash {
-		options.Previous = slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
-			return s.Name == problem.Container && s.State.Running != nil && s.LastTerminationState.Terminated != nil
-		})
+func (e *explanation) addLog(ctx context.Context, problem v1.Problem) {
+	log, err := e.readLog(ctx, problem)
+	for began := time.Now(); errors.Is(err, errLogGone) && time.Since(began) < logPatience && pause(ctx, retryInterval); {
+		log, err = e.readLog(ctx, problem)
 	}
-	log, err := e.core.Pods(e.namespace).GetLogs(problem.Pod, options).MaxRetries(0).Do(ctx).Raw()
 	if err != nil {
 		e.add(2, "Its log cannot be read: %v", cause(err))
 		return
 	}
-	if len(log) > 0 {
+	if log != "" {
 		e.add(2, "The last lines of container %s in %s:", problem.Container, problem.Pod)
 	}
-	for line := range strings.Lines(string(log)) {
+	for line := range strings.Lines(log) {
 		e.add(2, "| %s", strings.TrimRight(line, "\r\n"))
 	}
+}
+
+// readLog does not go by the pod's status, which trails the kubelet. A crash moves from
+// the current log to the previous one when the container restarts, so they are read in that order.
+func (e *explanation) readLog(ctx context.Context, problem v1.Problem) (string, error) {
+	read := func(previous bool) (string, error) {
+		log, err := e.core.Pods(e.namespace).GetLogs(problem.Pod, &corev1.PodLogOptions{
+			Container: problem.Container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
+		}).MaxRetries(0).Do(ctx).Raw()
+		if err != nil {
+			return "", err
+		}
+		// The kubelet sends this in place of the log, with status 200.
+		if strings.HasPrefix(string(log), "unable to retrieve container logs for ") {
+			return "", errLogGone
+		}
+		return string(log), nil
+	}
+	current, err := read(false)
+	if problem.Type != v1.ProblemCrash {
+		return current, err
+	}
+	switch previous, previousErr := read(true); {
+	case previous != "":
+		return previous, nil
+	case current == "" && errors.Is(previousErr, errLogGone):
+		return "", previousErr
+	}
+	return current, err
 }

@@ -48,7 +48,13 @@ var containerTests = map[string]func(*harness.Space){
 		require.NotContains(s, s.Must(s.Rollstamp("history", "-o", "json")), "no database")
 	},
 	"a crash after success does not settle": func(s *harness.Space) {
-		records, said := s.Wrap("", "--settle=60s", "--", s.Env.Kubectl, "create", "deploy", "web", "--image", s.Image(1), "--", "sh", "-c", "sleep 8; echo out of luck; exit 1").Exits(10)
+		// /dev/shm outlives a container, so it crashes again if the kubelet collects the first log.
+		const program = "until test -e /dev/shm/doomed; do sleep 1; done; echo out of luck; exit 1"
+		running := s.Wrap("", "--settle=10m", "--", s.Env.Kubectl, "create", "deploy", "web", "--image", s.Image(1), "--", "sh", "-c", program).Says("waiting for rollout")
+		s.Must(s.Rollstamp("wait", "deploy/web"))
+		// The container may take this command down with it.
+		s.Run("", s.Env.Kubectl, "exec", "deploy/web", "--", "touch", "/dev/shm/doomed")
+		records, said := running.Exits(10)
 		require.Equal(s, v1.StateSucceeded, records[0].Status.State)
 		require.Contains(s, said, "Not settled: ")
 		require.Contains(s, said, "| out of luck")

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// A real kubelet gives these answers only for a moment, while it restarts or collects a container.
+func TestACrashsLogIsFoundWhileItsContainerRestarts(t *testing.T) {
+	const gone, none = "unable to retrieve container logs for containerd://6283", "400"
+	for name, answers := range map[string][]string{
+		"not restarted":           {"boom", none},
+		"restarted":               {"starting", "boom"},
+		"restarted in between":    {"", "boom"},
+		"an earlier one gone":     {"boom", gone},
+		"gone, and crashes again": {gone, none, "", gone, "boom", gone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			next := make(chan string, len(answers))
+			for _, answer := range answers {
+				next <- answer
+			}
+			close(next)
+			kubelet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				answer := <-next
+				if answer == none {
+					w.WriteHeader(http.StatusBadRequest)
+				}
+				fmt.Fprint(w, answer)
+			}))
+			defer kubelet.Close()
+			e := explanation{core: corev1client.NewForConfigOrDie(&rest.Config{Host: kubelet.URL}), namespace: "shop"}
+			e.addLog(t.Context(), v1.Problem{Type: v1.ProblemCrash, Pod: "web-1", Container: "app"})
+			require.Equal(t, "    The last lines of container app in web-1:\n    | boom\n", e.text.String())
+		})
+	}
+}
