@@ -30,6 +30,10 @@ const (
 	EventReplicaSetDuplicated EventType = "ReplicaSetDuplicated"
 	// EventWorkloadDeleted is the workload's deletion.
 	EventWorkloadDeleted EventType = "WorkloadDeleted"
+	// EventAttributed names who deleted the workload or wrote to its /scale. It follows that change by a second or so.
+	EventAttributed EventType = "Attributed"
+	// EventOverrode is the rollout's own write overriding one at a time.
+	EventOverrode EventType = "Overrode"
 	// EventClaimed carries claims that the actor attached.
 	EventClaimed EventType = "Claimed"
 	// EventGap states that generations passed unobserved.
@@ -44,20 +48,24 @@ type Event struct {
 	Time metav1.MicroTime `json:"time"`
 	// Type is what kind of thing happened.
 	Type EventType `json:"type"`
+	// Count, unless zero, is how many like events this one stands for. It is the latest of them.
+	Count int64 `json:"count,omitempty"`
 	// State is the new state.
 	State State `json:"state,omitempty"`
-	// Reason is one word for why the state changed.
+	// Reason is one word for why the state changed, or for what was observed or is attributed.
 	Reason string `json:"reason,omitempty"`
 	// Message says what happened in plain words. Its wording may change.
 	Message string `json:"message,omitempty"`
-	// ID is the write that joined, or the rollout that superseded this one.
+	// ID is the write that joined, the rollout that superseded this one, or the one that was overridden.
 	ID string `json:"id,omitempty"`
-	// Actor made the write that joined.
+	// Actor made the write that joined, overrode or is attributed.
 	Actor *Actor `json:"actor,omitempty"`
 	// Generation is the workload's generation after a write.
 	Generation int64 `json:"generation,omitempty"`
 	// SpecDigest identifies the workload's spec at that generation.
 	SpecDigest string `json:"specDigest,omitempty"`
+	// Replicas is what an attributed write to /scale asked for.
+	Replicas *int32 `json:"replicas,omitempty"`
 	// Pods are the counts at this moment.
 	Pods *PodCounts `json:"pods,omitempty"`
 	// Problem is the one that appeared, cleared, or degraded the rollout.

@@ -103,6 +103,8 @@ type RolloutRecordStatus struct {
 	DegradedAt *metav1.MicroTime `json:"degradedAt,omitempty"`
 	// WorkloadDeletedAt is when the workload was deleted, if this record was still being followed.
 	WorkloadDeletedAt *metav1.MicroTime `json:"workloadDeletedAt,omitempty"`
+	// WorkloadDeletedBy is who deleted it, if that is known for certain.
+	WorkloadDeletedBy *Actor `json:"workloadDeletedBy,omitempty"`
 	// Claims are what the actor says about the rollout, such as its CI job. Unlike spec.actor, they are not authenticated.
 	Claims Claims `json:"claims,omitempty"`
 	// Pods are the latest recorded counts.

@@ -13,6 +13,7 @@ var GroupVersion = schema.GroupVersion{Group: "rollstamp.dev", Version: "v1"}
 const (
 	ResourceRecords   = "rolloutrecords"
 	ResourceLocations = "rolloutlocations"
+	ResourceStatuses  = "rollstampstatuses"
 	// SubresourceClaims belongs to rolloutrecords.
 	SubresourceClaims = "claims"
 )
@@ -25,6 +26,9 @@ const (
 	AnnotationStamp = "rollstamp.dev/stamp"
 	// AnnotationProgressDeadline is set by users to a duration such as "20m".
 	AnnotationProgressDeadline = "rollstamp.dev/progress-deadline"
+	// AnnotationOverride is set by users to the ID of a rollout that may be replaced
+	// in spite of [LabelOneAtATime]. A space and a reason may follow.
+	AnnotationOverride = "rollstamp.dev/override"
 	// AnnotationProbe, on a dry-run create, comes back as [ProbeAnswered].
 	AnnotationProbe = "rollstamp.dev/probe"
 )
@@ -35,6 +39,17 @@ const LabelStamping = "rollstamp.dev/stamping"
 
 // StampingDisabled is the one value of [LabelStamping] that has a meaning.
 const StampingDisabled = "disabled"
+
+// Labels that, set to [GuardEnabled] on a namespace, let Rollstamp refuse writes there.
+const (
+	// LabelOneAtATime refuses a new pod template while a rollout is Progressing.
+	LabelOneAtATime = "rollstamp.dev/one-at-a-time"
+	// LabelStrict refuses a create or a change of the spec that carries no valid stamp.
+	LabelStrict = "rollstamp.dev/strict"
+)
+
+// GuardEnabled is the one value of those labels that has a meaning.
+const GuardEnabled = "enabled"
 
 // ProbeAnswered shows that a dry-run create reached the webhook.
 const ProbeAnswered = "answered"
@@ -52,7 +67,7 @@ const (
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{}, &RolloutClaims{})
+	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{}, &RolloutClaims{}, &RollstampStatus{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

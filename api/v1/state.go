@@ -69,3 +69,10 @@ const (
 	ReasonWorkloadDeleted = "WorkloadDeleted"
 	ReasonUnobserved      = "Unobserved"
 )
+
+// The reasons of an [EventObserved]. An [EventAttributed] has ReasonScaled or [ReasonWorkloadDeleted].
+const (
+	ReasonScaled          = "Scaled"
+	ReasonMetadataChanged = "MetadataChanged"
+	ReasonDefaultsChanged = "DefaultsChanged"
+)

@@ -21,6 +21,11 @@ func (in GenerationRange) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Installation) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Installation"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PodCounts) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.PodCounts"
 }
@@ -28,6 +33,11 @@ func (in PodCounts) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Problem) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.Problem"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecorderStatus) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.RecorderStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -58,6 +68,21 @@ func (in RolloutRecordSpec) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutRecordStatus) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.RolloutRecordStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RollstampStatus) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.RollstampStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ServerStatus) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.ServerStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in StorageStatus) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.StorageStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -1,57 +1,94 @@
 image:
   # Where the image built from the Dockerfile is.
   repository: rollstamp
-  # Defaults to the chart's appVersion.
+  # Empty means the chart's appVersion.
   tag: ""
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
-# Secrets to pull the image with, as in [{name: registry}].
+# Secrets to pull the image with, as in `[{name: registry}]`.
 imagePullSecrets: []
 
 certificates:
-  # self-managed: the recorder makes and renews them. cert-manager: it does. existing: you do.
+  # Who makes and renews them: `self-managed` for the recorder, `cert-manager`, or `existing` for you.
   mode: self-managed
-  # With cert-manager, an issuer of your own, as in {kind: ClusterIssuer, name: internal}. Its Secrets
+  # With cert-manager, an issuer of your own, as in `{kind: ClusterIssuer, name: internal}`. Its Secrets
   # must carry ca.crt. Without one, the chart makes a CA.
   issuerRef: {}
-  # With existing, the two TLS Secrets. docs/install.md says what they must hold.
+  # With existing, the webhook's TLS Secret.
   webhookSecret: ""
+  # With existing, the recorder's TLS Secret.
   recorderSecret: ""
 
-# The stateless replicas that stamp writes and serve the API.
 webhook:
+  # How many of the stateless replicas stamp writes and serve the API.
   replicas: 2
-  # Private GKE clusters let the control plane reach this port with no firewall rule.
-  port: 10250
+  # Runs them on the node's network, for a control plane that cannot reach pods, as on EKS with another CNI.
+  # Each replica then needs a node of its own, and the namespace the `privileged` Pod Security level.
+  hostNetwork: false
+  # What the API server connects to. 0 means 10250, which private GKE clusters let through, or 10270 with hostNetwork.
+  port: 0
+  # Where each replica serves /metrics.
+  metricsPort: 10271
   # How many watches one namespace may have open on each replica. A waiting CLI holds one for each rollout.
   maxWaiters: 1000
+  # For each replica.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
+  # The PriorityClass of the webhook's pods.
   priorityClassName: ""
+  # As in a pod's spec.
   nodeSelector: {}
+  # As in a pod's spec.
   tolerations: []
+  # As in a pod's spec.
   affinity: {}
+  # Annotations for the webhook's pods.
   podAnnotations: {}
 
-# The one process that watches workloads and keeps the history.
 recorder:
   storage:
-    # These two cannot change after the install.
+    # The size of the history's volume. After the install, edit the PersistentVolumeClaim instead.
     size: 5Gi
-    # Empty means the cluster's default class.
+    # Empty means the cluster's default class. It cannot change after the install.
     className: ""
   # Lets only the webhook replicas connect, where the network plugin enforces that.
   networkPolicy: true
   # Its memory grows with the number of pods in the cluster, so it has no limit here.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
+  # The PriorityClass of the recorder's pod.
   priorityClassName: ""
+  # As in a pod's spec.
   nodeSelector: {}
+  # As in a pod's spec.
   tolerations: []
+  # As in a pod's spec.
   affinity: {}
+  # Annotations for the recorder's pod.
   podAnnotations: {}
 
-# For both pods. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
+metrics:
+  serviceMonitor:
+    # Adds a ServiceMonitor, which needs the Prometheus Operator.
+    enabled: false
+    # How often both servers are scraped.
+    interval: 30s
+    # Labels by which your Prometheus selects it.
+    labels: {}
+  alerts:
+    # Adds a PrometheusRule with the rules in alerts.yaml.
+    enabled: false
+    # Labels by which your Prometheus selects it.
+    labels: {}
+
+logging:
+  # `json` or `text`.
+  format: json
+  # Higher logs more.
+  verbosity: 0
+
+# For every pod. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,6 +16,7 @@ func main() {
 	err := server.NewCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
+		slog.Error("Exiting", "err", err)
 		os.Exit(1)
 	}
 }

@@ -68,7 +68,7 @@ func (cl *claimer) attach(ctx context.Context, a *answer) {
 	case apierrors.IsForbidden(err):
 		c.display.say("%s: no claims were attached; that takes the rollout's own actor, with the right to create rolloutrecords/claims", query.WorkloadName(r))
 	default:
-		c.display.say("%s: no claims were attached: %v", query.WorkloadName(r), cause(err))
+		c.display.say("%s: no claims were attached: %v", query.WorkloadName(r), query.Cause(err))
 	}
 }
 

@@ -85,6 +85,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
-	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a), newVersionCommand(a))
+	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a),
+		newDoctorCommand(a), newVersionCommand(a))
 	return root
 }

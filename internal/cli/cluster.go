@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +52,7 @@ func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (
 			return result, err
 		case c.patient && c.reached.Load() && !noticed && waited > time.Second:
 			noticed = true
-			c.display.say("Rollstamp is not answering (%v); still trying", cause(err))
+			c.display.say("Rollstamp is not answering (%v); still trying", query.Cause(err))
 		}
 		if !pause(ctx, retryInterval) {
 			return result, err
@@ -71,7 +70,7 @@ func (c *cluster) explain(ctx context.Context, err error, namespace string) erro
 	var status apierrors.APIStatus
 	switch {
 	case !errors.As(err, &status):
-		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, cause(err))
+		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, query.Cause(err))
 	case apierrors.IsUnauthorized(err):
 		return errors.New("the cluster does not accept your credentials; log in again, or check --kubeconfig and --context")
 	case transient(err):
@@ -90,14 +89,6 @@ func (c *cluster) notInstalled(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, firstContactPatience)
 	defer cancel()
 	return apierrors.IsNotFound(c.client.Discover(ctx))
-}
-
-// cause drops the URL from a network error.
-func cause(err error) error {
-	if request := (*url.Error)(nil); errors.As(err, &request) {
-		return request.Err
-	}
-	return err
 }
 
 // pause reports whether the time passed before the context ended.

@@ -89,6 +89,9 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 	moment("Drained", status.DrainedAt)
 	moment("Degraded", status.DegradedAt)
 	moment("Deleted", status.WorkloadDeletedAt)
+	if status.WorkloadDeletedBy != nil {
+		field("  By", status.WorkloadDeletedBy.Username)
+	}
 
 	fmt.Fprintln(w, "\nTimeline:")
 	var previous int64

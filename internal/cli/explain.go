@@ -104,7 +104,7 @@ func (e *explanation) addEvents(ctx context.Context, pod string) {
 	selector := fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": pod, "type": corev1.EventTypeWarning}
 	events, err := e.core.Events(e.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
-		e.add(2, "Its events cannot be read: %v", cause(err))
+		e.add(2, "Its events cannot be read: %v", query.Cause(err))
 		return
 	}
 	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
@@ -123,7 +123,7 @@ func (e *explanation) addLog(ctx context.Context, problem v1.Problem) {
 		log, err = e.readLog(ctx, problem)
 	}
 	if err != nil {
-		e.add(2, "Its log cannot be read: %v", cause(err))
+		e.add(2, "Its log cannot be read: %v", query.Cause(err))
 		return
 	}
 	if log != "" {

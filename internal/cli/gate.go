@@ -75,6 +75,9 @@ func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, 
 func sameSpecAsBefore(r *v1.RolloutRecord, generation int64) bool {
 	digests := map[int64]string{}
 	for _, event := range r.Status.Timeline {
+		if event.Generation == generation && event.Reason == v1.ReasonMetadataChanged {
+			return true
+		}
 		digests[event.Generation] = event.SpecDigest
 	}
 	return digests[generation] != "" && generation > r.Spec.Generation && digests[generation] == digests[generation-1]

@@ -50,7 +50,7 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 	if !a.byID && a.record.Status.DegradedAt != nil && a.record == s.newest {
 		live, err := a.cluster.workloads().Get(ctx, a.record)
 		if err != nil {
-			return fmt.Errorf("a pod of %s went wrong, and whether it still is cannot be read: %w", query.WorkloadName(a.record), cause(err))
+			return fmt.Errorf("a pod of %s went wrong, and whether it still is cannot be read: %w", query.WorkloadName(a.record), query.Cause(err))
 		}
 		if now := live.Status; now.Available < now.Wanted {
 			a.ruling = &ruling{exitFailed, "Not settled", fmt.Sprintf("%s, and only %d of %d pods are available", describeProblem(*degradation(a.record)), now.Available, now.Wanted)}

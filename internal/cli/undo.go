@@ -100,7 +100,7 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 		if apierrors.IsNotFound(err) {
 			return nil, &tooLate{exitDeleted, "the workload has been deleted, so nothing was changed"}
 		} else if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", query.WorkloadName(r), cause(err))
+			return nil, fmt.Errorf("cannot read %s: %w", query.WorkloadName(r), query.Cause(err))
 		}
 		good, err := c.lastGood(ctx, r)
 		if err != nil {
@@ -116,7 +116,7 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 		case errors.Is(err, restore.ErrPruned):
 			return nil, fmt.Errorf("the revision of rollout %s (%s) has been pruned by revisionHistoryLimit; deploy it again from its source", good.Name, imageList(good))
 		case err != nil:
-			return nil, fmt.Errorf("cannot restore %s: %w", query.WorkloadName(r), cause(err))
+			return nil, fmt.Errorf("cannot restore %s: %w", query.WorkloadName(r), query.Cause(err))
 		}
 		c.display.say("%s: restored the template of rollout %s, with %s", query.WorkloadName(r), good.Name, imageList(good))
 		remarks := []string{"this undoes " + r.Name}

@@ -82,6 +82,9 @@ func (a *answer) sentence() string {
 	if status.WorkloadDeletedAt != nil && status.State != v1.StateDeleted && a.ruling == nil {
 		details = append(details, "the workload was deleted at "+formatTime(status.WorkloadDeletedAt))
 	}
+	if status.WorkloadDeletedBy != nil && a.ruling == nil {
+		details = append(details, status.WorkloadDeletedBy.Username+" deleted it")
+	}
 	return fmt.Sprintf("%s: %s: %s.", a.heading(), subject, strings.TrimRight(strings.Join(append(details, a.remarks...), "; "), "."))
 }
 
@@ -124,6 +127,13 @@ func describeProblem(p v1.Problem) string {
 }
 
 func describeEvent(e v1.Event) string {
+	if e.Count > 1 {
+		return fmt.Sprintf("%s (the latest of %d like it)", describeOne(e), e.Count)
+	}
+	return describeOne(e)
+}
+
+func describeOne(e v1.Event) string {
 	switch {
 	case e.Type == v1.EventStarted:
 		return fmt.Sprintf("started at generation %d", e.Generation)

@@ -2,6 +2,8 @@ package query
 
 import (
 	"context"
+	"errors"
+	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -70,7 +72,21 @@ func (c *Client) Claim(ctx context.Context, namespace, id, username string, clai
 	return request.Body(&v1.RolloutClaims{Claims: claims}).Do(ctx).Error()
 }
 
+// Status implements [Source].
+func (c *Client) Status(ctx context.Context) (*v1.RollstampStatus, error) {
+	var status v1.RollstampStatus
+	return &status, c.rest.Get().MaxRetries(0).Resource(v1.ResourceStatuses).Name(v1.StatusName).Do(ctx).Into(&status)
+}
+
 // Discover fails with NotFound if the cluster does not have this API, and otherwise if the API does not answer.
 func (c *Client) Discover(ctx context.Context) error {
 	return c.rest.Get().MaxRetries(0).Do(ctx).Error()
+}
+
+// Cause drops the URL from a network error.
+func Cause(err error) error {
+	if request := (*url.Error)(nil); errors.As(err, &request) {
+		return request.Err
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -18,6 +19,12 @@ import (
 
 // admissionGrace is how long an ID may be on its way from the webhook to the store.
 const admissionGrace = 8 * time.Second
+
+// APIServices and APIServiceName say where the cluster has this API registered.
+var (
+	APIServices    = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+	APIServiceName = v1.GroupVersion.Version + "." + v1.GroupVersion.Group
+)
 
 // Source answers questions about records. Its errors are Kubernetes status errors.
 type Source interface {
@@ -32,6 +39,8 @@ type Source interface {
 	Locate(ctx context.Context, id string) (string, error)
 	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
 	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
+	// Status says how the servers stand. Each hop adds its own part.
+	Status(ctx context.Context) (*v1.RollstampStatus, error)
 }
 
 // NotFound is the one answer for an ID that does not exist and for one that the caller may not see.

@@ -16,7 +16,7 @@ type cluster struct {
 	revisions  *index[*verdict.Revision]
 	warnings   *index[*verdict.Warning]
 	downNodes  map[string]map[string]string
-	namespaces map[string]types.UID
+	namespaces map[string]namespace
 }
 
 func newCluster() *cluster {
@@ -25,7 +25,7 @@ func newCluster() *cluster {
 		revisions:  newIndex[*verdict.Revision](),
 		warnings:   newIndex[*verdict.Warning](),
 		downNodes:  map[string]map[string]string{},
-		namespaces: map[string]types.UID{},
+		namespaces: map[string]namespace{},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rollstamp/rollstamp/internal/listwatch"
@@ -44,6 +45,15 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		// A list from a lagging cache could be older than what is already recorded.
 		options.ResourceVersion, options.ResourceVersionMatch = "", ""
 		return list(ctx, options)
+	}
+	r.vitals.unwatched.Add(1)
+	open := lw.WatchFuncWithContext
+	lw.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		w, err := open(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return r.vitals.opened(w), nil
 	}
 	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done)}
 	s.post = func(version string, work func(context.Context)) {

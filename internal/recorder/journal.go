@@ -20,6 +20,8 @@ type journal struct {
 	entries []store.Entry
 	ids     map[string]bool
 	touched map[types.UID]*tracker
+	// unstamped counts the writes among the entries that should have had a stamp.
+	unstamped int
 }
 
 func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {

@@ -44,7 +44,7 @@ func (t *tracker) sinceInstall(moment time.Time) bool {
 func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
-		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(),
+		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
 	}
 }
 
@@ -76,10 +76,7 @@ func (t *tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stam
 		alias.id, alias.actor = signed.ID, &signed.Actor
 		t.join(alias)
 	case w.Spec.Digest != t.Shape.Digest:
-		t.record(t.ID, now, v1.Event{
-			Type: v1.EventObserved, Message: "the API server changed its defaults for the spec",
-			Generation: w.Generation, SpecDigest: w.Spec.Digest,
-		})
+		t.noteObserved(committed(w, now), v1.ReasonDefaultsChanged, "the API server changed its defaults for the spec")
 	}
 }
 
@@ -97,7 +94,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		}
 		missed := write{
 			id: told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
-			images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found,
+			images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
 		}
 		if idle {
 			missed.generation = t.Generation

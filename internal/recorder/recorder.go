@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/witness"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
@@ -36,6 +38,9 @@ type Recorder struct {
 	log      logr.Logger
 	inbox    chan func(context.Context)
 	caughtUp atomic.Bool
+	attempts *witness.Ledger
+	vitals   vitals
+	metrics  metrics
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -45,11 +50,25 @@ type Recorder struct {
 	// versions is how far each kind's watch has been taken in.
 	versions map[workload.Kind]string
 	barriers []barrier
+	// pulse is the latest time up to which everything has been taken in.
+	pulse time.Time
 }
 
-// New returns a recorder that goes on from where the store left off. It credits stamps that one of the keys verifies.
-func New(config *rest.Config, history store.Store, keys func() []ed25519.PublicKey, log logr.Logger) (*Recorder, error) {
-	config = rest.CopyConfig(config)
+// Config is what a recorder is made from.
+type Config struct {
+	Cluster *rest.Config
+	Store   store.Store
+	// Keys verify the stamps that it credits.
+	Keys func() []ed25519.PublicKey
+	// Attempts tells who deleted or scaled.
+	Attempts *witness.Ledger
+	Metrics  prometheus.Registerer
+	Log      logr.Logger
+}
+
+// New returns a recorder that goes on from where the store left off.
+func New(c Config) (*Recorder, error) {
+	config := rest.CopyConfig(c.Cluster)
 	config.QPS, config.Burst = 200, 400
 	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
@@ -60,13 +79,14 @@ func New(config *rest.Config, history store.Store, keys func() []ed25519.PublicK
 		return nil, err
 	}
 	r := &Recorder{
-		typed: typed, dynamic: dynamicClient, log: log,
+		typed: typed, dynamic: dynamicClient, log: c.Log, attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(),
 		inbox:    make(chan func(context.Context), inboxSize),
-		journal:  newJournal(history, keys),
+		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
 		dirty:    map[types.UID]bool{},
 		versions: map[workload.Kind]string{},
 	}
+	r.vitals.update(func() { r.vitals.currentAt = r.pulse })
 	if r.trackers, err = r.journal.load(); err != nil {
 		return nil, fmt.Errorf("reading the recorder's state: %w", err)
 	}
@@ -79,6 +99,7 @@ func (r *Recorder) CaughtUp() bool { return r.caughtUp.Load() }
 // Run records until the context ends.
 func (r *Recorder) Run(ctx context.Context) {
 	go r.watchCluster(ctx)
+	go r.takePulse(ctx)
 	for {
 		select {
 		case <-ctx.Done():
@@ -111,11 +132,18 @@ func (r *Recorder) post(ctx context.Context, work func(context.Context)) {
 // commit takes in nothing new until the batch is on disk.
 func (r *Recorder) commit(ctx context.Context) bool {
 	for ctx.Err() == nil {
+		entries := r.journal.entries
 		refused, err := r.journal.commit()
 		for _, err := range refused {
 			r.log.Error(err, "The store refused an entry")
 		}
+		r.vitals.update(func() {
+			if r.vitals.writeError = err; err == nil {
+				r.vitals.currentAt = r.pulse
+			}
+		})
 		if err == nil {
+			r.announce(entries)
 			return true
 		}
 		r.log.Error(err, "Recording is stalled; trying again")

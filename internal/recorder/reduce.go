@@ -11,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/verdict"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
@@ -104,4 +106,14 @@ func reduceNode(object *corev1.Node) node {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	return node{name: object.Name, labels: object.Labels, down: !ready}
+}
+
+type namespace struct {
+	name     string
+	uid      types.UID
+	optedOut bool
+}
+
+func reduceNamespace(object *corev1.Namespace) namespace {
+	return namespace{name: object.Name, uid: object.UID, optedOut: object.Labels[v1.LabelStamping] == v1.StampingDisabled}
 }

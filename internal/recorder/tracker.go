@@ -21,10 +21,14 @@ type tracker struct {
 	gone    bool
 	// appeared is true if a watch showed the workload being created.
 	appeared bool
+	// optedOut is true if its writes are kept from the webhook, by its own label or its namespace's.
+	optedOut bool
 	// last is the latest version taken in. It is nil after a restart, until the workload is listed.
 	last *workload.Workload
 
 	timer *time.Timer
+	// attributed is closed once the latest delete or scale has been attributed. It keeps those in order.
+	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool
 	// live is a read that is ahead of the watch, and waits for it.
@@ -44,6 +48,8 @@ type state struct {
 	Templates []string `json:"templates,omitempty"`
 	// Ran is true once the present template has had a pod.
 	Ran bool `json:"ran,omitempty"`
+	// Overridden is the rollout that its override annotation last named.
+	Overridden string `json:"overridden,omitempty"`
 
 	// ID is the latest rollout, and Changes what its write changed.
 	ID      string           `json:"id"`
@@ -119,8 +125,8 @@ func (t *tracker) noteDrained(running func(types.UID) bool, now time.Time) {
 	})
 }
 
-// delete ends tracking. before is the last view of the workload, or nil if it vanished unobserved.
-func (t *tracker) delete(before *verdict.Observation, now time.Time) {
+// delete ends tracking, and returns the rollouts that it told. before is the last view of the workload, or nil if it vanished unobserved.
+func (t *tracker) delete(before *verdict.Observation, now time.Time) []string {
 	t.end(before, nil, verdict.Ending{}, now)
 	ids := []string{t.ID}
 	for _, f := range t.Failed {
@@ -130,9 +136,11 @@ func (t *tracker) delete(before *verdict.Observation, now time.Time) {
 		ids = append(ids, d.ID)
 	}
 	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
+	ids = slices.Compact(ids)
+	for _, id := range ids {
 		t.record(id, now, v1.Event{Type: v1.EventWorkloadDeleted, Message: "the workload was deleted"})
 	}
 	t.gone = true
 	t.journal.touch(t)
+	return ids
 }

@@ -45,7 +45,7 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 			return workload.ParseObject(kind, object)
 		},
 		put:     func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
-		remove:  func(_ context.Context, w *workload.Workload) { r.removeWorkload(r.trackers[w.UID], true) },
+		remove:  func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, r.trackers[w.UID], true) },
 		replace: func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
 		reached: func(version string) { r.versions[kind] = version },
 	}
@@ -123,17 +123,17 @@ func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
 	}
 }
 
-func (r *Recorder) namespaceFeed() feed[*corev1.Namespace, *corev1.Namespace] {
-	uids := r.cluster.namespaces
-	return feed[*corev1.Namespace, *corev1.Namespace]{
+func (r *Recorder) namespaceFeed() feed[*corev1.Namespace, namespace] {
+	known := r.cluster.namespaces
+	return feed[*corev1.Namespace, namespace]{
 		name:   "namespaces",
-		reduce: func(namespace *corev1.Namespace) (*corev1.Namespace, error) { return namespace, nil },
-		put:    func(_ context.Context, namespace *corev1.Namespace) { uids[namespace.Name] = namespace.UID },
-		remove: func(_ context.Context, namespace *corev1.Namespace) { delete(uids, namespace.Name) },
-		replace: func(_ context.Context, namespaces []*corev1.Namespace) {
-			clear(uids)
-			for _, namespace := range namespaces {
-				uids[namespace.Name] = namespace.UID
+		reduce: infallible(reduceNamespace),
+		put:    func(_ context.Context, n namespace) { known[n.name] = n },
+		remove: func(_ context.Context, n namespace) { delete(known, n.name) },
+		replace: func(_ context.Context, namespaces []namespace) {
+			clear(known)
+			for _, n := range namespaces {
+				known[n.name] = n
 			}
 		},
 	}

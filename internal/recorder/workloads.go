@@ -18,7 +18,7 @@ import (
 func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrder bool) {
 	t := r.trackers[w.UID]
 	if w.Deleting {
-		r.removeWorkload(t, inOrder)
+		r.removeWorkload(ctx, t, inOrder)
 		return
 	}
 	if t == nil {
@@ -27,8 +27,12 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		}
 		t.appeared = inOrder
 	}
+	previous := t.last
+	t.optedOut = w.OptedOut || r.cluster.namespaces[w.Namespace].optedOut
 	t.observe(w, r.viewBefore(t, inOrder), time.Now())
-	if !inOrder {
+	if inOrder {
+		r.attributeScale(ctx, t, previous)
+	} else {
 		// Revisions hold the templates that came and went unseen.
 		for _, revision := range r.cluster.revisions.of(w.UID) {
 			if revision.Template != w.Spec.Template && !slices.Contains(t.Templates, revision.Template) {
@@ -47,11 +51,14 @@ func (r *Recorder) track(ctx context.Context, w *workload.Workload) *tracker {
 	return t
 }
 
-func (r *Recorder) removeWorkload(t *tracker, inOrder bool) {
+func (r *Recorder) removeWorkload(ctx context.Context, t *tracker, inOrder bool) {
 	if t == nil {
 		return
 	}
-	t.delete(r.viewBefore(t, inOrder), time.Now())
+	told := t.delete(r.viewBefore(t, inOrder), time.Now())
+	if inOrder {
+		r.attributeDeletion(ctx, t, told)
+	}
 	t.wakeAt(time.Time{}, nil)
 	delete(r.trackers, t.Workload.UID)
 }
@@ -64,7 +71,7 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 	}
 	for uid, t := range r.trackers {
 		if t.Workload.Kind == string(kind) && !present[uid] {
-			r.removeWorkload(t, false)
+			r.removeWorkload(ctx, t, false)
 		}
 	}
 	for _, w := range listed {
@@ -82,7 +89,7 @@ func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {
 
 // namespaceUID asks the API server only when the namespace is newer than its watch.
 func (r *Recorder) namespaceUID(ctx context.Context, name string) types.UID {
-	for r.cluster.namespaces[name] == "" && ctx.Err() == nil {
+	for r.cluster.namespaces[name].uid == "" && ctx.Err() == nil {
 		namespace, err := r.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case err == nil:
@@ -91,7 +98,7 @@ func (r *Recorder) namespaceUID(ctx context.Context, name string) types.UID {
 			return ""
 		}
 		r.log.Error(err, "Cannot read a namespace; trying again", "namespace", name)
-		pause(ctx, retryInterval)
+		r.retryLater(ctx)
 	}
-	return r.cluster.namespaces[name]
+	return r.cluster.namespaces[name].uid
 }

@@ -31,6 +31,7 @@ type write struct {
 	specDigest string
 	changes    workload.Changes
 	zero       bool
+	override   workload.Override
 	// passive is true for a write to /scale or to metadata, which gets no ID.
 	passive bool
 
@@ -48,15 +49,17 @@ func (t *tracker) apply(w write) {
 	failing := t.failing()
 	switch {
 	case w.changes.NewTemplate():
+		open, replaced := t.open(), t.ID
 		t.start(w, t.causeOf(w))
+		t.noteOverride(w, open, replaced)
 	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.open() && !failing:
 		t.start(w, v1.CauseScale)
 	case w.passive:
-		message := "its metadata changed"
+		reason, message := v1.ReasonMetadataChanged, "its metadata changed"
 		if len(scaling) > 0 {
-			message = "it was scaled"
+			reason, message = v1.ReasonScaled, "it was scaled"
 		}
-		t.record(t.ID, w.time, v1.Event{Type: v1.EventObserved, Message: message, Generation: w.generation, SpecDigest: w.specDigest})
+		t.noteObserved(w, reason, message)
 	case w.zero && failing:
 		t.join(w) // as a rollout of its own it would succeed, and hide the failure
 	case len(scaling) > 0 && (!t.open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
@@ -65,6 +68,31 @@ func (t *tracker) apply(w write) {
 		t.join(w)
 	}
 	t.Generation = w.generation
+	if w.actor == nil && !w.passive && !t.optedOut {
+		t.journal.unstamped++
+	}
+}
+
+func (t *tracker) noteObserved(w write, reason, message string) {
+	t.journal.add(store.Entry{Record: t.ID, Routine: true, Event: v1.Event{
+		Type: v1.EventObserved, Time: metav1.NewMicroTime(w.time), Reason: reason, Message: message, Generation: w.generation, SpecDigest: w.specDigest,
+	}})
+}
+
+// noteOverride records an override once, though its annotation stays on the workload.
+func (t *tracker) noteOverride(w write, open bool, replaced string) {
+	if w.override.Rollout == "" || w.override.Rollout == t.Overridden {
+		return
+	}
+	t.Overridden = w.override.Rollout
+	if !open {
+		return
+	}
+	message := "it overrode one at a time, without waiting for rollout " + replaced
+	if w.override.Reason != "" {
+		message += ": " + w.override.Reason
+	}
+	t.record(t.ID, w.time, v1.Event{Type: v1.EventOverrode, ID: replaced, Actor: w.actor, Message: message})
 }
 
 // failing reports whether the template has failed, and has not completed since.

@@ -62,7 +62,7 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	if err != nil {
 		return nil, err
 	}
-	template, err := findTemplate(ctx, client, live, digest)
+	template, err := FindTemplate(ctx, client, live.Workload, digest)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,8 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	return nil, err
 }
 
-func findTemplate(ctx context.Context, client dynamic.Interface, live *Live, digest string) (json.RawMessage, error) {
+// FindTemplate returns the template with a digest from the workload's revisions, or [ErrPruned].
+func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.Workload, digest string) (json.RawMessage, error) {
 	selector, err := metav1.LabelSelectorAsSelector(live.Spec.Selector)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func findTemplate(ctx context.Context, client dynamic.Interface, live *Live, dig
 		if err != nil {
 			return nil, err
 		}
-		if found, _ := workload.RevisionDigest(raw); found == digest && metav1.IsControlledBy(&revision, live.object) {
+		if found, _ := workload.RevisionDigest(raw); found == digest && metav1.IsControlledBy(&revision, &metav1.ObjectMeta{UID: live.UID}) {
 			return raw, nil
 		}
 	}

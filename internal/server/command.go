@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/rollstamp/rollstamp/internal/doctor"
 	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
@@ -30,9 +30,9 @@ const (
 
 // installation is what both programs are told.
 type installation struct {
-	kubeconfig      string
-	namespace, name string
-	listen          string
+	kubeconfig            string
+	namespace, name       string
+	listen, metricsListen string
 	// certificates is one of the modes below.
 	certificates            string
 	webhookTLS, recorderTLS string
@@ -41,11 +41,14 @@ type installation struct {
 // NewCommand returns the rollstamp-server command.
 func NewCommand() *cobra.Command {
 	var in installation
+	var log logging
 	root := &cobra.Command{
 		Use:               "rollstamp-server",
 		Short:             "Run Rollstamp's webhook or recorder. The Helm chart does this for you.",
 		Version:           version.String(),
 		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return log.start() },
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	flags := root.PersistentFlags()
@@ -56,11 +59,10 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&in.certificates, "certificates", selfManaged, "where the certificates come from: self-managed, cert-manager or existing")
 	flags.StringVar(&in.webhookTLS, "webhook-tls-secret", "", "Secret with the webhook's certificate (default: NAME-webhook-tls)")
 	flags.StringVar(&in.recorderTLS, "recorder-tls-secret", "", "Secret with the recorder's certificate (default: NAME-recorder-tls)")
-	logging := flag.NewFlagSet("klog", flag.ContinueOnError)
-	klog.InitFlags(logging)
-	flags.AddGoFlag(logging.Lookup("v"))
+	flags.StringVar(&in.metricsListen, "metrics-listen", ":8081", "address to serve /metrics on, and the recorder's /livez and /readyz")
+	log.addFlags(flags)
 
-	root.AddCommand(newWebhookCommand(&in), newRecorderCommand(&in))
+	root.AddCommand(newWebhookCommand(&in), newRecorderCommand(&in), newDoctorCommand(&in))
 	return root
 }
 
@@ -84,6 +86,22 @@ func (in *installation) connect() (*rest.Config, keys.Vault, error) {
 		Secrets: client.CoreV1().Secrets(in.namespace), Namespace: in.namespace, Name: in.name,
 		WebhookTLS: cmp.Or(in.webhookTLS, in.name+"-webhook-tls"), RecorderTLS: cmp.Or(in.recorderTLS, in.name+"-recorder-tls"),
 	}, nil
+}
+
+// newDoctorCommand is `rollstamp doctor` for `helm test`, since the image has no other program.
+func newDoctorCommand(in *installation) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the installation, from its own namespace",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, _, err := in.connect()
+			if err != nil {
+				return err
+			}
+			return doctor.Run(cmd.Context(), config, in.namespace, func(line string) { fmt.Fprintln(cmd.OutOrStdout(), line) })
+		},
+	}
 }
 
 func awaitKeys(ctx context.Context, ring *keys.Ring, tlsSecret string) error {

@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,14 +16,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/recorder"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/witness"
 )
-
-const headerTimeout = 10 * time.Second
 
 type recorderOptions struct {
 	*installation
 	db            string
-	healthListen  string
 	rotationDelay time.Duration
 }
 
@@ -37,7 +34,6 @@ func newRecorderCommand(in *installation) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().StringVar(&o.db, "db", "/data/rollstamp.db", "path of the history file")
-	cmd.Flags().StringVar(&o.healthListen, "health-listen", ":8081", "address to serve /livez and /readyz on")
 	cmd.Flags().DurationVar(&o.rotationDelay, "rotation-delay", time.Minute, "how long each step of a change of certificate authority is given to spread")
 	return cmd
 }
@@ -59,7 +55,11 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	if err := awaitKeys(ctx, ring, vault.RecorderTLS); err != nil {
 		return err
 	}
-	rec, err := recorder.New(config, history, func() []ed25519.PublicKey { return ring.Signing().Public }, klog.Background())
+	registry, attempts := newRegistry("recorder", ring), &witness.Ledger{}
+	rec, err := recorder.New(recorder.Config{
+		Cluster: config, Store: history, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
+		Attempts: attempts, Metrics: registry, Log: klog.Background(),
+	})
 	if err != nil {
 		return err
 	}
@@ -68,49 +68,25 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 
-	// Being ready only once the API answers lets `helm install --wait` mean that Rollstamp can be used.
-	var discovered atomic.Bool
+	health := &recorderHealth{recorder: rec, ring: ring, db: o.db}
+	health.export(registry)
+	private := http.NewServeMux()
+	private.Handle("/", backend.NewHandler(history, rec, health.status))
+	private.Handle("POST "+witness.Path, attempts)
+	public := metricsHandler(registry)
+	public.Handle("GET /livez", probe(health.live))
+	public.Handle("GET /readyz", probe(health.ready))
+
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		discovered.Store(await(ctx, "the API to be served", api.Discover) == nil)
+		health.discovered.Store(await(ctx, "the API to be served", api.Discover) == nil)
 		return nil
 	})
 	group.Go(func() error {
 		rec.Run(ctx)
 		return nil
 	})
-	group.Go(func() error {
-		return serve(ctx, &http.Server{Addr: o.listen, Handler: backend.NewHandler(history, rec), TLSConfig: recorderTLS(ring, vault.WebhookHost()), ReadHeaderTimeout: headerTimeout})
-	})
-	group.Go(func() error {
-		ready := func() bool { return rec.CaughtUp() && discovered.Load() }
-		return serve(ctx, &http.Server{Addr: o.healthListen, Handler: health(ready), ReadHeaderTimeout: headerTimeout})
-	})
+	group.Go(func() error { return serve(ctx, o.listen, private, recorderTLS(ring, vault.WebhookHost())) })
+	group.Go(func() error { return serve(ctx, o.metricsListen, public, nil) })
 	return group.Wait()
-}
-
-func health(ready func() bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /livez", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
-			http.Error(w, "catching up, or the API is not served yet", http.StatusServiceUnavailable)
-		}
-	})
-	return mux
-}
-
-// serve stops without draining: every request is safe to repeat, and its sender does.
-func serve(ctx context.Context, server *http.Server) error {
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	var err error
-	if server.TLSConfig != nil {
-		err = server.ListenAndServeTLS("", "")
-	} else {
-		err = server.ListenAndServe()
-	}
-	if errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-	return err
 }

@@ -3,19 +3,22 @@ package server
 import (
 	"context"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/apiserver"
 	"github.com/rollstamp/rollstamp/internal/webhook"
+	"github.com/rollstamp/rollstamp/internal/witness"
 )
 
 type webhookOptions struct {
@@ -40,7 +43,6 @@ func newWebhookCommand(in *installation) *cobra.Command {
 }
 
 func (o webhookOptions) run(ctx context.Context) error {
-	ctrllog.SetLogger(klog.Background())
 	config, vault, err := o.connect()
 	if err != nil {
 		return err
@@ -54,21 +56,30 @@ func (o webhookOptions) run(ctx context.Context) error {
 		return err
 	}
 
-	admission, err := webhook.New(ring.Signing, klog.Background())
-	if err != nil {
-		return err
-	}
 	if o.recorder == "" {
 		o.recorder = vault.RecorderHost()
 	}
-	source, err := query.NewClient(&rest.Config{Host: "https://" + o.recorder, Transport: relayTransport(ring, vault.RecorderHost())})
+	recorder, transport := "https://"+o.recorder, relayTransport(ring, vault.RecorderHost())
+	source, err := query.NewClient(&rest.Config{Host: recorder, Transport: transport})
 	if err != nil {
 		return err
 	}
-	// It reads a namespace for each of a tenant's requests, and those have limits of their own.
+	// These read only on behalf of a tenant's request, and those have limits of their own.
 	unthrottled := rest.CopyConfig(config)
 	unthrottled.QPS = -1
 	core, err := corev1client.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
+	objects, err := dynamic.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
+	registry := newRegistry("webhook", ring)
+	admission, err := webhook.New(webhook.Config{
+		Signing: ring.Signing, Namespace: o.namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
+		Witness: witness.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
+	})
 	if err != nil {
 		return err
 	}
@@ -76,15 +87,24 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	registered, err := register(ctx, config, o.name, ring, o.certificates != certManager)
-	if err != nil {
-		return err
+	go func() {
+		// Stamping matters more than measuring it.
+		if err := serve(following, o.metricsListen, metricsHandler(registry), nil); err != nil {
+			klog.ErrorS(err, "Cannot serve metrics")
+		}
+	}()
+	registered := register(ctx, objects, o.name, ring, o.certificates != certManager)
+	status := func() v1.RollstampStatus {
+		return v1.RollstampStatus{
+			Installation: v1.Installation{Namespace: o.namespace, Name: o.name, Certificates: o.certificates},
+			Webhook:      serverStatus(ring), Unregistered: registered.incomplete(),
+		}
 	}
 	server, err := apiserver.New(apiserver.Config{
 		Listener: listener, Certificate: servingCertificate{ring}, Kubeconfig: o.kubeconfig,
-		Source: source, Namespaces: core.Namespaces(), MaxWaiters: o.maxWaiters,
+		Source: source, Status: status, Namespaces: core.Namespaces(), MaxWaiters: o.maxWaiters,
 		Admission: admission, AdmissionPrefix: webhook.PathPrefix,
-		Ready: healthz.NamedCheck("registered", registered), ShutdownDelay: o.shutdownDelay,
+		Ready: healthz.NamedCheck("registered", registered.ready), ShutdownDelay: o.shutdownDelay,
 	})
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ type envelope struct {
 func Sign(key ed25519.PrivateKey, s Stamp, w *workload.Workload, room int) (string, error) {
 	room = min(room, MaxSize) - len(v1.AnnotationID) - len(s.ID) - len(v1.AnnotationStamp) -
 		len(signatureOpen) - encoding.EncodedLen(ed25519.SignatureSize) - len(signatureClose)
-	s.Actor.Groups = fitGroups(s.Actor.Groups)
+	s.Actor.Groups = FitGroups(s.Actor.Groups)
 	keyName := keyID(key.Public().(ed25519.PublicKey))
 	for {
 		encoded, err := json.Marshal(envelope{Version: formatVersion, Stamp: s, Key: keyName})
@@ -119,7 +119,8 @@ func keyID(key ed25519.PublicKey) string {
 	return encoding.EncodeToString(sum[:6])
 }
 
-func fitGroups(groups []string) []string {
+// FitGroups returns as many of an actor's groups as are kept.
+func FitGroups(groups []string) []string {
 	size := 0
 	for i, group := range groups {
 		if size += len(group) + len(`"",`); size > maxGroupBytes {

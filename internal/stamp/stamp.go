@@ -43,6 +43,8 @@ type Write struct {
 	Changes    workload.Changes `json:"changes,omitempty"`
 	// Zero is true if the write asked for no pods.
 	Zero bool `json:"zero,omitempty"`
+	// Override is set on the first new template that came with it.
+	Override workload.Override `json:"override,omitzero"`
 	// Found is what the write replaced. A create has none.
 	Found *Found `json:"found,omitempty"`
 }

@@ -62,20 +62,11 @@ func (w *writer) append(entry Entry) error {
 		return err
 	}
 	entry.Event.Sequence = r.Events + 1
-	body, err := json.Marshal(entry)
+	position, err := w.tx.Bucket(bucketJournal).NextSequence()
 	if err != nil {
 		return err
 	}
-	journal, chains := w.tx.Bucket(bucketJournal), w.tx.Bucket(bucketChains)
-	position, err := journal.NextSequence()
-	if err != nil {
-		return err
-	}
-	chain := chainKey(&r.Spec)
-	head := link(chains.Get(chain), body)
-	r.apply(position, &entry.Event)
-
-	errs := []error{journal.Put(key(position), slices.Concat(head, body)), chains.Put(chain, head)}
+	errs := []error{w.put(position, r, &entry)}
 	ids := w.tx.Bucket(bucketIDs)
 	switch entry.Event.Type {
 	case v1.EventStarted:
@@ -87,6 +78,27 @@ func (w *writer) append(entry Entry) error {
 		errs = append(errs, ids.Put([]byte(entry.Event.ID), key(r.start())))
 	}
 	return errors.Join(errs...)
+}
+
+// put stores an entry in the journal or, if it is a repeat, in place of the one before it.
+func (w *writer) put(position uint64, r *record, entry *Entry) error {
+	kind, so, repeat := r.repeats(entry)
+	if repeat {
+		entry.Event.Count = so.Count + 1
+	}
+	body, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	if repeat {
+		r.count(position, kind, &entry.Event)
+		tallies := w.tx.Bucket(bucketTallies)
+		return errors.Join(tallies.Delete(key(so.Position)), tallies.Put(key(position), body))
+	}
+	r.add(position, entry)
+	chains, chain := w.tx.Bucket(bucketChains), chainKey(&r.Spec)
+	head := link(chains.Get(chain), body)
+	return errors.Join(w.tx.Bucket(bucketJournal).Put(key(position), slices.Concat(head, body)), chains.Put(chain, head))
 }
 
 // recordFor returns the record that an entry belongs to, once sure that it takes that entry.

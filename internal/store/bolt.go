@@ -20,6 +20,7 @@ const (
 var (
 	bucketMeta        = []byte("meta")
 	bucketJournal     = []byte("journal")
+	bucketTallies     = []byte("tallies")
 	bucketChains      = []byte("chains")
 	bucketRecords     = []byte("records")
 	bucketIDs         = []byte("ids")
@@ -76,7 +77,7 @@ func (s *Bolt) prepare() error {
 	s.created = time.Now().UTC()
 	return s.db.Update(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{
-			bucketMeta, bucketJournal, bucketChains, bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketWorkloads,
+			bucketMeta, bucketJournal, bucketTallies, bucketChains, bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketWorkloads,
 		} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err

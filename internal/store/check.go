@@ -24,9 +24,8 @@ func (s *Bolt) Check() error {
 
 func checkJournal(tx *bolt.Tx) error {
 	records, heads := map[string]*record{}, map[string][]byte{}
-	err := tx.Bucket(bucketJournal).ForEach(func(k, value []byte) error {
-		position := positionOf(k)
-		entry, err := decodeEntry(position, value)
+	for position := range positions(tx, 0) {
+		entry, err := readEntry(tx, position)
 		if err != nil {
 			return err
 		}
@@ -37,16 +36,21 @@ func checkJournal(tx *bolt.Tx) error {
 		if r == nil {
 			return fmt.Errorf("journal entry %d belongs to no rollout", position)
 		}
+		value := tx.Bucket(bucketJournal).Get(key(position))
+		if value == nil {
+			kind, _, repeat := r.repeats(entry)
+			if !repeat {
+				return fmt.Errorf("tally %d repeats nothing", position)
+			}
+			r.count(position, kind, &entry.Event)
+			continue
+		}
 		chain := string(chainKey(&r.Spec))
 		heads[chain] = link(heads[chain], value[sha256.Size:])
 		if !bytes.Equal(heads[chain], value[:sha256.Size]) {
 			return fmt.Errorf("journal entry %d breaks the chain of namespace %s", position, r.Namespace)
 		}
-		r.apply(position, &entry.Event)
-		return nil
-	})
-	if err != nil {
-		return err
+		r.add(position, entry)
 	}
 	for _, r := range records {
 		want, err := json.Marshal(r)

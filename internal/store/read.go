@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 
@@ -111,18 +112,44 @@ func readRecord(tx *bolt.Tx, start uint64) (*record, error) {
 	return &r, nil
 }
 
-func decodeEntry(position uint64, value []byte) (*Entry, error) {
+// readEntry reads from the journal or the tallies, which share their positions.
+func readEntry(tx *bolt.Tx, position uint64) (*Entry, error) {
+	body := tx.Bucket(bucketJournal).Get(key(position))
+	if body = body[min(len(body), sha256.Size):]; len(body) == 0 {
+		body = tx.Bucket(bucketTallies).Get(key(position))
+	}
 	var entry Entry
-	if err := json.Unmarshal(value[min(len(value), sha256.Size):], &entry); err != nil {
+	if err := json.Unmarshal(body, &entry); err != nil {
 		return nil, fmt.Errorf("journal entry %d is damaged: %w", position, err)
 	}
 	return &entry, nil
 }
 
+// positions yields those of the journal and of the tallies, in order, from one upwards.
+func positions(tx *bolt.Tx, from uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		cursors := [2]*bolt.Cursor{tx.Bucket(bucketJournal).Cursor(), tx.Bucket(bucketTallies).Cursor()}
+		var keys [2][]byte
+		for i, cursor := range cursors {
+			keys[i], _ = cursor.Seek(key(from))
+		}
+		for keys[0] != nil || keys[1] != nil {
+			i := 0
+			if keys[0] == nil || (keys[1] != nil && bytes.Compare(keys[1], keys[0]) < 0) {
+				i = 1
+			}
+			if !yield(positionOf(keys[i])) {
+				return
+			}
+			keys[i], _ = cursors[i].Next()
+		}
+	}
+}
+
 func withTimeline(tx *bolt.Tx, r *record) (*v1.RolloutRecord, error) {
 	object := r.object()
 	for _, position := range r.timeline() {
-		entry, err := decodeEntry(position, tx.Bucket(bucketJournal).Get(key(position)))
+		entry, err := readEntry(tx, position)
 		if err != nil {
 			return nil, err
 		}

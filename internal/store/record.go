@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxTimeline bounds a record, however long its workload is autoscaled. The journal keeps every entry.
+	// maxTimeline bounds the journal's entries that a record shows.
 	maxTimeline = 200
 	// maxGaps bounds status.gaps. The oldest two are merged, which only widens what counts as unknown.
 	maxGaps = 20
@@ -24,8 +24,11 @@ type record struct {
 	Namespace string                 `json:"namespace"`
 	Spec      v1.RolloutRecordSpec   `json:"spec"`
 	Status    v1.RolloutRecordStatus `json:"status"`
-	// Events counts its entries.
+	// Events counts what happened to it, and Stored how much of that is in the journal.
 	Events int64 `json:"events"`
+	Stored int64 `json:"stored"`
+	// Tallies are its counted repeats, by kind.
+	Tallies map[string]tally `json:"tallies,omitempty"`
 	// Major and Minor are the positions in the journal of its timeline. Minor ones are dropped first.
 	Major []uint64 `json:"major"`
 	Minor []uint64 `json:"minor,omitempty"`
@@ -50,7 +53,7 @@ func (r *record) object() *v1.RolloutRecord {
 }
 
 func (r *record) timeline() []uint64 {
-	positions := slices.Concat(r.Major, r.Minor)
+	positions := slices.Concat(r.Major, r.Minor, r.tallied())
 	slices.Sort(positions)
 	return positions
 }
@@ -78,8 +81,27 @@ func (r *record) claimsWith(added v1.Claims) v1.Claims {
 	return all
 }
 
-// apply adds the event at a position of the journal.
+// add takes in an entry of the journal.
+func (r *record) add(position uint64, entry *Entry) {
+	if kind := r.kindOf(entry); kind != "" {
+		if r.Tallies == nil {
+			r.Tallies = map[string]tally{}
+		}
+		r.Tallies[kind] = tally{}
+	}
+	r.Stored++
+	r.apply(position, &entry.Event)
+	r.remember(position, entry.Event.Type)
+}
+
+// count takes in a tally.
+func (r *record) count(position uint64, kind string, event *v1.Event) {
+	r.Tallies[kind] = tally{Position: position, Count: event.Count}
+	r.apply(position, event)
+}
+
 func (r *record) apply(position uint64, event *v1.Event) {
+	r.Events, r.Version = event.Sequence, position
 	s := &r.Status
 	at := event.Time.DeepCopy()
 	if event.Pods != nil {
@@ -98,7 +120,7 @@ func (r *record) apply(position uint64, event *v1.Event) {
 			s.SupersededBy = event.ID
 		}
 	case v1.EventProblemAppeared:
-		s.Problems = append(s.Problems, *event.Problem)
+		s.Problems = append(slices.DeleteFunc(s.Problems, event.Problem.Same), *event.Problem)
 	case v1.EventProblemCleared:
 		s.Problems = slices.DeleteFunc(s.Problems, event.Problem.Same)
 	case v1.EventRecovered:
@@ -109,6 +131,10 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		s.DegradedAt = at
 	case v1.EventWorkloadDeleted:
 		s.WorkloadDeletedAt = at
+	case v1.EventAttributed:
+		if event.Reason == v1.ReasonWorkloadDeleted {
+			s.WorkloadDeletedBy = event.Actor
+		}
 	case v1.EventClaimed:
 		s.Claims = r.claimsWith(event.Claims)
 	case v1.EventGap:
@@ -122,12 +148,9 @@ func (r *record) apply(position uint64, event *v1.Event) {
 	if completed && (event.Pods == nil || event.Pods.Terminating == 0) {
 		s.DrainedAt = at
 	}
-	r.remember(position, event.Type)
 }
 
 func (r *record) remember(position uint64, kind v1.EventType) {
-	r.Events++
-	r.Version = position
 	if kind == v1.EventProgress || kind == v1.EventObserved {
 		r.Minor = append(r.Minor, position)
 	} else {

@@ -66,6 +66,8 @@ type Entry struct {
 	Namespace string                `json:"namespace,omitempty"`
 	Spec      *v1.RolloutRecordSpec `json:"spec,omitempty"`
 	Event     v1.Event              `json:"event"`
+	// Routine has repeats of the entry counted from the first, and not only once its rollout has many entries.
+	Routine bool `json:"routine,omitempty"`
 }
 
 // Filter selects records.

@@ -170,20 +170,6 @@ func TestAWatcherThatFallsBehindIsCutOff(t *testing.T) {
 	require.Equal(t, watchBuffer, received)
 }
 
-func TestALongTimelineKeepsWhatMatters(t *testing.T) {
-	s := open(t, tempPath(t))
-	entries := []Entry{started("a", "shop", "web"), became("a", v1.StateSucceeded)}
-	for generation := range int64(500) {
-		entries = append(entries, Entry{Record: "a", Event: v1.Event{Type: v1.EventObserved, Generation: generation + 2}})
-	}
-	commit(t, s, entries...)
-	r, err := s.Get("a")
-	require.NoError(t, err)
-	require.Len(t, r.Status.Timeline, maxTimeline)
-	require.Equal(t, v1.StateSucceeded, r.Status.Timeline[1].State)
-	require.EqualValues(t, 501, r.Status.Timeline[maxTimeline-1].Generation)
-}
-
 func TestFilesThatMustNotBeOpened(t *testing.T) {
 	path := tempPath(t)
 	s, err := Open(path)

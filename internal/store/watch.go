@@ -131,9 +131,8 @@ func changedSince(tx *bolt.Tx, filter Filter, since uint64) ([]string, error) {
 		return nil, ErrExpired
 	}
 	ids := map[string]bool{}
-	cursor := journal.Cursor()
-	for k, value := cursor.Seek(key(since + 1)); k != nil; k, value = cursor.Next() {
-		entry, err := decodeEntry(positionOf(k), value)
+	for position := range positions(tx, since+1) {
+		entry, err := readEntry(tx, position)
 		if err != nil {
 			return nil, err
 		}
@@ -144,11 +143,11 @@ func changedSince(tx *bolt.Tx, filter Filter, since uint64) ([]string, error) {
 
 // stateAt returns a record's state at a version, or none if it had not started.
 func stateAt(tx *bolt.Tx, r *record, version uint64) (v1.State, error) {
-	for _, position := range slices.Backward(r.Major) {
+	for _, position := range slices.Backward(r.timeline()) {
 		if position > version {
 			continue
 		}
-		entry, err := decodeEntry(position, tx.Bucket(bucketJournal).Get(key(position)))
+		entry, err := readEntry(tx, position)
 		if err != nil {
 			return "", err
 		}

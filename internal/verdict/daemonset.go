@@ -37,7 +37,7 @@ func (c *census) countDaemonSet() {
 		}
 	}
 	c.counts.Wanted = max(w.Status.Wanted, c.counts.Updated+int32(len(stranded)))
-	c.reported = countsAgree(w) && len(stranded) == 0
+	c.reported = AtRest(w) && len(stranded) == 0
 	// A pod on a node that no longer wants one could stand in for a node that lacks its own.
 	c.complete = c.filled() && (w.Status.Misscheduled == 0 || w.Status.Available >= w.Status.Wanted)
 

@@ -22,7 +22,7 @@ func (c *census) countDeployment() {
 		c.add(p, current != nil && p.Owner == current.UID)
 	}
 	c.complete = c.filled()
-	c.reported = countsAgree(w)
+	c.reported = AtRest(w)
 
 	// A paused Deployment still scales the ReplicaSet that it has.
 	if w.Spec.Paused && (c.rollout.Cause != v1.CauseScale || c.counts.Old > 0 || current == nil) {

@@ -29,7 +29,7 @@ func (c *census) countStatefulSet() {
 		}
 	}
 	c.complete = c.filled()
-	c.reported = countsAgree(w)
+	c.reported = AtRest(w)
 
 	surplus := false
 	for _, p := range c.old {

@@ -10,8 +10,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-// countsAgree reports whether a workload's own status shows all its pods updated and available.
-func countsAgree(w *workload.Workload) bool {
+// AtRest reports whether a workload's own status shows all its pods updated and available.
+func AtRest(w *workload.Workload) bool {
 	s := w.Status
 	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
 }
@@ -25,7 +25,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	switch {
 	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
 		// The counts do not say which pods are meant.
-	case countsAgree(old):
+	case AtRest(old):
 		found.Standing = stamp.Complete
 	case s.ObservedGeneration < templateSince,
 		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision):

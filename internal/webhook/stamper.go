@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -20,6 +21,11 @@ import (
 type stamper struct {
 	signing func() *keys.Signing
 	now     func() time.Time
+}
+
+func (s stamper) decide(_ context.Context, req admission.Request) (admission.Response, error) {
+	operations, err := s.patch(req)
+	return admission.Patched("", operations...), err
 }
 
 // patch decides which stamp the object leaves admission with: a new one for a
@@ -99,6 +105,9 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 		next.Changes = w.Spec.ChangesFrom(old.Spec.Shape)
 		if previous != nil {
 			next.Follow(previous)
+		}
+		if next.Changes.NewTemplate() && !slices.ContainsFunc(next.Trail, func(earlier stamp.Write) bool { return earlier.Override == w.Override }) {
+			next.Override = w.Override
 		}
 		next.Found = verdict.Found(old, next.TemplateSince(old.Spec.Template))
 	}

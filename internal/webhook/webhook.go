@@ -1,7 +1,8 @@
-// Package webhook stamps writes to workloads as the API server admits them.
+// Package webhook answers the API server's admission reviews.
 //
-// The handler is a function of the old and the new object. It calls nothing,
-// warns of nothing, and allows every write, whatever goes wrong.
+// The stamper is a function of the old and the new object. It calls nothing, warns of
+// nothing, and allows every write, whatever goes wrong. The observer allows every write too.
+// Only the two guards can refuse one, and the API server asks them only about namespaces that opted in.
 package webhook
 
 import (
@@ -9,52 +10,115 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	"gomodules.xyz/jsonpatch/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/witness"
 )
 
-// PathPrefix starts the admission URL. The secret follows it.
-const PathPrefix = "/stamp/"
+// PathPrefix starts every admission URL.
+const PathPrefix = "/admit/"
 
-// New returns the admission handler. It answers only on the secret path,
+// Path is where the chart's webhook of that name is served.
+func Path(name, secret string) string { return PathPrefix + name + "/" + secret }
+
+// Config is what the handlers are made from.
+type Config struct {
+	Signing func() *keys.Signing
+	// Namespace is Rollstamp's own.
+	Namespace string
+	// Witness passes an attempt on, without waiting.
+	Witness func(namespace string, attempt witness.Attempt)
+	// Records and Cluster are read for one at a time, and nothing else.
+	Records query.Source
+	Cluster dynamic.Interface
+	Metrics prometheus.Registerer
+	Log     logr.Logger
+}
+
+// decide answers one review. An error is a fault of Rollstamp's, not of the write.
+type decide func(context.Context, admission.Request) (admission.Response, error)
+
+// New returns the admission handler. It answers only on the secret paths,
 // since whoever can call it can name any actor.
-func New(signing func() *keys.Signing, log logr.Logger) (http.Handler, error) {
-	hook, err := admission.StandaloneWebhook(
-		&admission.Webhook{Handler: allowAlways(stamper{signing: signing, now: time.Now}.patch)},
-		admission.StandaloneOptions{Logger: log})
-	if err != nil {
-		return nil, err
+func New(c Config) (http.Handler, error) {
+	durations := promauto.With(c.Metrics).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "rollstamp_admission_duration_seconds", Help: "Time to decide an admission review.", Buckets: prometheus.ExponentialBuckets(0.0001, 3, 10),
+	}, []string{"webhook", "result"})
+	hooks := map[string]http.Handler{}
+	for name, h := range map[string]struct {
+		decide
+		failsClosed bool
+	}{
+		"stamp":         {decide: stamper{signing: c.Signing, now: time.Now}.decide},
+		"observe":       {decide: observer{witness: c.Witness}.decide},
+		"one-at-a-time": {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
+		"strict":        {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
+	} {
+		hook, err := admission.StandaloneWebhook(
+			&admission.Webhook{Handler: contain(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))},
+			admission.StandaloneOptions{Logger: c.Log.WithValues("webhook", name)})
+		if err != nil {
+			return nil, err
+		}
+		hooks[name+".rollstamp.dev"] = hook
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(PathPrefix+signing().Path)) != 1 {
+		name, secret, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, PathPrefix), "/")
+		if hooks[name] == nil || subtle.ConstantTimeCompare([]byte(secret), []byte(c.Signing().Path)) != 1 {
 			http.NotFound(w, r)
 			return
 		}
-		hook.ServeHTTP(w, r)
+		hooks[name].ServeHTTP(w, r)
 	}), nil
 }
 
-// allowAlways turns errors and panics into an unstamped write. The library
-// would deny it, and no failure policy overrides a denial.
-func allowAlways(patch func(admission.Request) ([]jsonpatch.Operation, error)) admission.HandlerFunc {
+// guard repeats the chart's exemptions, so that no edit of the configuration can lock out the cluster's own repair.
+func (c Config) guard(next decide) decide {
+	return func(ctx context.Context, req admission.Request) (admission.Response, error) {
+		if ptr.Deref(req.DryRun, false) || slices.Contains([]string{metav1.NamespaceSystem, c.Namespace}, req.Namespace) {
+			return admission.Allowed(""), nil
+		}
+		return next(ctx, req)
+	}
+}
+
+// contain decides what an error or a panic means. The library would deny the write, and no failure policy overrides a denial.
+func contain(next decide, failsClosed bool, durations prometheus.ObserverVec) admission.HandlerFunc {
 	return func(ctx context.Context, req admission.Request) (response admission.Response) {
-		log := logr.FromContextOrDiscard(ctx)
+		began := time.Now()
+		var err error
 		defer func() {
 			if r := recover(); r != nil {
-				log.Error(fmt.Errorf("panic: %v", r), "Admitting the write without a stamp")
-				response = admission.Allowed("")
+				err = fmt.Errorf("panic: %v", r)
 			}
+			log, result := logr.FromContextOrDiscard(ctx), "allowed"
+			switch {
+			case err != nil:
+				log.Error(err, "Cannot decide a review")
+				if response, result = admission.Allowed(""), "error"; failsClosed {
+					response = admission.Errored(http.StatusInternalServerError, err)
+				}
+			case !response.Allowed:
+				log.Info("Refused a write", "cause", response.Result.Message)
+				result = "refused"
+			case len(response.Patches) > 0:
+				result = "patched"
+			}
+			durations.WithLabelValues(result).Observe(time.Since(began).Seconds())
 		}()
-		operations, err := patch(req)
-		if err != nil {
-			log.Error(err, "Admitting the write without a stamp")
-			return admission.Allowed("")
-		}
-		return admission.Patched("", operations...)
+		response, err = next(ctx, req)
+		return response
 	}
 }

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
@@ -11,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
-	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -21,12 +22,12 @@ import (
 
 // What a stamp does to real writes is tested against the API server. These are requests that it would not send.
 
-func review(t *testing.T, body string) *admissionv1.AdmissionResponse {
+func review(t *testing.T, webhook, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
-	handler, err := New(func() *keys.Signing { return signing }, logr.Discard())
+	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Namespace: "rollstamp", Log: logr.Discard()})
 	require.NoError(t, err)
-	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, PathPrefix+"secret", strings.NewReader(body))
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, Path(webhook+".rollstamp.dev", "secret"), strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	recorded := httptest.NewRecorder()
 	handler.ServeHTTP(recorded, request)
@@ -42,26 +43,44 @@ func TestAnObjectThatCannotBeReadIsAllowed(t *testing.T) {
 		`"object": {"spec": {"replicas": "many"}}, "oldObject": {"spec": {}}`,
 		`"object": {"spec": {}}, "oldObject": {"spec": 7}`,
 	} {
-		response := review(t, fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
-			"request": {"uid": "1", "operation": "UPDATE", "kind": {"kind": "Deployment"}, %s}}`, objects))
-		require.True(t, response.Allowed, objects)
-		require.Empty(t, response.Patch)
-		require.Empty(t, response.Warnings)
+		for _, webhook := range []string{"stamp", "observe", "one-at-a-time"} {
+			response := review(t, webhook, update(objects))
+			require.True(t, response.Allowed, objects)
+			require.Empty(t, response.Patch)
+			require.Empty(t, response.Warnings)
+		}
+	}
+}
+
+func update(members string) string {
+	return fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+		"request": {"uid": "1", "operation": "UPDATE", "kind": {"kind": "Deployment"}, %s}}`, members)
+}
+
+func TestStrictSparesWhatTheChartSparesEvenIfItIsAsked(t *testing.T) {
+	for members, allowed := range map[string]bool{
+		`"namespace": "shop"`: false, `"namespace": "shop", "dryRun": true`: true, `"namespace": "kube-system"`: true, `"namespace": "rollstamp"`: true,
+	} {
+		require.Equal(t, allowed, review(t, "strict", update(members+`, "object": {"spec": {"replicas": 2}}, "oldObject": {"spec": {}}`)).Allowed, members)
 	}
 }
 
 // The API server takes a reply with the wrong UID for a failed call, and the failure policy then lets the write through.
 func TestAReviewThatCannotBeReadDeniesNoRequest(t *testing.T) {
 	for _, body := range []string{``, `{"request": {"uid": "1", "dryRun": 7}}`, `{"request": {"uid": "1"` + strings.Repeat(" ", 8<<20) + `}}`} {
-		require.Empty(t, review(t, body).UID)
+		require.Empty(t, review(t, "stamp", body).UID)
 	}
 }
 
-func TestErrorsAndPanicsAllowTheWrite(t *testing.T) {
-	for _, patch := range []func(admission.Request) ([]jsonpatch.Operation, error){
-		func(admission.Request) ([]jsonpatch.Operation, error) { return nil, errors.New("broken") },
-		func(admission.Request) ([]jsonpatch.Operation, error) { panic("broken") },
+func TestErrorsAndPanicsAllowTheWriteUnlessItIsStrict(t *testing.T) {
+	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "durations"}, []string{"result"})
+	for _, broken := range []decide{
+		func(context.Context, admission.Request) (admission.Response, error) {
+			return admission.Response{}, errors.New("broken")
+		},
+		func(context.Context, admission.Request) (admission.Response, error) { panic("broken") },
 	} {
-		require.True(t, allowAlways(patch)(t.Context(), admission.Request{}).Allowed)
+		require.True(t, contain(broken, false, durations)(t.Context(), admission.Request{}).Allowed)
+		require.False(t, contain(broken, true, durations)(t.Context(), admission.Request{}).Allowed)
 	}
 }

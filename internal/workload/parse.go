@@ -101,6 +101,7 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 		ID:                meta.Annotations[v1.AnnotationID],
 		Stamp:             meta.Annotations[v1.AnnotationStamp],
 		Deadline:          meta.Annotations[v1.AnnotationProgressDeadline],
+		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
 		Revision:          meta.Annotations[RevisionAnnotation],
 		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
 		Spec:              spec,

@@ -58,6 +58,7 @@ type Workload struct {
 
 	// ID, Stamp and Deadline are Rollstamp's annotations, unchecked.
 	ID, Stamp, Deadline string
+	Override            Override
 	// Revision is the controller's own counter: a Deployment's revision or a DaemonSet's template generation.
 	Revision string
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.

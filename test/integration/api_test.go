@@ -133,9 +133,11 @@ func TestTheServersRefuseStrangers(t *testing.T) {
 	code, err := status(http.MethodGet, installation.WebhookAddress+"/apis/rollstamp.dev/v1/rolloutrecords")
 	require.NoError(t, err)
 	require.Equal(t, http.StatusForbidden, code)
-	code, err = status(http.MethodPost, installation.WebhookAddress+"/stamp/guess")
-	require.NoError(t, err)
-	require.Equal(t, http.StatusNotFound, code)
+	for _, path := range []string{"stamp.rollstamp.dev/guess", "stamp.rollstamp.dev", "observe.rollstamp.dev/"} {
+		code, err = status(http.MethodPost, installation.WebhookAddress+"/admit/"+path)
+		require.NoError(t, err)
+		require.Equal(t, http.StatusNotFound, code)
+	}
 }
 
 func TestARegistrationThatIsResetIsRepaired(t *testing.T) {

@@ -2,12 +2,15 @@ package integration
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollstamp/rollstamp/test/internal/harness"
@@ -39,7 +42,7 @@ func TestOnlyTheWebhookMayReachTheRecorder(t *testing.T) {
 	require.Equal(t, "recorder", policy.Spec.PodSelector.MatchLabels[component])
 	for _, rule := range policy.Spec.Ingress {
 		require.Len(t, rule.Ports, 1)
-		if rule.Ports[0].Port.StrVal != "health" {
+		if rule.Ports[0].Port.StrVal != "metrics" {
 			require.Len(t, rule.From, 1)
 			require.Nil(t, rule.From[0].NamespaceSelector)
 			require.Equal(t, "webhook", rule.From[0].PodSelector.MatchLabels[component])
@@ -47,7 +50,6 @@ func TestOnlyTheWebhookMayReachTheRecorder(t *testing.T) {
 	}
 }
 
-// cert-manager's controllers do not run here, so its objects are held to its own types and to each other.
 func TestTheObjectsForCertManager(t *testing.T) {
 	s := parallel(t)
 	for issuer, want := range map[string]int{"": 3, "internal": 2} {
@@ -75,7 +77,42 @@ func TestTheObjectsForCertManager(t *testing.T) {
 			require.Contains(t, issuers, spec.IssuerRef.Name)
 			require.Contains(t, rendered, "--"+component+"-tls-secret="+spec.SecretName+"\n")
 		}
-		require.Equal(t, 2, strings.Count(rendered, certmanagerv1.WantInjectAnnotation+": "+s.Namespace+"/rollstamp-webhook\n"))
+		require.Equal(t, 3, strings.Count(rendered, certmanagerv1.WantInjectAnnotation+": "+s.Namespace+"/rollstamp-webhook\n"))
 	}
 	require.Contains(t, render(s, env.Helm, "--set", "certificates.mode=existing").Stderr, "certificates.mode=existing needs")
+}
+
+func TestTheNodesNetworkNeedsAnotherPort(t *testing.T) {
+	s := parallel(t)
+	require.Contains(t, s.Must(render(s, env.Helm)), "--listen=:10250")
+	require.Contains(t, s.Must(render(s, env.Helm, "--set", "webhook.hostNetwork=true,webhook.port=9443")), "--listen=:9443")
+	require.Contains(t, render(s, env.Helm, "--set", "webhook.hostNetwork=true,webhook.port=10250").Stderr, "the kubelet's")
+	require.NotContains(t, s.Must(render(s, env.Helm, "--set", "webhook.hostNetwork=true", "-s", "templates/networkpolicy.yaml")), "from:")
+}
+
+func TestTheServiceMonitorFindsBothServers(t *testing.T) {
+	s := parallel(t)
+	require.NotContains(t, s.Must(render(s, env.Helm)), "monitoring.coreos.com")
+	var monitor struct {
+		Metadata metav1.ObjectMeta
+		Spec     struct {
+			Selector  metav1.LabelSelector
+			Endpoints []struct{ Port string }
+		}
+	}
+	rendered := s.Must(render(s, env.Helm, "--set", "metrics.serviceMonitor.enabled=true,metrics.serviceMonitor.labels.release=watch", "-s", "templates/servicemonitor.yaml"))
+	require.NoError(t, yaml.Unmarshal([]byte(rendered), &monitor))
+	require.Equal(t, "watch", monitor.Metadata.Labels["release"])
+	var found []string
+	for document := range strings.SplitSeq(s.Must(render(s, env.Helm)), "\n---\n") {
+		var service corev1.Service
+		if strings.Contains(document, "\nkind: Service\n") {
+			require.NoError(t, yaml.UnmarshalStrict([]byte(document), &service))
+			require.Subset(t, service.Labels, monitor.Spec.Selector.MatchLabels)
+		}
+		if slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Name == monitor.Spec.Endpoints[0].Port }) {
+			found = append(found, service.Name)
+		}
+	}
+	require.ElementsMatch(t, []string{"rollstamp", "rollstamp-recorder"}, found)
 }

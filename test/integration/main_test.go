@@ -6,6 +6,7 @@ package integration
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -34,8 +35,8 @@ var (
 	installation *controlplane.Installation
 	env          *harness.Env
 	root, helm3  string
-	// beforeInstall is what the CLI said while Rollstamp was not yet there.
-	beforeInstall string
+	// These are what the CLI said while Rollstamp was not yet there.
+	beforeInstall, doctorBeforeInstall string
 )
 
 func TestMain(m *testing.M) {
@@ -98,6 +99,8 @@ func run(m *testing.M) error {
 func prepareBeforeInstall(ctx context.Context) error {
 	said, _ := exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "wait", "deploy/elder").CombinedOutput()
 	beforeInstall = string(said)
+	said, _ = exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "doctor").CombinedOutput()
+	doctorBeforeInstall = string(said)
 	return cluster.Client.AppsV1().RESTClient().Post().Namespace("default").Resource("deployments").
 		Body([]byte(app{Name: "elder", Image: "localhost/app:v1"}.JSON())).Do(ctx).Error()
 }
@@ -109,9 +112,14 @@ func checkServers() error {
 		if err != nil {
 			return err
 		}
-		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "without a stamp"} {
+		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "Cannot decide a review"} {
 			if bytes.Contains(log, []byte(sign)) {
 				return fmt.Errorf("%s says %q", path, sign)
+			}
+		}
+		for line := range bytes.Lines(log) {
+			if !json.Valid(line) {
+				return fmt.Errorf("%s has a line that is not JSON: %s", path, line)
 			}
 		}
 	}

@@ -66,4 +66,27 @@ securityContext:
 - --certificates={{ .Values.certificates.mode }}
 - --webhook-tls-secret={{ include "rollstamp.tlsSecret" (list . "webhook") }}
 - --recorder-tls-secret={{ include "rollstamp.tlsSecret" (list . "recorder") }}
+- --log-format={{ .Values.logging.format }}
+- --v={{ .Values.logging.verbosity | int }}
+{{- end }}
+
+{{/* What both webhook configurations' metadata share. */}}
+{{- define "rollstamp.webhookMetadata" -}}
+{{- $name := include "rollstamp.name" . -}}
+name: {{ $name }}
+labels:
+  {{- include "rollstamp.labels" . | nindent 2 }}
+annotations:
+  # AKS would otherwise rewrite the namespace selectors, and then conflict with each upgrade.
+  admissions.enforcer/disabled: "true"
+  {{- if eq .Values.certificates.mode "cert-manager" }}
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
+  {{- end }}
+{{- end }}
+
+{{/* On the node's network, 10250 is the kubelet's. */}}
+{{- define "rollstamp.webhookPort" -}}
+{{- $port := .Values.webhook.port | default (ternary 10270 10250 .Values.webhook.hostNetwork) | int -}}
+{{- if and .Values.webhook.hostNetwork (eq $port 10250) }}{{ fail "with webhook.hostNetwork, port 10250 is the kubelet's; unset webhook.port, or pick another" }}{{ end -}}
+{{- $port -}}
 {{- end }}

@@ -15,10 +15,13 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: https}]
+      {{- /* No selector matches a pod on the node's network. */}}
+      {{- if not .Values.webhook.hostNetwork }}
       from:
         - podSelector:
             matchLabels:
               {{- include "rollstamp.selector" . | nindent 14 }}
               app.kubernetes.io/component: webhook
-    - ports: [{port: health}]
+      {{- end }}
+    - ports: [{port: metrics}]
 {{- end }}

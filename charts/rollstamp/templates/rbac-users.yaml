@@ -37,24 +37,24 @@ rules:
     resources: [rolloutrecords/claims]
     verbs: [create]
 ---
-# Anyone may ask where an ID is. The answer is NotFound unless they may read that record.
+# Anyone may ask how Rollstamp stands, and where an ID is. That is NotFound unless they may read its record.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}-locator
+  name: {{ $name }}-public
   labels:
     {{- include "rollstamp.labels" . | nindent 4 }}
 rules:
   - apiGroups: [rollstamp.dev]
-    resources: [rolloutlocations]
+    resources: [rolloutlocations, rollstampstatuses]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}-locator
+  name: {{ $name }}-public
   labels:
     {{- include "rollstamp.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-locator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-public}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

@@ -36,17 +36,17 @@ spec:
             {{- include "rollstamp.args" . | nindent 12 }}
           ports:
             - {name: https, containerPort: 10250}
-            - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8081}
           startupProbe:
-            httpGet: {path: /livez, port: health}
+            httpGet: {path: /livez, port: metrics}
             periodSeconds: 1
             failureThreshold: 300
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
-            httpGet: {path: /livez, port: health}
+            httpGet: {path: /livez, port: metrics}
             timeoutSeconds: 5
           volumeMounts:
             - {name: data, mountPath: /data}
@@ -80,3 +80,4 @@ spec:
     app.kubernetes.io/component: recorder
   ports:
     - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8081, targetPort: metrics}

@@ -1,17 +1,9 @@
 {{- $name := include "rollstamp.name" . -}}
-# The webhook replicas add the secret URL path and, unless cert-manager does, the CA bundles.
+# The webhook replicas add the secret URL paths and, unless cert-manager does, the CA bundles.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "rollstamp.labels" . | nindent 4 }}
-  annotations:
-    # AKS would otherwise rewrite the namespace selector, and then conflict with each upgrade.
-    admissions.enforcer/disabled: "true"
-    {{- if eq .Values.certificates.mode "cert-manager" }}
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
-    {{- end }}
+  {{- include "rollstamp.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: stamp.rollstamp.dev
     admissionReviewVersions: [v1]

@@ -10,7 +10,12 @@ metadata:
 spec:
   replicas: {{ .Values.webhook.replicas }}
   strategy:
+    {{- if .Values.webhook.hostNetwork }}
+    # A new pod may need the very port that an old one holds.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "rollstamp.selector" . | nindent 6 }}
@@ -27,6 +32,10 @@ spec:
     spec:
       serviceAccountName: {{ $name }}-webhook
       {{- include "rollstamp.pod" (list . .Values.webhook) | nindent 6 }}
+      {{- if .Values.webhook.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -35,16 +44,20 @@ spec:
             matchLabels:
               {{- include "rollstamp.selector" . | nindent 14 }}
               app.kubernetes.io/component: webhook
+          # Old pods would otherwise steer the new ones onto one node.
+          matchLabelKeys: [pod-template-hash]
       containers:
         - name: webhook
           {{- include "rollstamp.container" (list . .Values.webhook) | nindent 10 }}
           args:
             - webhook
             {{- include "rollstamp.args" . | nindent 12 }}
-            - --listen=:{{ .Values.webhook.port }}
+            - --listen=:{{ include "rollstamp.webhookPort" . }}
+            - --metrics-listen=:{{ .Values.webhook.metricsPort | int }}
             - --max-waiters={{ .Values.webhook.maxWaiters | int }}
           ports:
-            - {name: https, containerPort: {{ .Values.webhook.port }}}
+            - {name: https, containerPort: {{ include "rollstamp.webhookPort" . }}}
+            - {name: metrics, containerPort: {{ .Values.webhook.metricsPort | int }}}
           # It listens only once the recorder has made the keys, and that waits for a volume.
           startupProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
@@ -72,6 +85,7 @@ spec:
     app.kubernetes.io/component: webhook
   ports:
     - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8081, targetPort: metrics}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -41,6 +41,8 @@ type Config struct {
 	Kubeconfig string
 	Source     query.Source
 	Namespaces corev1client.NamespaceInterface
+	// Status is the replica's own part of the installation's.
+	Status func() v1.RollstampStatus
 	// MaxWaiters is how many watches one namespace may have open.
 	MaxWaiters int
 	// Admission serves paths under AdmissionPrefix, ahead of authentication and of the limits on requests.
@@ -95,6 +97,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 		v1.ResourceRecords: records{source: source},
 		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: source},
 		v1.ResourceLocations:                            locations{source: source},
+		v1.ResourceStatuses:                             statuses{source: source, replica: c.Status},
 	}
 	return s, s.InstallAPIGroup(&group)
 }

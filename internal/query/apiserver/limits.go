@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +11,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/share"
 )
 
 const (
@@ -30,9 +30,9 @@ type limited struct {
 func limit(source query.Source, maxWatches int) limited {
 	return limited{
 		Source:  source,
-		watches: &shares{limit: maxWatches, what: "watches are open in this namespace"},
-		reads:   &shares{limit: maxReads, what: "reads are under way in this namespace"},
-		lookups: &shares{limit: maxLookups, what: "of your lookups are under way"},
+		watches: &shares{Limit: share.Limit{Each: maxWatches}, what: "watches are open in this namespace"},
+		reads:   &shares{Limit: share.Limit{Each: maxReads}, what: "reads are under way in this namespace"},
+		lookups: &shares{Limit: share.Limit{Each: maxLookups}, what: "of your lookups are under way"},
 	}
 }
 
@@ -65,32 +65,24 @@ func (l limited) Locate(ctx context.Context, id string) (string, error) {
 	return l.Source.Locate(ctx, id)
 }
 
-// shares counts what each tenant holds.
-type shares struct {
-	limit int
-	what  string
+// Status is open to anyone, as a lookup is.
+func (l limited) Status(ctx context.Context) (*v1.RollstampStatus, error) {
+	user, _ := request.UserFrom(ctx)
+	if err := l.lookups.take(ctx, user.GetName()); err != nil {
+		return nil, err
+	}
+	return l.Source.Status(ctx)
+}
 
-	mu   sync.Mutex
-	held map[string]int
+type shares struct {
+	share.Limit
+	what string
 }
 
 // take holds one share until the request ends.
 func (s *shares) take(request context.Context, tenant string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.held[tenant] >= s.limit {
-		return apierrors.NewTooManyRequests(fmt.Sprintf("%d %s, which is the limit", s.limit, s.what), 1)
+	if !s.Take(request, tenant) {
+		return apierrors.NewTooManyRequests(fmt.Sprintf("%d %s, which is the limit", s.Each, s.what), 1)
 	}
-	if s.held == nil {
-		s.held = map[string]int{}
-	}
-	s.held[tenant]++
-	context.AfterFunc(request, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.held[tenant]--; s.held[tenant] == 0 {
-			delete(s.held, tenant)
-		}
-	})
 	return nil
 }

@@ -16,14 +16,19 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.Actor{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Actor(ref),
 		v1.Event{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Event(ref),
 		v1.GenerationRange{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_GenerationRange(ref),
+		v1.Installation{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_Installation(ref),
 		v1.PodCounts{}.OpenAPIModelName():           schema_rollstamp_rollstamp_api_v1_PodCounts(ref),
 		v1.Problem{}.OpenAPIModelName():             schema_rollstamp_rollstamp_api_v1_Problem(ref),
+		v1.RecorderStatus{}.OpenAPIModelName():      schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref),
 		v1.RolloutClaims{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref),
 		v1.RolloutLocation{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RolloutLocation(ref),
 		v1.RolloutRecord{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_RolloutRecord(ref),
 		v1.RolloutRecordList{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_RolloutRecordList(ref),
 		v1.RolloutRecordSpec{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref),
 		v1.RolloutRecordStatus{}.OpenAPIModelName(): schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref),
+		v1.RollstampStatus{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref),
+		v1.ServerStatus{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_ServerStatus(ref),
+		v1.StorageStatus{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_StorageStatus(ref),
 		v1.WorkloadReference{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref),
 	}
 }
@@ -112,6 +117,13 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 							Format:      "",
 						},
 					},
+					"count": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Count, unless zero, is how many like events this one stands for. It is the latest of them.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
 					"state": {
 						SchemaProps: spec.SchemaProps{
 							Description: "State is the new state.",
@@ -121,7 +133,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Reason is one word for why the state changed.",
+							Description: "Reason is one word for why the state changed, or for what was observed or is attributed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -135,14 +147,14 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ID is the write that joined, or the rollout that superseded this one.",
+							Description: "ID is the write that joined, the rollout that superseded this one, or the one that was overridden.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"actor": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Actor made the write that joined.",
+							Description: "Actor made the write that joined, overrode or is attributed.",
 							Ref:         ref(v1.Actor{}.OpenAPIModelName()),
 						},
 					},
@@ -158,6 +170,13 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 							Description: "SpecDigest identifies the workload's spec at that generation.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Replicas is what an attributed write to /scale asked for.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 					"pods": {
@@ -227,6 +246,44 @@ func schema_rollstamp_rollstamp_api_v1_GenerationRange(ref common.ReferenceCallb
 					},
 				},
 				Required: []string{"from", "to"},
+			},
+		},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_Installation(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Installation identifies the chart's objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Namespace holds the servers.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name starts the name of each object.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"certificates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Certificates is self-managed, cert-manager or existing.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"namespace", "name", "certificates"},
 			},
 		},
 	}
@@ -357,6 +414,66 @@ func schema_rollstamp_rollstamp_api_v1_Problem(ref common.ReferenceCallback) com
 		},
 		Dependencies: []string{
 			"io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecorderStatus is how the recorder stands.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Version is that of the program.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"certificateExpiresAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "CertificateExpiresAt is when its certificate runs out.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"caughtUp": {
+						SchemaProps: spec.SchemaProps{
+							Description: "CaughtUp is true once it has recorded every workload as that stood when it started.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"lagSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "LagSeconds is how long ago it last had all its watches open and all their events on disk.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"writeError": {
+						SchemaProps: spec.SchemaProps{
+							Description: "WriteError is why it cannot write the history, for as long as that is so.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"storage": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Storage is the history's volume.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.StorageStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"version", "certificateExpiresAt", "caughtUp", "lagSeconds", "storage"},
+			},
+		},
+		Dependencies: []string{
+			v1.StorageStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 
@@ -696,6 +813,12 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"),
 						},
 					},
+					"workloadDeletedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "WorkloadDeletedBy is who deleted it, if that is known for certain.",
+							Ref:         ref(v1.Actor{}.OpenAPIModelName()),
+						},
+					},
 					"claims": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Claims are what the actor says about the rollout, such as its CI job. Unlike spec.actor, they are not authenticated.",
@@ -791,7 +914,157 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RollstampStatus is how the installation itself stands. Any authenticated user may get it, and it says nothing of any tenant.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
+						},
+					},
+					"installation": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Installation says where Rollstamp runs.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.Installation{}.OpenAPIModelName()),
+						},
+					},
+					"webhook": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Webhook is the replica that answered.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ServerStatus{}.OpenAPIModelName()),
+						},
+					},
+					"unregistered": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Unregistered names the chart's webhook configurations and APIService, if any is missing or incomplete.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"recorder": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Recorder is absent if that replica could not reach it.",
+							Ref:         ref(v1.RecorderStatus{}.OpenAPIModelName()),
+						},
+					},
+					"recorderError": {
+						SchemaProps: spec.SchemaProps{
+							Description: "RecorderError is why not.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"installation", "webhook"},
+			},
+		},
+		Dependencies: []string{
+			v1.Installation{}.OpenAPIModelName(), v1.RecorderStatus{}.OpenAPIModelName(), v1.ServerStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_ServerStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServerStatus is what both servers tell.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Version is that of the program.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"certificateExpiresAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "CertificateExpiresAt is when its certificate runs out.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+				},
+				Required: []string{"version", "certificateExpiresAt"},
+			},
+		},
+		Dependencies: []string{
+			"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_StorageStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "StorageStatus is how full the history's volume is.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"historyBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HistoryBytes is the size of the history.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"freeBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "FreeBytes is the room that is left.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"volumeBytes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "VolumeBytes is the size of the volume.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"historyBytes", "freeBytes", "volumeBytes"},
+			},
+		},
 	}
 }
 

@@ -15,9 +15,9 @@ import (
 )
 
 // NewHandler serves the store to a query.Client. Until the recorder has caught
-// up it answers nothing, since what the store holds may no longer be so.
-func NewHandler(history store.Store, recorder Recorder) http.Handler {
-	s := service{store: history, recorder: recorder}
+// up it gives only its status, since what the store holds may no longer be so.
+func NewHandler(history store.Store, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
+	s := service{store: history, recorder: recorder, status: status}
 	path := "/apis/" + v1.GroupVersion.String() + "/"
 	root := "GET " + path
 	mux := http.NewServeMux()
@@ -39,9 +39,14 @@ func NewHandler(history store.Store, recorder Recorder) http.Handler {
 		namespace, err := s.Locate(r.Context(), r.PathValue("id"))
 		reply(w, &v1.RolloutLocation{RecordNamespace: namespace}, err)
 	})
+	statusPath := path + v1.ResourceStatuses + "/" + v1.StatusName
+	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, r *http.Request) {
+		status, err := s.Status(r.Context())
+		reply(w, status, err)
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		if !recorder.CaughtUp() {
+		if !recorder.CaughtUp() && r.URL.Path != statusPath {
 			reply(w, nil, apierrors.NewServiceUnavailable("the recorder is catching up with the cluster"))
 			return
 		}

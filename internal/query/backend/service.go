@@ -31,9 +31,14 @@ type Recorder interface {
 type service struct {
 	store    store.Store
 	recorder Recorder
+	status   func() *v1.RecorderStatus
 }
 
 var _ query.Source = service{}
+
+func (s service) Status(context.Context) (*v1.RollstampStatus, error) {
+	return &v1.RollstampStatus{Recorder: s.status()}, nil
+}
 
 func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
 	record, err := s.store.Get(id)

@@ -27,22 +27,24 @@ type Installation struct {
 	Webhook, Recorder *Process
 	// WebhookAddress and RecorderAddress are where they listen.
 	WebhookAddress, RecorderAddress string
+	// WebhookMetrics and RecorderMetrics are where they serve plain HTTP.
+	WebhookMetrics, RecorderMetrics string
 	// DB is the history file.
 	DB string
 
 	cluster *Cluster
-	health  string
 }
 
 // Install applies the real chart, but for its pods and Services. The servers
 // run here instead, with the tokens of the chart's service accounts.
 func (c *Cluster) Install(ctx context.Context, server string) (*Installation, error) {
-	ports, err := freePorts(ctx, 3)
+	ports, err := freePorts(ctx, 4)
 	if err != nil {
 		return nil, err
 	}
 	in := &Installation{
-		cluster: c, WebhookAddress: loopback(ports[0]), RecorderAddress: loopback(ports[1]), health: loopback(ports[2]),
+		cluster: c, WebhookAddress: loopback(ports[0]), RecorderAddress: loopback(ports[1]),
+		RecorderMetrics: loopback(ports[2]), WebhookMetrics: loopback(ports[3]),
 		DB: filepath.Join(c.Dir, "rollstamp.db"),
 	}
 	if err := c.applyChart(ctx, ports[0]); err != nil {
@@ -59,10 +61,11 @@ func (c *Cluster) Install(ctx context.Context, server string) (*Installation, er
 		}
 		return c.spawn(component, append([]string{server, component, "--kubeconfig=" + kubeconfig}, args...)...)
 	}
-	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--health-listen="+in.health, "--rotation-delay=4s"); err != nil {
+	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--metrics-listen="+in.RecorderMetrics, "--rotation-delay=4s"); err != nil {
 		return nil, err
 	}
-	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--recorder="+in.RecorderAddress, fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {
+	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--metrics-listen="+in.WebhookMetrics,
+		"--recorder="+in.RecorderAddress, fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {
 		return nil, err
 	}
 	return in, in.Await(ctx)
@@ -71,7 +74,7 @@ func (c *Cluster) Install(ctx context.Context, server string) (*Installation, er
 func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
 	manifests, err := c.run(ctx, "", "helm", "template", Name, filepath.Join(c.programs.Root, "charts", "rollstamp"),
 		"--namespace", Name, "--kube-version", programs.KubernetesVersion,
-		"-s", "templates/registration.yaml", "-s", "templates/rbac-servers.yaml", "-s", "templates/rbac-users.yaml")
+		"-s", "templates/registration.yaml", "-s", "templates/validation.yaml", "-s", "templates/rbac-servers.yaml", "-s", "templates/rbac-users.yaml")
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
 func (in *Installation) Await(ctx context.Context) error {
 	c := in.cluster
 	return c.await(ctx, "Rollstamp", func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.health+"/readyz", nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.RecorderMetrics+"/readyz", nil)
 		if err != nil {
 			return err
 		}
@@ -106,6 +109,10 @@ func (in *Installation) Await(ctx context.Context) error {
 		api := c.Client.Discovery().RESTClient()
 		if err := api.Get().AbsPath("/apis/rollstamp.dev/v1/rolloutrecords").Param("limit", "1").MaxRetries(0).Do(ctx).Error(); err != nil {
 			return err
+		}
+		status, err := api.Get().AbsPath("/apis/rollstamp.dev/v1/rollstampstatuses/cluster").MaxRetries(0).DoRaw(ctx)
+		if err != nil || bytes.Contains(status, []byte(`"unregistered"`)) {
+			return errors.Join(err, errors.New("the registration is not complete"))
 		}
 		reply, err := api.Post().AbsPath("/apis/apps/v1/namespaces/default/deployments").Param("dryRun", "All").Body([]byte(probe)).DoRaw(ctx)
 		if err == nil && !bytes.Contains(reply, []byte(`"answered"`)) {

@@ -1,0 +1,68 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// StatusName is the name of a cluster's one [RollstampStatus].
+const StatusName = "cluster"
+
+// RollstampStatus is how the installation itself stands. Any authenticated user may get it, and it says nothing of any tenant.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type RollstampStatus struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Installation says where Rollstamp runs.
+	Installation Installation `json:"installation"`
+	// Webhook is the replica that answered.
+	Webhook ServerStatus `json:"webhook"`
+	// Unregistered names the chart's webhook configurations and APIService, if any is missing or incomplete.
+	// +listType=atomic
+	Unregistered []string `json:"unregistered,omitempty"`
+	// Recorder is absent if that replica could not reach it.
+	Recorder *RecorderStatus `json:"recorder,omitempty"`
+	// RecorderError is why not.
+	RecorderError string `json:"recorderError,omitempty"`
+}
+
+// Installation identifies the chart's objects.
+type Installation struct {
+	// Namespace holds the servers.
+	Namespace string `json:"namespace"`
+	// Name starts the name of each object.
+	Name string `json:"name"`
+	// Certificates is self-managed, cert-manager or existing.
+	Certificates string `json:"certificates"`
+}
+
+// ServerStatus is what both servers tell.
+type ServerStatus struct {
+	// Version is that of the program.
+	Version string `json:"version"`
+	// CertificateExpiresAt is when its certificate runs out.
+	CertificateExpiresAt metav1.Time `json:"certificateExpiresAt"`
+}
+
+// RecorderStatus is how the recorder stands.
+type RecorderStatus struct {
+	ServerStatus `json:",inline"`
+
+	// CaughtUp is true once it has recorded every workload as that stood when it started.
+	CaughtUp bool `json:"caughtUp"`
+	// LagSeconds is how long ago it last had all its watches open and all their events on disk.
+	LagSeconds int64 `json:"lagSeconds"`
+	// WriteError is why it cannot write the history, for as long as that is so.
+	WriteError string `json:"writeError,omitempty"`
+	// Storage is the history's volume.
+	Storage StorageStatus `json:"storage"`
+}
+
+// StorageStatus is how full the history's volume is.
+type StorageStatus struct {
+	// HistoryBytes is the size of the history.
+	HistoryBytes int64 `json:"historyBytes"`
+	// FreeBytes is the room that is left.
+	FreeBytes int64 `json:"freeBytes"`
+	// VolumeBytes is the size of the volume.
+	VolumeBytes int64 `json:"volumeBytes"`
+}

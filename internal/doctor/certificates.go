@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	certmanagermeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// renewalOverdue is less than any of the chart's certificates has left when its renewal is due.
+const renewalOverdue = 7 * 24 * time.Hour
+
+func (e *examination) certificates(ctx context.Context) finding {
+	// cert-manager can say why there is no certificate, and so no API to ask.
+	issued, listErr := e.listCertificates(ctx)
+	for _, c := range issued {
+		if why := trouble(c.Status.Conditions); why != "" {
+			return failure.f("cert-manager has trouble with Certificate %s: %s", c.Name, why).
+				fixedBy("check that cert-manager runs and its issuer is ready, starting from: kubectl describe certificate -n %s %s", c.Namespace, c.Name)
+		}
+	}
+	if e.status == nil {
+		return unasked
+	}
+	in := e.status.Installation
+	whose, expiry := "webhook", e.status.Webhook.CertificateExpiresAt
+	if r := e.status.Recorder; r != nil && r.CertificateExpiresAt.Before(&expiry) {
+		whose, expiry = "recorder", r.CertificateExpiresAt
+	}
+	fix := map[string]string{
+		"self-managed": "the recorder renews it, so see why not with: " + e.recorderLog(),
+		"cert-manager": "see why it is not renewed with: kubectl describe certificates -n " + in.Namespace,
+		"existing":     "put a new one into its Secret; no restart is needed",
+	}[in.Certificates]
+	switch left := time.Until(expiry.Time); {
+	case left <= 0:
+		return failure.f("the %s's expired %s ago", whose, duration.HumanDuration(-left)).fixedBy("%s", fix)
+	case left < renewalOverdue:
+		return warning.f("the %s's expires in %s", whose, duration.HumanDuration(left)).fixedBy("%s", fix)
+	}
+	says := fmt.Sprintf("%s, and valid until %s", in.Certificates, expiry.UTC().Format(time.DateOnly))
+	if in.Certificates == "cert-manager" && listErr != nil {
+		says += fmt.Sprintf("; its Certificates cannot be read: %v", query.Cause(listErr))
+	} else if len(issued) > 0 {
+		says += fmt.Sprintf("; %d Certificates are ready", len(issued))
+	}
+	return fine.f("%s", says)
+}
+
+func (e *examination) listCertificates(ctx context.Context) ([]certmanagerv1.Certificate, error) {
+	namespace := metav1.NamespaceAll
+	if e.status != nil {
+		namespace = e.status.Installation.Namespace
+	}
+	objects, err := e.dynamic.Resource(certmanagerv1.SchemeGroupVersion.WithResource("certificates")).Namespace(namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=rollstamp"})
+	if err != nil {
+		return nil, err
+	}
+	var list certmanagerv1.CertificateList
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(objects.UnstructuredContent(), &list)
+	return list.Items, err
+}
+
+// trouble also finds a renewal that has failed while the present certificate is still good.
+func trouble(conditions []certmanagerv1.CertificateCondition) string {
+	for _, c := range conditions {
+		unready := c.Type == certmanagerv1.CertificateConditionReady && c.Status != certmanagermeta.ConditionTrue
+		if unready || (c.Type == certmanagerv1.CertificateConditionIssuing && c.Status == certmanagermeta.ConditionFalse) {
+			return c.Reason + ": " + c.Message
+		}
+	}
+	if !slices.ContainsFunc(conditions, func(c certmanagerv1.CertificateCondition) bool {
+		return c.Type == certmanagerv1.CertificateConditionReady
+	}) {
+		return "it has not been looked at"
+	}
+	return ""
+}

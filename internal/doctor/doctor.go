@@ -1,0 +1,99 @@
+// Package doctor checks the path from a write to its verdict, with the caller's
+// own rights, and says how to mend what is broken. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// checkTimeout allows for every webhook's own time-out.
+const checkTimeout = 15 * time.Second
+
+type level string
+
+const (
+	fine    level = "ok"
+	warning level = "warn"
+	failure level = "FAIL"
+	// skipped is a check that the caller may not make, or that an earlier failure rules out.
+	skipped level = "skip"
+)
+
+// finding is the outcome of one check.
+type finding struct {
+	level     level
+	says, fix string
+}
+
+func (l level) f(format string, args ...any) finding {
+	return finding{level: l, says: fmt.Sprintf(format, args...)}
+}
+
+func (f finding) fixedBy(format string, args ...any) finding {
+	f.fix = fmt.Sprintf(format, args...)
+	return f
+}
+
+type examination struct {
+	host, namespace string
+	typed           kubernetes.Interface
+	dynamic         dynamic.Interface
+	rollstamp       *query.Client
+
+	// What earlier checks have learnt.
+	labels map[string]string
+	status *v1.RollstampStatus
+}
+
+// Run passes on the report line by line, and returns an error if any check failed.
+func Run(ctx context.Context, config *rest.Config, namespace string, say func(line string)) error {
+	config = rest.CopyConfig(config)
+	config.WarningHandlerWithContext, config.QPS = rest.NoWarnings{}, -1
+	e := &examination{host: config.Host, namespace: namespace}
+	var errs [3]error
+	e.typed, errs[0] = kubernetes.NewForConfig(config)
+	e.dynamic, errs[1] = dynamic.NewForConfig(config)
+	e.rollstamp, errs[2] = query.NewClient(config)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+
+	failed := 0
+	for i, check := range []struct {
+		name string
+		run  func(context.Context) finding
+	}{
+		{"cluster", e.cluster}, {"API", e.api}, {"rights", e.rights}, {"namespace", e.coverage}, {"webhook", e.webhook},
+		{"certificates", e.certificates}, {"recorder", e.recorder}, {"disk", e.disk}, {"versions", e.versions},
+	} {
+		limited, cancel := context.WithTimeout(ctx, checkTimeout)
+		f := check.run(limited)
+		cancel()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		say(fmt.Sprintf("%-5s %-13s %s", f.level, check.name, f.says))
+		if f.fix != "" {
+			say(fmt.Sprintf("%-19s Fix: %s", "", f.fix))
+		}
+		if f.level == failure {
+			if failed++; i == 0 {
+				return errors.New("without the cluster, nothing else can be checked")
+			}
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of the checks failed", failed)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	semver "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/rollstamp/rollstamp/internal/version"
+)
+
+// MaxLag is how far the recorder may be behind the cluster and still count as well.
+const MaxLag = 30 * time.Second
+
+var (
+	unasked   = skipped.f("the API did not answer")
+	unreached = skipped.f("the recorder did not answer")
+)
+
+func (e *examination) recorderLog() string {
+	return fmt.Sprintf("kubectl logs -n %s %s-recorder-0", e.status.Installation.Namespace, e.status.Installation.Name)
+}
+
+func (e *examination) recorder(context.Context) finding {
+	if e.status == nil {
+		return unasked
+	}
+	r, in := e.status.Recorder, e.status.Installation
+	switch {
+	case r == nil:
+		return failure.f("the webhook cannot reach it, so questions wait: %s", e.status.RecorderError).
+			fixedBy("see why with: kubectl describe pod -n %s %s-recorder-0; %s", in.Namespace, in.Name, e.recorderLog())
+	case r.WriteError != "":
+		return failure.f("it has stopped recording: %s", r.WriteError).fixedBy("make room on its volume, or mend that; it goes on by itself")
+	case !r.CaughtUp:
+		return failure.f("it has been catching up with the cluster for %ds", r.LagSeconds).fixedBy("try again; if that lasts, see why with: %s", e.recorderLog())
+	case time.Duration(r.LagSeconds)*time.Second > MaxLag:
+		return failure.f("it is %ds behind the cluster", r.LagSeconds).
+			fixedBy("look for failing watches with: %s; if there are none, raise recorder.resources", e.recorderLog())
+	}
+	return fine.f("it is %ds behind the cluster", r.LagSeconds)
+}
+
+func (e *examination) disk(context.Context) finding {
+	if e.status == nil {
+		return unasked
+	} else if e.status.Recorder == nil {
+		return unreached
+	}
+	s, in := e.status.Recorder.Storage, e.status.Installation
+	f := fine.f("the history takes %s, and %s of %s are free", size(s.HistoryBytes), size(s.FreeBytes), size(s.VolumeBytes))
+	// The file grows by 16 MiB at a time.
+	switch {
+	case s.FreeBytes < 16<<20:
+		f.level = failure
+	case s.FreeBytes < s.VolumeBytes/10:
+		f.level = warning
+	default:
+		return f
+	}
+	return f.fixedBy("raise spec.resources.requests.storage with: kubectl edit pvc -n %s data-%s-recorder-0", in.Namespace, in.Name)
+}
+
+func size(bytes int64) string {
+	if bytes < 1<<30 {
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+}
+
+func (e *examination) versions(context.Context) finding {
+	if e.status == nil {
+		return unasked
+	}
+	own, servers := version.String(), e.status.Webhook.Version
+	switch r := e.status.Recorder; {
+	case r != nil && r.Version != servers:
+		return warning.f("the webhook is %s and the recorder %s", servers, r.Version).fixedBy("let the upgrade finish, and watch it with: %s", findPods)
+	case own == servers:
+		return fine.f("this program and the servers are %s", own)
+	case newer(own, servers):
+		return warning.f("this program is %s, and may ask for more than the servers' %s has", own, servers).fixedBy("upgrade the Helm chart, or use the CLI of %s", servers)
+	}
+	// The servers keep every promise of an earlier release.
+	return fine.f("this program is %s and the servers are %s", own, servers)
+}
+
+// newer counts a build that is no release as possibly newer than any other.
+func newer(own, servers string) bool {
+	a, errA := semver.ParseSemantic(own)
+	b, errB := semver.ParseSemantic(servers)
+	return errA != nil || errB != nil || semver.MajorMinor(a.Major(), a.Minor()).GreaterThan(semver.MajorMinor(b.Major(), b.Minor()))
+}

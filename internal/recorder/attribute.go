@@ -1,0 +1,58 @@
+package recorder
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/witness"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+// autoscalers are the names under which the horizontal pod autoscaler writes. Any other is summarised once its rollout has many entries.
+var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"}
+
+// attributeScale asks who made the tracker's latest version from the one before it, if that was a write to /scale.
+func (r *Recorder) attributeScale(ctx context.Context, t *tracker, previous *workload.Workload) {
+	w := t.last
+	if previous == nil || t.optedOut || w.Spec.Replicas == previous.Spec.Replicas || w.ID != previous.ID || w.ReplicasSetInSpec {
+		return
+	}
+	replicas := w.Spec.Replicas
+	r.attribute(ctx, t, witness.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: replicas}, []string{t.ID},
+		v1.Event{Reason: v1.ReasonScaled, Replicas: &replicas, Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, replicas)})
+}
+
+func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts []string) {
+	if t.last != nil && !t.optedOut {
+		r.attribute(ctx, t, witness.Change{Workload: t.Workload.UID, From: t.last.ResourceVersion, Delete: true}, rollouts,
+			v1.Event{Reason: v1.ReasonWorkloadDeleted, Message: "deleted it"})
+	}
+}
+
+// attribute makes an entry of its own, so that no verdict waits for it.
+func (r *Recorder) attribute(ctx context.Context, t *tracker, change witness.Change, rollouts []string, event v1.Event) {
+	event.Type, event.Time = v1.EventAttributed, metav1.NowMicro()
+	before, done := t.attributed, make(chan struct{})
+	t.attributed = done
+	go func() {
+		defer close(done)
+		event.Actor = r.attempts.Who(ctx, change)
+		if before != nil {
+			<-before
+		}
+		if event.Actor == nil {
+			return
+		}
+		event.Message = event.Actor.Username + " " + event.Message
+		r.post(ctx, func(context.Context) {
+			for _, id := range rollouts {
+				r.journal.add(store.Entry{Record: id, Event: event, Routine: slices.Contains(autoscalers, event.Actor.Username)})
+			}
+		})
+	}()
+}
