@@ -6,8 +6,9 @@ GO = $(STATIC) go
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= golangci-lint
+GORELEASER ?= goreleaser
 
-.PHONY: build demo test e2e bench lint generate bin/rollstamp bin/rollstamp-server
+.PHONY: build demo test e2e bench lint generate release bin/rollstamp bin/rollstamp-server
 
 build: bin/rollstamp bin/rollstamp-server
 
@@ -24,7 +25,8 @@ test:
 
 e2e: build
 	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
-	hack/e2e $(TESTFLAGS)
+	$(GO) build -o bin/certmanager ./test/certmanager
+	VERSION=$(VERSION) hack/e2e $(TESTFLAGS)
 
 bench: build
 	$(GO) test -run '^$$' -bench . -benchtime 100x ./test/integration
@@ -37,3 +39,10 @@ lint:
 
 generate:
 	hack/generate
+
+# It fills dist/ and publishes nothing. Unless HEAD has a tag, that is a snapshot of the chart's version.
+release:
+	rm -rf bin/chart
+	CHART_VERSION=$$(sed -n 's/^version: //p' charts/rollstamp/Chart.yaml) \
+	  $(GORELEASER) release --clean --skip=publish $(if $(shell git tag --points-at HEAD 'v*'),,--snapshot)
+	cp bin/chart/*.tgz dist/

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -28,14 +30,21 @@ type app struct {
 	display *display
 }
 
-// Run runs a command line and returns its exit code. Only here do errors become codes.
+// Run runs a command line, with the program's name first, and returns its exit code. Only here do errors become codes.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	// What client-go would log, the commands say in their own words.
 	ctx = klog.NewContext(ctx, logr.Discard())
 	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now}
 	a.display = &display{out: a.ErrOut, now: a.now, size: terminalSize(a.ErrOut)}
 	root := newRootCommand(a)
-	root.SetArgs(args)
+	root.SetArgs(args[1:])
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl-rollstamp":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollstamp"}
+	case "kubectl_complete-rollstamp":
+		// This is the name under which kubectl asks a plugin for completions.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	err := root.ExecuteContext(ctx)
 
 	var code exitCode
@@ -67,7 +76,7 @@ func newRootCommand(a *app) *cobra.Command {
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("there is no command %q; see rollstamp --help", args[0])
+				return fmt.Errorf("there is no command %q; see %s --help", args[0], cmd.CommandPath())
 			}
 			return cmd.Help()
 		},

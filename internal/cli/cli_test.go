@@ -64,7 +64,7 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 		"wait deploy/web --server " + gone.URL:      "no answer from the cluster at " + gone.URL,
 	} {
 		var stdout, stderr bytes.Buffer
-		code := Run(t.Context(), strings.Fields(line), genericiooptions.IOStreams{In: strings.NewReader(""), Out: &stdout, ErrOut: &stderr})
+		code := Run(t.Context(), strings.Fields("rollstamp "+line), genericiooptions.IOStreams{In: strings.NewReader(""), Out: &stdout, ErrOut: &stderr})
 		require.Equal(t, 1, code, line)
 		require.Empty(t, stdout.String(), line)
 		require.Contains(t, stderr.String(), cause, line)

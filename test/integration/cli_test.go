@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -133,4 +135,17 @@ func TestAnInitContainersImageMatchesToo(t *testing.T) {
 	s := parallel(t)
 	reply := s.Must(s.Run(manifest("Deployment", "initContainers: [{name: migrate, image: 'shop/migrate:7'}]", ""), env.Kubectl, "apply", "-f", "-", "-o", "json"))
 	require.Equal(t, s.ID(reply), wait(s, "deploy/web", "--image", "docker.io/shop/migrate:7").Ends(v1.StateSucceeded).Name)
+}
+
+func TestAsAKubectlPlugin(t *testing.T) {
+	s := parallel(t)
+	folder := t.TempDir()
+	for _, name := range []string{"kubectl-rollstamp", "kubectl_complete-rollstamp"} {
+		require.NoError(t, os.Symlink(env.CLI, filepath.Join(folder, name)))
+	}
+	plugged := func(command string) harness.Result { return s.Script(folder, `PATH=$PWD:$PATH; `+command) }
+	require.Contains(t, s.Must(plugged("kubectl rollstamp run -- kubectl create deployment web --image "+s.Image(1))), "Succeeded: ")
+	require.Equal(t, 10, plugged("kubectl rollstamp run -- kubectl set image deploy/web app=Not/Valid").Code)
+	require.Contains(t, s.Must(plugged("kubectl rollstamp wait --help")), "  kubectl rollstamp wait ")
+	require.Contains(t, s.Must(plugged("kubectl __complete rollstamp doc")), "doctor")
 }

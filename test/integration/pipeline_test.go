@@ -68,14 +68,15 @@ func TestTheGitLabExample(t *testing.T) {
 	}
 }
 
-func TestActionlintPassesTheActionAndItsExample(t *testing.T) {
+func TestActionlintPassesTheActionAndTheWorkflows(t *testing.T) {
 	s := parallel(t)
 	repository := s.WriteFiles(map[string]string{
 		".git/HEAD":                    "",
 		"action.yml":                   read(t, root, "action.yml"),
 		".github/workflows/deploy.yml": strings.Replace(snippets(t, "yaml", 2)[0], "rollstamp/rollstamp@main", "./", 1),
 	})
-	lint := exec.CommandContext(t.Context(), "go", "tool", "-C", filepath.Join(root, "tools"), "actionlint", filepath.Join(repository, ".github/workflows/deploy.yml"))
+	lint := exec.CommandContext(t.Context(), "go", "tool", "-C", filepath.Join(root, "tools"), "actionlint",
+		filepath.Join(repository, ".github/workflows/deploy.yml"), filepath.Join(root, ".github/workflows/ci.yaml"))
 	output, err := lint.CombinedOutput()
 	require.NoError(t, err, string(output))
 }
