@@ -2,7 +2,7 @@ version: 2
 project_name: rollstamp
 
 snapshot:
-  version_template: "{{ .Env.CHART_VERSION }}-snapshot.g{{ .ShortCommit }}"
+  version_template: "{{ .Env.SNAPSHOT }}"
 
 before:
   hooks:

@@ -43,6 +43,6 @@ generate:
 # It fills dist/ and publishes nothing. Unless HEAD has a tag, that is a snapshot of the chart's version.
 release:
 	rm -rf bin/chart
-	CHART_VERSION=$$(sed -n 's/^version: //p' charts/rollstamp/Chart.yaml) \
+	SNAPSHOT=$$(sed -n 's/^version: //p' charts/rollstamp/Chart.yaml)-snapshot.g$$(git rev-parse --short HEAD) \
 	  $(GORELEASER) release --clean --skip=publish $(if $(shell git tag --points-at HEAD 'v*'),,--snapshot)
 	cp bin/chart/*.tgz dist/
