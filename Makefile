@@ -8,7 +8,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
 
-.PHONY: build demo test e2e bench lint generate release bin/rollstamp bin/rollstamp-server
+.PHONY: build demo test e2e chaos bench lint generate release bin/rollstamp bin/rollstamp-server
 
 build: bin/rollstamp bin/rollstamp-server
 
@@ -27,6 +27,10 @@ e2e: build
 	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(GO) build -o bin/certmanager ./test/certmanager
 	VERSION=$(VERSION) hack/e2e $(TESTFLAGS)
+
+# CHAOSFLAGS='-seed 7 -pushes 5000 -faults 200' is the long run.
+chaos:
+	$(GO) run ./test/chaos $(CHAOSFLAGS)
 
 bench: build
 	$(GO) test -run '^$$' -bench . -benchtime 100x ./test/integration

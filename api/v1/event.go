@@ -36,7 +36,7 @@ const (
 	EventOverrode EventType = "Overrode"
 	// EventClaimed carries claims that the actor attached.
 	EventClaimed EventType = "Claimed"
-	// EventGap states that generations passed unobserved.
+	// EventGap states that generations passed unobserved, or that their history was lost.
 	EventGap EventType = "Gap"
 )
 

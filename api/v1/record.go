@@ -144,6 +144,6 @@ type PodCounts struct {
 type GenerationRange struct {
 	// From is the first generation.
 	From int64 `json:"from"`
-	// To is the last generation.
+	// To is the last generation. After a deletion that was not seen, it is 2147483647.
 	To int64 `json:"to"`
 }

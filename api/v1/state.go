@@ -68,6 +68,7 @@ const (
 	ReasonReplaced        = "Replaced"
 	ReasonWorkloadDeleted = "WorkloadDeleted"
 	ReasonUnobserved      = "Unobserved"
+	ReasonHistoryLost     = "HistoryLost"
 )
 
 // The reasons of an [EventObserved]. An [EventAttributed] has ReasonScaled or [ReasonWorkloadDeleted].
@@ -75,4 +76,5 @@ const (
 	ReasonScaled          = "Scaled"
 	ReasonMetadataChanged = "MetadataChanged"
 	ReasonDefaultsChanged = "DefaultsChanged"
+	ReasonInvalidStamp    = "InvalidStamp"
 )

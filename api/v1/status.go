@@ -55,6 +55,19 @@ type RecorderStatus struct {
 	WriteError string `json:"writeError,omitempty"`
 	// Storage is the history's volume.
 	Storage StorageStatus `json:"storage"`
+	// Gaps are the latest 100 periods of which the history may be incomplete, and the latest loss, oldest first.
+	// +listType=atomic
+	Gaps []Gap `json:"gaps,omitempty"`
+}
+
+// Gap is a period whose writes may have left no record.
+type Gap struct {
+	// Reason is Unobserved if nothing was watching, or HistoryLost if the volume was lost or an older copy restored.
+	Reason string `json:"reason"`
+	// From errs on the early side. It is absent if all history before To was lost.
+	From *metav1.Time `json:"from,omitempty"`
+	// To is when the recorder had caught up again.
+	To metav1.Time `json:"to"`
 }
 
 // StorageStatus is how full the history's volume is.

@@ -16,6 +16,11 @@ func (in Event) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Gap) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Gap"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in GenerationRange) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.GenerationRange"
 }

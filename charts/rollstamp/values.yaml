@@ -1,7 +1,7 @@
 image:
   # Where the image built from the Dockerfile is.
   repository: rollstamp
-  # Empty means the chart's appVersion.
+  # A tag, or a digest as in `sha256:...`. Empty means the chart's appVersion.
   tag: ""
   # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
@@ -20,12 +21,16 @@ const (
 	// firstContactPatience is short, since a server that has never answered is likely the wrong one.
 	firstContactPatience = 3 * time.Second
 	outagePatience       = 10 * time.Second
+	// startPatience is how long after an outage a refusal is not yet believed.
+	startPatience = 10 * time.Second
 )
 
 // cluster asks one cluster's Rollstamp, through outages.
 type cluster struct {
 	client *query.Client
 	config *rest.Config
+	// clock tells the time that records are dated by.
+	clock *clock.Clock
 	// namespace is the one of the flag or the kubeconfig.
 	namespace string
 	display   *display
@@ -37,6 +42,8 @@ type cluster struct {
 // ask repeats a request while its failure may pass.
 func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (T, error)) (T, error) {
 	began := time.Now()
+	var failure error
+	var failedAt time.Time
 	for noticed := false; ; {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		result, err := request(attempt)
@@ -45,8 +52,14 @@ func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (
 		if err == nil || errors.As(err, &status) {
 			c.reached.Store(true)
 		}
+		if ctx.Err() != nil && err != nil && failure != nil {
+			return result, failure // it names the cause, and the time-out does not
+		}
+		if err != nil && transient(err) {
+			failure, failedAt = err, time.Now()
+		}
 		switch waited := time.Since(began); {
-		case err == nil || !transient(err),
+		case err == nil || (!transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err))),
 			!c.reached.Load() && waited > firstContactPatience,
 			!c.patient && waited > outagePatience:
 			return result, err
@@ -65,6 +78,11 @@ func transient(err error) bool {
 	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
 }
 
+// mayBeStarting reports whether an API server could say this only because it has yet to load its roles, accounts or APIs.
+func mayBeStarting(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsUnexpectedServerError(err)
+}
+
 // explain turns a failed request into one sentence with the cause and the next step.
 func (c *cluster) explain(ctx context.Context, err error, namespace string) error {
 	var status apierrors.APIStatus
@@ -74,7 +92,7 @@ func (c *cluster) explain(ctx context.Context, err error, namespace string) erro
 	case apierrors.IsUnauthorized(err):
 		return errors.New("the cluster does not accept your credentials; log in again, or check --kubeconfig and --context")
 	case transient(err):
-		return fmt.Errorf("no answer from Rollstamp (%w); try again, or look at its pods with: kubectl get pods -A -l app.kubernetes.io/name=rollstamp", err)
+		return fmt.Errorf("no answer from Rollstamp (%w); try again, or find out why with: rollstamp doctor", err)
 	case c.notInstalled(ctx):
 		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.config.Host)
 	case apierrors.IsForbidden(err) && namespace == "":

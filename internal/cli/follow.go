@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -37,13 +38,20 @@ func (c *cluster) follow(ctx context.Context, from *v1.RolloutRecord) <-chan new
 				from = record
 				send(news{record: record})
 			}
+			if apierrors.IsNotFound(getErr) {
+				if record, err := c.byID(ctx, from.Name); err == nil && record.Status.Reason == v1.ReasonHistoryLost {
+					record.Namespace, record.Spec = from.Namespace, from.Spec
+					send(news{record: record})
+					return
+				}
+			}
 			// An API server that is starting refuses for a moment what it will soon allow.
 			switch refusal := firstRefusal(getErr, watchErr); {
 			case refusal == nil:
 				refusedSince = time.Time{}
 			case refusedSince.IsZero():
 				refusedSince = time.Now()
-			case time.Since(refusedSince) > firstContactPatience:
+			case time.Since(refusedSince) > startPatience:
 				send(news{err: c.explain(ctx, refusal, from.Namespace)})
 				return
 			}

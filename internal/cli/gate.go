@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/proxy"
@@ -107,7 +106,7 @@ func (a *answer) allowRecovery(ctx context.Context) {
 		return
 	}
 	deadline, _ := verdict.Deadline(live.Workload)
-	a.recoverBy = time.Now().Add(deadline)
+	a.recoverBy = a.cluster.clock.Now().Add(deadline)
 	a.cluster.display.say("%s had failed, and the command changed something else, so it gets %s more to recover", targetOf(live.Workload), deadline)
 }
 

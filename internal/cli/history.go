@@ -99,6 +99,11 @@ func (o *historyOptions) run(ctx context.Context, selector fields.Set) error {
 		options.Limit = int64(min(o.limit, listPage))
 	}
 
+	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.WriteError != "" {
+		o.display.say("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", status.Recorder.WriteError)
+		options.ResourceVersion = "0"
+	}
+
 	var records []v1.RolloutRecord
 	tooOld := func(r v1.RolloutRecord) bool { return o.since > 0 && o.now().Sub(r.Spec.StartedAt.Time) > o.since }
 	for page, err := range c.pages(ctx, namespace, options) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
@@ -47,11 +48,13 @@ func (a *app) newCluster(config *rest.Config, namespace string) (*cluster, error
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS = "rollstamp/"+version.String(), -1
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	client, err := query.NewClient(config)
+	now, timed := clock.Steady(), rest.CopyConfig(config)
+	timed.Wrap(now.Follow)
+	client, err := query.NewClient(timed)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	return &cluster{client: client, config: config, namespace: namespace, display: a.display}, nil
+	return &cluster{client: client, config: config, clock: now, namespace: namespace, display: a.display}, nil
 }
 
 // effectiveKubeconfig is the user's, with the current context as the flags, or a pod's service account, make it.

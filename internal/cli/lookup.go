@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -26,8 +27,29 @@ func (c *cluster) locate(ctx context.Context, id string) (string, error) {
 	return ask(ctx, c, func(ctx context.Context) (string, error) { return c.client.Locate(ctx, id) })
 }
 
-// byID looks in the caller's namespace first, and then in any that the caller may read.
+var errNoRecord = errors.New("no such record")
+
+// byID gives Unknown for an ID that may have fallen into a gap.
 func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error) {
+	record, err := c.findID(ctx, id)
+	if !errors.Is(err, errNoRecord) {
+		return record, err
+	}
+	standIn, outage := c.absence(ctx, issuedAt(id), func() { record, err = c.findID(ctx, id) })
+	switch {
+	case outage != nil:
+		return nil, outage
+	case !errors.Is(err, errNoRecord):
+		return record, err
+	case standIn != nil:
+		standIn.Name = id
+		return standIn, nil
+	}
+	return nil, fmt.Errorf("no rollout %s is recorded in a namespace that you may read; check the ID and --context, or find it with: rollstamp history", id)
+}
+
+// findID looks in the caller's namespace first, and then in any that the caller may read.
+func (c *cluster) findID(ctx context.Context, id string) (*v1.RolloutRecord, error) {
 	record, here := c.get(ctx, c.namespace, id)
 	if here == nil {
 		return record, nil
@@ -47,7 +69,7 @@ func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error
 	case apierrors.IsForbidden(here) || c.notInstalled(ctx):
 		return nil, c.explain(ctx, here, c.namespace)
 	}
-	return nil, fmt.Errorf("no rollout %s is recorded in a namespace that you may read; check the ID and --context, or find it with: rollstamp history", id)
+	return nil, errNoRecord
 }
 
 func (t target) fields() fields.Set {
@@ -119,7 +141,7 @@ func (c *cluster) byWorkload(ctx context.Context, t target, generation int64) (*
 		return nil, c.errNoRecords(t)
 	case generation == 0:
 		return s.found, nil
-	case generation > s.newest.Status.ObservedGeneration:
+	case generation > s.newest.Status.ObservedGeneration && !inGap(s.newest, generation):
 		return nil, fmt.Errorf("%s has only reached generation %d; check the number, and that the write was not a dry run", t, s.newest.Status.ObservedGeneration)
 	case s.found == nil || s.found.Spec.Workload.UID != s.newest.Spec.Workload.UID:
 		return nil, errBeforeHistory(t, generation)
@@ -144,16 +166,4 @@ func inGap(r *v1.RolloutRecord, generation int64) bool {
 		}
 	}
 	return false
-}
-
-// unobserved stands in for the record that a generation in a gap never got. It has no ID.
-func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord {
-	return &v1.RolloutRecord{
-		ObjectMeta: metav1.ObjectMeta{Namespace: neighbour.Namespace},
-		Spec:       v1.RolloutRecordSpec{Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
-		Status: v1.RolloutRecordStatus{
-			State: v1.StateUnknown, Reason: v1.ReasonUnobserved, ObservedGeneration: generation,
-			Message: fmt.Sprintf("generation %d passed while the recorder was not watching", generation),
-		},
-	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,7 +22,7 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 	var undone *v1.RolloutRecord
 	find := func() (search, error) {
 		return c.search(ctx, w.Namespace, selector, func(_, r *v1.RolloutRecord) bool {
-			if r.Spec.Generation == w.Generation+1 && r.Spec.Cause == v1.CauseRollback && time.Since(r.Spec.StartedAt.Time) < time.Minute {
+			if r.Spec.Generation == w.Generation+1 && r.Spec.Cause == v1.CauseRollback && c.clock.Now().Sub(r.Spec.StartedAt.Time) < time.Minute {
 				undone = r
 			}
 			return r.Spec.Generation <= w.Generation || inGap(r, w.Generation)
@@ -34,16 +35,28 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 			s, err = find()
 		}
 	}
+	var standIn *v1.RolloutRecord
+	var outage error
+	if err == nil && s.newest == nil {
+		standIn, outage = c.absence(ctx, cmp.Or(w.Created, issuedAt(w.ID)), func() { s, err = find() })
+	}
 	switch {
-	case err != nil:
-		return nil, err
+	case err != nil || outage != nil:
+		return nil, cmp.Or(err, outage)
+	case s.newest == nil && standIn != nil:
+		// It may have come and gone while nothing was watching.
+		standIn.Namespace, standIn.Spec.Generation = w.Namespace, w.Generation
+		standIn.Spec.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID}
+		return standIn, nil
 	case s.newest == nil:
 		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)
 	case s.found == nil:
 		return nil, errBeforeHistory(t, w.Generation)
 	case inGap(s.found, w.Generation):
 		return unobserved(s.found, w.Generation), nil
+	case committed && w.Generation <= s.found.Status.ObservedGeneration:
 	case committed:
+		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)
 	case undone != nil && w.Observed():
 		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
 			t, undone.Name, s.found.Name)

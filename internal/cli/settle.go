@@ -17,6 +17,9 @@ func (w *waiter) settledAt(a *answer) time.Time {
 
 // judgeSettling looks at the workload's later records too: once one has begun, the pods are watched under its name.
 func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
+	if _, err := a.cluster.current(ctx); err != nil {
+		return a.cluster.explain(ctx, err, a.record.Namespace)
+	}
 	end := w.settledAt(a)
 	var later []*v1.RolloutRecord
 	s, err := a.cluster.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, r *v1.RolloutRecord) bool {

@@ -65,6 +65,9 @@ func (o *undoOptions) begin(ctx context.Context, id string) (answers, error) {
 	if err != nil {
 		return nil, err
 	}
+	if record.Spec.Workload.Name == "" {
+		return nil, fmt.Errorf("rollout %s cannot be undone: %s", id, record.Status.Message)
+	}
 	if record.Name != id {
 		return nil, fmt.Errorf("%s only joined rollout %s by %s, which is not yours to undo; to take back that write, write the former value again",
 			id, record.Name, query.ActorName(record.Spec.Actor))

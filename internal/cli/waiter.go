@@ -110,7 +110,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 	for !done {
 		var alarm <-chan time.Time
 		if !due.IsZero() {
-			alarm = time.After(time.Until(due))
+			alarm = time.After(due.Sub(c.clock.Now()))
 		}
 		select {
 		case v := <-versions:
@@ -131,9 +131,9 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 	return nil
 }
 
-// update never goes back: a read can overtake the watch.
+// update never goes back, since a read can overtake the watch. Only a history that was lost makes a record shorter.
 func (a *answer) update(r *v1.RolloutRecord) {
-	if sequenceOf(r) >= sequenceOf(a.record) {
+	if sequenceOf(r) >= sequenceOf(a.record) || r.Status.Reason == v1.ReasonHistoryLost {
 		a.record = r
 		a.cluster.display.update(r)
 	}
@@ -165,12 +165,15 @@ func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error
 	if a.completed() {
 		return true, w.judgeSettling(ctx, a)
 	}
+	if _, err := a.cluster.current(ctx); err != nil {
+		return false, a.cluster.explain(ctx, err, a.record.Namespace)
+	}
 	record, err := a.cluster.get(ctx, a.record.Namespace, a.record.Name)
 	if err != nil {
 		return false, a.cluster.explain(ctx, err, a.record.Namespace)
 	}
 	a.update(record)
-	if done, due := w.assess(a); done || due.IsZero() || due.After(time.Now()) || a.completed() {
+	if done, due := w.assess(a); done || due.IsZero() || due.After(a.cluster.clock.Now()) || a.completed() {
 		return false, nil
 	}
 	if a.record.Status.State == v1.StateFailed {
@@ -199,10 +202,15 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 	}
 	a.update(record)
 	switch done, due := w.assess(a); {
-	case done || !a.completed():
+	case done:
+	case !a.completed():
+		// What a recorder that is behind calls open may have ended long ago.
+		if _, err := a.cluster.current(look); err != nil {
+			return a.cluster.explain(ctx, err, a.record.Namespace)
+		}
 	case due.IsZero():
 		a.ruling = &ruling{exitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
-	case due.After(time.Now()):
+	case due.After(a.cluster.clock.Now()):
 		a.ruling = &ruling{exitProgressing, "Not settled", "the time-out passed before the " + w.settle.String() + " of --settle"}
 	default:
 		return w.judgeSettling(look, a)

@@ -51,7 +51,9 @@ func (a *answer) heading() string {
 func (a *answer) sentence() string {
 	r, status := a.record, a.record.Status
 	subject := query.WorkloadName(r)
-	if r.Name != "" {
+	if r.Spec.Workload.Name == "" {
+		subject = "rollout " + r.Name
+	} else if r.Name != "" {
 		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, imageList(r), r.Name)
 	}
 	details := []string{status.Message}

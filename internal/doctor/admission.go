@@ -20,6 +20,8 @@ const optOut = v1.LabelStamping + "=" + v1.StampingDisabled
 
 func (e *examination) optedOut() bool { return e.labels[v1.LabelStamping] == v1.StampingDisabled }
 
+func (e *examination) strict() bool { return e.labels[v1.LabelStrict] == v1.GuardEnabled }
+
 func (e *examination) coverage(ctx context.Context) finding {
 	namespace, err := e.typed.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -49,7 +51,11 @@ func (e *examination) coverage(ctx context.Context) finding {
 		return warning.f("%s has %s, so its rollouts have no actor", e.namespace, optOut).fixedBy("%s", optIn)
 	}
 	if names := e.optedOutWorkloads(ctx); len(names) > 0 {
-		return warning.f("%s, but for %d with %s, such as %s", says, len(names), optOut, names[0]).
+		effect := "have no actor"
+		if e.strict() {
+			effect = "are refused"
+		}
+		return warning.f("%s; changes to workloads with %s %s, and there are %d, such as %s", says, optOut, effect, len(names), names[0]).
 			fixedBy("kubectl label -n %s %s %s-", e.namespace, names[0], v1.LabelStamping)
 	}
 	return fine.f("%s", says)
@@ -79,11 +85,17 @@ func (e *examination) webhook(ctx context.Context) finding {
 	switch {
 	case err != nil:
 		return skipped.f("a dry run of a Deployment was refused: %v", query.Cause(err))
-	case reply.Annotations[v1.AnnotationProbe] != v1.ProbeAnswered:
-		return failure.f("a dry run in namespace %s did not reach it, so writes there go unstamped", e.namespace).
-			fixedBy("check that the namespace has no label %s, and look at the webhook's pods with: %s", optOut, findPods)
+	case reply.Annotations[v1.AnnotationProbe] == v1.ProbeAnswered:
+		return fine.f("a dry run in namespace %s reached it", e.namespace)
+	case e.strict():
+		return failure.f("a dry run in namespace %s did not reach it, so changes there are refused", e.namespace).
+			fixedBy("look at its pods with: %s; to let changes through meanwhile: kubectl label namespace %s %s-", findPods, e.namespace, v1.LabelStrict)
 	}
-	return fine.f("a dry run in namespace %s reached it", e.namespace)
+	f := failure.f("a dry run in namespace %s did not reach it, so writes there go unstamped", e.namespace).fixedBy("look at its pods with: %s", findPods)
+	if e.labels == nil {
+		f.fix += ", and check that the namespace has no label " + optOut
+	}
+	return f
 }
 
 // probe is written to pass the commonest admission policies. It is never stored.

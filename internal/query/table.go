@@ -49,6 +49,9 @@ func Table(records []v1.RolloutRecord, now time.Time) *metav1.Table {
 
 // WorkloadName is a record's workload as kubectl takes it, such as deployment/web.
 func WorkloadName(r *v1.RolloutRecord) string {
+	if r.Spec.Workload.Name == "" {
+		return "<unknown>"
+	}
 	return strings.ToLower(r.Spec.Workload.Kind) + "/" + r.Spec.Workload.Name
 }
 

@@ -36,7 +36,7 @@ func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts [
 
 // attribute makes an entry of its own, so that no verdict waits for it.
 func (r *Recorder) attribute(ctx context.Context, t *tracker, change witness.Change, rollouts []string, event v1.Event) {
-	event.Type, event.Time = v1.EventAttributed, metav1.NowMicro()
+	event.Type, event.Time = v1.EventAttributed, metav1.NewMicroTime(r.clock.Now())
 	before, done := t.attributed, make(chan struct{})
 	t.attributed = done
 	go func() {

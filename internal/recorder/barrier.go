@@ -22,6 +22,13 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
+	// This needs nothing of the loop, so it holds also while the disk is full.
+	if err == nil && atLeast(r.vitals.version(kind), object.GetResourceVersion()) {
+		return nil
+	}
+	if stalled := r.Health().WriteError; stalled != nil {
+		return stalled
+	}
 	b := barrier{release: make(chan struct{})}
 	b.reached = func() bool {
 		switch {

@@ -46,16 +46,17 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		options.ResourceVersion, options.ResourceVersionMatch = "", ""
 		return list(ctx, options)
 	}
-	r.vitals.unwatched.Add(1)
+	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.vitals.newFeed()}
 	open := lw.WatchFuncWithContext
 	lw.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		w, err := open(ctx, options)
 		if err != nil {
+			s.watched.set(false)
 			return nil, err
 		}
-		return r.vitals.opened(w), nil
+		s.watched.set(options.SendInitialEvents == nil)
+		return openWatch{w, s.watched}, nil
 	}
-	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done)}
 	s.post = func(version string, work func(context.Context)) {
 		r.post(ctx, func(ctx context.Context) {
 			work(ctx)
@@ -78,6 +79,7 @@ type sink[O object, T any] struct {
 	recorder *Recorder
 	post     func(version string, work func(context.Context))
 	listed   func()
+	watched  *watched
 }
 
 func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.put) }
@@ -105,5 +107,6 @@ func (s *sink[O, T]) Replace(items []any, version string) error {
 	}
 	s.post(version, func(ctx context.Context) { s.replace(ctx, values) })
 	s.listed()
+	s.watched.set(true)
 	return nil
 }

@@ -7,10 +7,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 const (
 	pulseInterval = time.Second
+	steadyPulses  = 5
 	// stuckAfter is far longer than the loop takes over the largest list.
 	stuckAfter = 2 * time.Minute
 )
@@ -32,6 +35,10 @@ type vitals struct {
 	mu                  sync.Mutex
 	currentAt, turnedAt time.Time
 	writeError          error
+	// steadyAt is the cluster's time at the last pulse that ended a run of good ones. A watch that cannot resume opens for a moment too.
+	steadyAt time.Time
+	// versions is how far each kind's watch is on disk.
+	versions map[workload.Kind]string
 }
 
 // Health returns how the recorder stands now.
@@ -49,38 +56,70 @@ func (v *vitals) update(change func()) {
 	change()
 }
 
+func (v *vitals) lastSteady() time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.steadyAt
+}
+
+func (v *vitals) version(kind workload.Kind) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.versions[kind]
+}
+
 // takePulse sends the time through the inbox, behind every event that has come so far.
 func (r *Recorder) takePulse(ctx context.Context) {
-	for ctx.Err() == nil {
+	run := 0
+	for ticks := time.Tick(pulseInterval); tick(ctx, ticks); {
 		sent, watching := time.Now(), r.CaughtUp() && r.vitals.unwatched.Load() == 0
 		r.post(ctx, func(context.Context) {
+			if run++; !watching || time.Since(r.pulse) > 3*pulseInterval {
+				run = 0
+			}
 			if watching {
 				r.pulse = sent
 			}
+			if run >= steadyPulses {
+				r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })
+			}
 			r.metrics.countOpen(r.trackers)
 		})
-		pause(ctx, pulseInterval)
 	}
 }
 
 // retryLater pauses the loop, which still counts as alive.
 func (r *Recorder) retryLater(ctx context.Context) {
 	r.vitals.update(func() {})
-	pause(ctx, retryInterval)
+	tick(ctx, time.After(retryInterval))
 }
 
-// openWatch counts as open until it is stopped.
+// watched is whether one feed is current: it has a watch open, and that has sent any list that it began with.
+type watched struct {
+	vitals *vitals
+	is     atomic.Bool
+}
+
+func (v *vitals) newFeed() *watched {
+	v.unwatched.Add(1)
+	return &watched{vitals: v}
+}
+
+func (w *watched) set(is bool) {
+	switch was := w.is.Swap(is); {
+	case is && !was:
+		w.vitals.unwatched.Add(-1)
+	case was && !is:
+		w.vitals.unwatched.Add(1)
+	}
+}
+
 type openWatch struct {
 	watch.Interface
-	closed func()
-}
-
-func (v *vitals) opened(w watch.Interface) watch.Interface {
-	v.unwatched.Add(-1)
-	return openWatch{Interface: w, closed: sync.OnceFunc(func() { v.unwatched.Add(1) })}
+	watched *watched
 }
 
 func (w openWatch) Stop() {
-	w.closed()
+	w.watched.set(false)
 	w.Interface.Stop()
 }

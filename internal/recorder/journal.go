@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
@@ -22,6 +23,10 @@ type journal struct {
 	touched map[types.UID]*tracker
 	// unstamped counts the writes among the entries that should have had a stamp.
 	unstamped int
+	gap       *v1.Gap
+	// lost is true until the commit that makes up for a history that is not the one last written. That one had reached beyond.
+	lost   bool
+	beyond uint64
 }
 
 func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {
@@ -62,7 +67,7 @@ func (j *journal) touch(t *tracker) {
 }
 
 func (j *journal) commit() (refused []error, err error) {
-	batch := store.Batch{Entries: j.entries, Workloads: map[types.UID][]byte{}}
+	batch := store.Batch{Entries: j.entries, Gap: j.gap, Beyond: j.beyond, Workloads: map[types.UID][]byte{}}
 	for uid, t := range j.touched {
 		var state []byte
 		if !t.gone {
@@ -74,7 +79,7 @@ func (j *journal) commit() (refused []error, err error) {
 			batch.Workloads[uid] = state
 		}
 	}
-	if len(batch.Entries)+len(batch.Workloads) > 0 {
+	if len(batch.Entries)+len(batch.Workloads) > 0 || j.gap != nil {
 		if refused, err = j.store.Append(batch); err != nil {
 			return nil, err
 		}
@@ -82,7 +87,7 @@ func (j *journal) commit() (refused []error, err error) {
 	for uid, state := range batch.Workloads {
 		j.touched[uid].saved = state
 	}
-	j.entries = nil
+	j.entries, j.gap, j.lost = nil, nil, false
 	clear(j.ids)
 	clear(j.touched)
 	return refused, nil

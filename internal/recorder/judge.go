@@ -18,8 +18,11 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if t == nil || t.last == nil {
 		return
 	}
-	now := time.Now()
+	now := r.nowFor(t)
 	cached := r.cluster.view(t.last)
+	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
+		t.Revision = newest.Number
+	}
 	d := verdict.Judge(t.Rollout, cached, now)
 	t.accept(d, now)
 	confirm := d.Confirm
@@ -37,16 +40,34 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		r.confirm(ctx, t)
 	}
 	t.noteDrained(r.cluster.running, now)
-	t.wakeAt(d.Wake, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
+	t.wakeAt(d.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
 }
 
-func (t *tracker) wakeAt(moment time.Time, wake func()) {
+// nowFor returns the time, once the tracker has allowed for any jump since it last asked.
+func (r *Recorder) nowFor(t *tracker) time.Time {
+	now, offset := r.clock.Read()
+	t.Rollout.AllowForJump(offset-t.ClockOffset, now)
+	t.ClockOffset = offset
+	return now
+}
+
+func newestRevision(revisions []*verdict.Revision) verdict.Revision {
+	var newest verdict.Revision
+	for _, revision := range revisions {
+		if revision.Number > newest.Number {
+			newest = *revision
+		}
+	}
+	return newest
+}
+
+func (t *tracker) wakeAt(moment, now time.Time, wake func()) {
 	if t.timer != nil {
 		t.timer.Stop()
 		t.timer = nil
 	}
 	if !moment.IsZero() {
-		t.timer = time.AfterFunc(time.Until(moment), wake)
+		t.timer = time.AfterFunc(moment.Sub(now), wake)
 	}
 }
 
@@ -62,7 +83,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 		live, err := r.readLive(ctx, w)
 		if err != nil {
 			r.log.V(1).Info("A live read failed", "namespace", w.Namespace, "name", w.Name, "err", err)
-			pause(ctx, retryInterval)
+			tick(ctx, time.After(retryInterval))
 		}
 		r.post(ctx, func(ctx context.Context) {
 			switch {

@@ -1,8 +1,6 @@
 package recorder
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
@@ -57,7 +55,7 @@ func (r *Recorder) announce(entries []store.Entry) {
 			actor := ""
 			if spec.Actor != nil {
 				actor = spec.Actor.Username
-				r.metrics.delay.Observe(time.Since(spec.StartedAt.Time).Seconds())
+				r.metrics.delay.Observe(r.clock.Now().Sub(spec.StartedAt.Time).Seconds())
 			}
 			r.log.Info("A rollout started", "id", entry.Record, "namespace", entry.Namespace, "kind", spec.Workload.Kind, "name", spec.Workload.Name,
 				"cause", spec.Cause, "actor", actor)

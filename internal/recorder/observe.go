@@ -16,12 +16,18 @@ import (
 func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now time.Time) {
 	t.journal.touch(t)
 	var signed *stamp.Stamp
+	var invalid error
 	if w.ID != t.StampID && !w.OptedOut {
 		// A stamp that does not verify is as good as none.
-		signed, _ = stamp.Verify(t.journal.keys(), w)
+		signed, invalid = stamp.Verify(t.journal.keys(), w)
 	}
 	from := t.Generation
 	switch {
+	case t.lost() && (t.open() || w.Generation != t.Generation):
+		t.adoptAfterLoss(w, signed, now)
+	case w.Generation < t.Generation:
+		// The cluster itself was restored from a backup.
+		t.adopt(w, now)
 	case t.ID == "" && w.Generation == 1 && (t.appeared || t.sinceInstall(w.Created)),
 		t.ID != "" && w.Generation == t.Generation+1:
 		t.apply(t.next(w, signed, before, now))
@@ -29,6 +35,12 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 		t.catchUp(w, signed, now)
 	default:
 		t.observeSameGeneration(w, signed, now)
+	}
+	if invalid != nil && (w.ID != "" || w.Stamp != "") {
+		t.noteObserved(committed(w, now), v1.ReasonInvalidStamp, "its stamp credits nobody: "+verdict.Shorten(invalid.Error()))
+	}
+	if before == nil {
+		t.Rollout.Resume()
 	}
 	if before == nil && w.Generation > from {
 		t.Rollout.RestartClock(now)
@@ -45,6 +57,13 @@ func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
+	}
+}
+
+func fromTrail(told stamp.Write, now time.Time) write {
+	return write{
+		id: told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
+		images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
 	}
 }
 
@@ -89,13 +108,11 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 	for i, told := range trail {
 		// Of two writes that expected one generation, the first changed nothing.
 		idle := told.Generation > w.Generation || (i+1 < len(trail) && trail[i+1].Generation == told.Generation)
-		if told.Generation <= t.Generation || !t.sinceInstall(told.Time) || (idle && t.ID == "") || !t.journal.claim(told.ID) {
+		predates := !t.sinceInstall(w.Created) && !t.sinceInstall(told.Time)
+		if told.Generation <= t.Generation || (t.ID == "" && (idle || predates)) || !t.journal.claim(told.ID) {
 			continue
 		}
-		missed := write{
-			id: told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
-			images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
-		}
+		missed := fromTrail(told, now)
 		if idle {
 			missed.generation = t.Generation
 			t.join(missed)
@@ -111,8 +128,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		last := committed(w, now)
 		last.passive = true
 		if t.ID == "" {
-			last.id = stamp.NewID(now)
-			t.start(last, v1.CauseAdopted)
+			t.adopt(w, now)
 			t.noteUnseenStart(w, w.Generation, now)
 			return
 		}
@@ -134,12 +150,14 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 		// What the write found may be another rollout altogether.
 		missed.found = nil
 	}
-	if !missed.changes.NewTemplate() && (first || (skipped && missed.template != t.Shape.Template)) {
+	// A template can also have gone and come back, which only the controller's count of revisions shows.
+	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || t.newestRevision > t.Revision))) {
 		unseen := write{
 			id: stamp.DerivedID(w, missed.generation-1), generation: missed.generation - 1, time: missed.time,
 			images: missed.images, template: missed.template, zero: missed.zero,
 		}
 		t.start(unseen, v1.CauseAdopted)
+		t.Revision = max(t.Revision, t.newestRevision)
 	}
 	t.apply(missed)
 	if first {

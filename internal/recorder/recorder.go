@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/witness"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -36,6 +38,8 @@ type Recorder struct {
 	typed    kubernetes.Interface
 	dynamic  dynamic.Interface
 	log      logr.Logger
+	clock    *clock.Clock
+	lease    types.NamespacedName
 	inbox    chan func(context.Context)
 	caughtUp atomic.Bool
 	attempts *witness.Ledger
@@ -50,6 +54,8 @@ type Recorder struct {
 	// versions is how far each kind's watch has been taken in.
 	versions map[workload.Kind]string
 	barriers []barrier
+	// fresh is true if this run began the history.
+	fresh bool
 	// pulse is the latest time up to which everything has been taken in.
 	pulse time.Time
 }
@@ -58,6 +64,8 @@ type Recorder struct {
 type Config struct {
 	Cluster *rest.Config
 	Store   store.Store
+	// Lease is where it keeps the history's head.
+	Lease types.NamespacedName
 	// Keys verify the stamps that it credits.
 	Keys func() []ed25519.PublicKey
 	// Attempts tells who deleted or scaled.
@@ -70,6 +78,8 @@ type Config struct {
 func New(c Config) (*Recorder, error) {
 	config := rest.CopyConfig(c.Cluster)
 	config.QPS, config.Burst = 200, 400
+	now := clock.New()
+	config.Wrap(now.Follow)
 	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -79,7 +89,8 @@ func New(c Config) (*Recorder, error) {
 		return nil, err
 	}
 	r := &Recorder{
-		typed: typed, dynamic: dynamicClient, log: c.Log, attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(),
+		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
+		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
@@ -96,9 +107,14 @@ func New(c Config) (*Recorder, error) {
 // CaughtUp reports whether every workload has been recorded as it stood when the recorder started.
 func (r *Recorder) CaughtUp() bool { return r.caughtUp.Load() }
 
+// Answers reports whether the store may be read. A recorder that cannot write will not catch up, and what it holds is still true.
+func (r *Recorder) Answers() bool { return r.CaughtUp() || r.Health().WriteError != nil }
+
 // Run records until the context ends.
 func (r *Recorder) Run(ctx context.Context) {
+	r.checkContinuity(ctx)
 	go r.watchCluster(ctx)
+	go r.keepLease(ctx)
 	go r.takePulse(ctx)
 	for {
 		select {
@@ -114,8 +130,10 @@ func (r *Recorder) Run(ctx context.Context) {
 			r.judge(ctx, r.trackers[uid])
 		}
 		clear(r.dirty)
-		if r.commit(ctx) {
-			r.caughtUp.Store(len(r.versions) == len(workload.Kinds))
+		// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
+		listed := len(r.versions) == len(workload.Kinds)
+		if (listed || !r.journal.lost) && r.commit(ctx) {
+			r.caughtUp.Store(listed)
 			r.releaseBarriers()
 		}
 	}
@@ -139,7 +157,7 @@ func (r *Recorder) commit(ctx context.Context) bool {
 		}
 		r.vitals.update(func() {
 			if r.vitals.writeError = err; err == nil {
-				r.vitals.currentAt = r.pulse
+				r.vitals.currentAt, r.vitals.versions = r.pulse, maps.Clone(r.versions)
 			}
 		})
 		if err == nil {
@@ -147,14 +165,17 @@ func (r *Recorder) commit(ctx context.Context) bool {
 			return true
 		}
 		r.log.Error(err, "Recording is stalled; trying again")
-		pause(ctx, retryInterval)
+		r.retryLater(ctx)
 	}
 	return false
 }
 
-func pause(ctx context.Context, d time.Duration) {
+// tick reports whether the time came before the context ended.
+func tick(ctx context.Context, ticks <-chan time.Time) bool {
 	select {
-	case <-time.After(d):
+	case <-ticks:
+		return true
 	case <-ctx.Done():
+		return false
 	}
 }

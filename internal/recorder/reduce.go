@@ -62,12 +62,14 @@ func reduceRevision(object *unstructured.Unstructured) (owned[*verdict.Revision]
 	}
 	for _, condition := range wire.Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Reason == "FailedCreate" {
-			revision.CreateError = condition.Message
+			revision.CreateError = verdict.Shorten(condition.Message)
 		}
 	}
-	if revision.Template, err = workload.RevisionDigest(template); err != nil {
+	shape, err := workload.RevisionShape(template)
+	if err != nil {
 		return item, err
 	}
+	revision.Template = shape.Template
 	item.owner, item.value = owner.UID, revision
 	return item, nil
 }
@@ -90,7 +92,7 @@ func reduceEvent(event *corev1.Event) owned[*verdict.Warning] {
 		Object:    event.InvolvedObject.UID,
 		Container: container,
 		Reason:    event.Reason,
-		Message:   event.Message,
+		Message:   verdict.Shorten(event.Message),
 		Time:      cmp.Or(event.LastTimestamp.Time, event.EventTime.Time),
 	}}
 }

@@ -1,6 +1,8 @@
 package recorder
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -21,6 +23,8 @@ type tracker struct {
 	gone    bool
 	// appeared is true if a watch showed the workload being created.
 	appeared bool
+	// newestRevision is the highest number among its revisions.
+	newestRevision int64
 	// optedOut is true if its writes are kept from the webhook, by its own label or its namespace's.
 	optedOut bool
 	// last is the latest version taken in. It is nil after a restart, until the workload is listed.
@@ -48,6 +52,12 @@ type state struct {
 	Templates []string `json:"templates,omitempty"`
 	// Ran is true once the present template has had a pod.
 	Ran bool `json:"ran,omitempty"`
+	// Revision is the most that its controller can have numbered the present template.
+	Revision int64 `json:"revision,omitempty"`
+	// ClockOffset is the correction of the clock that its times were taken from.
+	ClockOffset time.Duration `json:"clockOffset,omitempty"`
+	// TemplateID is the rollout that brought the present template.
+	TemplateID string `json:"templateID,omitempty"`
 	// Overridden is the rollout that its override annotation last named.
 	Overridden string `json:"overridden,omitempty"`
 
@@ -73,6 +83,11 @@ type drain struct {
 
 func (t *tracker) open() bool {
 	return t.ID != "" && !t.Rollout.State.Final()
+}
+
+// lost reports whether more may have been told of the workload than the tracker knows.
+func (t *tracker) lost() bool {
+	return t.journal.lost && t.last == nil && !t.appeared
 }
 
 // canComplete reports whether the latest rollout may yet succeed or recover.
@@ -128,6 +143,12 @@ func (t *tracker) noteDrained(running func(types.UID) bool, now time.Time) {
 // delete ends tracking, and returns the rollouts that it told. before is the last view of the workload, or nil if it vanished unobserved.
 func (t *tracker) delete(before *verdict.Observation, now time.Time) []string {
 	t.end(before, nil, verdict.Ending{}, now)
+	if before == nil {
+		t.record(t.ID, now, v1.Event{
+			Type: v1.EventGap, Gap: &v1.GenerationRange{From: t.Generation + 1, To: math.MaxInt32},
+			Message: fmt.Sprintf("any generation after %d passed unobserved", t.Generation),
+		})
+	}
 	ids := []string{t.ID}
 	for _, f := range t.Failed {
 		ids = append(ids, f.ID)

@@ -29,7 +29,8 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	}
 	previous := t.last
 	t.optedOut = w.OptedOut || r.cluster.namespaces[w.Namespace].optedOut
-	t.observe(w, r.viewBefore(t, inOrder), time.Now())
+	t.newestRevision = newestRevision(r.cluster.revisions.of(w.UID)).Number
+	t.observe(w, r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeScale(ctx, t, previous)
 	} else {
@@ -55,11 +56,11 @@ func (r *Recorder) removeWorkload(ctx context.Context, t *tracker, inOrder bool)
 	if t == nil {
 		return
 	}
-	told := t.delete(r.viewBefore(t, inOrder), time.Now())
+	told := t.delete(r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeDeletion(ctx, t, told)
 	}
-	t.wakeAt(time.Time{}, nil)
+	t.wakeAt(time.Time{}, time.Time{}, nil)
 	delete(r.trackers, t.Workload.UID)
 }
 
@@ -77,6 +78,7 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 	for _, w := range listed {
 		r.putWorkload(ctx, w, false)
 	}
+	r.stateGap()
 }
 
 func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {

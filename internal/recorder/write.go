@@ -49,9 +49,12 @@ func (t *tracker) apply(w write) {
 	failing := t.failing()
 	switch {
 	case w.changes.NewTemplate():
-		open, replaced := t.open(), t.ID
-		t.start(w, t.causeOf(w))
-		t.noteOverride(w, open, replaced)
+		cause, replaced := t.causeOf(w), t.ID
+		overrode := t.takeOverride(w.override) && cause != v1.CauseRollback
+		t.start(w, cause)
+		if overrode {
+			t.noteOverride(w, replaced)
+		}
 	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.open() && !failing:
 		t.start(w, v1.CauseScale)
 	case w.passive:
@@ -79,15 +82,17 @@ func (t *tracker) noteObserved(w write, reason, message string) {
 	}})
 }
 
-// noteOverride records an override once, though its annotation stays on the workload.
-func (t *tracker) noteOverride(w write, open bool, replaced string) {
-	if w.override.Rollout == "" || w.override.Rollout == t.Overridden {
-		return
+// takeOverride reports whether an override is new, and names the open rollout. Its annotation stays, and `kubectl rollout undo` brings back former ones.
+func (t *tracker) takeOverride(o workload.Override) bool {
+	fresh := o.Rollout != "" && o.Rollout != t.Overridden
+	if fresh {
+		t.Overridden = o.Rollout
 	}
-	t.Overridden = w.override.Rollout
-	if !open {
-		return
-	}
+	// Without the recorder, the webhook can name only the write that brought the template.
+	return fresh && t.open() && slices.Contains([]string{t.ID, t.TemplateID, workload.Unseen}, o.Rollout)
+}
+
+func (t *tracker) noteOverride(w write, replaced string) {
 	message := "it overrode one at a time, without waiting for rollout " + replaced
 	if w.override.Reason != "" {
 		message += ": " + w.override.Reason
@@ -141,6 +146,8 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	if cause != v1.CauseScale {
 		t.rememberTemplate(t.Shape.Template)
 		t.Shape.Template, t.Ran, t.Failed = w.template, false, nil
+		t.TemplateID = w.id
+		t.Revision++
 	} else if t.Rollout.Unrecovered() {
 		t.Failed = append(t.Failed[max(0, len(t.Failed)-maxFailures):], failure{ID: t.ID, Missed: t.Rollout.Missed})
 	}
@@ -179,6 +186,8 @@ func (t *tracker) hadNoPods(w write, cause v1.Cause) bool {
 func (t *tracker) end(before *verdict.Observation, found *stamp.Found, ending verdict.Ending, at time.Time) {
 	switch {
 	case !t.open():
+	case t.lost():
+		t.accept(verdict.EndLost(t.Rollout, at), at)
 	case before != nil:
 		t.accept(verdict.End(t.Rollout, *before, ending, at), at)
 	default:

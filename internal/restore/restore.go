@@ -62,7 +62,7 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	if err != nil {
 		return nil, err
 	}
-	template, err := FindTemplate(ctx, client, live.Workload, digest)
+	template, err := FindTemplate(ctx, client, live.Workload, func(shape workload.Shape) bool { return shape.Template == digest })
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +90,8 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	return nil, err
 }
 
-// FindTemplate returns the template with a digest from the workload's revisions, or [ErrPruned].
-func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.Workload, digest string) (json.RawMessage, error) {
+// FindTemplate returns a template that is sought from the workload's revisions, or [ErrPruned].
+func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.Workload, sought func(workload.Shape) bool) (json.RawMessage, error) {
 	selector, err := metav1.LabelSelectorAsSelector(live.Spec.Selector)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.
 		if err != nil {
 			return nil, err
 		}
-		if found, _ := workload.RevisionDigest(raw); found == digest && metav1.IsControlledBy(&revision, &metav1.ObjectMeta{UID: live.UID}) {
+		if found, _ := workload.RevisionShape(raw); sought(found) && metav1.IsControlledBy(&revision, &metav1.ObjectMeta{UID: live.UID}) {
 			return raw, nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/keys"
@@ -58,7 +59,7 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	registry, attempts := newRegistry("recorder", ring), &witness.Ledger{}
 	rec, err := recorder.New(recorder.Config{
 		Cluster: config, Store: history, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
-		Attempts: attempts, Metrics: registry, Log: klog.Background(),
+		Lease: types.NamespacedName{Namespace: o.namespace, Name: o.name + "-history"}, Attempts: attempts, Metrics: registry, Log: klog.Background(),
 	})
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 
-	health := &recorderHealth{recorder: rec, ring: ring, db: o.db}
+	health := &recorderHealth{recorder: rec, history: history, ring: ring, db: o.db}
 	health.export(registry)
 	private := http.NewServeMux()
 	private.Handle("/", backend.NewHandler(history, rec, health.status))

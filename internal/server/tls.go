@@ -16,6 +16,8 @@ const (
 	// recorderDialTimeout is short since a Service with no pod behind it may drop packets and refuse nothing.
 	recorderDialTimeout = 2 * time.Second
 	pingAfter           = 10 * time.Second
+	// streamBuffer is what a reader that has stalled costs. With Go's 4 MiB, a few hundred would fill the connection that all share.
+	streamBuffer = 64 << 10
 )
 
 var protocols = []string{"h2", "http/1.1"}
@@ -36,7 +38,7 @@ func recorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
 func relayTransport(ring *keys.Ring, recorderHost string) http.RoundTripper {
 	return &http.Transport{
 		ForceAttemptHTTP2: true,
-		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter, MaxReceiveBufferPerStream: streamBuffer},
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			current := ring.TLS()
 			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: recorderDialTimeout}, Config: &tls.Config{

@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/apiserver"
@@ -71,13 +72,16 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The registrations' watches keep it hearing the time.
+	now := clock.New()
+	unthrottled.Wrap(now.Follow)
 	objects, err := dynamic.NewForConfig(unthrottled)
 	if err != nil {
 		return err
 	}
 	registry := newRegistry("webhook", ring)
 	admission, err := webhook.New(webhook.Config{
-		Signing: ring.Signing, Namespace: o.namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
+		Signing: ring.Signing, Now: now.Now, Namespace: o.namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
 		Witness: witness.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
 	})
 	if err != nil {

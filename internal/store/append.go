@@ -35,11 +35,16 @@ func (s *Bolt) Append(batch Batch) (refused []error, err error) {
 	defer s.hub.commits.Unlock()
 
 	w := writer{changes: map[string]*change{}}
-	err = s.db.Update(func(tx *bolt.Tx) error {
+	err = s.update(func(tx *bolt.Tx) error {
 		w.tx = tx
 		// Both only ever grow at the end, so their pages need no spare room.
 		tx.Bucket(bucketJournal).FillPercent = 1
 		tx.Bucket(bucketRecords).FillPercent = 0.9
+		if batch.Gap != nil {
+			if err := w.putGap(*batch.Gap, batch.Beyond); err != nil {
+				return err
+			}
+		}
 		for _, entry := range batch.Entries {
 			if err := w.append(entry); errors.Is(err, errRefused) {
 				refused = append(refused, err)
@@ -162,7 +167,7 @@ func (w *writer) putWorkloads(states map[types.UID][]byte) error {
 // Workloads implements [Store].
 func (s *Bolt) Workloads() (map[types.UID][]byte, error) {
 	states := map[types.UID][]byte{}
-	err := s.db.View(func(tx *bolt.Tx) error {
+	err := s.view(func(tx *bolt.Tx) error {
 		return tx.Bucket(bucketWorkloads).ForEach(func(uid, state []byte) error {
 			states[types.UID(uid)] = bytes.Clone(state)
 			return nil

@@ -4,17 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
+	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-const (
-	formatVersion = 1
-	lockTimeout   = 2 * time.Second
-)
+var errDamaged = errors.New("the history is damaged")
 
 // The buckets. docs/architecture.md gives their layout.
 var (
@@ -27,9 +23,13 @@ var (
 	bucketByNamespace = []byte("by-namespace")
 	bucketByWorkload  = []byte("by-workload")
 	bucketWorkloads   = []byte("workloads")
+	bucketGaps        = []byte("gaps")
+
+	buckets = [][]byte{bucketMeta, bucketJournal, bucketTallies, bucketChains, bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketWorkloads, bucketGaps}
 
 	keyFormat  = []byte("format")
 	keyCreated = []byte("created")
+	keyEpoch   = []byte("epoch")
 )
 
 // Bolt is a [Store] in one bbolt file.
@@ -39,57 +39,23 @@ type Bolt struct {
 	hub     hub
 }
 
-// Open opens the history at a path, or begins one.
-func Open(path string) (*Bolt, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another process; only one recorder can run", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
-	}
-	s := &Bolt{db: db}
-	if err := s.prepare(); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
-	}
-	return s, nil
+// view and update turn what bbolt does on a damaged page, which is to panic or to fault, into an error.
+func (s *Bolt) view(read func(*bolt.Tx) error) error {
+	return contain(func() error { return s.db.View(read) })
 }
 
-// prepare writes only to a file that is empty.
-func (s *Bolt) prepare() error {
-	empty := false
-	err := s.db.View(func(tx *bolt.Tx) error {
-		if first, _ := tx.Cursor().First(); first == nil {
-			empty = true
-			return nil
+func (s *Bolt) update(write func(*bolt.Tx) error) error {
+	return contain(func() error { return s.db.Update(write) })
+}
+
+func contain(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, r)
 		}
-		meta := tx.Bucket(bucketMeta)
-		if meta == nil || meta.Get(keyFormat) == nil {
-			return errors.New("it is not a Rollstamp history")
-		}
-		if format := string(meta.Get(keyFormat)); format != strconv.Itoa(formatVersion) {
-			return fmt.Errorf("it has format %s and this version reads format %d; run the newer Rollstamp that wrote it", format, formatVersion)
-		}
-		return s.created.UnmarshalText(meta.Get(keyCreated))
-	})
-	if err != nil || !empty {
-		return err
-	}
-	s.created = time.Now().UTC()
-	return s.db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{
-			bucketMeta, bucketJournal, bucketTallies, bucketChains, bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketWorkloads,
-		} {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		meta := tx.Bucket(bucketMeta)
-		return errors.Join(
-			// Positions serve as resource versions, and Kubernetes gives version 0 a meaning of its own.
-			tx.Bucket(bucketJournal).SetSequence(1),
-			meta.Put(keyFormat, []byte(strconv.Itoa(formatVersion))),
-			meta.Put(keyCreated, []byte(s.created.Format(time.RFC3339Nano))))
-	})
+	}()
+	return use()
 }
 
 // Close releases the file.

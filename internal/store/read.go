@@ -21,7 +21,7 @@ const maxScan = 20 * MaxPage
 
 // Get implements [Store].
 func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		r, err := findRecord(tx, id)
 		if err == nil {
 			object, err = withTimeline(tx, r)
@@ -37,7 +37,7 @@ func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordLi
 		limit = MaxPage
 	}
 	list := &v1.RolloutRecordList{Items: []v1.RolloutRecord{}}
-	err := s.db.View(func(tx *bolt.Tx) error {
+	err := s.view(func(tx *bolt.Tx) error {
 		at, err := parseToken(token, tx.Bucket(bucketJournal).Sequence())
 		if err != nil {
 			return err

@@ -138,6 +138,9 @@ func (r *record) apply(position uint64, event *v1.Event) {
 	case v1.EventClaimed:
 		s.Claims = r.claimsWith(event.Claims)
 	case v1.EventGap:
+		if event.Gap == nil {
+			break
+		}
 		s.Gaps = append(s.Gaps, *event.Gap)
 		if len(s.Gaps) > maxGaps {
 			s.Gaps[1].From = s.Gaps[0].From

@@ -49,11 +49,31 @@ type Store interface {
 	Workloads() (map[types.UID][]byte, error)
 	// Created is when this history began.
 	Created() time.Time
+	// Head is how far it has come.
+	Head() (Head, error)
+	// Gaps returns the latest periods of which it may be incomplete, and the latest loss, oldest first.
+	Gaps() ([]v1.Gap, error)
 }
+
+// Head tells a history from another, and from an older copy of itself.
+type Head struct {
+	// Epoch is new with each history, and after each loss.
+	Epoch    string
+	Position uint64
+}
+
+// firstPosition is that of a history with no entry.
+const firstPosition = 1
+
+// Empty reports whether nothing has been recorded.
+func (h Head) Empty() bool { return h.Position == firstPosition }
 
 // Batch is one commit.
 type Batch struct {
 	Entries []Entry
+	// Gap, if set, is stated. For a loss, Beyond is the last position that may have been shown to anyone.
+	Gap    *v1.Gap
+	Beyond uint64
 	// Workloads is the recorder's state after those entries. A nil value forgets the workload.
 	Workloads map[types.UID][]byte
 }

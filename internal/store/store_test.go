@@ -17,7 +17,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-func open(t *testing.T, path string) *Bolt {
+func opened(t *testing.T, path string) *Bolt {
 	t.Helper()
 	s, err := Open(path)
 	require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestEverythingSurvivesAReopening(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, first.Close())
 
-	s := open(t, path)
+	s := opened(t, path)
 	after, err := s.Get("alias")
 	require.NoError(t, err)
 	require.Equal(t, before, after)
@@ -83,7 +83,7 @@ func TestEverythingSurvivesAReopening(t *testing.T) {
 }
 
 func TestEntriesThatContradictTheHistoryAreRefused(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	commit(t, s, started("a", "shop", "web"), became("a", v1.StateFailed))
 	refused, err := s.Append(Batch{Entries: []Entry{
 		became("a", v1.StateSucceeded), started("a", "other", "web"), became("nobody", v1.StateFailed),
@@ -99,7 +99,7 @@ func TestEntriesThatContradictTheHistoryAreRefused(t *testing.T) {
 }
 
 func TestPagesHoldEachMatchOnceNewestFirst(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	// Some names begin with others.
 	namespaces, names := []string{"a", "ab", "b"}, []string{"web", "web2"}
 	var all []*v1.RolloutRecord
@@ -136,7 +136,7 @@ func TestPagesHoldEachMatchOnceNewestFirst(t *testing.T) {
 }
 
 func TestAWatchResumesAndGoesOn(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	commit(t, s, started("left", "shop", "web"), started("stays", "shop", "web"), started("quiet", "shop", "web"))
 	since := version(t, s)
 	commit(t, s, became("left", v1.StateFailed), Entry{Record: "stays", Event: v1.Event{Type: v1.EventProgress}},
@@ -154,7 +154,7 @@ func TestAWatchResumesAndGoesOn(t *testing.T) {
 }
 
 func TestAWatcherThatFallsBehindIsCutOff(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	events, err := s.Watch(t.Context(), Filter{}, version(t, s))
 	require.NoError(t, err)
 	var entries []Entry

@@ -20,7 +20,7 @@ func stored(t *testing.T, s *Bolt) (n int) {
 }
 
 func TestAFlappingPodIsCountedAndNotStoredAgain(t *testing.T) {
-	s, problem := open(t, tempPath(t)), &v1.Problem{Type: v1.ProblemProbe, Container: "app"}
+	s, problem := opened(t, tempPath(t)), &v1.Problem{Type: v1.ProblemProbe, Container: "app"}
 	commit(t, s, started("a", "shop", "web"))
 	for n := range int32(50) {
 		var entries []Entry
@@ -48,7 +48,7 @@ func TestAFlappingPodIsCountedAndNotStoredAgain(t *testing.T) {
 }
 
 func TestManyActorsCannotPassTheLimitAndEveryAliasStillWorks(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	entries := []Entry{started("a", "shop", "web")}
 	for n := range 3 * maxEntries {
 		name := fmt.Sprint("n", n)
@@ -62,7 +62,7 @@ func TestManyActorsCannotPassTheLimitAndEveryAliasStillWorks(t *testing.T) {
 }
 
 func TestAWatchResumesAcrossACountedRepeat(t *testing.T) {
-	s := open(t, tempPath(t))
+	s := opened(t, tempPath(t))
 	scaled := func(generation int64) Entry {
 		return Entry{Record: "a", Routine: true, Event: v1.Event{Type: v1.EventObserved, Reason: v1.ReasonScaled, Generation: generation}}
 	}

@@ -50,7 +50,7 @@ func (s *Bolt) Watch(ctx context.Context, filter Filter, since uint64) (<-chan w
 	s.hub.commits.RLock()
 	defer s.hub.commits.RUnlock()
 	var missed []watch.Event
-	err := s.db.View(func(tx *bolt.Tx) (err error) {
+	err := s.view(func(tx *bolt.Tx) (err error) {
 		missed, err = replay(tx, filter, since)
 		return err
 	})

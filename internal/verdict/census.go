@@ -86,7 +86,9 @@ func (c *census) add(p *Pod, isNew bool) {
 
 func (c *census) available(p *Pod) bool {
 	minReady := c.Workload.Spec.MinReady
-	return p.ready && (minReady == 0 || c.passed(p.readySince.Add(minReady)))
+	// A time far ahead is from a clock that disagrees, and then only the controller can tell.
+	skewed := p.readySince.After(c.now.Add(time.Minute)) && AtRest(c.Workload)
+	return p.ready && (minReady == 0 || skewed || c.passed(p.readySince.Add(minReady)))
 }
 
 // passed reports whether a moment has come, and otherwise notes it as one to look again at.
@@ -99,6 +101,13 @@ func (c *census) passed(moment time.Time) bool {
 func (c *census) filled() bool {
 	n := c.counts
 	return n.Old == 0 && n.Updated == n.Wanted && n.Available == n.Wanted
+}
+
+// mayHaveBeenFilled reports whether the wanted pods are there, and each is ready or was at some time after a moment.
+func (c *census) mayHaveBeenFilled(after time.Time) bool {
+	lost := func(p *Pod) bool { return p.wasReady && !p.unreadySince.Before(after.Truncate(time.Second)) }
+	return c.counts.Updated == c.counts.Wanted && slices.ContainsFunc(c.fresh, lost) &&
+		!slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !p.ready && !lost(p) })
 }
 
 // awaitsDeletion reports whether an OnDelete workload has done all that it will do by itself.

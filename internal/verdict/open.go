@@ -20,9 +20,8 @@ type question struct {
 
 func (d *Decision) judgeOpen(c *census) {
 	r := &d.Rollout
-	if c.counts.Old > 0 {
-		r.Doubtful = false
-	}
+	r.Doubtful = c.counts.Old == 0 && (r.Doubtful || (r.unwatched && c.mayHaveBeenFilled(r.PodsAt)))
+	r.unwatched = false
 	if d.proves(c) {
 		d.succeed(c)
 		return
@@ -46,7 +45,7 @@ func (d *Decision) judgeOpen(c *census) {
 	switch {
 	case reason != "" && c.Confirmed && r.Doubtful:
 		d.noteProblems(c.problems)
-		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it was scaled while it was not being watched, and may have been complete before that", c.counts)
+		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it is not complete now, and may have been while it was not being watched", c.counts)
 		return
 	case reason != "" && c.Confirmed:
 		r.Missed = missed(r.Cause, c.Workload.Spec.Shape)

@@ -32,6 +32,7 @@ type Pod struct {
 	ready              bool
 	readySince         time.Time
 	unreadySince       time.Time
+	wasReady           bool // and is not now
 	problems           []v1.Problem
 	probed             []probed
 	lastCrash          *v1.Problem
@@ -85,6 +86,8 @@ func ReducePod(pod *corev1.Pod) *Pod {
 			p.ready, p.readySince = true, condition.LastTransitionTime.Time
 		case condition.Type == corev1.PodReady:
 			p.unreadySince = condition.LastTransitionTime.Time
+			// The kubelet first sets the condition when it starts the pod.
+			p.wasReady = p.unreadySince.Sub(cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time) > time.Second
 		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
 			p.problems = append(p.problems, p.problem(v1.ProblemUnschedulable, condition.Reason, "",
 				cmp.Or(condition.Message, "the pod cannot be scheduled")))
@@ -175,5 +178,5 @@ func (p *Pod) readProbe(container *corev1.Container, status *corev1.ContainerSta
 }
 
 func (p *Pod) problem(kind v1.ProblemType, reason, container, message string) v1.Problem {
-	return v1.Problem{Type: kind, Reason: reason, Message: shorten(message), Container: container, Pod: p.name, Node: p.node}
+	return v1.Problem{Type: kind, Reason: Shorten(reason), Message: Shorten(message), Container: container, Pod: p.name, Node: p.node}
 }

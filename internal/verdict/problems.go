@@ -21,7 +21,7 @@ var knownStrategies = []string{"", "RollingUpdate", "Recreate", onDelete}
 // report adds a problem, unless another pod has shown the same one.
 func (c *census) report(problem v1.Problem) {
 	if !slices.ContainsFunc(c.problems, problem.Same) {
-		problem.Message = shorten(problem.Message)
+		problem.Message = Shorten(problem.Message)
 		c.problems = append(c.problems, problem)
 	}
 }
@@ -115,8 +115,8 @@ func (d *Decision) noteProblems(found []v1.Problem) {
 	d.Rollout.Problems = open
 }
 
-// shorten makes a message one line of bounded length.
-func shorten(message string) string {
+// Shorten makes a message one line of bounded length.
+func Shorten(message string) string {
 	message = strings.Join(strings.Fields(message), " ")
 	if len(message) <= maxMessageBytes {
 		return message

@@ -10,6 +10,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
+// skewAllowance is how far the clocks of the webhook and the recorder may differ unnoticed.
+const skewAllowance = 10 * time.Second
+
 // AtRest reports whether a workload's own status shows all its pods updated and available.
 func AtRest(w *workload.Workload) bool {
 	s := w.Status
@@ -28,8 +31,10 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	case AtRest(old):
 		found.Standing = stamp.Complete
 	case s.ObservedGeneration < templateSince,
-		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision):
+		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
+		// But a Deployment that has been complete says so until its next write.
+		old.Observed() && s.Rolling && old.Generation == templateSince:
 		found.Standing = stamp.Incomplete
 	}
 	return found
@@ -44,7 +49,8 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		Type: v1.EventStateChanged, Time: metav1.NewMicroTime(at), State: v1.StateUnknown, Reason: v1.ReasonUnobserved,
 		Message: "it was not being watched when " + ending.clause() + ", and nothing shows how it stood",
 	}
-	if found != nil && at.Sub(r.Clock.IdleSince) < time.Duration(found.DeadlineSeconds)*time.Second {
+	// A write from before the last progress was dated by a clock that cannot be trusted.
+	if idle := at.Sub(r.Clock.IdleSince); found != nil && idle > -skewAllowance && idle < time.Duration(found.DeadlineSeconds)*time.Second {
 		switch {
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
@@ -56,5 +62,16 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 	}
 	d.Rollout.State, d.Rollout.Reason = event.State, event.Reason
 	d.Events = []v1.Event{event}
+	return d
+}
+
+// EndLost closes an open rollout whose verdict may have been given, and is no longer on record.
+func EndLost(r Rollout, now time.Time) Decision {
+	d := Decision{Rollout: r, now: now}
+	d.Rollout.State, d.Rollout.Reason = v1.StateUnknown, v1.ReasonHistoryLost
+	d.emit(v1.Event{
+		Type: v1.EventStateChanged, State: v1.StateUnknown, Reason: v1.ReasonHistoryLost,
+		Message: "the history that held its end was lost, and a verdict is never given twice",
+	})
 	return d
 }

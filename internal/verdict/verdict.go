@@ -23,7 +23,7 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
-	// Doubtful is true if it was scaled unobserved, and may have been complete before that.
+	// Doubtful is true if it may have been complete while it was not being watched.
 	Doubtful bool `json:"doubtful,omitempty"`
 	// AfterFailure is true for a Scale rollout that follows a failure of the same template.
 	AfterFailure bool `json:"afterFailure,omitempty"`
@@ -41,8 +41,9 @@ type Rollout struct {
 	Degraded   bool      `json:"degraded,omitempty"`
 	Duplicated bool      `json:"duplicated,omitempty"`
 
-	asked   question // the last view that was sent to be confirmed
-	refuted string   // a version of the workload whose status overstated things
+	unwatched bool     // nothing has been judged since a time that was not watched
+	asked     question // the last view that was sent to be confirmed
+	refuted   string   // a version of the workload whose status overstated things
 }
 
 // Decision is the outcome of one judgement.
@@ -77,6 +78,22 @@ func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
 // RestartClock allows a whole new deadline, for when nobody saw whether the rollout was held.
 func (r *Rollout) RestartClock(now time.Time) {
 	r.Clock.restart(now)
+}
+
+// Resume has the next judgement allow for a time that was not watched.
+func (r *Rollout) Resume() { r.unwatched = true }
+
+// AllowForJump keeps a change of the clock from counting as time without progress.
+// A step back may instead be the end of an earlier error, so it can only delay the deadline.
+func (r *Rollout) AllowForJump(jump time.Duration, now time.Time) {
+	for _, moment := range []*time.Time{&r.Clock.IdleSince, &r.Clock.StoppedAt, &r.PodsAt} {
+		if moment.IsZero() {
+			continue
+		}
+		if *moment = moment.Add(max(jump, 0)); moment.After(now) {
+			*moment = now
+		}
+	}
 }
 
 // Retarget forgets the progress so far, for when a write has asked for other pods than those that made it.

@@ -54,10 +54,15 @@ func (o oneAtATime) decide(ctx context.Context, req admission.Request) (admissio
 	if signed, err := stamp.Verify(o.signing().Public, old); err == nil {
 		trail = signed.Writes()
 	}
-	if slices.ContainsFunc(trail, func(earlier stamp.Write) bool { return earlier.Template == w.Spec.Template }) {
+	// Helm's rollback keeps the mark of a restart that came in between.
+	restart := w.Spec.Unrestarted == old.Spec.Unrestarted
+	isEarlier := func(template string) bool {
+		return template == w.Spec.Template || (!restart && template == w.Spec.Unrestarted)
+	}
+	if slices.ContainsFunc(trail, func(earlier stamp.Write) bool { return isEarlier(earlier.Template) }) {
 		return allowed, nil
 	}
-	open := o.obstacleTo(ctx, w.Spec.Template, old, trail)
+	open := o.obstacleTo(ctx, isEarlier, old, trail)
 	if open == nil {
 		return allowed, nil
 	}
@@ -68,17 +73,30 @@ func (o oneAtATime) decide(ctx context.Context, req admission.Request) (admissio
 	ctx, cancel := context.WithTimeout(ctx, revisionsTimeout)
 	defer cancel()
 	// What may be a rollback is let through.
-	if _, err := restore.FindTemplate(ctx, o.cluster, old, w.Spec.Template); !errors.Is(err, restore.ErrPruned) {
+	retained := func(shape workload.Shape) bool {
+		return isEarlier(shape.Template) || (!restart && isEarlier(shape.Unrestarted))
+	}
+	if _, err := restore.FindTemplate(ctx, o.cluster, old, retained); !errors.Is(err, restore.ErrPruned) {
 		return allowed, err
 	}
-	ref := strings.ToLower(string(w.Kind)) + "/" + w.Name
-	return admission.Denied(fmt.Sprintf("namespace %[1]s takes one rollout at a time, and rollout %[2]s of %[3]s by %[4]s %[5]s. "+
-		"Wait for it with: rollstamp wait -n %[1]s %[3]s. Or replace it on the record, after: kubectl annotate -n %[1]s %[3]s --overwrite %[6]s='%[2]s REASON'",
-		req.Namespace, open.id, ref, query.ActorName(open.actor), open.standing, v1.AnnotationOverride)), nil
+	return admission.Denied(open.refusal(req.Namespace, w)), nil
+}
+
+func (o *obstacle) refusal(namespace string, w *workload.Workload) string {
+	ref, subject := strings.ToLower(string(w.Kind))+"/"+w.Name, "rollout "+o.id
+	if o.id == workload.Unseen {
+		subject = "the latest rollout"
+	}
+	text := fmt.Sprintf("namespace %s takes one rollout at a time, and %s of %s by %s %s. ", namespace, subject, ref, query.ActorName(o.actor), o.standing)
+	if w.Override.Rollout != "" {
+		text += fmt.Sprintf("The workload's override is for %q, which is not that one. ", w.Override.Rollout)
+	}
+	return text + fmt.Sprintf("Wait for it with: rollstamp wait -n %[1]s %[2]s. Or replace it on the record, after: kubectl annotate -n %[1]s %[2]s --overwrite %[3]s='%[4]s REASON'",
+		namespace, ref, v1.AnnotationOverride, o.id)
 }
 
 // obstacleTo returns nil if no rollout is under way, or if the recorder knows the template as an earlier one.
-func (o oneAtATime) obstacleTo(ctx context.Context, template string, old *workload.Workload, trail []stamp.Write) *obstacle {
+func (o oneAtATime) obstacleTo(ctx context.Context, isEarlier func(template string) bool, old *workload.Workload, trail []stamp.Write) *obstacle {
 	ctx, cancel := context.WithTimeout(ctx, recorderTimeout)
 	defer cancel()
 	list := func(limit int64) ([]v1.RolloutRecord, error) {
@@ -101,19 +119,28 @@ func (o oneAtATime) obstacleTo(ctx context.Context, template string, old *worklo
 	switch {
 	case err != nil || len(records) == 0:
 		return unseen(old, trail)
-	case !progressing(records), slices.ContainsFunc(records, func(r v1.RolloutRecord) bool { return r.Spec.TemplateDigest == template }):
+	case !progressing(records), scalesAFailure(records), slices.ContainsFunc(records, func(r v1.RolloutRecord) bool { return isEarlier(r.Spec.TemplateDigest) }):
 		return nil
 	}
 	return &obstacle{id: records[0].Name, actor: records[0].Spec.Actor, standing: "is still Progressing"}
 }
 
-// unseen goes by the workload alone, so that the recorder's restart stops no write that could do no harm.
+// scalesAFailure reports whether the newest record only asks for more pods of a template that has failed. Its fix must not wait for that.
+func scalesAFailure(records []v1.RolloutRecord) bool {
+	for i := 1; i < len(records) && records[i-1].Spec.Cause == v1.CauseScale; i++ {
+		if status := records[i].Status; status.State == v1.StateFailed && status.RecoveredAt == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// unseen goes by the workload alone, so that the recorder's restart stops few writes.
 func unseen(old *workload.Workload, trail []stamp.Write) *obstacle {
-	if verdict.AtRest(old) {
+	if verdict.AtRest(old) || (old.Observed() && old.Status.Stalled) {
 		return nil
 	}
-	// With no stamp to go by, any ID will do that stays the same while the user overrides it.
-	open := &obstacle{id: stamp.DerivedID(old, 0), standing: "has not been seen to end, as the recorder is down or behind"}
+	open := &obstacle{id: workload.Unseen, standing: "is not complete, and the recorder is down or behind"}
 	for _, write := range trail {
 		if write.Changes.NewTemplate() && write.Template == old.Spec.Template {
 			open.id, open.actor = write.ID, &write.Actor

@@ -7,7 +7,8 @@ package webhook
 
 import (
 	"context"
-	"crypto/subtle"
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"slices"
@@ -30,12 +31,18 @@ import (
 // PathPrefix starts every admission URL.
 const PathPrefix = "/admit/"
 
-// Path is where the chart's webhook of that name is served.
-func Path(name, secret string) string { return PathPrefix + name + "/" + secret }
+// Path is where the chart's webhook of that name is served. None of the paths gives away
+// another, since the API server quotes the strict one's to any user whose write it cannot check.
+func Path(name, secret string) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(name))
+	return fmt.Sprintf("%s%s/%x", PathPrefix, name, mac.Sum(nil)[:24])
+}
 
 // Config is what the handlers are made from.
 type Config struct {
 	Signing func() *keys.Signing
+	Now     func() time.Time
 	// Namespace is Rollstamp's own.
 	Namespace string
 	// Witness passes an attempt on, without waiting.
@@ -61,7 +68,7 @@ func New(c Config) (http.Handler, error) {
 		decide
 		failsClosed bool
 	}{
-		"stamp":         {decide: stamper{signing: c.Signing, now: time.Now}.decide},
+		"stamp":         {decide: stamper{signing: c.Signing, now: c.Now}.decide},
 		"observe":       {decide: observer{witness: c.Witness}.decide},
 		"one-at-a-time": {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
 		"strict":        {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
@@ -75,8 +82,8 @@ func New(c Config) (http.Handler, error) {
 		hooks[name+".rollstamp.dev"] = hook
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, secret, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, PathPrefix), "/")
-		if hooks[name] == nil || subtle.ConstantTimeCompare([]byte(secret), []byte(c.Signing().Path)) != 1 {
+		name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, PathPrefix), "/")
+		if hooks[name] == nil || !hmac.Equal([]byte(r.URL.Path), []byte(Path(name, c.Signing().Path))) {
 			http.NotFound(w, r)
 			return
 		}

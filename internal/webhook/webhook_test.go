@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,7 +26,7 @@ import (
 func review(t *testing.T, webhook, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
-	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Namespace: "rollstamp", Log: logr.Discard()})
+	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Now: time.Now, Namespace: "rollstamp", Log: logr.Discard()})
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, Path(webhook+".rollstamp.dev", "secret"), strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")

@@ -17,15 +17,14 @@ const restartedAt = "kubectl.kubernetes.io/restartedAt"
 // tree is untyped on purpose: a field that is newer than our Go types must still count as a change.
 type tree map[string]any
 
-// RevisionDigest gives the digest of the template in a ReplicaSet or a
-// ControllerRevision, comparable with [Shape.Template].
-func RevisionDigest(template []byte) (string, error) {
+// RevisionShape gives the two digests of the template in a ReplicaSet or a ControllerRevision.
+func RevisionShape(template []byte) (Shape, error) {
 	t, err := canonical(template)
 	if err != nil {
-		return "", err
+		return Shape{}, err
 	}
 	delete(t, "$patch")
-	return t.templateDigest(), nil
+	return Shape{Template: t.templateDigest(), Unrestarted: t.without("annotations", restartedAt).templateDigest()}, nil
 }
 
 func digestSpec(raw []byte, shape *Shape) error {

@@ -5,6 +5,9 @@ import "strings"
 // maxOverrideBytes bounds what a stamp and a record keep of the annotation.
 const maxOverrideBytes = 200
 
+// Unseen is what an override names while the rollout has no ID that the webhook could know.
+const Unseen = "unseen"
+
 // Override is a user's leave to replace one rollout before it has ended.
 type Override struct {
 	Rollout string `json:"rollout"`
@@ -12,7 +15,6 @@ type Override struct {
 }
 
 func parseOverride(annotation string) Override {
-	text := strings.Join(strings.Fields(annotation), " ")
-	id, reason, _ := strings.Cut(strings.ToValidUTF8(text[:min(len(text), maxOverrideBytes)], ""), " ")
+	id, reason, _ := strings.Cut(clip(strings.Join(strings.Fields(annotation), " "), maxOverrideBytes), " ")
 	return Override{Rollout: strings.ToLower(strings.TrimRight(id, ":,")), Reason: reason}
 }

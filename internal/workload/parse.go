@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,6 +21,20 @@ import (
 
 // RevisionAnnotation numbers a Deployment's ReplicaSets. The Deployment carries its current one's.
 const RevisionAnnotation = "deployment.kubernetes.io/revision"
+
+// These are above anything that works, and bound what garbage can cost.
+const (
+	maxWordBytes  = 64
+	maxImageBytes = 1 << 10
+)
+
+// clip copies, so that the rest of a long text can be freed.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
 
 // The wire types are the union of the three kinds, cut down to what is read.
 type (
@@ -98,9 +113,9 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 		Created:           meta.CreationTimestamp.Time,
 		Deleting:          meta.DeletionTimestamp != nil,
 		OptedOut:          meta.Labels[v1.LabelStamping] == v1.StampingDisabled,
-		ID:                meta.Annotations[v1.AnnotationID],
+		ID:                clip(meta.Annotations[v1.AnnotationID], maxWordBytes),
 		Stamp:             meta.Annotations[v1.AnnotationStamp],
-		Deadline:          meta.Annotations[v1.AnnotationProgressDeadline],
+		Deadline:          clip(meta.Annotations[v1.AnnotationProgressDeadline], maxWordBytes),
 		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
 		Revision:          meta.Annotations[RevisionAnnotation],
 		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
@@ -141,8 +156,8 @@ func parseSpec(kind Kind, raw []byte) (Spec, error) {
 		ProgressDeadline: time.Duration(wire.ProgressDeadlineSeconds) * time.Second,
 	}
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
-		if !slices.Contains(spec.Images, container.Image) {
-			spec.Images = append(spec.Images, container.Image)
+		if image := clip(container.Image, maxImageBytes); !slices.Contains(spec.Images, image) {
+			spec.Images = append(spec.Images, image)
 		}
 	}
 	if kind == DaemonSet {
@@ -179,6 +194,10 @@ func (s wireStatus) reduce(kind Kind, spec Spec) Status {
 	for _, condition := range s.Conditions {
 		if condition.Reason == "ReplicaSetCreateError" {
 			status.ReplicaSetError = condition.Message
+		}
+		if condition.Type == appsv1.DeploymentProgressing {
+			status.Rolling = slices.Contains([]string{"NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated"}, condition.Reason)
+			status.Stalled = condition.Reason == v1.ReasonDeadlineExceeded
 		}
 	}
 	return status

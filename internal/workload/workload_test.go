@@ -51,9 +51,9 @@ func TestWhatAWriteChanged(t *testing.T) {
 }
 
 func TestARevisionMatchesItsTemplate(t *testing.T) {
-	digest, err := RevisionDigest([]byte(`{"$patch": "replace", "metadata": {"labels": {"a": "b", "pod-template-hash": "123"}}}`))
+	revision, err := RevisionShape([]byte(`{"$patch": "replace", "metadata": {"labels": {"a": "b", "pod-template-hash": "123"}}}`))
 	require.NoError(t, err)
-	require.Equal(t, shape(t, `template: {metadata: {labels: {a: b}}}`).Template, digest)
+	require.Equal(t, shape(t, `template: {metadata: {labels: {a: b}}}`).Template, revision.Template)
 }
 
 // Digests are stored in stamps and in the history. If they moved, every workload would seem to have changed.

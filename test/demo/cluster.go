@@ -64,7 +64,7 @@ func (c *cluster) stop() {
 func serve(ctx context.Context, set programs.Set, dir string) error {
 	c, err := controlplane.Start(ctx, set, dir)
 	if err == nil {
-		if _, err = c.Install(ctx, filepath.Join(set.Root, "bin", "rollstamp-server")); err == nil {
+		if _, err = c.Install(ctx, filepath.Join(set.Root, "bin", "rollstamp-server"), controlplane.Wiring{}); err == nil {
 			fmt.Println("ready")
 			<-ctx.Done()
 		}

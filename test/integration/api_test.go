@@ -128,13 +128,13 @@ func TestTheServersRefuseStrangers(t *testing.T) {
 		}
 		return response.StatusCode, response.Body.Close()
 	}
-	_, err := status(http.MethodGet, installation.RecorderAddress+"/apis/rollstamp.dev/v1/rolloutrecords")
+	_, err := status(http.MethodGet, installation.Recorder.Address+"/apis/rollstamp.dev/v1/rolloutrecords")
 	require.Error(t, err)
-	code, err := status(http.MethodGet, installation.WebhookAddress+"/apis/rollstamp.dev/v1/rolloutrecords")
+	code, err := status(http.MethodGet, installation.Webhook.Address+"/apis/rollstamp.dev/v1/rolloutrecords")
 	require.NoError(t, err)
 	require.Equal(t, http.StatusForbidden, code)
 	for _, path := range []string{"stamp.rollstamp.dev/guess", "stamp.rollstamp.dev", "observe.rollstamp.dev/"} {
-		code, err = status(http.MethodPost, installation.WebhookAddress+"/admit/"+path)
+		code, err = status(http.MethodPost, installation.Webhook.Address+"/admit/"+path)
 		require.NoError(t, err)
 		require.Equal(t, http.StatusNotFound, code)
 	}

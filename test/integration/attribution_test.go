@@ -79,7 +79,7 @@ func TestARefusedDeleteIsNotCreditedWithOneThatWentUnseen(t *testing.T) {
 	id, later := s.Roll(app{Image: s.Image(1)}).Name, s.Roll(app{Name: "later", Image: s.Image(1)}).Name
 	addVeto(s)
 	require.Contains(t, s.Run("", env.Kubectl, "delete", "deploy/web", "--as=mallory").Stderr, "vetoed")
-	during(s, installation.Webhook, func() { s.Kubectl("delete", "deploy/web") })
+	during(s, installation.Webhook.Process, func() { s.Kubectl("delete", "deploy/web") })
 	s.Kubectl("delete", "deploy/later")
 	attributed(s, later, "admin deleted it")
 	r := s.Status(v1.StateSucceeded, id)

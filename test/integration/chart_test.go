@@ -28,6 +28,11 @@ func TestTheChartRendersTheSameEveryTime(t *testing.T) {
 		require.NotContains(t, first, "kind: Secret")
 		require.NotContains(t, first, "caBundle")
 		require.Contains(t, render(h.Space, h.path, "--set", "webhook.replica=3").Stderr, "replica")
+		require.Contains(t, h.Must(render(h.Space, h.path, "--set", "image.tag=sha256:abcd")), `image: "rollstamp@sha256:abcd"`)
+		for _, wrong := range []string{"recorder.storage.size=5GB", "webhook.podAnnotations.scrape=true", "webhook.port=10271", "image.repository=r@sha256:abcd"} {
+			require.NotZero(t, render(h.Space, h.path, "--set", wrong).Code, wrong)
+		}
+		require.Contains(t, h.Must(h.Run("", h.path, "template", "1.rs", filepath.Join(root, "charts", "rollstamp"), "--kube-version=1.30.0")), "name: r1-rs-rollstamp-recorder\n")
 		values := h.WriteFiles(map[string]string{"values.yaml": "image: {tag: 20261225}"})
 		require.Contains(t, h.Must(render(h.Space, h.path, "-f", values+"/values.yaml")), `image: "rollstamp:20261225"`)
 	})

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -91,6 +92,7 @@ func TestOneAtATimeWaitsOnlyForWhatIsProgressing(t *testing.T) {
 	s := guarded(parallel(t), v1.LabelOneAtATime)
 	broken := app{Image: harness.Broken}
 	s.FailOn("problem: ", broken, s.Apply(broken))
+	s.Apply(app{Image: harness.Broken, Replicas: new(int32(2))})
 	s.Roll(app{Image: s.Image(1)})
 	s.Wait(s.Apply(app{Image: s.Image(2), Paused: true})).Ends(v1.StateHeld)
 	s.Apply(app{Image: s.Image(3)})
@@ -111,7 +113,7 @@ func TestAnOverrideIsRecordedAndWorksOnce(t *testing.T) {
 	_, command, _ := strings.Cut(refusal(s, hotfix), "after: ")
 	s.Must(s.Script(".", strings.Replace(command, "REASON", "incident 42", 1)))
 	waiter := s.Wait(s.Apply(hotfix, "--as=bob"))
-	require.Contains(t, refusal(s, app{Image: s.Image(3)}), "by bob is still Progressing")
+	require.Contains(t, refusal(s, app{Image: s.Image(3)}), `by bob is still Progressing. The workload's override is for "`+stuck)
 	s.Kubectl("create", "configmap", "gate")
 
 	overrode := harness.Events(waiter.Ends(v1.StateSucceeded), v1.EventOverrode)
@@ -119,8 +121,24 @@ func TestAnOverrideIsRecordedAndWorksOnce(t *testing.T) {
 	require.Equal(t, stuck, overrode[0].ID)
 	require.Equal(t, "bob", overrode[0].Actor.Username)
 	require.Contains(t, overrode[0].Message, ": incident 42")
-	s.Apply(app{Image: harness.Broken + "0"})
+
+	// A rollback needs none, so one that someone else left is not put down to its actor.
+	s.Kubectl("annotate", "deploy/web", "--overwrite", v1.AnnotationOverride+"="+s.ID(s.Apply(app{Image: harness.Broken + "0"})))
 	require.Empty(t, harness.Events(s.Roll(hotfix), v1.EventOverrode))
+}
+
+func TestHelmRollsBackAcrossARestart(t *testing.T) {
+	s := guarded(parallel(t), v1.LabelOneAtATime)
+	upgrade := func(image string) []string {
+		return []string{"--", env.Helm, "upgrade", "--install", "web", s.Chart(app{Image: image}.JSON())}
+	}
+	s.Wrap("", upgrade(s.Image(1))...).Exits(0)
+	s.Wrap("", upgrade(s.Image(2))...).Exits(0)
+	s.Wrap("", "--", env.Kubectl, "rollout", "restart", "deploy/web").Exits(0)
+	s.Wrap("", append([]string{"--timeout=1ms"}, upgrade(harness.Broken)...)...).Exits(14)
+	require.NotZero(t, s.Run("", env.Kubectl, "patch", "deploy/web", "-p",
+		`{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}}}`).Code, "a restart is no rollback")
+	s.Wrap("", "--", env.Helm, "rollback", "web", "1").Exits(0)
 }
 
 func TestStrict(t *testing.T) {
@@ -164,9 +182,16 @@ func TestTheGuardsWhileTheWebhookIsDown(t *testing.T) {
 		vital = append(vital, own)
 	}
 
-	during(s, installation.Webhook, func() {
+	during(s, installation.Webhook.Process, func() {
 		serial.Apply(app{Image: s.Image(2)})
-		require.Contains(t, refusal(strict, app{Image: s.Image(2)}), "strict.rollstamp.dev")
+		said := refusal(strict, app{Image: s.Image(2)})
+		require.Contains(t, said, "strict.rollstamp.dev")
+		for path := range strings.FieldsSeq(s.Kubectl("get", "mutatingwebhookconfiguration/rollstamp", "validatingwebhookconfiguration/rollstamp", "-o", "jsonpath={..path}")) {
+			if !strings.Contains(path, "strict") {
+				require.NotContains(t, said, filepath.Base(path), "a tenant was shown a path that takes any actor's name")
+			}
+		}
+		diagnosed(s, strict.Rollstamp("doctor"), 1, "FAIL +webhook .* are refused", " +Fix: .* rollstamp.dev/strict-")
 		refusal(strict, app{Name: "new", Image: s.Image(2)})
 		strict.Apply(app{Image: s.Image(2)}, "--dry-run=server")
 		strict.Apply(app{Image: s.Image(1), Deadline: "5m"})
@@ -184,9 +209,9 @@ func TestTheGuardsWhileTheRecorderIsDown(t *testing.T) {
 	s.Grant("edit", "ann")
 	s.Roll(app{Image: s.Image(1)})
 	var hotfix string
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		stuck := s.ID(s.Apply(app{Image: harness.Broken}, "--as=ann"))
-		require.Contains(t, refusal(s, app{Image: s.Image(2)}), "rollout "+stuck+" of deployment/web by ann has not been seen to end")
+		require.Contains(t, refusal(s, app{Image: s.Image(2)}), "rollout "+stuck+" of deployment/web by ann is not complete, and the recorder is down")
 		s.Kubectl("annotate", "deploy/web", v1.AnnotationOverride+"="+stuck)
 		hotfix = s.Apply(app{Image: s.Image(2), ConfigMap: "gate"})
 		refusal(s, app{Image: s.Image(3)})

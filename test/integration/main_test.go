@@ -84,7 +84,7 @@ func run(m *testing.M) error {
 	if err := prepareBeforeInstall(ctx); err != nil {
 		return err
 	}
-	if installation, err = cluster.Install(ctx, filepath.Join(dir, "rollstamp-server")); err != nil {
+	if installation, err = cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), controlplane.Wiring{}); err != nil {
 		return err
 	}
 

@@ -55,10 +55,10 @@ func TestDoctorOnWhatANamespaceLeavesOut(t *testing.T) {
 
 func TestDoctorOnEachOutage(t *testing.T) {
 	s := env.NewSpace(t)
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		diagnosed(s, s.Rollstamp("doctor"), 1, "ok +API", "ok +webhook", "FAIL +recorder .* connection refused", "skip +disk")
 	})
-	during(s, installation.Webhook, func() {
+	during(s, installation.Webhook.Process, func() {
 		diagnosed(s, s.Rollstamp("doctor"), 1, "FAIL +API", " +Fix: .* kubectl delete apiservice v1.rollstamp.dev", "FAIL +webhook")
 	})
 
@@ -96,14 +96,14 @@ func metric(s *harness.Space, address, name string, labels ...string) (sum float
 func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	s := env.NewSpace(t)
 	recorder := func(name string, labels ...string) float64 {
-		return metric(s, installation.RecorderMetrics, name, labels...)
+		return metric(s, installation.Recorder.Metrics, name, labels...)
 	}
 	// Namespaces of earlier tests may still be going, which only ever ends rollouts as Deleted.
 	unstamped, superseded := recorder("rollstamp_unstamped_writes_total"), recorder("rollstamp_rollouts_ended_total", "Superseded")
 	s.Apply(app{Image: harness.Broken})
 	s.Apply(app{Name: "quiet", Image: s.Image(1)})
 	s.Kubectl("label", "deploy/quiet", v1.LabelStamping+"="+v1.StampingDisabled)
-	during(s, installation.Webhook, func() {
+	during(s, installation.Webhook.Process, func() {
 		s.Apply(app{Image: s.Image(2), Paused: true})
 		s.Kubectl("rollout", "status", "deploy/quiet")
 		s.Apply(app{Name: "quiet", Image: s.Image(2)})
@@ -113,7 +113,7 @@ func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	require.InDelta(t, unstamped+1, recorder("rollstamp_unstamped_writes_total"), 0)
 	require.InDelta(t, superseded+1, recorder("rollstamp_rollouts_ended_total", "Superseded"), 0)
 	s.Eventually("one held rollout", func() bool { return recorder("rollstamp_rollouts_open", "Held") == 1 })
-	require.Positive(t, metric(s, installation.WebhookMetrics, "rollstamp_admission_duration_seconds", "stamp", "patched"))
+	require.Positive(t, metric(s, installation.Webhook.Metrics, "rollstamp_admission_duration_seconds", "stamp", "patched"))
 	require.Positive(t, recorder("rollstamp_store_size_bytes"))
 	log, err := os.ReadFile(installation.Recorder.Log)
 	require.NoError(t, err)

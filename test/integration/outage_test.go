@@ -26,7 +26,7 @@ func TestAPushWhileTheWebhookIsDownHasNoActor(t *testing.T) {
 	s := env.NewSpace(t)
 	before := s.Roll(app{Image: s.Image(1)})
 	var reply, created string
-	during(s, installation.Webhook, func() {
+	during(s, installation.Webhook.Process, func() {
 		reply = s.Apply(app{Image: s.Image(2)})
 		created = s.Apply(app{Name: "other", Image: s.Image(1)})
 	})
@@ -49,7 +49,7 @@ func TestHistoryAndWaitersSurviveACrashOfTheRecorder(t *testing.T) {
 	doomed := s.Apply(app{Name: "doomed", Image: harness.Broken})
 	s.Status(v1.StateProgressing, "deploy/doomed")
 
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		s.Kubectl("create", "configmap", "gate")
 		s.Kubectl("delete", "deploy/doomed")
 		impatient := s.Wait(reply, "--timeout=1s").Result()
@@ -70,7 +70,7 @@ func TestPushesWhileTheRecorderIsDownAreToldByTheTrail(t *testing.T) {
 	s.Roll(app{Image: s.Image(1)})
 	var good, broken, last string
 	var many []string
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		good = s.Apply(app{Image: s.Image(2)})
 		s.Kubectl("rollout", "status", "deploy/web")
 		broken = s.Apply(app{Image: harness.Broken})
@@ -108,7 +108,7 @@ func TestAScaleInAnOutageFailsNoRolloutThatHadCompleted(t *testing.T) {
 	s.Status(v1.StateSucceeded, "ds/web")
 
 	var zero, emptied string
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		for _, name := range []string{"applied", "scaled"} {
 			pushes[name] = s.Apply(app{Name: name, Image: s.Image(2)})
 			s.Kubectl("rollout", "status", "deploy/"+name)

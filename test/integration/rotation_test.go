@@ -25,7 +25,7 @@ func TestKeysRotateUnderWritesWithNoneUnstamped(t *testing.T) {
 		return found.Data[key]
 	}
 	served := func() string {
-		connection, err := (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext(t.Context(), "tcp", installation.WebhookAddress)
+		connection, err := (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext(t.Context(), "tcp", installation.Webhook.Address)
 		require.NoError(t, err)
 		defer connection.Close()
 		return connection.(*tls.Conn).ConnectionState().PeerCertificates[0].SerialNumber.String()
@@ -60,7 +60,7 @@ func TestKeysRotateUnderWritesWithNoneUnstamped(t *testing.T) {
 
 	// A recorder that starts afresh is reached with the new certificates, and still reads a stamp under the key before.
 	var last string
-	during(s, installation.Recorder, func() {
+	during(s, installation.Recorder.Process, func() {
 		push()
 		last = ids[len(ids)-1]
 		s.Kubectl("annotate", "-n", controlplane.Name, "secret", controlplane.Name+"-signing", "rollstamp.dev/rotate=now")

@@ -1,6 +1,8 @@
 {{/* Short enough for "-recorder" and the hash that a StatefulSet adds to its pods' labels. */}}
 {{- define "rollstamp.name" -}}
-{{- ternary .Release.Name (printf "%s-rollstamp" .Release.Name) (contains "rollstamp" .Release.Name) | trunc 40 | trimSuffix "-" -}}
+{{- $name := ternary .Release.Name (printf "%s-rollstamp" .Release.Name) (contains "rollstamp" .Release.Name) | replace "." "-" -}}
+{{- /* A Service's name starts with a letter. */ -}}
+{{- regexReplaceAll "^([0-9])" $name "r${1}" | trunc 40 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "rollstamp.selector" -}}
@@ -38,7 +40,7 @@ imagePullSecrets:
 {{- $tag := $root.Values.image.tag | default $root.Chart.AppVersion -}}
 {{- /* A number in a values file arrives as a float, and a long one would print as 2.0261225e+07. */ -}}
 {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
-image: {{ printf "%s:%v" $root.Values.image.repository $tag | quote }}
+image: {{ printf "%s%s%v" $root.Values.image.repository (hasPrefix "sha256:" (toString $tag) | ternary "@" ":") $tag | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 resources:
@@ -88,5 +90,6 @@ annotations:
 {{- define "rollstamp.webhookPort" -}}
 {{- $port := .Values.webhook.port | default (ternary 10270 10250 .Values.webhook.hostNetwork) | int -}}
 {{- if and .Values.webhook.hostNetwork (eq $port 10250) }}{{ fail "with webhook.hostNetwork, port 10250 is the kubelet's; unset webhook.port, or pick another" }}{{ end -}}
+{{- if eq $port (int .Values.webhook.metricsPort) }}{{ fail "webhook.port and webhook.metricsPort must differ" }}{{ end -}}
 {{- $port -}}
 {{- end }}

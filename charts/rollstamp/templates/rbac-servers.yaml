@@ -45,6 +45,10 @@ rules:
     resources: [secrets]
     resourceNames: [{{ include "rollstamp.tlsSecret" (list . "recorder") }}]
     verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}-history]
+    verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -15,6 +15,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 	return map[string]common.OpenAPIDefinition{
 		v1.Actor{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Actor(ref),
 		v1.Event{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Event(ref),
+		v1.Gap{}.OpenAPIModelName():                 schema_rollstamp_rollstamp_api_v1_Gap(ref),
 		v1.GenerationRange{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_GenerationRange(ref),
 		v1.Installation{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_Installation(ref),
 		v1.PodCounts{}.OpenAPIModelName():           schema_rollstamp_rollstamp_api_v1_PodCounts(ref),
@@ -221,6 +222,42 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 	}
 }
 
+func schema_rollstamp_rollstamp_api_v1_Gap(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Gap is a period whose writes may have left no record.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Reason is Unobserved if nothing was watching, or HistoryLost if the volume was lost or an older copy restored.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"from": {
+						SchemaProps: spec.SchemaProps{
+							Description: "From errs on the early side. It is absent if all history before To was lost.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"to": {
+						SchemaProps: spec.SchemaProps{
+							Description: "To is when the recorder had caught up again.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+				},
+				Required: []string{"reason", "to"},
+			},
+		},
+		Dependencies: []string{
+			"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+	}
+}
+
 func schema_rollstamp_rollstamp_api_v1_GenerationRange(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -238,7 +275,7 @@ func schema_rollstamp_rollstamp_api_v1_GenerationRange(ref common.ReferenceCallb
 					},
 					"to": {
 						SchemaProps: spec.SchemaProps{
-							Description: "To is the last generation.",
+							Description: "To is the last generation. After a deletion that was not seen, it is 2147483647.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -468,12 +505,30 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 							Ref:         ref(v1.StorageStatus{}.OpenAPIModelName()),
 						},
 					},
+					"gaps": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Gaps are the latest 100 periods of which the history may be incomplete, and the latest loss, oldest first.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.Gap{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 				Required: []string{"version", "certificateExpiresAt", "caughtUp", "lagSeconds", "storage"},
 			},
 		},
 		Dependencies: []string{
-			v1.StorageStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+			v1.Gap{}.OpenAPIModelName(), v1.StorageStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 

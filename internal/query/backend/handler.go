@@ -46,7 +46,7 @@ func NewHandler(history store.Store, recorder Recorder, status func() *v1.Record
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		if !recorder.CaughtUp() && r.URL.Path != statusPath {
+		if !recorder.Answers() && r.URL.Path != statusPath {
 			reply(w, nil, apierrors.NewServiceUnavailable("the recorder is catching up with the cluster"))
 			return
 		}

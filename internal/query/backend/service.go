@@ -24,7 +24,7 @@ const syncTimeout = 10 * time.Second
 
 // Recorder tells how current the store is.
 type Recorder interface {
-	CaughtUp() bool
+	Answers() bool
 	Sync(ctx context.Context, kind workload.Kind, namespace, name string) error
 }
 

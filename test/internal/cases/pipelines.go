@@ -29,7 +29,8 @@ func overlap(s *harness.Space, deploy func(job *harness.Space, manifests string)
 		return s.With(kubeconfig, "GITLAB_CI=true", "CI_JOB_URL=https://ci.example.com/jobs/"+number, "CI_COMMIT_SHA=commit-"+number)
 	}
 	manifests := func(image int, gate string) string {
-		return strings.Join([]string{
+		// Without the first line, kubectl 1.30 takes the whole for JSON.
+		return "---\n" + strings.Join([]string{
 			app{Name: "web", Image: s.Image(image), ConfigMap: gate}.JSON(),
 			app{Name: "worker", Image: s.Image(image), ConfigMap: gate}.JSON(),
 			app{Name: "agent", Kind: "DaemonSet", Image: s.Image(image), ConfigMap: gate}.JSON(),

@@ -29,6 +29,8 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     kubernetes.Interface
 	APIServer  *Process
+	// Etcd is the URL of its store.
+	Etcd string
 
 	programs    programs.Set
 	server      string
@@ -69,8 +71,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		return err
 	}
 	etcd, peers, token := "http://"+loopback(ports[0]), "http://"+loopback(ports[1]), rand.Text()
-	c.server = "https://" + loopback(ports[2])
-	c.Kubeconfig, err = c.writeKubeconfig("admin", token)
+	c.Etcd, c.server = etcd, "https://"+loopback(ports[2])
+	c.Kubeconfig, err = c.writeKubeconfig("admin", token, c.server)
 	if err := errors.Join(err, c.writeCertificate("apiserver"), c.writeCertificate("front-proxy"), c.writeCertificate("service-accounts"),
 		os.WriteFile(filepath.Join(c.Dir, "tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600)); err != nil {
 		return err

@@ -41,10 +41,10 @@ func (c *Cluster) writeCertificate(name string) error {
 		os.WriteFile(filepath.Join(c.Dir, name+".key"), encodedKey, 0o600))
 }
 
-func (c *Cluster) writeKubeconfig(user, token string) (string, error) {
+func (c *Cluster) writeKubeconfig(user, token, server string) (string, error) {
 	path := filepath.Join(c.Dir, user+".kubeconfig")
 	return path, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: c.server, CertificateAuthority: filepath.Join(c.Dir, "apiserver.crt")}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: server, CertificateAuthority: filepath.Join(c.Dir, "apiserver.crt")}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: user}},
 		CurrentContext: "local",

@@ -2,12 +2,15 @@ package controlplane
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,53 +25,90 @@ const Name = "rollstamp"
 // MaxWaiters is low, so that a test can reach it.
 const MaxWaiters = 50
 
-// Installation is Rollstamp as two local processes.
+// Server is one of Rollstamp's processes.
+type Server struct {
+	*Process
+	// Address is where it serves TLS, and Metrics where it serves plain HTTP.
+	Address, Metrics string
+}
+
+// Installation is Rollstamp as local processes.
 type Installation struct {
-	Webhook, Recorder *Process
-	// WebhookAddress and RecorderAddress are where they listen.
-	WebhookAddress, RecorderAddress string
-	// WebhookMetrics and RecorderMetrics are where they serve plain HTTP.
-	WebhookMetrics, RecorderMetrics string
+	// Webhook is the first of the Replicas.
+	Webhook, Recorder Server
+	Replicas          []Server
 	// DB is the history file.
 	DB string
 
 	cluster *Cluster
 }
 
+// Wiring puts something between the servers and the cluster. Its zero value puts nothing.
+type Wiring struct {
+	// Replicas is 1 unless set.
+	Replicas int
+	// These are the API server's URL for each of the two.
+	ForWebhook, ForRecorder string
+}
+
 // Install applies the real chart, but for its pods and Services. The servers
 // run here instead, with the tokens of the chart's service accounts.
-func (c *Cluster) Install(ctx context.Context, server string) (*Installation, error) {
-	ports, err := freePorts(ctx, 4)
+func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*Installation, error) {
+	ports, err := freePorts(ctx, 2+2*max(wiring.Replicas, 1))
 	if err != nil {
 		return nil, err
 	}
-	in := &Installation{
-		cluster: c, WebhookAddress: loopback(ports[0]), RecorderAddress: loopback(ports[1]),
-		RecorderMetrics: loopback(ports[2]), WebhookMetrics: loopback(ports[3]),
-		DB: filepath.Join(c.Dir, "rollstamp.db"),
+	entry := ports[2]
+	if wiring.Replicas > 1 {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		var addresses []string
+		for i := 2; i < len(ports); i += 2 {
+			addresses = append(addresses, loopback(ports[i]))
+		}
+		go balance(listener, addresses)
+		entry = listener.Addr().(*net.TCPAddr).Port
 	}
-	if err := c.applyChart(ctx, ports[0]); err != nil {
+	if err := c.applyChart(ctx, entry); err != nil {
 		return nil, err
 	}
-	start := func(component string, args ...string) (*Process, error) {
+	start := func(name, component, cluster string, args ...string) (Server, error) {
+		s := Server{Address: loopback(ports[0]), Metrics: loopback(ports[1])}
+		ports = ports[2:]
 		token, err := c.run(ctx, "", "kubectl", "-n", Name, "create", "token", Name+"-"+component, "--duration=8760h")
 		if err != nil {
-			return nil, err
+			return s, err
 		}
-		kubeconfig, err := c.writeKubeconfig(component, strings.TrimSpace(token))
+		kubeconfig, err := c.writeKubeconfig(name, strings.TrimSpace(token), cmp.Or(cluster, c.server))
+		if err == nil {
+			s.Process, err = c.spawn(name, append([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, args...)...)
+		}
+		return s, err
+	}
+	in := &Installation{cluster: c, DB: filepath.Join(c.Dir, "rollstamp.db")}
+	if in.Recorder, err = start("recorder", "recorder", wiring.ForRecorder, "--db="+in.DB, "--rotation-delay=4s"); err != nil {
+		return nil, err
+	}
+	for len(ports) > 0 {
+		replica, err := start(fmt.Sprint("webhook-", len(in.Replicas)), "webhook", wiring.ForWebhook, "--recorder="+in.Recorder.Address, fmt.Sprint("--max-waiters=", MaxWaiters))
 		if err != nil {
 			return nil, err
 		}
-		return c.spawn(component, append([]string{server, component, "--kubeconfig=" + kubeconfig}, args...)...)
+		in.Replicas = append(in.Replicas, replica)
 	}
-	if in.Recorder, err = start("recorder", "--db="+in.DB, "--listen="+in.RecorderAddress, "--metrics-listen="+in.RecorderMetrics, "--rotation-delay=4s"); err != nil {
-		return nil, err
-	}
-	if in.Webhook, err = start("webhook", "--listen="+in.WebhookAddress, "--metrics-listen="+in.WebhookMetrics,
-		"--recorder="+in.RecorderAddress, fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {
-		return nil, err
-	}
+	in.Webhook = in.Replicas[0]
 	return in, in.Await(ctx)
+}
+
+// LeasePosition is how far the recorder has noted its history to have come.
+func (in *Installation) LeasePosition(ctx context.Context) (int, error) {
+	lease, err := in.cluster.Client.CoordinationV1().Leases(Name).Get(ctx, Name+"-history", metav1.GetOptions{})
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(lease.Annotations["rollstamp.dev/position"])
 }
 
 func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
@@ -95,7 +135,7 @@ func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
 func (in *Installation) Await(ctx context.Context) error {
 	c := in.cluster
 	return c.await(ctx, "Rollstamp", func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.RecorderMetrics+"/readyz", nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.Recorder.Metrics+"/readyz", nil)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -10,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -21,6 +24,7 @@ type Process struct {
 	Log  string
 	args []string
 	cmd  *exec.Cmd
+	log  *os.File
 }
 
 func (c *Cluster) spawn(name string, args ...string) (*Process, error) {
@@ -29,20 +33,25 @@ func (c *Cluster) spawn(name string, args ...string) (*Process, error) {
 	return p, p.Start()
 }
 
+func (p *Process) command(ctx context.Context) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
+	cmd.Dir, cmd.SysProcAttr = filepath.Dir(p.Log), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	return cmd
+}
+
 // Start runs the process, which ends at the latest when this one does.
 func (p *Process) Start() error {
 	log, err := os.OpenFile(p.Log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	cmd := exec.CommandContext(context.Background(), p.args[0], p.args[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Dir(p.Log), log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	// Hiding the file gives the process a pipe, which it can write also while its disk is full.
+	cmd, output := p.command(context.Background()), struct{ io.Writer }{log}
+	cmd.Stdout, cmd.Stderr = output, output
 	if err := cmd.Start(); err != nil {
-		return err
+		return errors.Join(err, log.Close())
 	}
-	p.cmd = cmd
+	p.cmd, p.log = cmd, log
 	return nil
 }
 
@@ -50,9 +59,33 @@ func (p *Process) Start() error {
 func (p *Process) Kill() {
 	if p.cmd != nil {
 		_ = p.cmd.Process.Kill() // it may have ended already
-		_ = p.cmd.Wait()
+		_, _ = p.cmd.Wait(), p.log.Close()
 		p.cmd = nil
 	}
+}
+
+// Signal sends the process a signal.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
+
+// FillDisk has the kernel refuse the process's writes to any file, or take them again. It needs no root, and fills nothing.
+func (p *Process) FillDisk(full bool) error {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
+	if full {
+		limit.Cur = 0
+	}
+	return unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil)
+}
+
+// Refusal runs another such process, which is expected to refuse to start, and returns what it said.
+func (p *Process) Refusal(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	cmd := p.command(ctx)
+	said, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 1 {
+		return "", errors.Join(fmt.Errorf("it did not exit with 1, and said: %s", said), err)
+	}
+	return string(said), nil
 }
 
 func (c *Cluster) await(ctx context.Context, what string, try func(context.Context) error) error {

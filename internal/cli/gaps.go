@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+)
+
+const (
+	// maxLag is how far behind a recorder may be for what it says of an open rollout to be acted on.
+	maxLag = 7 * time.Second
+	// lagPrecision is how much older a recorder's view can be than the lag that it reports.
+	lagPrecision = 2 * time.Second
+)
+
+// current returns once the recorder is up to date, and otherwise fails as for any outage.
+func (c *cluster) current(ctx context.Context) (*v1.RecorderStatus, error) {
+	return c.currentAsOf(ctx, time.Now().Add(-maxLag))
+}
+
+func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.RecorderStatus, error) {
+	pause(ctx, time.Until(moment.Add(lagPrecision)))
+	return ask(ctx, c, func(ctx context.Context) (*v1.RecorderStatus, error) {
+		status, err := c.client.Status(ctx)
+		switch r := status.Recorder; {
+		case err != nil:
+			return nil, err
+		case r == nil:
+			return nil, apierrors.NewServiceUnavailable("the recorder is not reachable")
+		case r.WriteError != "":
+			return nil, apierrors.NewServiceUnavailable("the recorder has stopped recording: " + r.WriteError)
+		case !r.CaughtUp || time.Duration(r.LagSeconds)*time.Second+lagPrecision > time.Since(moment):
+			return nil, apierrors.NewServiceUnavailable("the recorder is behind the cluster")
+		}
+		return status.Recorder, nil
+	})
+}
+
+// absence is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
+// the recorder must have seen everything up to now, and lookUp is repeated. It returns a stand-in if the write lies in a gap.
+func (c *cluster) absence(ctx context.Context, written time.Time, lookUp func()) (*v1.RolloutRecord, error) {
+	missed := time.Now()
+	recorder, err := c.current(ctx)
+	if err == nil && (c.patient || unrecorded(recorder.Gaps, written) != nil) {
+		recorder, err = c.currentAsOf(ctx, missed)
+	}
+	if err != nil {
+		return nil, c.explain(ctx, err, c.namespace)
+	}
+	lookUp()
+	return unrecorded(recorder.Gaps, written), nil
+}
+
+// unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
+func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
+	for _, gap := range gaps {
+		if written.After(gap.To.Time) || (gap.From != nil && written.Before(gap.From.Time)) {
+			continue
+		}
+		message := "it has no record, and dates from a time when the recorder was not watching"
+		if gap.Reason == v1.ReasonHistoryLost {
+			message = fmt.Sprintf("it has no record, and history from before %s was lost", formatTime(&metav1.MicroTime{Time: gap.To.Time}))
+		}
+		return &v1.RolloutRecord{
+			Spec:   v1.RolloutRecordSpec{StartedAt: metav1.NewMicroTime(written)},
+			Status: v1.RolloutRecordStatus{State: v1.StateUnknown, Reason: gap.Reason, Message: message},
+		}
+	}
+	return nil
+}
+
+func issuedAt(id string) time.Time {
+	_, issued, _ := stamp.ParseID(id) // an ID that cannot be read lies before every gap but a loss
+	return issued
+}
+
+// unobserved stands in for the record that a generation in a gap never got. It has no ID.
+func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord {
+	return &v1.RolloutRecord{
+		ObjectMeta: metav1.ObjectMeta{Namespace: neighbour.Namespace},
+		Spec:       v1.RolloutRecordSpec{Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
+		Status: v1.RolloutRecordStatus{
+			State: v1.StateUnknown, Reason: v1.ReasonUnobserved, ObservedGeneration: generation,
+			Message: fmt.Sprintf("generation %d passed while the recorder was not watching", generation),
+		},
+	}
+}

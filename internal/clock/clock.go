@@ -1,0 +1,83 @@
+// Package clock tells the cluster's time, which is the time in pods' statuses and in stamps.
+//
+// It reads this machine's wall clock once and then counts monotonically, so a jump of that clock
+// changes nothing. Where the API server's Date header plainly disagrees, it goes by that instead.
+package clock
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// Tolerance is how far two clocks may differ and still count as agreeing.
+const Tolerance = 5 * time.Second
+
+// maxRoundTrip is the slowest reply that tells the time well enough.
+const maxRoundTrip = 2 * time.Second
+
+// Clock is safe for concurrent use.
+type Clock struct {
+	started time.Time
+	offset  atomic.Int64
+	// once has only the first reply count.
+	once  bool
+	heard atomic.Bool
+}
+
+// New returns a clock that follows the API server's, also through a jump.
+func New() *Clock { return &Clock{started: time.Now()} }
+
+// Steady returns a clock that is set once, and then never jumps.
+func Steady() *Clock { return &Clock{started: time.Now(), once: true} }
+
+// Now has no monotonic reading, so that it compares alike with times that were stored.
+func (c *Clock) Now() time.Time {
+	now, _ := c.Read()
+	return now
+}
+
+// Read returns the time, and how far it has been corrected. When that changes, the time has jumped by as much.
+func (c *Clock) Read() (now time.Time, offset time.Duration) {
+	offset = time.Duration(c.offset.Load())
+	return c.local().Add(offset), offset
+}
+
+func (c *Clock) local() time.Time { return c.started.Round(0).Add(time.Since(c.started)) }
+
+// Follow wraps a transport to the API server.
+func (c *Clock) Follow(next http.RoundTripper) http.RoundTripper { return follower{c, next} }
+
+type follower struct {
+	clock *Clock
+	next  http.RoundTripper
+}
+
+func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := time.Now()
+	response, err := f.next.RoundTrip(request)
+	if err == nil && time.Since(sent) < maxRoundTrip {
+		if date, unreadable := http.ParseTime(response.Header.Get("Date")); unreadable == nil {
+			f.clock.hear(date)
+		}
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport's connections.
+func (f follower) WrappedRoundTripper() http.RoundTripper { return f.next }
+
+func (c *Clock) hear(date time.Time) {
+	if c.heard.Swap(true) && c.once {
+		return
+	}
+	// The header has whole seconds.
+	offset := date.Add(time.Second / 2).Sub(c.local())
+	if (offset - time.Duration(c.offset.Load())).Abs() <= Tolerance {
+		return
+	}
+	if offset.Abs() <= maxRoundTrip {
+		offset = 0
+	}
+	c.offset.Store(int64(offset))
+}

@@ -1,0 +1,75 @@
+package recorder
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// A file cannot tell that it is an older copy of itself. So the recorder keeps
+// the history's head in a Lease, outside the volume. It locks nothing.
+const (
+	annotationPosition = "rollstamp.dev/position"
+	// The Lease is written at most this often, and at least this often.
+	leaseInterval, idleLeaseInterval = time.Second, 30 * time.Second
+)
+
+// mark is what the Lease says.
+type mark struct {
+	store.Head
+	// watched is when the recorder last knew itself to be current.
+	watched time.Time
+}
+
+// readLease returns nil if there is none. It tries until the context ends.
+func (r *Recorder) readLease(ctx context.Context) *mark {
+	for ctx.Err() == nil {
+		lease, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Get(ctx, r.lease.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		} else if err == nil {
+			m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
+			m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
+			m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
+			return m
+		}
+		r.log.Error(err, "Cannot read the Lease; trying again")
+		r.retryLater(ctx)
+	}
+	return nil
+}
+
+func (r *Recorder) writeLease(ctx context.Context, m mark) error {
+	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
+	defer cancel()
+	_, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Apply(ctx, coordinationv1.Lease(r.lease.Name, r.lease.Namespace).
+		WithLabels(map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}).
+		WithAnnotations(map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10)}).
+		WithSpec(coordinationv1.LeaseSpec().WithHolderIdentity(m.Epoch).WithRenewTime(metav1.NewMicroTime(m.watched))),
+		metav1.ApplyOptions{FieldManager: "rollstamp", Force: true})
+	return err
+}
+
+// keepLease starts once the recorder has caught up: until then, the Lease may be the only sign of a loss.
+func (r *Recorder) keepLease(ctx context.Context) {
+	var written mark
+	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
+		head, err := r.journal.store.Head()
+		next := mark{Head: head, watched: r.vitals.lastSteady()}
+		if err != nil || !r.CaughtUp() || (head == written.Head && next.watched.Sub(written.watched).Abs() < idleLeaseInterval) {
+			continue
+		}
+		if err := r.writeLease(ctx, next); err == nil {
+			written = next
+		} else if ctx.Err() == nil {
+			r.log.Error(err, "Cannot write the Lease; trying again")
+		}
+	}
+}

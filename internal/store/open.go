@@ -1,0 +1,132 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	formatVersion = 1
+	lockTimeout   = 2 * time.Second
+	// maxCheckedBytes is the largest history that is read whole before it is opened, so that starting stays quick.
+	maxCheckedBytes = 64 << 20
+)
+
+// Open opens the history at a path, or begins one if there is no file. It writes nothing to a file that it refuses.
+func Open(path string) (*Bolt, error) {
+	s, err := open(path)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("%s is in use by another process; only one recorder can run", path)
+	case errors.Is(err, errDamaged):
+		return nil, fmt.Errorf("%s was left untouched, since %w. Put a copy or a snapshot of it in its place, or move it aside to begin a new history", path, err)
+	case err != nil:
+		return nil, fmt.Errorf("opening %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func open(path string) (*Bolt, error) {
+	file, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = begin(path); err == nil {
+			file, err = os.Stat(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if file.Size() == 0 {
+		return nil, fmt.Errorf("%w: the file is empty", errDamaged)
+	}
+	s := &Bolt{}
+	if err := contain(func() error { return s.inspect(path) }); err != nil {
+		return nil, err
+	}
+	return s, contain(func() (err error) {
+		s.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType})
+		return err
+	})
+}
+
+// begin makes the file under another name first, so that a crash leaves no half-made history that would have to be refused.
+func begin(path string) error {
+	draft := path + ".new"
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	db, err := bolt.Open(draft, 0o600, &bolt.Options{Timeout: lockTimeout})
+	if err != nil {
+		return err
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		for _, name := range buckets {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		meta := tx.Bucket(bucketMeta)
+		return errors.Join(
+			// Positions serve as resource versions, and Kubernetes gives version 0 a meaning of its own.
+			tx.Bucket(bucketJournal).SetSequence(firstPosition),
+			meta.Put(keyFormat, []byte(strconv.Itoa(formatVersion))),
+			meta.Put(keyEpoch, []byte(rand.Text())),
+			meta.Put(keyCreated, []byte(time.Now().UTC().Format(time.RFC3339Nano))))
+	})
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// inspect opens the file for reading only.
+func (s *Bolt) inspect(path string) error {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	var system *fs.PathError
+	if errors.Is(err, bolterrors.ErrTimeout) || errors.As(err, &system) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	defer db.Close()
+	file, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return db.View(func(tx *bolt.Tx) error {
+		if file.Size() < tx.Size() {
+			return fmt.Errorf("%w: the file has %d of its %d bytes", errDamaged, file.Size(), tx.Size())
+		}
+		meta := tx.Bucket(bucketMeta)
+		if meta == nil {
+			return fmt.Errorf("%w, or this is another program's file", errDamaged)
+		}
+		if format, _ := strconv.Atoi(string(meta.Get(keyFormat))); format > formatVersion {
+			return fmt.Errorf("it has format %d and this version reads format %d; run the newer Rollstamp that wrote it", format, formatVersion)
+		}
+		err := errors.Join(s.created.UnmarshalText(meta.Get(keyCreated)), checkBuckets(tx))
+		if err == nil && tx.Size() <= maxCheckedBytes {
+			err = check(tx)
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", errDamaged, err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// plant is a bug that shows that the check can fail. It goes in through a build overlay, and no file is changed.
+type plant struct {
+	file, sound, broken string
+	found               promise
+}
+
+var plants = map[string]plant{
+	"ignores-availability": {"internal/verdict/trail.go", " && s.Available >= s.Wanted", "", noFalseSuccess},
+	"trusts-the-clock":     {"internal/recorder/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
+	"credits-the-last":     {"internal/recorder/observe.go", "missed := fromTrail(told, now)", "told.Actor = signed.Actor; missed := fromTrail(told, now)", rightActor},
+	"drops-the-trail":      {"internal/stamp/stamp.go", "maxTrail = 8", "maxTrail = 1", oneRecord},
+}
+
+func plantNames() string { return strings.Join(slices.Sorted(maps.Keys(plants)), ", ") }
+
+func (p plant) source(root string) ([]byte, error) {
+	source, err := os.ReadFile(filepath.Join(root, p.file))
+	if err == nil && bytes.Count(source, []byte(p.sound)) != 1 {
+		err = fmt.Errorf("%s does not have %q exactly once", p.file, p.sound)
+	}
+	return bytes.Replace(source, []byte(p.sound), []byte(p.broken), 1), err
+}
+
+func build(ctx context.Context, root, dir, planted string) error {
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	if p, known := plants[planted]; known {
+		source, err := p.source(root)
+		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "planted.go"), source, 0o600)); err != nil {
+			return err
+		}
+		overlay.Replace[filepath.Join(root, p.file)] = filepath.Join(dir, "planted.go")
+	} else if planted != "" {
+		return fmt.Errorf("-plant takes one of %s", plantNames())
+	}
+	encoded, err := json.Marshal(overlay)
+	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "overlay.json"), encoded, 0o600)); err != nil {
+		return err
+	}
+	if output, err := exec.CommandContext(ctx, "go", "build", "-C", root, "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir, "./cmd/...").CombinedOutput(); err != nil {
+		return fmt.Errorf("building: %w\n%s", err, output)
+	}
+	return nil
+}

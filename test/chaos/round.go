@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const (
+	writers, workloadsOfEachKind = 5, 8
+	// deadline is that of every rollout.
+	deadline = 6 * time.Second
+)
+
+// round is one namespace, which is written to under faults, left to settle, and checked.
+type round struct {
+	*world
+	namespace string
+	seed      uint64
+	slots     []*slot
+	pushed    atomic.Int64
+	// numbers makes images, lives and writes unique.
+	numbers atomic.Int64
+	waiting sync.WaitGroup
+
+	mu       sync.Mutex
+	answers  []answer
+	attempts []attempt
+}
+
+func newRound(w *world, seed uint64, number int) *round {
+	r := &round{world: w, namespace: fmt.Sprint("chaos-", number), seed: seed<<16 + uint64(number)}
+	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
+		for n := range workloadsOfEachKind {
+			r.slots = append(r.slots, &slot{kind: kind, name: fmt.Sprint("app-", len(r.slots)), variant: n%2 == 1})
+		}
+	}
+	return r
+}
+
+func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	namespaces := r.cluster.Client.CoreV1().Namespaces()
+	if _, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+
+	writing, stopWriting := context.WithCancel(ctx)
+	var working sync.WaitGroup
+	for n := range writers {
+		w := r.newWriter(fmt.Sprint("writer-", n), rand.New(rand.NewPCG(r.seed, uint64(1+n))))
+		working.Go(func() { w.work(ctx, writing) })
+	}
+	working.Go(func() { r.told.keepAsking(writing, r.namespace) })
+	err := cmp.Or(r.strikeAll(ctx, faults), until(ctx, "the pushes", func() (bool, error) { return r.pushed.Load() >= int64(pushes), nil }))
+	stopWriting()
+	working.Wait()
+	r.waiting.Wait()
+
+	var records []v1.RolloutRecord
+	if err := cmp.Or(err, until(ctx, "every rollout to end or be held", func() (bool, error) {
+		records, err = r.list(ctx, r.namespace)
+		return !slices.ContainsFunc(records, func(r v1.RolloutRecord) bool { return r.Status.State == v1.StateProgressing }), err
+	}), r.account.catchUp(ctx), r.check(ctx, records), r.told.askAgain(ctx)); err != nil {
+		return err
+	}
+	return namespaces.Delete(ctx, r.namespace, metav1.DeleteOptions{})
+}
+
+// strikeAll injects the faults in order. Half of the time, one goes together with the next if they can.
+func (r *round) strikeAll(ctx context.Context, faults []fault) error {
+	dice := rand.New(rand.NewPCG(r.seed, 0))
+	// A loss takes the evidence of earlier faults with it, so it comes first, once there is something to lose.
+	isLoss := func(f fault) bool { return f.target == history }
+	faults = slices.Concat(slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !isLoss(f) }), slices.DeleteFunc(faults, isLoss))
+	if err := sleep(ctx, 3*time.Second); err != nil {
+		return err
+	}
+	for len(faults) > 0 {
+		if err := sleep(ctx, between(dice, time.Second, 3*time.Second)); err != nil {
+			return err
+		}
+		n := 1
+		for n < min(3, len(faults)) && dice.IntN(2) == 0 && !slices.ContainsFunc(faults[:n], faults[n].excludes) {
+			n++
+		}
+		var striking errgroup.Group
+		var ends []func()
+		for _, f := range faults[:n] {
+			r.report.count("faults")
+			r.report.count("faults: %s", f.name)
+			if n > 1 {
+				r.report.count("faults that struck together with another")
+			}
+			own := rand.New(rand.NewPCG(dice.Uint64(), 0))
+			ends = append(ends, r.struck.begin(f))
+			striking.Go(func() error { return f.inject(ctx, r, own) })
+		}
+		if err := cmp.Or(striking.Wait(), r.Await(ctx), r.awaitCurrent(ctx)); err != nil {
+			return err
+		}
+		for _, end := range ends {
+			end()
+		}
+		faults = faults[n:]
+	}
+	return nil
+}
+
+func (f fault) excludes(other fault) bool {
+	return f.target == other.target || f.target == history || other.target == history
+}
+
+// awaitCurrent returns once the recorder has had all its watches open for a moment.
+func (w *world) awaitCurrent(ctx context.Context) error {
+	since := time.Now()
+	return until(ctx, "the recorder to be current", func() (bool, error) {
+		if status, err := w.records.Status(ctx); err != nil || status.Recorder == nil || status.Recorder.LagSeconds > 0 {
+			since = time.Now()
+		}
+		return time.Since(since) > time.Second, nil
+	})
+}
+
+func (w *world) list(ctx context.Context, namespace string) (records []v1.RolloutRecord, err error) {
+	for options := (metav1.ListOptions{}); ; {
+		page, err := w.records.List(ctx, namespace, options)
+		if err != nil {
+			return nil, err
+		}
+		if records, options.Continue = append(records, page.Items...), page.Continue; page.Continue == "" {
+			return records, nil
+		}
+	}
+}

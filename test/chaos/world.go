@@ -1,0 +1,79 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/test/internal/controlplane"
+	"github.com/rollstamp/rollstamp/test/internal/programs"
+)
+
+// world is a control plane with two webhook replicas and a recorder, and all that is known of it.
+type world struct {
+	cluster *controlplane.Cluster
+	*controlplane.Installation
+	webhookLink, recorderLink *link
+	cli                       string
+	records                   *query.Client
+
+	account *account
+	told    *told
+	report  *report
+	// struck is every fault so far.
+	struck strikes
+}
+
+func newWorld(ctx context.Context, set programs.Set, dir string) (w *world, err error) {
+	w = &world{cli: filepath.Join(dir, "rollstamp"), report: &report{counts: map[string]int{}}}
+	w.told = &told{world: w, verdicts: map[string]telling{}}
+	if w.cluster, err = controlplane.Start(ctx, set, dir); err != nil {
+		return nil, err
+	}
+	var errs [4]error
+	w.webhookLink, errs[0] = newLink(w.cluster)
+	w.recorderLink, errs[1] = newLink(w.cluster)
+	w.records, errs[2] = query.NewClient(w.cluster.Config)
+	w.account, errs[3] = follow(ctx, w.cluster.Etcd)
+	if err = errors.Join(errs[:]...); err == nil {
+		w.Installation, err = w.cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), controlplane.Wiring{
+			Replicas: 2, ForWebhook: w.webhookLink.URL, ForRecorder: w.recorderLink.URL,
+		})
+	}
+	if err != nil {
+		w.stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *world) stop() { w.cluster.Stop() }
+
+var badSign = regexp.MustCompile(`panic|refused an entry|Skipping an object|Cannot decide a review`)
+
+// checkRemains reads what the stopped servers left behind.
+func (w *world) checkRemains() {
+	for _, server := range append(w.Replicas, w.Recorder) {
+		log, err := os.ReadFile(server.Log)
+		if err != nil {
+			w.report.violate(soundServers, "%v", err)
+		}
+		for line := range bytes.Lines(log) {
+			if badSign.Match(line) {
+				w.report.violate(soundServers, "%s has: %s", filepath.Base(server.Log), line)
+			}
+		}
+	}
+	history, err := store.Open(w.DB)
+	if err == nil {
+		err = errors.Join(history.Check(), history.Close())
+	}
+	if err != nil {
+		w.report.violate(soundServers, "%v", err)
+	}
+}
