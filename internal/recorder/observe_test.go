@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"crypto/ed25519"
+	"flag"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/stamp"
@@ -90,9 +92,12 @@ func (s *story) watched(user, image string) {
 // reads requires the records, oldest first, each as: generation, cause, image, actor, state, joins and gaps.
 func (s *story) reads(want ...string) {
 	s.Helper()
+	require.Equal(s, want, s.summary())
+}
+
+func (s *story) summary() (got []string) {
 	list, err := s.history.List(store.Filter{}, 0, "")
 	require.NoError(s, err)
-	var got []string
 	for _, r := range slices.Backward(list.Items) {
 		actor := "-"
 		if r.Spec.Actor != nil {
@@ -100,16 +105,16 @@ func (s *story) reads(want ...string) {
 		}
 		words := []string{fmt.Sprint(r.Spec.Generation), string(r.Spec.Cause), r.Spec.Images[0], actor, string(r.Status.State)}
 		for _, event := range r.Status.Timeline {
-			switch event.Type {
-			case v1.EventJoined:
+			switch {
+			case event.Type == v1.EventJoined:
 				words = append(words, fmt.Sprint("+", event.Generation))
-			case v1.EventGap:
+			case event.Gap != nil:
 				words = append(words, fmt.Sprintf("gap:%d-%d", event.Gap.From, event.Gap.To))
 			}
 		}
 		got = append(got, strings.Join(words, " "))
 	}
-	require.Equal(s, want, got)
+	return got
 }
 
 func TestAnEarlierStampIsNotCreditedAgain(t *testing.T) {
@@ -171,4 +176,65 @@ func TestNewDefaultsAreNoRollout(t *testing.T) {
 	s.object.Spec.Template, s.object.Spec.Unrestarted, s.object.Spec.Digest = "defaulted", "defaulted", "defaulted"
 	s.show(false)
 	s.reads("1 Create a ann Progressing")
+}
+
+func TestATemplateThatWentAndCameBackUnseen(t *testing.T) {
+	for newestRevision, want := range map[int64][]string{
+		1: {"1 Create a ann Progressing gap:2-2"},
+		3: {"1 Create a ann Unknown gap:2-2", "2 Adopted a - Progressing"},
+	} {
+		s := newStory(t)
+		s.watched("ann", "a")
+		s.push("", "a")
+		s.push("", "a")
+		s.tracker.newestRevision = newestRevision
+		s.show(false)
+		s.reads(want...)
+	}
+}
+
+func TestAClusterThatWasRestoredFromABackup(t *testing.T) {
+	s := newStory(t)
+	s.watched("ann", "a")
+	backup := s.object
+	s.watched("bob", "b")
+	s.object = backup
+	s.show(false)
+	s.reads("1 Create a ann Superseded", "2 Template b bob Unknown", "1 Adopted a - Progressing")
+}
+
+func TestAnOlderCopyOfTheHistory(t *testing.T) {
+	s := newStory(t)
+	s.watched("ann", "a")
+	s.push("bob", "a")
+	s.push("", "b")
+	s.push("cy", "c")
+	s.tracker.last, s.tracker.journal.lost = nil, true
+	s.show(false)
+	s.show(false)
+	s.reads("1 Create a ann Unknown +2", "4 Template c cy Unknown gap:3-3", "4 Adopted c - Progressing")
+}
+
+// The same cases run every time, unless -rapid.seed picks others.
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+func TestDuplicatedEventsAndListsChangeNothing(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		s := newStory(t)
+		for range rapid.IntRange(1, 5).Draw(rt, "sightings") {
+			writes := rapid.IntRange(1, 12).Draw(rt, "writes")
+			for range writes {
+				s.push(rapid.SampledFrom([]string{"ann", "bob", ""}).Draw(rt, "user"), rapid.SampledFrom([]string{"a", "b", "c"}).Draw(rt, "image"))
+			}
+			s.show(writes == 1 && rapid.Bool().Draw(rt, "watched"))
+			before, err := s.history.Head()
+			require.NoError(rt, err)
+			for _, inOrder := range rapid.SliceOfN(rapid.Bool(), 1, 3).Draw(rt, "again") {
+				s.show(inOrder)
+			}
+			after, err := s.history.Head()
+			require.NoError(rt, err)
+			require.Equal(rt, before, after, s.summary())
+		}
+	})
 }

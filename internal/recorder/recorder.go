@@ -126,16 +126,20 @@ func (r *Recorder) Run(ctx context.Context) {
 		for range min(len(r.inbox), maxWorkPerCommit) {
 			(<-r.inbox)(ctx)
 		}
-		for uid := range r.dirty {
-			r.judge(ctx, r.trackers[uid])
-		}
-		clear(r.dirty)
-		// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
-		listed := len(r.versions) == len(workload.Kinds)
-		if (listed || !r.journal.lost) && r.commit(ctx) {
-			r.caughtUp.Store(listed)
-			r.releaseBarriers()
-		}
+		r.finishTurn(ctx)
+	}
+}
+
+func (r *Recorder) finishTurn(ctx context.Context) {
+	for uid := range r.dirty {
+		r.judge(ctx, r.trackers[uid])
+	}
+	clear(r.dirty)
+	// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
+	listed := len(r.versions) == len(workload.Kinds)
+	if (listed || !r.journal.lost) && r.commit(ctx) {
+		r.caughtUp.Store(listed)
+		r.releaseBarriers()
 	}
 }
 

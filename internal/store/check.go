@@ -17,7 +17,6 @@ import (
 func (s *Bolt) Check() error { return s.view(check) }
 
 func check(tx *bolt.Tx) error {
-	// This comes first, since bbolt checks in a goroutine of its own, where a fault would be fatal.
 	if err := checkJournal(tx); err != nil {
 		return err
 	}

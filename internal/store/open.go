@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	// maxCheckedBytes is the largest history that is read whole before it is opened, so that starting stays quick.
 	maxCheckedBytes = 64 << 20
 )
+
+var errNewer = errors.New("run the newer Rollstamp that wrote it")
 
 // Open opens the history at a path, or begins one if there is no file. It writes nothing to a file that it refuses.
 func Open(path string) (*Bolt, error) {
@@ -49,7 +52,7 @@ func open(path string) (*Bolt, error) {
 		return nil, fmt.Errorf("%w: the file is empty", errDamaged)
 	}
 	s := &Bolt{}
-	if err := contain(func() error { return s.inspect(path) }); err != nil {
+	if err := s.inspect(path, file.Size()); err != nil {
 		return nil, err
 	}
 	return s, contain(func() (err error) {
@@ -95,38 +98,47 @@ func begin(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// inspect opens the file for reading only.
-func (s *Bolt) inspect(path string) error {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, ReadOnly: true})
-	var system *fs.PathError
-	if errors.Is(err, bolterrors.ErrTimeout) || errors.As(err, &system) {
-		return err
-	} else if err != nil {
-		return fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	defer db.Close()
-	file, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return db.View(func(tx *bolt.Tx) error {
-		if file.Size() < tx.Size() {
-			return fmt.Errorf("%w: the file has %d of its %d bytes", errDamaged, file.Size(), tx.Size())
+// inspect only reads. Each step relies on those before it.
+func (s *Bolt) inspect(path string, size int64) error {
+	whole := size <= maxCheckedBytes
+	err := readOnly(path, false, func(tx *bolt.Tx) error {
+		if size < tx.Size() {
+			return fmt.Errorf("the file has %d of its %d bytes", size, tx.Size())
+		}
+		if whole {
+			file, err := os.ReadFile(path)
+			if err := cmp.Or(err, checkPages(tx, file)); err != nil {
+				return err
+			}
 		}
 		meta := tx.Bucket(bucketMeta)
 		if meta == nil {
-			return fmt.Errorf("%w, or this is another program's file", errDamaged)
+			return errors.New("the file may be another program's")
 		}
 		if format, _ := strconv.Atoi(string(meta.Get(keyFormat))); format > formatVersion {
-			return fmt.Errorf("it has format %d and this version reads format %d; run the newer Rollstamp that wrote it", format, formatVersion)
+			return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)
 		}
-		err := errors.Join(s.created.UnmarshalText(meta.Get(keyCreated)), checkBuckets(tx))
-		if err == nil && tx.Size() <= maxCheckedBytes {
-			err = check(tx)
-		}
-		if err != nil {
-			return fmt.Errorf("%w: %w", errDamaged, err)
-		}
-		return nil
+		return errors.Join(s.created.UnmarshalText(meta.Get(keyCreated)), checkBuckets(tx))
 	})
+	if err != nil || !whole {
+		return err
+	}
+	return readOnly(path, true, check)
+}
+
+// readOnly takes whatever is wrong with the file's content for damage, but a newer format.
+func readOnly(path string, loadFreelist bool, read func(*bolt.Tx) error) error {
+	err := contain(func() error {
+		db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, ReadOnly: true, PreLoadFreelist: loadFreelist})
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return db.View(read)
+	})
+	var system *fs.PathError
+	if err == nil || errors.As(err, &system) || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, errNewer) || errors.Is(err, errDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errDamaged, err)
 }

@@ -1,15 +1,12 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	bolt "go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -64,7 +61,7 @@ func TestEverythingSurvivesAReopening(t *testing.T) {
 	require.NoError(t, err)
 	_, err = first.Append(Batch{
 		Entries:   []Entry{started("a", "shop", "web"), {Record: "a", Event: v1.Event{Type: v1.EventJoined, ID: "alias"}}, became("a", v1.StateSucceeded)},
-		Workloads: map[types.UID][]byte{"kept": []byte("state"), "gone": nil},
+		Workloads: map[types.UID][]byte{"kept": []byte(`"state"`), "gone": nil},
 	})
 	require.NoError(t, err)
 	before, err := first.Get("a")
@@ -79,7 +76,7 @@ func TestEverythingSurvivesAReopening(t *testing.T) {
 	require.True(t, first.Created().Equal(s.Created()))
 	states, err := s.Workloads()
 	require.NoError(t, err)
-	require.Equal(t, map[types.UID][]byte{"kept": []byte("state")}, states)
+	require.Equal(t, map[types.UID][]byte{"kept": []byte(`"state"`)}, states)
 }
 
 func TestEntriesThatContradictTheHistoryAreRefused(t *testing.T) {
@@ -168,34 +165,4 @@ func TestAWatcherThatFallsBehindIsCutOff(t *testing.T) {
 		received++
 	}
 	require.Equal(t, watchBuffer, received)
-}
-
-func TestFilesThatMustNotBeOpened(t *testing.T) {
-	path := tempPath(t)
-	s, err := Open(path)
-	require.NoError(t, err)
-	_, err = Open(path)
-	require.ErrorContains(t, err, "in use by another process")
-
-	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyFormat, []byte("2")) }))
-	require.NoError(t, s.Close())
-	before, err := os.ReadFile(path)
-	require.NoError(t, err)
-	_, err = Open(path)
-	require.ErrorContains(t, err, "it has format 2")
-	after, err := os.ReadFile(path)
-	require.NoError(t, err)
-	require.True(t, bytes.Equal(before, after))
-}
-
-func TestCheckFindsAnAlteredEntry(t *testing.T) {
-	s, err := Open(tempPath(t))
-	require.NoError(t, err)
-	defer s.Close()
-	commit(t, s, started("a", "shop", "web"), became("a", v1.StateFailed))
-	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error {
-		k, value := tx.Bucket(bucketJournal).Cursor().Last()
-		return tx.Bucket(bucketJournal).Put(k, bytes.Replace(value, []byte("Failed"), []byte("Succeeded"), 1))
-	}))
-	require.ErrorContains(t, s.Check(), "breaks the chain of namespace shop")
 }

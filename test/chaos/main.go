@@ -77,7 +77,7 @@ func (o options) run(ctx context.Context) error {
 	}
 	w.stop()
 	w.checkRemains()
-	w.report.print(os.Stdout)
+	w.report.print()
 
 	switch {
 	case o.plant != "" && !w.report.has(plants[o.plant].found):

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -23,16 +22,11 @@ const (
 	soundServers   promise = "server fault"
 )
 
-type violation struct {
-	promise promise
-	details string
-}
-
 // report is what was done, and what went wrong.
 type report struct {
 	mu         sync.Mutex
 	counts     map[string]int
-	violations []violation
+	violations []promise
 }
 
 func (r *report) count(format string, args ...any) {
@@ -44,19 +38,15 @@ func (r *report) count(format string, args ...any) {
 func (r *report) violate(p promise, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.violations = append(r.violations, violation{p, fmt.Sprintf(format, args...)})
+	r.violations = append(r.violations, p)
+	fmt.Printf("VIOLATION, %s: %s\n", p, fmt.Sprintf(format, args...))
 }
 
-func (r *report) has(p promise) bool {
-	return slices.ContainsFunc(r.violations, func(v violation) bool { return v.promise == p })
-}
+func (r *report) has(p promise) bool { return slices.Contains(r.violations, p) }
 
-func (r *report) print(out io.Writer) {
+func (r *report) print() {
 	for _, what := range slices.Sorted(maps.Keys(r.counts)) {
-		fmt.Fprintf(out, "%6d  %s\n", r.counts[what], what)
+		fmt.Printf("%6d  %s\n", r.counts[what], what)
 	}
-	for _, v := range r.violations {
-		fmt.Fprintf(out, "VIOLATION, %s: %s\n", v.promise, v.details)
-	}
-	fmt.Fprintf(out, "%6d  violations\n", len(r.violations))
+	fmt.Printf("%6d  violations\n", len(r.violations))
 }

@@ -52,7 +52,7 @@ func TestNothingThatANamespaceDeletionCallsIsAdvertised(t *testing.T) {
 		verbs[resource.Name] = resource.Verbs
 	}
 	require.Equal(t, map[string][]string{
-		"rolloutrecords": {"get", "list", "watch"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"},
+		"rolloutrecords": {"get", "list", "watch"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"}, "rollstampstatuses": {"get"},
 	}, verbs)
 }
 

@@ -75,9 +75,14 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
 		guarded := server.DefaultBuildHandlerChain(api, config)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.URL.Path, c.AdmissionPrefix) {
+			switch {
+			case strings.HasPrefix(r.URL.Path, c.AdmissionPrefix):
 				c.Admission.ServeHTTP(w, r)
-			} else {
+			case r.URL.Path != "/livez" && !knowsTheAggregator(config):
+				// Every caller would be taken for anonymous, and told that they have no rights.
+				w.Header().Set("Connection", "close")
+				http.Error(w, "the replica is starting", http.StatusServiceUnavailable)
+			default:
 				guarded.ServeHTTP(w, r)
 			}
 		})
@@ -100,6 +105,12 @@ func New(c Config) (*server.GenericAPIServer, error) {
 		v1.ResourceStatuses:                             statuses{source: source, replica: c.Status},
 	}
 	return s, s.InstallAPIGroup(&group)
+}
+
+// knowsTheAggregator reports whether the authority of the API server's client certificate has been read, which begins only once the server listens.
+func knowsTheAggregator(config *server.Config) bool {
+	headers := config.Authentication.RequestHeaderConfig
+	return headers == nil || len(headers.CAContentProvider.CurrentCABundleContent()) > 0
 }
 
 func (c Config) secure(config *server.Config) error {

@@ -1,0 +1,48 @@
+package verdict
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/workload"
+)
+
+func TestAJumpOfTheClockIsNoTimeWithoutProgress(t *testing.T) {
+	for jump, left := range map[time.Duration]time.Duration{time.Hour: 6 * time.Minute, -time.Hour: 10 * time.Minute} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new")}
+		w.after(0, v1.StateProgressing)
+		w.now = w.now.Add(4*time.Minute + jump)
+		w.rollout.AllowForJump(jump, w.now)
+		w.after(left-time.Second, v1.StateProgressing)
+		w.after(time.Second, v1.StateFailed)
+	}
+}
+
+func TestAPodThatWasReadyInAnOutageFailsNothing(t *testing.T) {
+	for wasReady, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateFailed} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new")}
+		w.after(0, v1.StateProgressing)
+		w.Pods[0].wasReady, w.Pods[0].unreadySince = wasReady, epoch.Add(time.Minute)
+		w.rollout.Resume()
+		w.after(time.Hour, want)
+	}
+}
+
+func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
+	const rolling = `{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [{"type": "Progressing", "reason": "ReplicaSetUpdated"}]}`
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w.status(rolling)
+	require.Equal(t, stamp.Incomplete, Found(w.Workload, 2).Standing)
+	require.Empty(t, Found(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
+
+	found := Found(w.Workload, 2)
+	for at, want := range map[time.Duration]v1.State{time.Minute: v1.StateSuperseded, time.Hour: v1.StateUnknown, -time.Hour: v1.StateUnknown} {
+		require.Equal(t, want, EndUnseen(w.rollout, found, Ending{Successor: "next"}, epoch.Add(at)).Rollout.State, at)
+	}
+}
