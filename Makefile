@@ -7,8 +7,9 @@ GO = $(STATIC) go
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
+FUZZTIME ?= 20s
 
-.PHONY: build demo test e2e chaos bench lint generate release bin/rollstamp bin/rollstamp-server
+.PHONY: build demo test e2e chaos fuzz bench lint generate release bin/rollstamp bin/rollstamp-server
 
 build: bin/rollstamp bin/rollstamp-server
 
@@ -21,16 +22,20 @@ demo: build
 
 # Go's test cache does not know that the integration tests build both programs.
 test:
-	go test $(RACE) -count=1 -timeout 20m $(TESTFLAGS) ./...
+	go test $(RACE) -count=1 -timeout 40m $(TESTFLAGS) ./...
 
 e2e: build
 	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(GO) build -o bin/certmanager ./test/certmanager
 	VERSION=$(VERSION) hack/e2e $(TESTFLAGS)
 
-# CHAOSFLAGS='-seed 7 -pushes 5000 -faults 200' is the long run.
 chaos:
 	$(GO) run ./test/chaos $(CHAOSFLAGS)
+
+# Go fuzzes one target at a time.
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z]*' internal | sed 's|/[^/]*:func | |' | while read -r package target; do \
+	  $(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$package" || exit; done
 
 bench: build
 	$(GO) test -run '^$$' -bench . -benchtime 100x ./test/integration

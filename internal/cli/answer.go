@@ -24,6 +24,8 @@ type answer struct {
 	ruling *ruling
 	// replacedBy is the rollout that replaced this one before it had settled.
 	replacedBy string
+	// heard has, by their Unix microseconds, the record's times that were far from the CLI's own when they arrived.
+	heard map[int64]time.Time
 	// explained is true once its problems have been shown.
 	explained bool
 	// remarks end its sentence.
@@ -33,6 +35,26 @@ type answer struct {
 type ruling struct {
 	code            exitCode
 	heading, reason string
+}
+
+// hear takes a later version of the record. News that is dated far from now comes from a
+// clock that has jumped, or after an outage. Either way, a wait that begins with it begins now.
+func (a *answer) hear(r *v1.RolloutRecord) {
+	now := a.cluster.clock.Now()
+	for _, event := range r.Status.Timeline {
+		if event.Sequence > sequenceOf(a.record) && now.Sub(event.Time.Time).Abs() > time.Minute {
+			if a.heard == nil {
+				a.heard = map[int64]time.Time{}
+			}
+			a.heard[event.Time.UnixMicro()] = now
+		}
+	}
+	a.record = r
+}
+
+// heardAt turns one of the record's times into one of the CLI's.
+func (a *answer) heardAt(moment time.Time) time.Time {
+	return cmp.Or(a.heard[moment.UnixMicro()], moment)
 }
 
 // completed reports whether the answer counts as the pods having rolled out.

@@ -60,9 +60,11 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 
 	field("ID", r.Name)
 	field("Namespace", r.Namespace)
-	field("Workload", fmt.Sprintf("%s (UID %s)", query.WorkloadName(r), spec.Workload.UID))
-	field("Cause", string(spec.Cause))
-	field("Generation", fmt.Sprint(spec.Generation))
+	if spec.Workload.Name != "" {
+		field("Workload", fmt.Sprintf("%s (UID %s)", query.WorkloadName(r), spec.Workload.UID))
+		field("Cause", string(spec.Cause))
+		field("Generation", fmt.Sprint(spec.Generation))
+	}
 	field("Images", imageList(r))
 	field("Actor", query.ActorName(spec.Actor))
 	if actor := spec.Actor; actor != nil {

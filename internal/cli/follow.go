@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -38,12 +37,9 @@ func (c *cluster) follow(ctx context.Context, from *v1.RolloutRecord) <-chan new
 				from = record
 				send(news{record: record})
 			}
-			if apierrors.IsNotFound(getErr) {
-				if record, err := c.byID(ctx, from.Name); err == nil && record.Status.Reason == v1.ReasonHistoryLost {
-					record.Namespace, record.Spec = from.Namespace, from.Spec
-					send(news{record: record})
-					return
-				}
+			if lost := c.lostSince(ctx, from, getErr); lost != nil {
+				send(news{record: lost})
+				return
 			}
 			// An API server that is starting refuses for a moment what it will soon allow.
 			switch refusal := firstRefusal(getErr, watchErr); {

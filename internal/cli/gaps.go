@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,22 +58,49 @@ func (c *cluster) absence(ctx context.Context, written time.Time, lookUp func())
 	return unrecorded(recorder.Gaps, written), nil
 }
 
-// unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
-func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
-	for _, gap := range gaps {
-		if written.After(gap.To.Time) || (gap.From != nil && written.Before(gap.From.Time)) {
-			continue
-		}
-		message := "it has no record, and dates from a time when the recorder was not watching"
-		if gap.Reason == v1.ReasonHistoryLost {
-			message = fmt.Sprintf("it has no record, and history from before %s was lost", formatTime(&metav1.MicroTime{Time: gap.To.Time}))
-		}
-		return &v1.RolloutRecord{
-			Spec:   v1.RolloutRecordSpec{StartedAt: metav1.NewMicroTime(written)},
-			Status: v1.RolloutRecordStatus{State: v1.StateUnknown, Reason: gap.Reason, Message: message},
-		}
+// gapOver returns a gap that covers some of a period, or nil.
+func gapOver(gaps []v1.Gap, from, to time.Time) *v1.Gap {
+	if i := slices.IndexFunc(gaps, func(gap v1.Gap) bool { return gap.To.After(from) && (gap.From == nil || gap.From.Time.Before(to)) }); i >= 0 {
+		return &gaps[i]
 	}
 	return nil
+}
+
+// unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
+func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
+	gap := gapOver(gaps, written, written)
+	if gap == nil {
+		return nil
+	}
+	message := "it has no record, and dates from a time when the recorder was not watching"
+	if gap.Reason == v1.ReasonHistoryLost {
+		message = fmt.Sprintf("it has no record, and history from before %s was lost", formatTime(&metav1.MicroTime{Time: gap.To.Time}))
+	}
+	return &v1.RolloutRecord{
+		Spec:   v1.RolloutRecordSpec{StartedAt: metav1.NewMicroTime(written)},
+		Status: v1.RolloutRecordStatus{State: v1.StateUnknown, Reason: gap.Reason, Message: message},
+	}
+}
+
+// lostSince stands in for a record that was there and no longer is, if the history has been lost.
+func (c *cluster) lostSince(ctx context.Context, was *v1.RolloutRecord, now error) *v1.RolloutRecord {
+	if !apierrors.IsNotFound(now) || mayBeStarting(now) {
+		return nil
+	}
+	recorder, err := c.current(ctx)
+	if err != nil {
+		return nil
+	}
+	lost := unrecorded(slices.DeleteFunc(recorder.Gaps, func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost }), time.Time{})
+	if lost != nil {
+		lost.ObjectMeta, lost.Spec = was.ObjectMeta, was.Spec
+	}
+	return lost
+}
+
+// adoptedAfterLoss reports whether a record stands for pods whose own rollout may have had a verdict already.
+func adoptedAfterLoss(r *v1.RolloutRecord) bool {
+	return slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventGap && e.Reason == v1.ReasonHistoryLost })
 }
 
 func issuedAt(id string) time.Time {

@@ -63,6 +63,9 @@ func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, 
 		return nil, err
 	}
 	w := &workload.Workload{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name, UID: s.UID, Generation: s.Generation, ID: s.ID}
+	if !s.Changed {
+		w.Status.ObservedGeneration = s.Generation // as in the reply to an apply that changes nothing
+	}
 	record, err := c.byReply(ctx, w, true)
 	if err != nil {
 		return nil, err

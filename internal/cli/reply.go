@@ -54,6 +54,11 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 		return nil, errBeforeHistory(t, w.Generation)
 	case inGap(s.found, w.Generation):
 		return unobserved(s.found, w.Generation), nil
+	case !w.Observed() && s.found.Spec.Generation == w.Generation && adoptedAfterLoss(s.found):
+		if lost, err := c.client.Get(ctx, w.Namespace, w.ID); err == nil && lost.Status.ObservedGeneration == w.Generation && lost.Status.State == v1.StateUnknown {
+			return lost, nil
+		}
+		return unobserved(s.found, w.Generation), nil
 	case committed && w.Generation <= s.found.Status.ObservedGeneration:
 	case committed:
 		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)

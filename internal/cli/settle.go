@@ -6,18 +6,35 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
-// settledAt is when a completed rollout's pods have stayed up for long enough.
-func (w *waiter) settledAt(a *answer) time.Time {
-	return cmp.Or(a.record.Status.RecoveredAt, a.record.Status.FinishedAt).Add(w.settle)
+func completedAt(r *v1.RolloutRecord) time.Time {
+	return cmp.Or(r.Status.RecoveredAt, r.Status.FinishedAt).Time
+}
+
+// settledAt is when, by the records' clock, a completed rollout's pods have stayed up for long enough.
+func (w *waiter) settledAt(a *answer) time.Time { return completedAt(a.record).Add(w.settle) }
+
+// degradedBy reports whether a pod went wrong before a moment. After an outage that is recorded late, so the pod's own time counts too.
+func degradedBy(r *v1.RolloutRecord, moment time.Time) bool {
+	since := degradation(r).Since
+	return r.Status.DegradedAt != nil && (r.Status.DegradedAt.Time.Before(moment) || (!since.IsZero() && since.Time.Before(moment)))
+}
+
+// unseenBy reports whether something was first noticed at the end of a gap that reaches back into a period.
+func unseenBy(gaps []v1.Gap, from, to time.Time, noticed *metav1.MicroTime) bool {
+	gap := gapOver(gaps, from, to)
+	return gap != nil && noticed != nil && !noticed.After(gap.To.Time)
 }
 
 // judgeSettling looks at the workload's later records too: once one has begun, the pods are watched under its name.
 func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
-	if _, err := a.cluster.current(ctx); err != nil {
+	recorder, err := a.cluster.currentAsOf(ctx, time.Now().Add(-lagPrecision))
+	if err != nil {
 		return a.cluster.explain(ctx, err, a.record.Namespace)
 	}
 	end := w.settledAt(a)
@@ -40,10 +57,12 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 		case r.Spec.TemplateDigest != a.record.Spec.TemplateDigest:
 			a.ruling = &ruling{exitSuperseded, "Not settled", "rollout " + r.Name + " replaced it" + within}
 			a.replacedBy = r.Name
-		case status.DegradedAt != nil && status.DegradedAt.Time.Before(end):
+		case degradedBy(r, end):
 			a.ruling = &ruling{exitFailed, "Not settled", describeProblem(*degradation(r)) + within}
 		case status.WorkloadDeletedAt != nil && status.WorkloadDeletedAt.Time.Before(end):
 			a.ruling = &ruling{exitDeleted, "Not settled", "the workload was deleted" + within}
+		case unseenBy(recorder.Gaps, completedAt(a.record), end, cmp.Or(status.DegradedAt, status.WorkloadDeletedAt)):
+			a.ruling = &ruling{exitUnknown, "Unknown", "a pod went wrong or the workload was deleted while the recorder was not watching, perhaps" + within}
 		default:
 			continue
 		}

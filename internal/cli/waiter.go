@@ -80,7 +80,7 @@ func (w *waiter) wait(ctx context.Context, display *display, lookUp func(context
 			for a != nil && err == nil {
 				chains[i] = append(chains[i], a)
 				if err = w.await(ctx, waiting, a); err == nil {
-					a, err = w.successor(ctx, a, chains[i][0].record.Spec.Images)
+					a, err = w.successor(ctx, waiting, a, chains[i][0].record.Spec.Images)
 				}
 			}
 			return err
@@ -134,7 +134,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 // update never goes back, since a read can overtake the watch. Only a history that was lost makes a record shorter.
 func (a *answer) update(r *v1.RolloutRecord) {
 	if sequenceOf(r) >= sequenceOf(a.record) || r.Status.Reason == v1.ReasonHistoryLost {
-		a.record = r
+		a.hear(r)
 		a.cluster.display.update(r)
 	}
 }
@@ -147,17 +147,17 @@ func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 		return true, due
 	case !status.State.Final():
 		if problem := oldestProblem(a.record); problem != nil && w.failsFast {
-			due = problem.Since.Add(w.failFast)
+			due = a.heardAt(problem.Since.Time).Add(w.failFast)
 		}
 		return false, due
 	case !a.completed():
 		return status.State != v1.StateFailed || a.recoverBy.IsZero() || status.WorkloadDeletedAt != nil, a.recoverBy
-	case w.settle > 0 && status.DegradedAt != nil && status.DegradedAt.Time.Before(w.settledAt(a)):
-		return false, status.DegradedAt.Time
+	case w.settle > 0 && degradedBy(a.record, w.settledAt(a)):
+		return false, a.heardAt(status.DegradedAt.Time)
 	case w.until == forDrained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
 		return false, due
 	}
-	return w.settle == 0, w.settledAt(a)
+	return w.settle == 0, a.heardAt(completedAt(a.record)).Add(w.settle)
 }
 
 // expire decides an answer whose time has come, unless the record has moved on.
@@ -219,15 +219,18 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 }
 
 // successor returns the rollout to go on with, if there is one.
-func (w *waiter) successor(ctx context.Context, a *answer, images []string) (*answer, error) {
+func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []string) (*answer, error) {
 	id := cmp.Or(a.record.Status.SupersededBy, a.replacedBy)
 	if !w.follow || a.aside || id == "" {
 		return nil, nil
 	}
 	c := a.cluster
-	ctx, cancel := context.WithTimeout(ctx, outagePatience)
-	defer cancel()
-	next, err := c.get(ctx, a.record.Namespace, id)
+	next, err := c.get(waiting, a.record.Namespace, id)
+	if waiting.Err() != nil {
+		look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+		defer cancel()
+		next, err = c.get(look, a.record.Namespace, id)
+	}
 	if err != nil {
 		return nil, c.explain(ctx, err, a.record.Namespace)
 	}

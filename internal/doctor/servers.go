@@ -7,6 +7,7 @@ import (
 
 	semver "k8s.io/apimachinery/pkg/util/version"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
@@ -38,6 +39,12 @@ func (e *examination) recorder(context.Context) finding {
 	case time.Duration(r.LagSeconds)*time.Second > MaxLag:
 		return failure.f("it is %ds behind the cluster", r.LagSeconds).
 			fixedBy("look for failing watches with: %s; if there are none, raise recorder.resources", e.recorderLog())
+	}
+	for _, gap := range r.Gaps {
+		if gap.Reason == v1.ReasonHistoryLost && time.Since(gap.To.Time) < 24*time.Hour {
+			return warning.f("at %s it found its history lost, or an older copy of it, so earlier rollouts may be Unknown", gap.To.UTC().Format(time.RFC3339)).
+				fixedBy("nothing, if you replaced the volume; otherwise check that its StorageClass keeps data when the pod moves")
+		}
 	}
 	return fine.f("it is %ds behind the cluster", r.LagSeconds)
 }

@@ -79,6 +79,8 @@ func (r *Recorder) takePulse(ctx context.Context) {
 			}
 			if watching {
 				r.pulse = sent
+			} else if r.CaughtUp() && sent.Sub(r.pulse) > 2*pulseInterval {
+				r.cutOff = sent
 			}
 			if run >= steadyPulses {
 				r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -19,6 +20,9 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		return
 	}
 	now := r.nowFor(t)
+	if !r.cutOff.IsZero() && t.open() {
+		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
+	}
 	cached := r.cluster.view(t.last)
 	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
 		t.Revision = newest.Number
@@ -93,6 +97,9 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 				r.judge(ctx, t)
 			default:
 				// The pods that were read may belong to another spec.
+				if err != nil && !apierrors.IsNotFound(err) {
+					t.Rollout.RestartClock(r.nowFor(t))
+				}
 				again := err != nil || t.asksAgain
 				t.confirming, t.asksAgain = false, false
 				if again && t.canComplete() {

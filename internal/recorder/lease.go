@@ -3,6 +3,7 @@ package recorder
 import (
 	"context"
 	"strconv"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,11 @@ type mark struct {
 	store.Head
 	// watched is when the recorder last knew itself to be current.
 	watched time.Time
+}
+
+type leaseWriter struct {
+	sync.Mutex
+	written mark
 }
 
 // readLease returns nil if there is none. It tries until the context ends.
@@ -57,19 +63,28 @@ func (r *Recorder) writeLease(ctx context.Context, m mark) error {
 	return err
 }
 
+// renewLease writes the present head, if that or enough time has changed.
+func (r *Recorder) renewLease(ctx context.Context) error {
+	r.leaseWriter.Lock()
+	defer r.leaseWriter.Unlock()
+	head, err := r.journal.store.Head()
+	next, written := mark{Head: head, watched: r.vitals.lastSteady()}, r.leaseWriter.written
+	if err == nil && (head != written.Head || next.watched.Sub(written.watched).Abs() >= idleLeaseInterval) {
+		if err = r.writeLease(ctx, next); err == nil {
+			r.leaseWriter.written = next
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		r.log.Error(err, "Cannot write the Lease, so an older copy of the history might go unnoticed")
+	}
+	return err
+}
+
 // keepLease starts once the recorder has caught up: until then, the Lease may be the only sign of a loss.
 func (r *Recorder) keepLease(ctx context.Context) {
-	var written mark
 	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
-		head, err := r.journal.store.Head()
-		next := mark{Head: head, watched: r.vitals.lastSteady()}
-		if err != nil || !r.CaughtUp() || (head == written.Head && next.watched.Sub(written.watched).Abs() < idleLeaseInterval) {
-			continue
-		}
-		if err := r.writeLease(ctx, next); err == nil {
-			written = next
-		} else if ctx.Err() == nil {
-			r.log.Error(err, "Cannot write the Lease; trying again")
+		if r.CaughtUp() {
+			_ = r.renewLease(ctx) // it has been logged, and the next tick tries again
 		}
 	}
 }

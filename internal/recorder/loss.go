@@ -94,7 +94,7 @@ func (t *tracker) adoptAfterLoss(w *workload.Workload, signed *stamp.Stamp, now 
 		t.Generation = lost.generation
 	}
 	t.adopt(w, now)
-	t.record(t.ID, now, v1.Event{Type: v1.EventGap, Message: "some or all of the workload's history before this was lost"})
+	t.record(t.ID, now, v1.Event{Type: v1.EventGap, Reason: v1.ReasonHistoryLost, Message: "some or all of the workload's history before this was lost"})
 	if w.Generation > t.Generation+1 {
 		t.noteGap(t.Generation+1, w.Generation-1, now)
 	}

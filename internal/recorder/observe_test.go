@@ -238,3 +238,14 @@ func TestDuplicatedEventsAndListsChangeNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAScaleDoesNotJoinARolloutWhoseSuccessWasYetToBeConfirmed(t *testing.T) {
+	s := newStory(t)
+	s.watched("ann", "a")
+	s.object.Status = workload.Status{ObservedGeneration: 1, Wanted: 1, Current: 1, Updated: 1, Available: 1}
+	s.object.ResourceVersion = "7"
+	s.show(true)
+	s.object.Spec.Replicas, s.object.ReplicasSetInSpec = 2, true
+	s.watched("bob", "a")
+	s.reads("1 Create a ann Succeeded", "2 Scale a bob Progressing")
+}

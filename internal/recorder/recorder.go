@@ -35,16 +35,17 @@ const (
 
 // Recorder follows every workload of a cluster.
 type Recorder struct {
-	typed    kubernetes.Interface
-	dynamic  dynamic.Interface
-	log      logr.Logger
-	clock    *clock.Clock
-	lease    types.NamespacedName
-	inbox    chan func(context.Context)
-	caughtUp atomic.Bool
-	attempts *witness.Ledger
-	vitals   vitals
-	metrics  metrics
+	typed       kubernetes.Interface
+	dynamic     dynamic.Interface
+	log         logr.Logger
+	clock       *clock.Clock
+	lease       types.NamespacedName
+	leaseWriter leaseWriter
+	inbox       chan func(context.Context)
+	caughtUp    atomic.Bool
+	attempts    *witness.Ledger
+	vitals      vitals
+	metrics     metrics
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -56,6 +57,8 @@ type Recorder struct {
 	barriers []barrier
 	// fresh is true if this run began the history.
 	fresh bool
+	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.
+	cutOff time.Time
 	// pulse is the latest time up to which everything has been taken in.
 	pulse time.Time
 }
@@ -119,6 +122,9 @@ func (r *Recorder) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
+			if r.CaughtUp() {
+				_ = r.renewLease(context.WithoutCancel(ctx)) // it has been logged
+			}
 			return
 		case work := <-r.inbox:
 			work(ctx)
@@ -136,8 +142,12 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 	}
 	clear(r.dirty)
 	// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
-	listed := len(r.versions) == len(workload.Kinds)
-	if (listed || !r.journal.lost) && r.commit(ctx) {
+	listed, lost := len(r.versions) == len(workload.Kinds), r.journal.lost
+	if (listed || !lost) && r.commit(ctx) {
+		// Until the Lease has the new epoch, a restart would be taken for another loss.
+		for lost && ctx.Err() == nil && r.renewLease(ctx) != nil {
+			r.retryLater(ctx)
+		}
 		r.caughtUp.Store(listed)
 		r.releaseBarriers()
 	}

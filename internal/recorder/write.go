@@ -43,8 +43,8 @@ type write struct {
 // apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
 func (t *tracker) apply(w write) {
 	scaling := w.changes.Scaling()
-	if w.before == nil && len(scaling) > 0 && !w.changes.NewTemplate() {
-		t.settleUnseen(w)
+	if t.open() && len(scaling) > 0 && !w.changes.NewTemplate() {
+		t.settleBeforeScale(w)
 	}
 	failing := t.failing()
 	switch {
@@ -105,12 +105,19 @@ func (t *tracker) failing() bool {
 	return t.Rollout.Unrecovered() || (t.open() && t.Rollout.AfterFailure)
 }
 
-// settleUnseen keeps a scale from joining, and perhaps failing, a rollout that had completed unobserved.
-func (t *tracker) settleUnseen(w write) {
+// settleBeforeScale keeps a scale from joining, and perhaps failing, a rollout that had completed before that could be seen or confirmed.
+func (t *tracker) settleBeforeScale(w write) {
+	ending := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}
 	switch {
-	case !t.open() || (w.found != nil && w.found.Standing == stamp.Incomplete):
+	case w.before != nil:
+		if d := verdict.End(t.Rollout, *w.before, ending, w.time); d.Completed {
+			t.accept(d, w.time)
+		} else if d.Rollout.State == v1.StateUnknown {
+			t.Rollout.Doubtful = true
+		}
+	case w.found != nil && w.found.Standing == stamp.Incomplete:
 	case w.found != nil && w.found.Standing == stamp.Complete:
-		t.end(nil, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
+		t.end(nil, w.found, ending, w.time)
 	default:
 		t.Rollout.Doubtful = true
 	}

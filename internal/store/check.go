@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -104,15 +105,21 @@ func checkJournal(tx *bolt.Tx) error {
 	}
 	sums, byNamespace, byWorkload := map[string][]byte{}, map[string][]byte{}, map[string][]byte{}
 	for _, r := range records {
-		sum, err := json.Marshal(r)
-		if err != nil {
-			return err
-		}
 		start := r.start()
-		sums[string(key(start))], ids[r.ID] = sum, key(start)
+		stored := tx.Bucket(bucketRecords).Get(key(start))
+		if sum, err := json.Marshal(r); err != nil || !sameRecord(sum, stored) {
+			return cmp.Or(err, fmt.Errorf("record %s does not match its journal entries", r.ID))
+		}
+		sums[string(key(start))], ids[r.ID] = stored, key(start)
 		byNamespace[string(key(start, r.Namespace))], byWorkload[string(key(start, r.Namespace, r.Spec.Workload.Name))] = nil, nil
 	}
 	// The aliases of counted repeats are in their index alone.
 	return cmp.Or(checkIndex(tx, bucketChains, heads, false), checkIndex(tx, bucketRecords, sums, false), checkIndex(tx, bucketIDs, ids, true),
 		checkIndex(tx, bucketByNamespace, byNamespace, false), checkIndex(tx, bucketByWorkload, byWorkload, false))
+}
+
+// sameRecord allows for JSON having more than one spelling of a value.
+func sameRecord(a, b []byte) bool {
+	var x, y record
+	return bytes.Equal(a, b) || (json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y))
 }

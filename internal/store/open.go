@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -136,7 +137,7 @@ func readOnly(path string, loadFreelist bool, read func(*bolt.Tx) error) error {
 		defer db.Close()
 		return db.View(read)
 	})
-	var system *fs.PathError
+	var system syscall.Errno
 	if err == nil || errors.As(err, &system) || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, errNewer) || errors.Is(err, errDamaged) {
 		return err
 	}

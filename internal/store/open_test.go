@@ -164,3 +164,10 @@ func TestGapsOfOneOutageMergeAndALossIsNeverDropped(t *testing.T) {
 	require.Equal(t, v1.ReasonHistoryLost, gaps[0].Reason)
 	require.Equal(t, v1.Gap{Reason: v1.ReasonUnobserved, From: minute(1990), To: *minute(1993)}, gaps[shownGaps])
 }
+
+func TestTextThatIsNotUTF8IsNoDamage(t *testing.T) {
+	problem := &v1.Problem{Type: v1.ProblemProbe, Message: "\xff\xfe"}
+	s := opened(t, tempPath(t))
+	commit(t, s, started("a", "shop", "web"), Entry{Record: "a", Event: v1.Event{Type: v1.EventProblemAppeared, Problem: problem}})
+	require.NoError(t, s.Check())
+}

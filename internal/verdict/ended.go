@@ -26,7 +26,8 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	reported := c.reported && r.refuted != c.Workload.ResourceVersion
 	plausible := reported || (c.complete && c.Workload.Kind != workload.Deployment)
 	switch {
-	case plausible && (r.trusted() || (reported && c.complete)):
+	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.
+	case reported && (r.trusted() || c.complete):
 		d.succeed(c)
 	case plausible:
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)

@@ -21,6 +21,10 @@ type question struct {
 func (d *Decision) judgeOpen(c *census) {
 	r := &d.Rollout
 	r.Doubtful = c.counts.Old == 0 && (r.Doubtful || (r.unwatched && c.mayHaveBeenFilled(r.PodsAt)))
+	// A pod that came unseen may have replaced one that was ready.
+	if r.unwatched && slices.ContainsFunc(c.fresh, func(p *Pod) bool { return p.created.After(r.PodsAt) }) {
+		r.RestartClock(d.now)
+	}
 	r.unwatched = false
 	if d.proves(c) {
 		d.succeed(c)

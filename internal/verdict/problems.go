@@ -117,7 +117,7 @@ func (d *Decision) noteProblems(found []v1.Problem) {
 
 // Shorten makes a message one line of bounded length.
 func Shorten(message string) string {
-	message = strings.Join(strings.Fields(message), " ")
+	message = strings.Join(strings.Fields(strings.ToValidUTF8(message, "\uFFFD")), " ")
 	if len(message) <= maxMessageBytes {
 		return message
 	}

@@ -158,12 +158,15 @@ func TestProblemsComeOnlyFromThisRevision(t *testing.T) {
 	require.Empty(t, w.rollout.Problems)
 }
 
+// The cached pods can be ahead of the workload, and have become ready only after it was replaced.
 func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
-	for cause, want := range map[v1.Cause]v1.State{v1.CauseTemplate: v1.StateSucceeded, v1.CauseRollback: v1.StateUnknown} {
-		w := newWorld(t, workload.StatefulSet, cause, `"replicas": 2`)
-		w.status(rolling)
-		w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
-		require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
+	for _, cause := range []v1.Cause{v1.CauseTemplate, v1.CauseRollback} {
+		for status, want := range map[string]v1.State{twoDone: v1.StateSucceeded, rolling: v1.StateUnknown} {
+			w := newWorld(t, workload.StatefulSet, cause, `"replicas": 2`)
+			w.status(status)
+			w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
+			require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
+		}
 	}
 }
 

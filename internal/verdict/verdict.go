@@ -75,9 +75,11 @@ func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
 	}
 }
 
-// RestartClock allows a whole new deadline, for when nobody saw whether the rollout was held.
-func (r *Rollout) RestartClock(now time.Time) {
-	r.Clock.restart(now)
+// RestartClock allows a whole new deadline from a moment, for when nobody saw whether the rollout was held, or it could not move.
+func (r *Rollout) RestartClock(from time.Time) {
+	if from.After(r.Clock.IdleSince) {
+		r.Clock.restart(from)
+	}
 }
 
 // Resume has the next judgement allow for a time that was not watched.

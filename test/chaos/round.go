@@ -69,11 +69,17 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 	working.Wait()
 	r.waiting.Wait()
 
+	if err != nil {
+		return err
+	}
 	var records []v1.RolloutRecord
-	if err := cmp.Or(err, until(ctx, "every rollout to end or be held", func() (bool, error) {
+	if err := until(ctx, "every rollout to end or be held", func() (done bool, err error) {
 		records, err = r.list(ctx, r.namespace)
 		return !slices.ContainsFunc(records, func(r v1.RolloutRecord) bool { return r.Status.State == v1.StateProgressing }), err
-	}), r.account.catchUp(ctx), r.check(ctx, records), r.told.askAgain(ctx)); err != nil {
+	}); err != nil {
+		return err
+	}
+	if err := cmp.Or(r.account.catchUp(ctx), r.check(ctx, records), r.told.askAgain(ctx)); err != nil {
 		return err
 	}
 	return namespaces.Delete(ctx, r.namespace, metav1.DeleteOptions{})
@@ -89,7 +95,7 @@ func (r *round) strikeAll(ctx context.Context, faults []fault) error {
 		return err
 	}
 	for len(faults) > 0 {
-		if err := sleep(ctx, between(dice, time.Second, 3*time.Second)); err != nil {
+		if err := sleep(ctx, between(dice, 0, 2*time.Second)); err != nil {
 			return err
 		}
 		n := 1

@@ -128,6 +128,8 @@ func (t *told) askAgain(ctx context.Context) error {
 	t.mu.Lock()
 	verdicts := maps.Clone(t.verdicts)
 	t.mu.Unlock()
+	var asking sync.WaitGroup
+	defer asking.Wait()
 	missing := 0
 	for id, first := range verdicts {
 		switch {
@@ -137,9 +139,11 @@ func (t *told) askAgain(ctx context.Context) error {
 		case missing < 10:
 			missing++
 			t.report.count("lost IDs asked about")
-			if a := t.ask(ctx, nil, "status", id); a.code != 15 {
-				t.report.violate(sameAnswer, "the lost %s gives exit %d: %s", id, a.code, a.said)
-			}
+			asking.Go(func() {
+				if a := t.ask(ctx, nil, "status", id); a.code != 15 {
+					t.report.violate(sameAnswer, "the lost %s gives exit %d: %s", id, a.code, a.said)
+				}
+			})
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -71,8 +72,15 @@ func (a *audit) checkVerdict(r *v1.RolloutRecord) {
 	wrong := func(p promise, why string) {
 		a.violate(p, g, "%s (%s) is %s, %q, but %s; its pods went %v", r.Name, r.Spec.Cause, status.State, status.Message, why, s.samples[max(0, len(s.samples)-6):])
 	}
-	if (status.State == v1.StateSucceeded || status.RecoveredAt != nil) && !s.completedBy(time.Now()) {
-		wrong(noFalseSuccess, "its pods were never complete")
+	if completed := cmp.Or(status.RecoveredAt, status.FinishedAt); status.State == v1.StateSucceeded || status.RecoveredAt != nil {
+		by := completed.Add(slack)
+		// A clock that was an hour back gives no time to go by.
+		if by.Before(s.from.Add(-time.Minute)) {
+			by = time.Now()
+		}
+		if !s.completedBy(by) {
+			wrong(noFalseSuccess, "its pods had not been complete by then")
+		}
 	}
 	switch status.State {
 	case v1.StateFailed:

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -136,11 +137,14 @@ func TestALostVolumeAndAnOlderCopy(t *testing.T) {
 			for _, r := range lost {
 				require.Equal(t, v1.ReasonHistoryLost, s.Status(v1.StateUnknown, r.Name).Status.Reason)
 			}
+			s.Wait(open).Ends(v1.StateUnknown)
+			s.Wrap(app{Name: "open", Image: s.Image(1), ConfigMap: "gate"}.JSON(), "--", env.Kubectl, "apply", "-f", "-").Exits(0)
 			require.Equal(t, "admin", s.Status(v1.StateUnknown, lost[3].Name).Spec.Actor.Username)
 			adopted := wait(s, "deploy/web").Ends(v1.StateSucceeded)
 			require.Equal(t, v1.CauseAdopted, adopted.Spec.Cause)
 			require.NotEmpty(t, harness.Events(adopted, v1.EventGap))
 			require.Contains(t, s.Kubectl("get", "rollstampstatus", v1.StatusName, "-o", "jsonpath={.recorder.gaps[*].reason}"), v1.ReasonHistoryLost)
+			diagnosed(s, s.Rollstamp("doctor"), 0, "warn +recorder .* found its history lost")
 			if restored {
 				require.Equal(t, early, s.Status(v1.StateSucceeded, "deploy/quiet"))
 			}
@@ -166,6 +170,34 @@ func TestAnOutageLongerThanTheDeadline(t *testing.T) {
 	s.Wait(replies["finishes"]).Ends(v1.StateSucceeded)
 	s.Wait(replies["crashes-later"]).Ends(v1.StateUnknown)
 	s.Wait(replies["stuck"]).Ends(v1.StateFailed)
+}
+
+func TestACrashInAnOutageDoesNotSettle(t *testing.T) {
+	s := env.NewSpace(t)
+	r := s.Roll(app{Image: s.Image(1)})
+	var window time.Duration
+	during(s, installation.Recorder.Process, func() {
+		// A crash is dated in whole seconds, and must fall after the completion.
+		s.Eventually("a second to pass", func() bool { return time.Since(r.Status.FinishedAt.Time) > time.Second })
+		s.Kubectl("annotate", "pods", "--all", kubelet.Dead+"=true")
+		s.Kubectl("wait", "deploy/web", "--for=condition=Available=false")
+		window = time.Since(r.Status.FinishedAt.Time)
+	})
+	// Whether the pod still shows that crash, or by now a later one, decides between the two.
+	require.Contains(t, []int{10, 15}, s.Rollstamp("wait", r.Name, "--settle", window.String()).Code)
+}
+
+func TestTimeWithoutTheAPIServerCountsTowardsNoDeadline(t *testing.T) {
+	s := env.NewSpace(t)
+	waiter := s.Wait(s.Apply(app{Image: harness.Broken, Deadline: "10s"})).Says("problem: ")
+	lag := func() float64 { return metric(s, installation.Recorder.Metrics, "rollstamp_recorder_lag_seconds") }
+	var back time.Time
+	during(s, cluster.APIServer, func() {
+		s.Eventually("the deadline to pass", func() bool { return lag() > 10 })
+		back = time.Now()
+	})
+	require.Greater(t, waiter.Ends(v1.StateFailed).Status.FinishedAt.Sub(back), 8*time.Second)
+	s.Eventually("the lag to go", func() bool { return lag() < 1 })
 }
 
 func TestAWriteToAWorkloadThatWasThenDeletedUnseenIsUnknown(t *testing.T) {
@@ -206,10 +238,10 @@ func TestReadersThatStallHoldUpNobody(t *testing.T) {
 		_, err := cluster.Client.AppsV1().Deployments(s.Namespace).Patch(t.Context(), "web", types.MergePatchType,
 			fmt.Appendf(nil, `{"spec": {"minReadySeconds": %d}}`, generation), metav1.PatchOptions{})
 		require.NoError(t, err)
-		for event := range reader.ResultChan() {
-			if event.Object.(*v1.RolloutRecord).Status.ObservedGeneration >= generation {
-				break
-			}
+		for seen := int64(0); seen < generation; {
+			record, open := (<-reader.ResultChan()).Object.(*v1.RolloutRecord)
+			require.True(t, open, "the reader was cut off")
+			seen = record.Status.ObservedGeneration
 		}
 	}
 	require.Greater(t, s.Status(v1.StateSucceeded, "deploy/web").Status.ObservedGeneration, int64(118))

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,7 +73,7 @@ func TestOneAtATime(t *testing.T) {
 }
 
 func TestOneAtATimeAdmitsOneOfManyAtOnce(t *testing.T) {
-	s := guarded(parallel(t), v1.LabelOneAtATime)
+	s := guarded(env.NewSpace(t), v1.LabelOneAtATime)
 	s.Roll(app{Image: s.Image(1)})
 	admitted := make(chan struct{}, 10)
 	var writers sync.WaitGroup
@@ -81,6 +82,8 @@ func TestOneAtATimeAdmitsOneOfManyAtOnce(t *testing.T) {
 			patch := fmt.Sprintf(`{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "localhost/broken:%d"}]}}}}`, n)
 			if _, err := cluster.Client.AppsV1().Deployments(s.Namespace).Patch(t.Context(), "web", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}); err == nil {
 				admitted <- struct{}{}
+			} else {
+				assert.ErrorContains(t, err, "one rollout at a time")
 			}
 		})
 	}

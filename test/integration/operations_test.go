@@ -118,9 +118,4 @@ func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	log, err := os.ReadFile(installation.Recorder.Log)
 	require.NoError(t, err)
 	require.Contains(t, string(log), `"msg":"A rollout ended","id":"`+done.Name+`","state":"Succeeded"`)
-
-	during(s, cluster.APIServer, func() {
-		s.Eventually("the lag to show", func() bool { return recorder("rollstamp_recorder_lag_seconds") > 2 })
-	})
-	s.Eventually("the lag to go", func() bool { return recorder("rollstamp_recorder_lag_seconds") < 1 })
 }

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/clock"
+)
+
+func TestAJumpOfTheClustersClockNeitherShortensNorStretchesAWait(t *testing.T) {
+	for _, jump := range []time.Duration{0, time.Hour, -time.Hour} {
+		at := metav1.NewMicroTime(time.Now().Add(jump))
+		for _, status := range []v1.RolloutRecordStatus{
+			{State: v1.StateProgressing, Problems: []v1.Problem{{Type: v1.ProblemCrash, Since: at}}},
+			{State: v1.StateSucceeded, FinishedAt: &at},
+		} {
+			status.Timeline = []v1.Event{{Sequence: 1, Time: at}}
+			a := &answer{record: &v1.RolloutRecord{}, cluster: &cluster{clock: clock.Steady(), display: &display{out: io.Discard, now: time.Now}}}
+			a.update(&v1.RolloutRecord{Status: status})
+			done, due := (&waiter{failsFast: true, failFast: 10 * time.Minute, settle: 10 * time.Minute}).assess(a)
+			require.False(t, done)
+			require.WithinDuration(t, time.Now().Add(10*time.Minute), due, time.Minute, "%s, %s", jump, status.State)
+		}
+	}
+}
