@@ -95,7 +95,9 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 		field("  By", status.WorkloadDeletedBy.Username)
 	}
 
-	fmt.Fprintln(w, "\nTimeline:")
+	if len(status.Timeline) > 0 {
+		fmt.Fprintln(w, "\nTimeline:")
+	}
 	var previous int64
 	for _, event := range status.Timeline {
 		if omitted := event.Sequence - previous - 1; omitted > 0 {

@@ -95,7 +95,7 @@ func (r *round) strikeAll(ctx context.Context, faults []fault) error {
 		return err
 	}
 	for len(faults) > 0 {
-		if err := sleep(ctx, between(dice, 0, 2*time.Second)); err != nil {
+		if err := sleep(ctx, between(dice, 0, time.Second)); err != nil {
 			return err
 		}
 		n := 1
@@ -129,14 +129,14 @@ func (f fault) excludes(other fault) bool {
 	return f.target == other.target || f.target == history || other.target == history
 }
 
-// awaitCurrent returns once the recorder has had all its watches open for a moment.
+// awaitCurrent returns once the recorder has all its watches open. A lag of zero can be two seconds old.
 func (w *world) awaitCurrent(ctx context.Context) error {
 	since := time.Now()
 	return until(ctx, "the recorder to be current", func() (bool, error) {
 		if status, err := w.records.Status(ctx); err != nil || status.Recorder == nil || status.Recorder.LagSeconds > 0 {
 			since = time.Now()
 		}
-		return time.Since(since) > time.Second, nil
+		return time.Since(since) > 2100*time.Millisecond, nil
 	})
 }
 
