@@ -151,7 +151,7 @@ func (r *round) stall(ctx context.Context) error {
 			return err
 		}
 		// Another fault may keep it from opening.
-		if response, err := client.Do(request); err == nil { //nolint:bodyclose // the round's end closes it
+		if response, err := client.Do(request); err == nil {
 			context.AfterFunc(ctx, func() { _ = response.Body.Close() })
 		}
 	}
