@@ -36,6 +36,8 @@ const (
 	EventOverrode EventType = "Overrode"
 	// EventClaimed carries claims that the actor attached.
 	EventClaimed EventType = "Claimed"
+	// EventRunning carries all that the template's pods run from then on, which may be nothing.
+	EventRunning EventType = "Running"
 	// EventGap states that generations passed unobserved, or that their history was lost.
 	EventGap EventType = "Gap"
 )
@@ -68,6 +70,9 @@ type Event struct {
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Pods are the counts at this moment.
 	Pods *PodCounts `json:"pods,omitempty"`
+	// Running is what the template's pods run.
+	// +listType=atomic
+	Running []RunningImage `json:"running,omitempty"`
 	// Problem is the one that appeared, cleared, or degraded the rollout.
 	Problem *Problem `json:"problem,omitempty"`
 	// Claims are those that were attached.

@@ -25,6 +25,9 @@ type RolloutRecordList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Coverage is set if the list selects by time.
+	Coverage *Coverage `json:"coverage,omitempty"`
+
 	Items []RolloutRecord `json:"items"`
 }
 
@@ -52,6 +55,21 @@ type RolloutRecordSpec struct {
 	Images []string `json:"images,omitempty"`
 	// TemplateDigest identifies the pod template, which is itself never stored.
 	TemplateDigest string `json:"templateDigest,omitempty"`
+	// Previous is the ID of the workload's rollout before this one.
+	Previous string `json:"previous,omitempty"`
+	// PreviousImages are that rollout's images.
+	// +listType=atomic
+	PreviousImages []string `json:"previousImages,omitempty"`
+	// ChangedPaths are where the write changed the pod template. They are absent if the recorder did not see the version before it.
+	// +listType=atomic
+	ChangedPaths []string `json:"changedPaths,omitempty"`
+	// ChangeCause is the workload's kubernetes.io/change-cause annotation after the write.
+	ChangeCause string `json:"changeCause,omitempty"`
+	// Labels are the workload's, when the rollout was recorded. Label selectors go by them.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Owners are what the workload's labels and annotations then said that it belongs to. They are not authenticated.
+	// +listType=atomic
+	Owners []Owner `json:"owners,omitempty"`
 	// Actor made the write. It is absent unless the write carried a valid stamp.
 	Actor *Actor `json:"actor,omitempty"`
 	// StartedAt is when the write was admitted or, without a stamp, first seen.
@@ -68,6 +86,26 @@ type WorkloadReference struct {
 	UID types.UID `json:"uid"`
 	// NamespaceUID tells apart namespaces that had the same name.
 	NamespaceUID types.UID `json:"namespaceUID,omitempty"`
+}
+
+// Owner is something that manages a workload.
+type Owner struct {
+	// Kind is "Helm release", "Argo CD Application", "Flux Kustomization", "Flux HelmRelease" or that of a controlling owner reference.
+	Kind string `json:"kind"`
+	// Name is the owner's name, after its namespace and a slash where that is known.
+	Name string `json:"name"`
+}
+
+// RunningImage is an image that a container was started from.
+type RunningImage struct {
+	// Image is the name in the pod's spec.
+	Image string `json:"image"`
+	// Digest is what the kubelet says that this name resolved to.
+	Digest string `json:"digest,omitempty"`
+	// FormerDigest is another that the same name meant in this workload, then or just before.
+	FormerDigest string `json:"formerDigest,omitempty"`
+	// Inherited is true if the pod is left from an earlier template, of which no rollout is known.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Actor is who made a write, as the API server authenticated them.
@@ -109,6 +147,14 @@ type RolloutRecordStatus struct {
 	Claims Claims `json:"claims,omitempty"`
 	// Pods are the latest recorded counts.
 	Pods *PodCounts `json:"pods,omitempty"`
+	// Running is what the pods of its template run now or, in a list by runningAt, ran then. A Scale rollout has no template of its own.
+	// +listType=atomic
+	Running []RunningImage `json:"running,omitempty"`
+	// RunningUncertain is true if those pods came and went so often that Running only says what may have run.
+	RunningUncertain bool `json:"runningUncertain,omitempty"`
+	// Ran is all that those pods have ever run.
+	// +listType=atomic
+	Ran []RunningImage `json:"ran,omitempty"`
 	// Problems are what is wrong now or, once the state is final, what was wrong then.
 	// +listType=atomic
 	Problems []Problem `json:"problems,omitempty"`

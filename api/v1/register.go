@@ -14,8 +14,14 @@ const (
 	ResourceRecords   = "rolloutrecords"
 	ResourceLocations = "rolloutlocations"
 	ResourceStatuses  = "rollstampstatuses"
+	// ResourceJournals is a namespace's journal, and ResourceClusterJournals the whole one.
+	ResourceJournals        = "rolloutjournals"
+	ResourceClusterJournals = "clusterrolloutjournals"
 	// SubresourceClaims belongs to rolloutrecords.
 	SubresourceClaims = "claims"
+	// SubresourceCheck belongs to both journals, and SubresourceBackup to the whole one.
+	SubresourceCheck  = "check"
+	SubresourceBackup = "backup"
 )
 
 // Annotations on a workload's own metadata.
@@ -60,14 +66,28 @@ const (
 	FieldWorkloadName = "spec.workload.name"
 	FieldWorkloadUID  = "spec.workload.uid"
 	FieldNamespaceUID = "spec.workload.namespaceUID"
+	FieldActor        = "spec.actor.username"
+	FieldCause        = "spec.cause"
+	FieldPrevious     = "spec.previous"
 	FieldState        = "status.state"
 	// FieldClaimPrefix is followed by a claim's key.
 	FieldClaimPrefix = "status.claims."
 )
 
+// Terms of a field selector that are no field. They take only "=", and times are in RFC 3339.
+const (
+	// FieldImage is an image of the template or one that ran: a name, a name with its tag, or a digest.
+	FieldImage = "image"
+	// FieldSince and FieldUntil bound spec.startedAt, and are both included.
+	FieldSince = "since"
+	FieldUntil = "until"
+	// FieldRunningAt lists the rollouts that had pods at a moment, with status.running as it was then.
+	FieldRunningAt = "runningAt"
+)
+
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{}, &RolloutClaims{}, &RollstampStatus{})
+	scheme.AddKnownTypes(GroupVersion, &RolloutRecord{}, &RolloutRecordList{}, &RolloutLocation{}, &RolloutClaims{}, &RollstampStatus{}, &RolloutJournal{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

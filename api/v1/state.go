@@ -77,4 +77,9 @@ const (
 	ReasonMetadataChanged = "MetadataChanged"
 	ReasonDefaultsChanged = "DefaultsChanged"
 	ReasonInvalidStamp    = "InvalidStamp"
+	// ReasonChangeCause is kubernetes.io/change-cause being set after the write. The message is its value.
+	ReasonChangeCause = "ChangeCause"
 )
+
+// ReasonUncertain is the reason of an [EventRunning] from which on pods that stop are no longer recorded.
+const ReasonUncertain = "Uncertain"

@@ -58,14 +58,31 @@ type RecorderStatus struct {
 	// Gaps are the latest 100 periods of which the history may be incomplete, and the latest loss, oldest first.
 	// +listType=atomic
 	Gaps []Gap `json:"gaps,omitempty"`
+	// PrunedBefore is the time before which retention has removed rollouts.
+	PrunedBefore *metav1.Time `json:"prunedBefore,omitempty"`
+}
+
+// Coverage is what the history cannot tell of a period.
+type Coverage struct {
+	// Began is when the history began.
+	Began metav1.Time `json:"began"`
+	// Latest is when it was last written to.
+	Latest metav1.Time `json:"latest"`
+	// PrunedBefore is the time before which retention has removed rollouts.
+	PrunedBefore *metav1.Time `json:"prunedBefore,omitempty"`
+	// Gaps are the latest 100 that overlap the period, oldest first.
+	// +listType=atomic
+	Gaps []Gap `json:"gaps,omitempty"`
 }
 
 // Gap is a period whose writes may have left no record.
 type Gap struct {
 	// Reason is Unobserved if nothing was watching, or HistoryLost if the volume was lost or an older copy restored.
 	Reason string `json:"reason"`
-	// From errs on the early side. It is absent if all history before To was lost.
+	// From errs on the early side. It is absent for a loss.
 	From *metav1.Time `json:"from,omitempty"`
+	// KeptUntil is how far the older copy reached, if one was restored.
+	KeptUntil *metav1.Time `json:"keptUntil,omitempty"`
 	// To is when the recorder had caught up again.
 	To metav1.Time `json:"to"`
 }

@@ -11,6 +11,11 @@ func (in Actor) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Coverage) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Coverage"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Event) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.Event"
 }
@@ -31,6 +36,11 @@ func (in Installation) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Owner) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Owner"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PodCounts) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.PodCounts"
 }
@@ -48,6 +58,11 @@ func (in RecorderStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutClaims) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.RolloutClaims"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RolloutJournal) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.RolloutJournal"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -78,6 +93,11 @@ func (in RolloutRecordStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RollstampStatus) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.RollstampStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RunningImage) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.RunningImage"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

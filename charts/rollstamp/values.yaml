@@ -52,6 +52,11 @@ recorder:
     size: 5Gi
     # Empty means the cluster's default class. It cannot change after the install.
     className: ""
+  retention:
+    # Prunes rollouts whose last pod stopped longer ago than this, as in `400d`. Empty keeps all.
+    age: ""
+    # Prunes the oldest rollouts to keep the history below this, as in `4Gi`. Empty keeps all.
+    size: ""
   # Lets only the webhook replicas connect, where the network plugin enforces that.
   networkPolicy: true
   # Its memory grows with the number of pods in the cluster, so it has no limit here.

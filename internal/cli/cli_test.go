@@ -83,24 +83,3 @@ func TestTheFirstCodeThatAppliesWins(t *testing.T) {
 		require.Equal(t, want, r.finish(t.Context(), outcome{answers: all}))
 	}
 }
-
-func TestImagesMatchAsPeopleTypeThem(t *testing.T) {
-	digest := "@sha256:" + strings.Repeat("a", 64)
-	for _, c := range []struct {
-		asked, recorded string
-		want            bool
-	}{
-		{"nginx:1.27", "docker.io/library/nginx:1.27", true},
-		{"nginx", "nginx:latest", true},
-		{"nginx:1.27", "nginx:1.27" + digest, true},
-		{"nginx" + digest, "nginx:1.27" + digest, true},
-		{"Not:A:Name", "Not:A:Name", true},
-		{"nginx", "nginx:1.27", false},
-		{"nginx", "nginx" + digest, false},
-		{"nginx:1.2", "nginx:1.27", false},
-		{"nginx:1.27" + digest, "nginx:1.27", false},
-		{"nginx:1.27", "example.com/nginx:1.27", false},
-	} {
-		require.Equal(t, c.want, sameImage(c.asked, c.recorded), "%+v", c)
-	}
-}

@@ -27,8 +27,10 @@ const (
 
 // cluster asks one cluster's Rollstamp, through outages.
 type cluster struct {
-	client *query.Client
+	client query.Source
+	// Either config is set, or file names the backup that stands in for a cluster.
 	config *rest.Config
+	file   string
 	// clock tells the time that records are dated by.
 	clock *clock.Clock
 	// namespace is the one of the flag or the kubeconfig.
@@ -59,7 +61,7 @@ func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (
 			failure, failedAt = err, time.Now()
 		}
 		switch waited := time.Since(began); {
-		case err == nil || (!transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err))),
+		case err == nil, c.file != "", !transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
 			!c.reached.Load() && waited > firstContactPatience,
 			!c.patient && waited > outagePatience:
 			return result, err
@@ -87,6 +89,8 @@ func mayBeStarting(err error) bool {
 func (c *cluster) explain(ctx context.Context, err error, namespace string) error {
 	var status apierrors.APIStatus
 	switch {
+	case c.file != "":
+		return cannotRead(c.file, err)
 	case !errors.As(err, &status):
 		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, query.Cause(err))
 	case apierrors.IsUnauthorized(err):
@@ -106,7 +110,8 @@ func (c *cluster) explain(ctx context.Context, err error, namespace string) erro
 func (c *cluster) notInstalled(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, firstContactPatience)
 	defer cancel()
-	return apierrors.IsNotFound(c.client.Discover(ctx))
+	client, remote := c.client.(*query.Client)
+	return remote && apierrors.IsNotFound(client.Discover(ctx))
 }
 
 // pause reports whether the time passed before the context ended.

@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
@@ -17,7 +21,7 @@ import (
 
 func newDescribeCommand(a *app) *cobra.Command {
 	q := &question{app: a}
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "describe (ID | TYPE/NAME)",
 		Short: "Show one rollout and its timeline",
 		Long:  "Show one rollout and its timeline. For a workload, that is its latest rollout.\nThe exit code is 0 whatever the rollout's state.",
@@ -39,16 +43,80 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return describe(a.Out, record)
+			before, after, err := c.neighbours(cmd.Context(), record)
+			if err != nil {
+				return err
+			}
+			return describe(a.Out, record, before, after)
 		},
 	}
+	a.addDBFlag(cmd)
+	return cmd
 }
 
-func describe(out io.Writer, r *v1.RolloutRecord) error {
+// neighbours returns the workload's rollouts before and after one. Either may be nil.
+func (c *cluster) neighbours(ctx context.Context, r *v1.RolloutRecord) (before, after *v1.RolloutRecord, err error) {
+	if r.Name == "" || r.Spec.Workload.Name == "" {
+		return nil, nil, nil
+	}
+	if r.Spec.Previous != "" {
+		if before, err = c.get(ctx, r.Namespace, r.Spec.Previous); apierrors.IsNotFound(err) {
+			before = nil
+		} else if err != nil {
+			return nil, nil, c.explain(ctx, err, r.Namespace)
+		}
+	}
+	next := sameWorkload(r)
+	next[v1.FieldPrevious] = r.Name
+	// This version asks for the history as it is, which holds also while the recorder cannot write.
+	for page, err := range c.pages(ctx, r.Namespace, metav1.ListOptions{FieldSelector: next.AsSelector().String(), ResourceVersion: "0"}) {
+		if err != nil {
+			return nil, nil, err
+		} else if len(page.Items) > 0 {
+			return before, &page.Items[0], nil
+		}
+	}
+	return before, nil, nil
+}
+
+// gitOpsAccounts are the service accounts that Argo CD and Flux write as, and gitOpsTools the names that they give themselves under any other.
+var (
+	gitOpsAccounts = []string{"argocd-application-controller", "argocd-manager", "kustomize-controller", "helm-controller"}
+	gitOpsTools    = []string{"argocd-controller", "kustomize-controller", "helm-controller"}
+)
+
+func isGitOps(actor *v1.Actor) bool {
+	name, isAccount := strings.CutPrefix(actor.Username, "system:serviceaccount:")
+	return isAccount && (slices.Contains(gitOpsTools, actor.FieldManager) ||
+		slices.ContainsFunc(gitOpsAccounts, func(account string) bool { return strings.HasSuffix(name, account) }))
+}
+
+func describeOwners(owners []v1.Owner) []string {
+	var names []string
+	for _, owner := range owners {
+		names = append(names, owner.Kind+" "+owner.Name)
+	}
+	return names
+}
+
+func describeNeighbour(r *v1.RolloutRecord) string {
+	return fmt.Sprintf("%s: %s by %s at %s, %s", r.Name, r.Spec.Cause, query.ActorName(r.Spec.Actor), formatTime(&r.Spec.StartedAt), query.StateLabel(r))
+}
+
+func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	field := func(label, value string) {
 		if value != "" {
 			fmt.Fprintf(w, "%s:\t%s\n", label, printable(value))
+		}
+	}
+	list := func(label string, values []string) {
+		for i, value := range values {
+			if i == 0 {
+				field(label, value)
+			} else {
+				fmt.Fprintf(w, "\t%s\n", printable(value))
+			}
 		}
 	}
 	moment := func(label string, t *metav1.MicroTime) {
@@ -65,16 +133,43 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 		field("Cause", string(spec.Cause))
 		field("Generation", fmt.Sprint(spec.Generation))
 	}
+	field("Labels", labels.Set(spec.Labels).String())
+	list("Managed by", describeOwners(spec.Owners))
 	field("Images", imageList(r))
+	if slices.Equal(spec.PreviousImages, spec.Images) && spec.Previous != "" {
+		field("  Before", "the same")
+	} else {
+		field("  Before", joinList(spec.PreviousImages))
+	}
+	var ran []string
+	for _, image := range status.Ran {
+		ran = append(ran, describeImage(image))
+	}
+	list("  Ran", ran)
+	list("Changed", spec.ChangedPaths)
+	if len(spec.ChangedPaths) == 0 && slices.Contains([]v1.Cause{v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback}, spec.Cause) {
+		field("Changed", "not known, since the recorder did not see the version before")
+	}
+	if before != nil && before.Spec.ChangeCause == spec.ChangeCause && spec.ChangeCause != "" {
+		field("Change cause", spec.ChangeCause+" (as for the rollout before)")
+	} else {
+		field("Change cause", spec.ChangeCause)
+	}
+	for _, event := range status.Timeline {
+		if event.Reason == v1.ReasonChangeCause {
+			field("Change cause", event.Message+" (set at "+formatTime(&event.Time)+")")
+		}
+	}
 	field("Actor", query.ActorName(spec.Actor))
 	if actor := spec.Actor; actor != nil {
 		field("  Groups", strings.Join(actor.Groups, ", "))
 		field("  Credential", actor.CredentialID)
 		field("  Tool", actor.FieldManager)
+		if isGitOps(actor) {
+			field("  Note", "this is a GitOps controller; who changed its source is not known here")
+		}
 	}
-	for _, claim := range describeClaims(status.Claims) {
-		field("Claimed", claim)
-	}
+	list("Claimed", describeClaims(status.Claims))
 	field("State", query.StateLabel(r))
 	field("  Reason", status.Reason)
 	field("  Message", status.Message)
@@ -94,6 +189,14 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 	if status.WorkloadDeletedBy != nil {
 		field("  By", status.WorkloadDeletedBy.Username)
 	}
+	if before != nil {
+		field("Previous", describeNeighbour(before))
+	} else if spec.Previous != "" {
+		field("Previous", spec.Previous+", which is older than the history")
+	}
+	if after != nil {
+		field("Next", describeNeighbour(after))
+	}
 
 	if len(status.Timeline) > 0 {
 		fmt.Fprintln(w, "\nTimeline:")
@@ -104,8 +207,8 @@ func describe(out io.Writer, r *v1.RolloutRecord) error {
 			fmt.Fprintf(w, "  ...\t(%d more)\n", omitted)
 		}
 		previous = event.Sequence
-		after := max(0, event.Time.Sub(spec.StartedAt.Time)).Round(100 * time.Millisecond)
-		fmt.Fprintf(w, "  +%s\t%s\n", after, printable(describeEvent(event)))
+		offset := max(0, event.Time.Sub(spec.StartedAt.Time)).Round(100 * time.Millisecond)
+		fmt.Fprintf(w, "  +%s\t%s\n", offset, printable(describeEvent(event)))
 	}
 	return w.Flush()
 }

@@ -63,7 +63,7 @@ func (d *display) update(r *v1.RolloutRecord) {
 			continue
 		}
 		d.rollouts[i] = r
-		if event.Type != v1.EventClaimed && (event.Type != v1.EventProgress || !d.live) {
+		if event.Type != v1.EventClaimed && event.Type != v1.EventRunning && (event.Type != v1.EventProgress || !d.live) {
 			d.line("%s: %s", query.WorkloadName(r), describeEvent(event))
 		}
 	}

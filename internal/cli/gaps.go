@@ -26,12 +26,14 @@ func (c *cluster) current(ctx context.Context) (*v1.RecorderStatus, error) {
 }
 
 func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.RecorderStatus, error) {
-	pause(ctx, time.Until(moment.Add(lagPrecision)))
+	if c.file == "" {
+		pause(ctx, time.Until(moment.Add(lagPrecision)))
+	}
 	return ask(ctx, c, func(ctx context.Context) (*v1.RecorderStatus, error) {
 		status, err := c.client.Status(ctx)
 		switch r := status.Recorder; {
-		case err != nil:
-			return nil, err
+		case err != nil || c.file != "":
+			return r, err
 		case r == nil:
 			return nil, apierrors.NewServiceUnavailable("the recorder is not reachable")
 		case r.WriteError != "":
@@ -45,7 +47,7 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 
 // absence is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
 // the recorder must have seen everything up to now, and lookUp is repeated. It returns a stand-in if the write lies in a gap.
-func (c *cluster) absence(ctx context.Context, written time.Time, lookUp func()) (*v1.RolloutRecord, error) {
+func (c *cluster) absence(ctx context.Context, what string, written time.Time, lookUp func() (found bool)) (*v1.RolloutRecord, error) {
 	missed := time.Now()
 	recorder, err := c.current(ctx)
 	if err == nil && (c.patient || unrecorded(recorder.Gaps, written) != nil) {
@@ -54,7 +56,9 @@ func (c *cluster) absence(ctx context.Context, written time.Time, lookUp func())
 	if err != nil {
 		return nil, c.explain(ctx, err, c.namespace)
 	}
-	lookUp()
+	if !lookUp() && recorder.PrunedBefore != nil && written.Before(recorder.PrunedBefore.Time) {
+		return nil, fmt.Errorf("%s is older than the history, which is pruned before %s; ask a backup from then, with --db", what, formatMoment(recorder.PrunedBefore.Time))
+	}
 	return unrecorded(recorder.Gaps, written), nil
 }
 
@@ -74,7 +78,7 @@ func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
 	}
 	message := "it has no record, and dates from a time when the recorder was not watching"
 	if gap.Reason == v1.ReasonHistoryLost {
-		message = fmt.Sprintf("it has no record, and history from before %s was lost", formatTime(&metav1.MicroTime{Time: gap.To.Time}))
+		message = fmt.Sprintf("it has no record, and history from before %s was lost", formatMoment(gap.To.Time))
 	}
 	return &v1.RolloutRecord{
 		Spec:   v1.RolloutRecordSpec{StartedAt: metav1.NewMicroTime(written)},

@@ -3,128 +3,170 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 )
 
-var allStates = []v1.State{
-	v1.StateProgressing, v1.StateHeld, v1.StateSucceeded, v1.StateFailed, v1.StateSuperseded, v1.StateDeleted, v1.StateUnknown,
-}
-
 type historyOptions struct {
-	*app
-	printer       printer
-	allNamespaces bool
-	state         string
-	since         time.Duration
-	claims        []string
-	limit         int
+	selection
+	printer printer
+	watch   bool
+
+	// shown has the state in which a watch last printed each rollout, and began is when that watch started.
+	shown map[string]string
+	began time.Time
 }
 
 func newHistoryCommand(a *app) *cobra.Command {
-	o := &historyOptions{app: a}
+	o := &historyOptions{selection: selection{app: a}}
 	cmd := &cobra.Command{
 		Use:   "history [TYPE/NAME]",
 		Short: "List rollouts, newest first",
 		Example: `  rollstamp history deploy/web
-  rollstamp history -A --state failed --since 24h`,
+  rollstamp history -A --state failed --since 7d
+  rollstamp history -A --actor alice --since 2026-03-01 --until 2026-03-31
+  rollstamp history --image shop/web -l team=shop --watch`,
 		ValidArgsFunction: a.completeWorkloads,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			selector, err := o.selector(args)
+			if err := errors.Join(o.printer.validate(), o.read(cmd, args)); err != nil {
+				return err
+			}
+			if o.watch && o.db != "" {
+				return errors.New("a backup does not change; pass --watch or --db")
+			}
+			c, err := o.connect()
 			if err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), selector)
+			return o.run(cmd.Context(), c)
 		},
 	}
 	o.printer.addFlags(cmd)
-	flags := cmd.Flags()
-	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list across all namespaces")
-	flags.StringVar(&o.state, "state", "", "only rollouts in this state")
-	flags.DurationVar(&o.since, "since", 0, "only rollouts that started within this long, such as 90m")
-	flags.StringArrayVar(&o.claims, "claim", nil, "only rollouts with this claim, such as commit=SHA")
-	flags.IntVar(&o.limit, "limit", 0, "list no more than this many (default: all)")
-	completeFlag(cmd, "state", allStates...)
+	o.addHistoryFlags(cmd)
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on, and print each rollout that starts or changes its state")
 	return cmd
 }
 
-func (o *historyOptions) selector(args []string) (fields.Set, error) {
-	if err := o.printer.validate(); err != nil {
-		return nil, err
+func (o *historyOptions) run(ctx context.Context, c *cluster) error {
+	var all v1.RolloutRecordList
+	if o.watch {
+		o.shown = map[string]string{}
 	}
-	targets, err := parseTargets(args)
-	selector := fields.Set{}
-	switch {
-	case err != nil:
-		return nil, err
-	case o.since < 0 || o.limit < 0:
-		return nil, errors.New("--since and --limit cannot be negative")
-	case len(targets) > 1 || (len(targets) == 1 && targets[0].id != ""):
-		return nil, errors.New("history takes one workload such as deploy/web, or none; for one rollout, run: rollstamp describe ID")
-	case len(targets) == 1:
-		selector = targets[0].fields()
-	}
-	if o.state != "" {
-		state, known := parseState(o.state, allStates)
-		if !known {
-			return nil, fmt.Errorf("there is no state %q; --state takes one of %v", o.state, allStates)
+	listed, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
+		if all.ResourceVersion == "" {
+			all.ResourceVersion, all.Coverage, o.began = page.ResourceVersion, page.Coverage, c.clock.Now()
 		}
-		selector[v1.FieldState] = string(state)
+		if o.printer.structured != nil {
+			all.Items = append(all.Items, page.Items...)
+			return nil
+		}
+		return o.print(c, page)
+	})
+	switch {
+	case err == nil && o.printer.structured != nil:
+		err = o.print(c, &all)
+	case err == nil && listed == 0:
+		o.notice("No rollouts found%s.", o.where(c))
 	}
-	claims, err := parseClaims(o.claims)
-	for key, value := range claims {
-		selector[v1.FieldClaimPrefix+key] = value
-	}
-	return selector, err
-}
-
-func (o *historyOptions) run(ctx context.Context, selector fields.Set) error {
-	c, err := o.connect()
-	if err != nil {
+	if err != nil || !o.watch {
 		return err
 	}
-	namespace, where := c.namespace, fmt.Sprintf(" in namespace %q", c.namespace)
-	if o.allNamespaces {
-		namespace, where = "", ""
+	if err := o.follow(ctx, c, all.ResourceVersion); ctx.Err() == nil {
+		return err
 	}
-	options := metav1.ListOptions{FieldSelector: selector.AsSelector().String(), Limit: listPage}
-	if o.limit > 0 {
-		options.Limit = int64(min(o.limit, listPage))
-	}
+	return nil
+}
 
-	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.WriteError != "" {
-		o.display.say("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", status.Recorder.WriteError)
-		options.ResourceVersion = "0"
+func (o *historyOptions) print(c *cluster, list *v1.RolloutRecordList) error {
+	for i := range list.Items {
+		if o.watch {
+			o.shown[list.Items[i].Name] = query.StateLabel(&list.Items[i])
+		}
 	}
+	return o.printer.printList(o.Out, list, func(records []v1.RolloutRecord) *metav1.Table {
+		// An auditor needs the time, where kubectl would give the age.
+		table := query.Table(records, o.now())
+		table.ColumnDefinitions = slices.Clone(table.ColumnDefinitions)
+		age := slices.IndexFunc(table.ColumnDefinitions, func(column metav1.TableColumnDefinition) bool { return column.Name == "Age" })
+		table.ColumnDefinitions[age].Name = "Started"
+		for i, row := range table.Rows {
+			row.Cells[age] = formatCell(records[i].Spec.StartedAt.Time)
+		}
+		return table
+	}, o.namespace(c) == "")
+}
 
-	var records []v1.RolloutRecord
-	tooOld := func(r v1.RolloutRecord) bool { return o.since > 0 && o.now().Sub(r.Spec.StartedAt.Time) > o.since }
-	for page, err := range c.pages(ctx, namespace, options) {
-		if err != nil {
-			return err
-		}
-		listed := len(page.Items)
-		kept := slices.DeleteFunc(page.Items, tooOld)
-		records = append(records, kept...)
-		if o.limit > 0 && len(records) >= o.limit {
-			records = records[:o.limit]
-			break
-		}
-		// Rollouts from an outage are recorded late, so one old record does not end the list. A page of them does.
-		if listed == listPage && len(kept) == 0 {
-			break
-		}
-	}
-	if len(records) == 0 && o.printer.structured == nil {
-		fmt.Fprintf(o.ErrOut, "No rollouts found%s.\n", where)
+// printNews passes over a record that has only gained an entry, as an old one does when its last pod stops.
+func (o *historyOptions) printNews(c *cluster, r *v1.RolloutRecord, added bool) error {
+	was, known := o.shown[r.Name]
+	recent := slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool {
+		return e.Time.After(o.began) && (e.State != "" || e.Type == v1.EventRecovered || e.Type == v1.EventDegraded || e.Type == v1.EventClaimed)
+	})
+	if was == query.StateLabel(r) || !(known || added || recent) {
 		return nil
 	}
-	return o.printer.print(o.Out, records, o.allNamespaces, o.now())
+	return o.print(c, &v1.RolloutRecordList{Items: []v1.RolloutRecord{*r}})
+}
+
+// follow rides out outages, until the context ends.
+func (o *historyOptions) follow(ctx context.Context, c *cluster, version string) error {
+	c.patient = true
+	for options := o.options(); ; {
+		// The watch outlives the attempt to open it.
+		watcher, err := ask(ctx, c, func(context.Context) (watch.Interface, error) {
+			return c.client.Watch(ctx, o.namespace(c), metav1.ListOptions{FieldSelector: options.FieldSelector, LabelSelector: options.LabelSelector, ResourceVersion: version})
+		})
+		switch {
+		case apierrors.IsResourceExpired(err):
+			version, err = o.catchUp(ctx, c)
+		case err != nil:
+			err = c.explain(ctx, err, o.namespace(c))
+		default:
+			version, err = o.printEvents(c, watcher, version)
+		}
+		if err != nil || !pause(ctx, retryInterval) {
+			return err
+		}
+	}
+}
+
+func (o *historyOptions) printEvents(c *cluster, watcher watch.Interface, version string) (string, error) {
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		r, ok := event.Object.(*v1.RolloutRecord)
+		if !ok {
+			break
+		}
+		if version = r.ResourceVersion; event.Type == watch.Deleted && o.shown[r.Name] == "" {
+			continue
+		}
+		if err := o.printNews(c, r, event.Type == watch.Added); err != nil {
+			return version, err
+		}
+	}
+	return version, nil
+}
+
+// catchUp lists again, for when a watch cannot resume.
+func (o *historyOptions) catchUp(ctx context.Context, c *cluster) (version string, err error) {
+	for page, err := range c.pages(ctx, o.namespace(c), o.options()) {
+		if err != nil {
+			return "", err
+		}
+		version = page.ResourceVersion
+		for i := range slices.Backward(page.Items) {
+			if err := o.printNews(c, &page.Items[i], false); err != nil {
+				return "", err
+			}
+		}
+	}
+	return version, nil
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/distribution/reference"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/images"
 )
 
 // overtakenWithin is how recently a rollout must have been superseded to be
@@ -21,7 +21,7 @@ const overtakenWithin = 10 * time.Minute
 func (c *cluster) byImage(ctx context.Context, t target, image string, now func() time.Time) (*v1.RolloutRecord, error) {
 	for noticed := false; ; noticed = true {
 		s, err := c.search(ctx, c.namespace, t.fields(), func(_, r *v1.RolloutRecord) bool {
-			return slices.ContainsFunc(r.Spec.Images, func(recorded string) bool { return sameImage(image, recorded) })
+			return slices.ContainsFunc(r.Spec.Images, func(recorded string) bool { return images.Same(image, recorded) })
 		})
 		if err != nil {
 			return nil, err
@@ -63,20 +63,4 @@ func (c *cluster) awaitNewRecord(ctx context.Context, t target, version string) 
 		}
 	}
 	pause(ctx, retryInterval)
-}
-
-// sameImage compares as a container runtime reads names. A digest that was asked for must match, and then decides.
-func sameImage(asked, recorded string) bool {
-	want, errWant := reference.ParseNormalizedNamed(asked)
-	have, errHave := reference.ParseNormalizedNamed(recorded)
-	if errWant != nil || errHave != nil || want.Name() != have.Name() {
-		return asked == recorded
-	}
-	if wantDigest, ok := want.(reference.Digested); ok {
-		haveDigest, ok := have.(reference.Digested)
-		return ok && wantDigest.Digest() == haveDigest.Digest()
-	}
-	wantTag, _ := reference.TagNameOnly(want).(reference.Tagged)
-	haveTag, ok := reference.TagNameOnly(have).(reference.Tagged)
-	return ok && wantTag.Tag() == haveTag.Tag()
 }

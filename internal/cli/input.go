@@ -2,13 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
@@ -24,15 +20,15 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+			return nil, cannotRead(path, err)
 		}
 		defer file.Close()
 		name, in = path, file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxInputBytes+1))
+	text, err := io.ReadAll(io.LimitReader(decodeText(in), maxInputBytes+1))
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+		return nil, cannotRead(name, err)
 	case len(text) > maxInputBytes:
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; pass only the workloads", name, maxInputBytes>>20)
 	case len(bytes.TrimSpace(text)) == 0:

@@ -22,6 +22,9 @@ var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG or pass 
 
 // connect reads the kubeconfig. It makes no request.
 func (a *app) connect() (*cluster, error) {
+	if a.db != "" {
+		return a.openDB()
+	}
 	config, namespace, err := a.current()
 	if err != nil {
 		return nil, err

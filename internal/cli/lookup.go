@@ -35,7 +35,10 @@ func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error
 	if !errors.Is(err, errNoRecord) {
 		return record, err
 	}
-	standIn, outage := c.absence(ctx, issuedAt(id), func() { record, err = c.findID(ctx, id) })
+	standIn, outage := c.absence(ctx, "rollout "+id, issuedAt(id), func() bool {
+		record, err = c.findID(ctx, id)
+		return !errors.Is(err, errNoRecord)
+	})
 	switch {
 	case outage != nil:
 		return nil, outage
@@ -44,6 +47,8 @@ func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error
 	case standIn != nil:
 		standIn.Name = id
 		return standIn, nil
+	case c.file != "":
+		return nil, fmt.Errorf("%s has no rollout %s; check the ID, and that the backup is from after it", c.file, id)
 	}
 	return nil, fmt.Errorf("no rollout %s is recorded in a namespace that you may read; check the ID and --context, or find it with: rollstamp history", id)
 }
@@ -104,7 +109,14 @@ func (c *cluster) pages(ctx context.Context, namespace string, options metav1.Li
 type search struct {
 	// newest is the workload's latest record, and found the latest that was sought. Either may be nil.
 	newest, found *v1.RolloutRecord
-	version       string
+	// after is the one listed before found.
+	after   *v1.RolloutRecord
+	version string
+}
+
+// passesOver reports whether a generation's own rollout has been pruned from between found and the one after it.
+func (s search) passesOver(generation int64) bool {
+	return s.after != nil && s.after.Spec.Previous != s.found.Name && generation > s.found.Status.ObservedGeneration && !inGap(s.found, generation)
 }
 
 // search reflects every write that was committed before it began.
@@ -124,6 +136,7 @@ func (c *cluster) search(ctx context.Context, namespace string, selector fields.
 				s.found = r
 				return s, nil
 			}
+			s.after = r
 		}
 	}
 	return s, nil
@@ -143,7 +156,7 @@ func (c *cluster) byWorkload(ctx context.Context, t target, generation int64) (*
 		return s.found, nil
 	case generation > s.newest.Status.ObservedGeneration && !inGap(s.newest, generation):
 		return nil, fmt.Errorf("%s has only reached generation %d; check the number, and that the write was not a dry run", t, s.newest.Status.ObservedGeneration)
-	case s.found == nil || s.found.Spec.Workload.UID != s.newest.Spec.Workload.UID:
+	case s.found == nil || s.found.Spec.Workload.UID != s.newest.Spec.Workload.UID || s.passesOver(generation):
 		return nil, errBeforeHistory(t, generation)
 	case inGap(s.found, generation):
 		return unobserved(s.found, generation), nil
@@ -156,7 +169,7 @@ func (c *cluster) errNoRecords(t target) error {
 }
 
 func errBeforeHistory(t target, generation int64) error {
-	return fmt.Errorf("generation %d of %s is from before its history begins; see what is recorded with: rollstamp history %s", generation, t, t)
+	return fmt.Errorf("generation %d of %s is older than the history; see what is recorded with: rollstamp history %s", generation, t, t)
 }
 
 func inGap(r *v1.RolloutRecord, generation int64) bool {

@@ -43,7 +43,7 @@ func TestWhatPeopleRead(t *testing.T) {
 	}
 	require.Equal(t, exitSuperseded, q.finish(t.Context(), outcome{answers: all}))
 	for i := range list.Items {
-		require.NoError(t, describe(q.Out, &list.Items[i]))
+		require.NoError(t, describe(q.Out, &list.Items[i], nil, nil))
 	}
 
 	got := q.Out.(*bytes.Buffer).Bytes()

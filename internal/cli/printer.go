@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
@@ -24,6 +26,11 @@ type printer struct {
 	noHeaders bool
 	// structured is set for the formats that print one list.
 	structured printers.ResourcePrinter
+	// columns remembers their widths from one page to the next.
+	columns interface {
+		io.Writer
+		Flush() error
+	}
 }
 
 func (p *printer) addFlags(cmd *cobra.Command) {
@@ -50,23 +57,28 @@ func (p *printer) isTable() bool { return p.format == "" || p.format == formatWi
 func (p *printer) forPeople() bool { return p.isTable() && !p.noHeaders }
 
 func (p *printer) print(out io.Writer, records []v1.RolloutRecord, withNamespace bool, now time.Time) error {
+	return p.printList(out, &v1.RolloutRecordList{Items: records}, func(records []v1.RolloutRecord) *metav1.Table { return query.Table(records, now) }, withNamespace)
+}
+
+// printList gives a table its header only the first time.
+func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate func([]v1.RolloutRecord) *metav1.Table, withNamespace bool) error {
 	switch {
 	case p.structured != nil:
-		list := &v1.RolloutRecordList{Items: append([]v1.RolloutRecord{}, records...)}
+		list := &v1.RolloutRecordList{Coverage: list.Coverage, Items: append([]v1.RolloutRecord{}, list.Items...)}
 		list.SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecordList"))
 		for i := range list.Items {
 			list.Items[i].SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecord"))
 		}
 		return p.structured.PrintObj(list, out)
 	case p.format == formatName:
-		for _, r := range records {
+		for _, r := range list.Items {
 			if r.Name != "" {
 				fmt.Fprintf(out, "rolloutrecord.%s/%s\n", v1.GroupVersion.Group, r.Name)
 			}
 		}
 		return nil
 	}
-	table := query.Table(records, now)
+	table := tabulate(list.Items)
 	for _, row := range table.Rows {
 		for i, cell := range row.Cells {
 			if cell == "" {
@@ -76,6 +88,11 @@ func (p *printer) print(out io.Writer, records []v1.RolloutRecord, withNamespace
 			}
 		}
 	}
-	options := printers.PrintOptions{Wide: p.format == formatWide, NoHeaders: p.noHeaders, WithNamespace: withNamespace}
-	return printers.NewTablePrinter(options).PrintObj(table, out)
+	options := printers.PrintOptions{Wide: p.format == formatWide, NoHeaders: p.noHeaders || p.columns != nil, WithNamespace: withNamespace}
+	if len(table.Rows) == 0 {
+		return nil
+	} else if p.columns == nil {
+		p.columns = printers.GetNewTabWriter(out)
+	}
+	return errors.Join(printers.NewTablePrinter(options).PrintObj(table, p.columns), p.columns.Flush())
 }

@@ -63,8 +63,8 @@ func (q *question) read(cmd *cobra.Command, args []string) (err error) {
 	return nil
 }
 
-func parseState(name string, among []v1.State) (v1.State, bool) {
-	i := slices.IndexFunc(among, func(state v1.State) bool { return strings.EqualFold(string(state), strings.TrimSpace(name)) })
+func parseWord[W ~string](name string, among []W) (W, bool) {
+	i := slices.IndexFunc(among, func(word W) bool { return strings.EqualFold(string(word), strings.TrimSpace(name)) })
 	if i < 0 {
 		return "", false
 	}

@@ -38,7 +38,10 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 	var standIn *v1.RolloutRecord
 	var outage error
 	if err == nil && s.newest == nil {
-		standIn, outage = c.absence(ctx, cmp.Or(w.Created, issuedAt(w.ID)), func() { s, err = find() })
+		standIn, outage = c.absence(ctx, t.String(), cmp.Or(w.Created, issuedAt(w.ID)), func() bool {
+			s, err = find()
+			return err != nil || s.newest != nil
+		})
 	}
 	switch {
 	case err != nil || outage != nil:
@@ -50,7 +53,7 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 		return standIn, nil
 	case s.newest == nil:
 		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)
-	case s.found == nil:
+	case s.found == nil || s.passesOver(w.Generation):
 		return nil, errBeforeHistory(t, w.Generation)
 	case inGap(s.found, w.Generation):
 		return unobserved(s.found, w.Generation), nil

@@ -47,7 +47,7 @@ func (r *reporter) addFlags(cmd *cobra.Command) {
 
 func (r *reporter) validate() error {
 	for _, name := range r.ok {
-		state, known := parseState(name, acceptable)
+		state, known := parseWord(name, acceptable)
 		if !known {
 			return fmt.Errorf("--ok takes superseded, held or deleted, not %q", name)
 		}

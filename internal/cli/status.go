@@ -28,5 +28,6 @@ func newStatusCommand(a *app) *cobra.Command {
 	}
 	q.addFlags(cmd)
 	r.addFlags(cmd)
+	a.addDBFlag(cmd)
 	return cmd
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
+// unknown stands in a table for an actor or a rollout that is not known.
+const unknown = "<unknown>"
+
 // workflowCommand matches how a line of a log gives orders to GitHub Actions or Azure Pipelines.
 var workflowCommand = regexp.MustCompile(`(?i)(^|[^\w:\[])::\S|::(error|warning|notice|debug|(end)?group|add-|set-|stop-|save-|remove-|echo)|##(vso)?\[`)
 
@@ -30,7 +33,7 @@ func printable(text string) string {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	for text = out.String(); workflowCommand.MatchString(text); {
+	for text = out.String(); (strings.Contains(text, "::") || strings.Contains(text, "##")) && workflowCommand.MatchString(text); {
 		text = workflowCommand.ReplaceAllStringFunc(text, strings.NewReplacer("::", ": :", "##", "# #").Replace)
 	}
 	return text
@@ -105,9 +108,35 @@ func imageList(r *v1.RolloutRecord) string {
 	return joinList(r.Spec.Images)
 }
 
-func formatTime(t *metav1.MicroTime) string {
-	return t.Local().Format(time.DateTime + " MST")
+func formatTime(t *metav1.MicroTime) string { return formatMoment(t.Time) }
+
+func formatMoment(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
+
+// formatCell has no space, so that columns stay countable.
+func formatCell(t time.Time) string { return t.Local().Format(time.RFC3339) }
+
+func count[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
 }
+
+func describeImage(i v1.RunningImage) string {
+	text := i.Image
+	if i.Digest != "" && !strings.HasSuffix(i.Image, i.Digest) {
+		text += " as " + i.Digest
+	}
+	if i.FormerDigest != "" {
+		text += " (the tag was " + shortDigest(i.FormerDigest) + " before)"
+	}
+	if i.Inherited {
+		text += " (left from an earlier template)"
+	}
+	return text
+}
+
+func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
 
 func describePods(n *v1.PodCounts) string {
 	text := fmt.Sprintf("%d of %d updated, %d available", n.Updated, n.Wanted, n.Available)
@@ -141,6 +170,16 @@ func describeOne(e v1.Event) string {
 		return fmt.Sprintf("started at generation %d", e.Generation)
 	case e.Type == v1.EventJoined:
 		return fmt.Sprintf("write %s by %s joined at generation %d", e.ID, query.ActorName(e.Actor), e.Generation)
+	case e.Type == v1.EventRunning && len(e.Running) == 0:
+		return "none of its pods runs any more"
+	case e.Type == v1.EventRunning:
+		var names []string
+		for _, image := range e.Running {
+			names = append(names, strings.TrimSuffix(image.Image+" as "+shortDigest(image.Digest), " as "))
+		}
+		return "its pods run " + joinSome(names)
+	case e.Reason == v1.ReasonChangeCause:
+		return "its change cause was set to: " + e.Message
 	case e.Type == v1.EventObserved:
 		return fmt.Sprintf("%s, at generation %d", e.Message, e.Generation)
 	case e.Type == v1.EventProgress && e.Pods != nil:

@@ -72,6 +72,16 @@ func (c *Client) Claim(ctx context.Context, namespace, id, username string, clai
 	return request.Body(&v1.RolloutClaims{Claims: claims}).Do(ctx).Error()
 }
 
+// Journal implements [Source].
+func (c *Client) Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error) {
+	request := c.rest.Get().MaxRetries(0).NamespaceIfScoped(namespace, namespace != "").Resource(JournalResource(namespace)).Name(page)
+	if subresource != "" {
+		request.SubResource(subresource)
+	}
+	var journal v1.RolloutJournal
+	return &journal, request.Do(ctx).Into(&journal)
+}
+
 // Status implements [Source].
 func (c *Client) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	var status v1.RollstampStatus

@@ -39,6 +39,8 @@ type Source interface {
 	Locate(ctx context.Context, id string) (string, error)
 	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
 	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
+	// Journal returns a page of a namespace's journal or, with no namespace, of the whole one. The subresource may be empty.
+	Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error)
 	// Status says how the servers stand. Each hop adds its own part.
 	Status(ctx context.Context) (*v1.RollstampStatus, error)
 }
@@ -46,6 +48,14 @@ type Source interface {
 // NotFound is the one answer for an ID that does not exist and for one that the caller may not see.
 func NotFound(resource, id string) error {
 	return apierrors.NewNotFound(v1.GroupVersion.WithResource(resource).GroupResource(), id)
+}
+
+// JournalResource is the resource that serves a namespace's journal, or the whole one.
+func JournalResource(namespace string) string {
+	if namespace == "" {
+		return v1.ResourceClusterJournals
+	}
+	return v1.ResourceJournals
 }
 
 // Patience is how much longer an ID that is not recorded may yet turn up.

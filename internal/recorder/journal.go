@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
@@ -60,6 +61,15 @@ func (j *journal) claim(id string) bool {
 	}
 	j.ids[id] = true
 	return true
+}
+
+// replayed reports whether a stamp may be that of a pruned rollout. Only a create's holds for more than one workload.
+func (j *journal) replayed(signed *stamp.Stamp) bool {
+	if signed.Generation > 1 {
+		return false
+	}
+	before, err := j.store.PrunedBefore()
+	return err != nil || signed.Time.Before(before)
 }
 
 func (j *journal) touch(t *tracker) {

@@ -43,6 +43,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if confirm && t.canComplete() {
 		r.confirm(ctx, t)
 	}
+	t.noteRunning(verdict.Runs(cached), now)
 	t.noteDrained(r.cluster.running, now)
 	t.wakeAt(d.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
 }

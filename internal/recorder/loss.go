@@ -73,7 +73,7 @@ func (t *tracker) adoptAfterLoss(w *workload.Workload, signed *stamp.Stamp, now 
 		if told.Generation <= kept || !t.journal.claim(told.ID) {
 			continue
 		}
-		lost := fromTrail(told, now)
+		lost := fromTrail(told, w, now)
 		lost.generation = min(lost.generation, w.Generation)
 		if lost.generation == w.Generation {
 			lost.images = w.Spec.Images

@@ -35,8 +35,7 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	path := filepath.Join(t.TempDir(), "history.db")
-	history, err := store.Open(path)
-	require.NoError(t, err)
+	history := openHistory(t, path)
 	r, err := New(Config{Cluster: &rest.Config{}, Store: history, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &witness.Ledger{}, Log: logr.Discard()})
 	require.NoError(t, err)
 	r.cluster.namespaces["shop"] = namespace{uid: "shop"}
@@ -85,10 +84,8 @@ func (b *bench) pass(d time.Duration) {
 func (b *bench) staysFlat(steps int, step func(n int)) {
 	heap := func() int64 {
 		// bbolt keeps a few bytes for each page that it has written since it opened the file.
-		err := b.history.Close()
-		require.NoError(b, err)
-		b.history, err = store.Open(b.path)
-		require.NoError(b, err)
+		require.NoError(b, b.history.Close())
+		b.history = openHistory(b.T, b.path)
 		b.journal.store = b.history
 		var stats runtime.MemStats
 		runtime.GC()

@@ -39,6 +39,11 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 	if invalid != nil && (w.ID != "" || w.Stamp != "") {
 		t.noteObserved(committed(w, now), v1.ReasonInvalidStamp, "its stamp credits nobody: "+verdict.Shorten(invalid.Error()))
 	}
+	if cause := w.Provenance.ChangeCause; cause != t.ChangeCause {
+		if t.ChangeCause = cause; cause != "" {
+			t.noteObserved(committed(w, now), v1.ReasonChangeCause, cause)
+		}
+	}
 	if before == nil {
 		t.Rollout.Resume()
 	}
@@ -57,12 +62,19 @@ func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
+		provenance: w.Provenance,
 	}
 }
 
-func fromTrail(told stamp.Write, now time.Time) write {
+// fromTrail takes the labels and owners from a later version, since a stamp has no room for them and they seldom change.
+func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
+	provenance := w.Provenance
+	if told.Generation != w.Generation {
+		provenance.ChangeCause = ""
+	}
 	return write{
-		id: told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
+		provenance: provenance,
+		id:         told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
 		images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
 	}
 }
@@ -73,8 +85,10 @@ func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 	next.before, next.changes = before, w.Spec.ChangesFrom(t.Shape)
 	if t.ID == "" {
 		next.changes = workload.Changes{workload.ChangeCreate}
+	} else if t.last != nil && next.changes.NewTemplate() {
+		next.paths = w.Spec.ChangedPaths(&t.last.Spec)
 	}
-	if signed != nil && signed.Generation == w.Generation && t.journal.claim(signed.ID) {
+	if signed != nil && signed.Generation == w.Generation && !t.journal.replayed(signed) && t.journal.claim(signed.ID) {
 		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
 		if before == nil {
 			// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
@@ -112,7 +126,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		if told.Generation <= t.Generation || (t.ID == "" && (idle || predates)) || !t.journal.claim(told.ID) {
 			continue
 		}
-		missed := fromTrail(told, now)
+		missed := fromTrail(told, w, now)
 		if idle {
 			missed.generation = t.Generation
 			t.join(missed)
@@ -155,6 +169,7 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 		unseen := write{
 			id: stamp.DerivedID(w, missed.generation-1), generation: missed.generation - 1, time: missed.time,
 			images: missed.images, template: missed.template, zero: missed.zero,
+			provenance: workload.Provenance{Labels: w.Provenance.Labels, Owners: w.Provenance.Owners},
 		}
 		t.start(unseen, v1.CauseAdopted)
 		t.Revision = max(t.Revision, t.newestRevision)

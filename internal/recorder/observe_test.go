@@ -30,15 +30,23 @@ type story struct {
 	stamp   *stamp.Stamp
 }
 
+var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+
+func openHistory(t testing.TB, path string) *store.Bolt {
+	history, err := store.Open(path)
+	require.NoError(t, err)
+	history.SignWith(func() ed25519.PrivateKey { return testKey })
+	return history
+}
+
 func newStory(t *testing.T) *story {
 	t.Helper()
-	history, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
-	require.NoError(t, err)
+	history := openHistory(t, filepath.Join(t.TempDir(), "history.db"))
 	t.Cleanup(func() {
 		require.NoError(t, history.Check())
 		require.NoError(t, history.Close())
 	})
-	s := &story{T: t, key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), history: history}
+	s := &story{T: t, key: testKey, history: history}
 	s.object = workload.Workload{Kind: workload.Deployment, Namespace: "shop", Name: "web", UID: "uid", Created: time.Now()}
 	s.object.Spec.Replicas = 1
 	s.tracker = &tracker{journal: newJournal(history, func() []ed25519.PublicKey { return []ed25519.PublicKey{s.key.Public().(ed25519.PublicKey)} })}

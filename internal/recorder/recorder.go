@@ -46,6 +46,7 @@ type Recorder struct {
 	attempts    *witness.Ledger
 	vitals      vitals
 	metrics     metrics
+	retention   Retention
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -65,8 +66,9 @@ type Recorder struct {
 
 // Config is what a recorder is made from.
 type Config struct {
-	Cluster *rest.Config
-	Store   store.Store
+	Cluster   *rest.Config
+	Store     store.Store
+	Retention Retention
 	// Lease is where it keeps the history's head.
 	Lease types.NamespacedName
 	// Keys verify the stamps that it credits.
@@ -93,7 +95,7 @@ func New(c Config) (*Recorder, error) {
 	}
 	r := &Recorder{
 		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(),
+		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(), retention: c.Retention,
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
@@ -119,6 +121,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	go r.watchCluster(ctx)
 	go r.keepLease(ctx)
 	go r.takePulse(ctx)
+	go r.prune(ctx)
 	for {
 		select {
 		case <-ctx.Done():

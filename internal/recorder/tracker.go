@@ -58,6 +58,13 @@ type state struct {
 	ClockOffset time.Duration `json:"clockOffset,omitempty"`
 	// TemplateID is the rollout that brought the present template.
 	TemplateID string `json:"templateID,omitempty"`
+	// Origins are the rollouts that brought its recent templates, the present one last.
+	Origins []origin `json:"origins,omitempty"`
+	// Stopped is what the last of them to lose all its pods had run.
+	Stopped []v1.RunningImage `json:"stopped,omitempty"`
+	// Images are the latest rollout's, and ChangeCause the annotation as last seen.
+	Images      []string `json:"images,omitempty"`
+	ChangeCause string   `json:"changeCause,omitempty"`
 	// Overridden is the rollout that its override annotation last named.
 	Overridden string `json:"overridden,omitempty"`
 
@@ -140,6 +147,19 @@ func (t *tracker) noteDrained(running func(types.UID) bool, now time.Time) {
 	})
 }
 
+// followed returns the rollouts whose status can still change.
+func (t *tracker) followed() []string {
+	ids := []string{t.ID}
+	for _, f := range t.Failed {
+		ids = append(ids, f.ID)
+	}
+	for _, d := range t.Draining {
+		ids = append(ids, d.ID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // delete ends tracking, and returns the rollouts that it told. before is the last view of the workload, or nil if it vanished unobserved.
 func (t *tracker) delete(before *verdict.Observation, now time.Time) []string {
 	t.end(before, nil, verdict.Ending{}, now)
@@ -149,15 +169,10 @@ func (t *tracker) delete(before *verdict.Observation, now time.Time) []string {
 			Message: fmt.Sprintf("any generation after %d passed unobserved", t.Generation),
 		})
 	}
-	ids := []string{t.ID}
-	for _, f := range t.Failed {
-		ids = append(ids, f.ID)
+	for i := range t.Origins {
+		t.stop(&t.Origins[i], now)
 	}
-	for _, d := range t.Draining {
-		ids = append(ids, d.ID)
-	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
+	ids := t.followed()
 	for _, id := range ids {
 		t.record(id, now, v1.Event{Type: v1.EventWorkloadDeleted, Message: "the workload was deleted"})
 	}

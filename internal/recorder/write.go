@@ -32,6 +32,8 @@ type write struct {
 	changes    workload.Changes
 	zero       bool
 	override   workload.Override
+	provenance workload.Provenance
+	paths      []string
 	// passive is true for a write to /scale or to metadata, which gets no ID.
 	passive bool
 
@@ -158,6 +160,8 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	} else if t.Rollout.Unrecovered() {
 		t.Failed = append(t.Failed[max(0, len(t.Failed)-maxFailures):], failure{ID: t.ID, Missed: t.Rollout.Missed})
 	}
+	previous, previousImages := t.ID, t.Images
+	t.Images, t.ChangeCause = w.images, w.provenance.ChangeCause
 	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
 	t.Rollout.AfterFailure = afterFailure
 
@@ -168,12 +172,17 @@ func (t *tracker) start(w write, cause v1.Cause) {
 		Spec: &v1.RolloutRecordSpec{
 			Workload: t.Workload, Cause: cause, Generation: w.generation,
 			Images: w.images, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
+			Previous: previous, PreviousImages: previousImages, ChangedPaths: w.paths,
+			ChangeCause: w.provenance.ChangeCause, Labels: w.provenance.Labels, Owners: w.provenance.Owners,
 		},
 		Event: v1.Event{
 			Type: v1.EventStarted, Time: at, State: t.Rollout.State, Reason: t.Rollout.Reason,
 			Generation: w.generation, SpecDigest: w.specDigest,
 		},
 	})
+	if cause != v1.CauseScale {
+		t.addOrigin(w.id, w.template, w.time)
+	}
 }
 
 // hadNoPods decides whether a DaemonSet that matches no node has lost any pods by it.

@@ -62,7 +62,7 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&in.metricsListen, "metrics-listen", ":8081", "address to serve /metrics on, and the recorder's /livez and /readyz")
 	log.addFlags(flags)
 
-	root.AddCommand(newWebhookCommand(&in), newRecorderCommand(&in), newDoctorCommand(&in))
+	root.AddCommand(newWebhookCommand(&in), newRecorderCommand(&in), newRestoreCommand(), newDoctorCommand(&in))
 	return root
 }
 

@@ -16,13 +16,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/doctor"
 	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/recorder"
-	"github.com/rollstamp/rollstamp/internal/store"
 )
 
 // recorderHealth gives the probes, the metrics and doctor the same facts.
 type recorderHealth struct {
 	recorder *recorder.Recorder
-	history  store.Store
 	ring     *keys.Ring
 	db       string
 	// discovered is true once the API has answered. Waiting for that lets `helm install --wait` mean that Rollstamp can be used.
@@ -36,10 +34,6 @@ func (h *recorderHealth) status() *v1.RecorderStatus {
 	}
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
-	}
-	var err error
-	if status.Gaps, err = h.history.Gaps(); err != nil {
-		klog.ErrorS(err, "Cannot read the gaps")
 	}
 	return status
 }

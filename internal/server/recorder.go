@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -16,7 +18,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/recorder"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/internal/witness"
 )
 
@@ -24,6 +26,7 @@ type recorderOptions struct {
 	*installation
 	db            string
 	rotationDelay time.Duration
+	age, size     string
 }
 
 func newRecorderCommand(in *installation) *cobra.Command {
@@ -34,9 +37,27 @@ func newRecorderCommand(in *installation) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	cmd.Flags().StringVar(&o.db, "db", "/data/rollstamp.db", "path of the history file")
+	cmd.Flags().StringVar(&o.db, "db", defaultDB, "path of the history file")
+	cmd.Flags().StringVar(&o.age, "retention-age", "", "prune rollouts older than this, such as 400d (default: keep all)")
+	cmd.Flags().StringVar(&o.size, "retention-size", "", "prune the oldest rollouts to keep the history below this, such as 4Gi (default: keep all)")
 	cmd.Flags().DurationVar(&o.rotationDelay, "rotation-delay", time.Minute, "how long each step of a change of certificate authority is given to spread")
 	return cmd
+}
+
+func (o recorderOptions) retention() (limit recorder.Retention, err error) {
+	if o.age != "" {
+		if limit.Age, err = when.Duration(o.age); err != nil || limit.Age < recorder.MinAge {
+			return limit, fmt.Errorf("--retention-age takes a length of time from %s, such as 400d, not %q", recorder.MinAge, o.age)
+		}
+	}
+	if o.size != "" {
+		// The floor also catches a size that lacks its unit.
+		size, err := resource.ParseQuantity(o.size)
+		if limit.Bytes = size.Value(); err != nil || limit.Bytes < 1<<20 {
+			return limit, fmt.Errorf("--retention-size takes a size from 1Mi, such as 4Gi, not %q", o.size)
+		}
+	}
+	return limit, nil
 }
 
 func (o recorderOptions) run(ctx context.Context) (err error) {
@@ -44,7 +65,11 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	history, err := store.Open(o.db)
+	retention, err := o.retention()
+	if err != nil {
+		return err
+	}
+	history, err := openHistory(o.db)
 	if err != nil {
 		return err
 	}
@@ -56,9 +81,10 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	if err := awaitKeys(ctx, ring, vault.RecorderTLS); err != nil {
 		return err
 	}
+	history.SignWith(func() ed25519.PrivateKey { return ring.Signing().Key })
 	registry, attempts := newRegistry("recorder", ring), &witness.Ledger{}
 	rec, err := recorder.New(recorder.Config{
-		Cluster: config, Store: history, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
+		Cluster: config, Store: history, Retention: retention, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
 		Lease: types.NamespacedName{Namespace: o.namespace, Name: o.name + "-history"}, Attempts: attempts, Metrics: registry, Log: klog.Background(),
 	})
 	if err != nil {
@@ -69,7 +95,7 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 
-	health := &recorderHealth{recorder: rec, history: history, ring: ring, db: o.db}
+	health := &recorderHealth{recorder: rec, ring: ring, db: o.db}
 	health.export(registry)
 	private := http.NewServeMux()
 	private.Handle("/", backend.NewHandler(history, rec, health.status))

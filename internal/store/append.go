@@ -2,46 +2,71 @@ package store
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/json"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
 // errRefused marks an entry that contradicts the history, as opposed to a failure of the disk.
 var errRefused = errors.New("entry refused")
 
-// change is what one batch did to one record.
+// change is what one commit did to one record.
 type change struct {
 	record *record
 	// before is its earlier state, or empty if it is new.
 	before v1.State
+	pruned bool
 }
 
+// writer is one commit.
 type writer struct {
+	*Bolt
 	tx      *bolt.Tx
+	key     ed25519.PrivateKey
+	now     time.Time
 	changes map[string]*change
+	chains  map[string]*chain
+}
+
+func (s *Bolt) commit(write func(*writer) error) error {
+	s.hub.commits.Lock()
+	defer s.hub.commits.Unlock()
+
+	w := &writer{Bolt: s, now: time.Now().UTC().Truncate(time.Second), changes: map[string]*change{}, chains: map[string]*chain{}}
+	if s.signer.key != nil {
+		w.key = s.signer.key()
+	}
+	err := s.update(func(tx *bolt.Tx) error {
+		w.tx = tx
+		// These grow at the end, or at the end of each namespace, so their pages need little spare room.
+		tx.Bucket(bucketJournal).FillPercent = 1
+		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
+			tx.Bucket(name).FillPercent = 0.8
+		}
+		if err := write(w); err != nil {
+			return err
+		}
+		return errors.Join(w.putRecords(), w.sign())
+	})
+	if err != nil {
+		return fmt.Errorf("writing the history: %w", err)
+	}
+	s.publish(w.changes)
+	return nil
 }
 
 // Append implements [Store].
 func (s *Bolt) Append(batch Batch) (refused []error, err error) {
-	s.hub.commits.Lock()
-	defer s.hub.commits.Unlock()
-
-	w := writer{changes: map[string]*change{}}
-	err = s.update(func(tx *bolt.Tx) error {
-		w.tx = tx
-		// Both only ever grow at the end, so their pages need no spare room.
-		tx.Bucket(bucketJournal).FillPercent = 1
-		tx.Bucket(bucketRecords).FillPercent = 0.9
+	err = s.commit(func(w *writer) error {
 		if batch.Gap != nil {
-			if err := w.putGap(*batch.Gap, batch.Beyond); err != nil {
+			if err := w.stateGap(*batch.Gap, batch.Beyond); err != nil {
 				return err
 			}
 		}
@@ -52,58 +77,52 @@ func (s *Bolt) Append(batch Batch) (refused []error, err error) {
 				return err
 			}
 		}
-		return errors.Join(w.putRecords(), w.putWorkloads(batch.Workloads))
+		return w.putWorkloads(batch.Workloads)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("writing the history: %w", err)
+		return nil, err
 	}
-	s.publish(w.changes)
 	return refused, nil
 }
 
+// append stores an entry in the journal or, if it is a repeat, in place of the one before it.
 func (w *writer) append(entry Entry) error {
 	r, err := w.recordFor(entry)
 	if err != nil {
 		return err
 	}
 	entry.Event.Sequence = r.Events + 1
-	position, err := w.tx.Bucket(bucketJournal).NextSequence()
-	if err != nil {
-		return err
-	}
-	errs := []error{w.put(position, r, &entry)}
-	ids := w.tx.Bucket(bucketIDs)
-	switch entry.Event.Type {
-	case v1.EventStarted:
-		errs = append(errs,
-			ids.Put([]byte(r.ID), key(position)),
-			w.tx.Bucket(bucketByNamespace).Put(key(position, r.Namespace), nil),
-			w.tx.Bucket(bucketByWorkload).Put(key(position, r.Namespace, r.Spec.Workload.Name), nil))
-	case v1.EventJoined:
-		errs = append(errs, ids.Put([]byte(entry.Event.ID), key(r.start())))
-	}
-	return errors.Join(errs...)
-}
-
-// put stores an entry in the journal or, if it is a repeat, in place of the one before it.
-func (w *writer) put(position uint64, r *record, entry *Entry) error {
-	kind, so, repeat := r.repeats(entry)
+	_, so, repeat := r.repeats(&entry)
 	if repeat {
 		entry.Event.Count = so.Count + 1
 	}
-	body, err := json.Marshal(entry)
+	body, err := journal.Marshal(entry)
 	if err != nil {
 		return err
 	}
 	if repeat {
-		r.count(position, kind, &entry.Event)
-		tallies := w.tx.Bucket(bucketTallies)
-		return errors.Join(tallies.Delete(key(so.Position)), tallies.Put(key(position), body))
+		position, err := w.tx.Bucket(bucketJournal).NextSequence()
+		return errors.Join(err, w.putTally(position, r, &entry, body))
 	}
-	r.add(position, entry)
-	chains, chain := w.tx.Bucket(bucketChains), chainKey(&r.Spec)
-	head := link(chains.Get(chain), body)
-	return errors.Join(w.tx.Bucket(bucketJournal).Put(key(position), slices.Concat(head, body)), chains.Put(chain, head))
+	c, err := w.open(r.chain())
+	if err != nil {
+		return err
+	}
+	position, err := w.link(c, body)
+	if err != nil {
+		return err
+	}
+	return w.putRows(r.add(position, &entry))
+}
+
+func (w *writer) putTally(position uint64, r *record, entry *Entry, body []byte) error {
+	kind, so, _ := r.repeats(entry)
+	r.count(position, kind, &entry.Event)
+	rows := []row{{bucket: bucketTallies, key: key(so.Position)}, {bucketTallies, key(position), pack(nil, body)}}
+	if entry.Event.Type == v1.EventJoined {
+		rows = append(rows, aliasRows(r.start(), entry.Event.ID)...)
+	}
+	return w.putRows(rows)
 }
 
 // recordFor returns the record that an entry belongs to, once sure that it takes that entry.
@@ -140,11 +159,11 @@ func (w *writer) recordFor(entry Entry) (*record, error) {
 
 func (w *writer) putRecords() error {
 	for _, c := range w.changes {
-		value, err := json.Marshal(c.record)
-		if err != nil {
-			return err
+		if c.pruned {
+			continue
 		}
-		if err := w.tx.Bucket(bucketRecords).Put(key(c.record.start()), value); err != nil {
+		value, err := packJSON(key(moment(c.record.Spec.StartedAt.Time)), c.record)
+		if err := errors.Join(err, w.tx.Bucket(bucketRecords).Put(key(c.record.start()), value)); err != nil {
 			return err
 		}
 	}
@@ -174,15 +193,4 @@ func (s *Bolt) Workloads() (map[types.UID][]byte, error) {
 		})
 	})
 	return states, err
-}
-
-func chainKey(spec *v1.RolloutRecordSpec) []byte {
-	return prefix(string(spec.Workload.NamespaceUID))
-}
-
-// link chains the entry's digest, not its body, so that a chain still verifies with bodies dropped.
-func link(previous, body []byte) []byte {
-	digest := sha256.Sum256(body)
-	head := sha256.Sum256(slices.Concat(previous, digest[:]))
-	return head[:]
 }

@@ -10,26 +10,34 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-var errDamaged = errors.New("the history is damaged")
+// ErrDamaged means that the file is not as it was written.
+var ErrDamaged = errors.New("the history is damaged")
 
-// The buckets. docs/architecture.md gives their layout.
+// The buckets. docs/storage.md gives their layout.
 var (
-	bucketMeta        = []byte("meta")
-	bucketJournal     = []byte("journal")
-	bucketTallies     = []byte("tallies")
-	bucketChains      = []byte("chains")
-	bucketRecords     = []byte("records")
-	bucketIDs         = []byte("ids")
-	bucketByNamespace = []byte("by-namespace")
-	bucketByWorkload  = []byte("by-workload")
-	bucketWorkloads   = []byte("workloads")
-	bucketGaps        = []byte("gaps")
+	bucketMeta         = []byte("meta")
+	bucketJournal      = []byte("journal")
+	bucketTallies      = []byte("tallies")
+	bucketAliases      = []byte("aliases")
+	bucketChains       = []byte("chains")
+	bucketChainNumbers = []byte("chain-numbers")
+	bucketRecords      = []byte("records")
+	bucketIDs          = []byte("ids")
+	bucketByNamespace  = []byte("by-namespace")
+	bucketByWorkload   = []byte("by-workload")
+	bucketRunning      = []byte("running")
+	bucketWorkloads    = []byte("workloads")
+	bucketGaps         = []byte("gaps")
 
-	buckets = [][]byte{bucketMeta, bucketJournal, bucketTallies, bucketChains, bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketWorkloads, bucketGaps}
+	buckets = [][]byte{
+		bucketMeta, bucketJournal, bucketTallies, bucketAliases, bucketChains, bucketChainNumbers,
+		bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning, bucketWorkloads, bucketGaps,
+	}
 
-	keyFormat  = []byte("format")
-	keyCreated = []byte("created")
-	keyEpoch   = []byte("epoch")
+	keyFormat       = []byte("format")
+	keyCreated      = []byte("created")
+	keyEpoch        = []byte("epoch")
+	keyPrunedBefore = []byte("pruned-before")
 )
 
 // Bolt is a [Store] in one bbolt file.
@@ -37,6 +45,7 @@ type Bolt struct {
 	db      *bolt.DB
 	created time.Time
 	hub     hub
+	signer  signer
 }
 
 // view and update turn what bbolt does on a damaged page, which is to panic or to fault, into an error.
@@ -52,7 +61,7 @@ func contain(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if r := recover(); r != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, r)
+			err = fmt.Errorf("%w: %v", ErrDamaged, r)
 		}
 	}()
 	return use()
@@ -80,3 +89,8 @@ func prefix(names ...string) []byte {
 func positionOf(key []byte) uint64 {
 	return binary.BigEndian.Uint64(key[len(key)-8:])
 }
+
+// moment is a time as a number that sorts.
+func moment(t time.Time) uint64 { return uint64(max(t.UnixMicro(), 0)) }
+
+func timeIn(value []byte) time.Time { return time.UnixMicro(int64(binary.BigEndian.Uint64(value))) }

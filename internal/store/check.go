@@ -3,123 +3,248 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strconv"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
-// Check reads the whole file. It verifies bbolt's pages and every hash chain,
-// and that each record and index is the sum of the entries.
-func (s *Bolt) Check() error { return s.view(check) }
+// checksPerPage bounds the length of a transaction.
+const checksPerPage = 2000
 
-func check(tx *bolt.Tx) error {
-	if err := checkJournal(tx); err != nil {
-		return err
-	}
-	for _, name := range [][]byte{bucketWorkloads, bucketGaps} {
-		if err := tx.Bucket(name).ForEach(func(k, value []byte) error {
-			if !json.Valid(value) {
-				return fmt.Errorf("%q in %s is not JSON", k, name)
-			}
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-	var first error
-	for err := range tx.Check() {
-		first = cmp.Or(first, err)
-	}
-	return first
+// checks hold the records and indexes against the journal, one key at a time.
+// None needs another's result, so they run in constant memory, and while the history is being written.
+var checks = []struct {
+	bucket []byte
+	check  func(c *checker, k, value []byte) error
+}{
+	{bucketJournal, (*checker).entry},
+	{bucketTallies, (*checker).tally},
+	{bucketRecords, (*checker).record},
+	{bucketIDs, (*checker).id},
+	{bucketByNamespace, (*checker).name},
+	{bucketByWorkload, (*checker).name},
+	{bucketRunning, (*checker).span},
 }
 
-// checkBuckets reads the few pages that any write would.
-func checkBuckets(tx *bolt.Tx) error {
-	for _, name := range buckets {
-		bucket := tx.Bucket(name)
-		if bucket == nil {
-			return fmt.Errorf("the bucket %s is missing", name)
+type checker struct {
+	tx     *bolt.Tx
+	bucket []byte
+	// listed are the positions of the records that this page has read.
+	listed map[string][]uint64
+}
+
+// checkPage goes on from a page's name: the number of a check, and a key. For a namespace, it makes only the first.
+func checkPage(tx *bolt.Tx, chain uint64, name string, page *v1.RolloutJournal) error {
+	var step int
+	var from []byte
+	if name != v1.FirstPage {
+		number, text, _ := strings.Cut(name, "-")
+		var errs [2]error
+		step, errs[0] = strconv.Atoi(number)
+		from, errs[1] = hex.DecodeString(text)
+		if errors.Join(errs[:]...) != nil || step < 0 || step >= len(checks) || (step > 0 && chain != wholeChain) {
+			return ErrBadToken
 		}
-		bucket.Cursor().First()
-		bucket.Cursor().Last()
+	}
+	for done, passed := 0, 0; step < len(checks) && (step == 0 || chain == wholeChain); step, from = step+1, nil {
+		c := &checker{tx: tx, bucket: checks[step].bucket, listed: map[string][]uint64{}}
+		cursor := tx.Bucket(c.bucket).Cursor()
+		for k, value := cursor.Seek(from); k != nil; k, value = cursor.Next() {
+			if passed++; done == checksPerPage || passed > pagePositions {
+				page.Next, page.Percent = fmt.Sprintf("%d-%x", step, k), int32(50+50*step/len(checks))
+				if step == 0 {
+					page.Percent = percent(tx, positionOf(k)) / 2
+				}
+				return nil
+			}
+			if s, err := parseSlot(value); chain != wholeChain && err == nil && s.chain != chain {
+				continue
+			}
+			done++
+			if err := checks[step].check(c, k, value); err != nil {
+				return err
+			}
+		}
+	}
+	page.Percent = 100
+	return nil
+}
+
+func disagrees(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+// entry requires an entry to be part of its record, and a first one to have all that follows from it.
+func (c *checker) entry(k, _ []byte) error {
+	position := positionOf(k)
+	entry, err := readEntry(c.tx, position)
+	switch {
+	case errors.Is(err, errPruned):
+		return nil
+	case err != nil || entry.Record == "":
+		return err
+	case entry.Spec != nil:
+		r, err := readRecord(c.tx, position)
+		if err != nil {
+			return err
+		}
+		c.listed[r.ID] = r.positions()
+		return c.addsUp(r)
+	case c.listed[entry.Record] == nil:
+		r, err := findRecord(c.tx, entry.Record)
+		if errors.Is(err, ErrNotFound) {
+			return disagrees("the entry at position %d is of rollout %s, which has no record", position, entry.Record)
+		} else if err != nil {
+			return err
+		}
+		c.listed[entry.Record] = r.positions()
+	}
+	if _, found := slices.BinarySearch(c.listed[entry.Record], position); !found {
+		return disagrees("the record of rollout %s leaves out its entry at position %d", entry.Record, position)
 	}
 	return nil
 }
 
-// checkIndex requires a bucket to hold these keys and values. Unless the list is partial, it may hold no others.
-func checkIndex(tx *bolt.Tx, name []byte, want map[string][]byte, partial bool) error {
-	found := 0
-	err := tx.Bucket(name).ForEach(func(k, value []byte) error {
-		wanted, known := want[string(k)]
-		if known {
-			found++
-		}
-		if (known && !bytes.Equal(wanted, value)) || (!known && !partial) {
-			return fmt.Errorf("%q in %s does not match the journal", k, name)
-		}
-		return nil
-	})
-	if err == nil && found < len(want) {
-		err = fmt.Errorf("%s lacks %d of its keys", name, len(want)-found)
+func (c *checker) addsUp(stored *record) error {
+	want, rows, err := sum(c.tx, stored)
+	if err != nil {
+		return err
 	}
-	return err
+	value := c.tx.Bucket(bucketRecords).Get(key(stored.start()))
+	if !sameRecord(want, stored, value[8:]) || moment(timeIn(value)) != moment(stored.Spec.StartedAt.Time) {
+		return disagrees("the record of rollout %s is not what its entries add up to", stored.ID)
+	}
+	for _, row := range rows {
+		if !bytes.Equal(c.tx.Bucket(row.bucket).Get(row.key), row.value) {
+			return disagrees("the index %s is wrong about rollout %s", row.bucket, stored.ID)
+		}
+	}
+	return nil
 }
 
-func checkJournal(tx *bolt.Tx) error {
-	records, heads, ids := map[string]*record{}, map[string][]byte{}, map[string][]byte{}
-	for position := range positions(tx, 0) {
+// sum replays the entries that a record lists, and returns what they add up to, with its rows in the indexes.
+func sum(tx *bolt.Tx, stored *record) (*record, []row, error) {
+	r := &record{ID: stored.ID, Namespace: stored.Namespace, Spec: stored.Spec}
+	var rows []row
+	for _, position := range slices.Compact(stored.positions()) {
 		entry, err := readEntry(tx, position)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
-		if entry.Spec != nil {
-			records[entry.Record] = &record{ID: entry.Record, Namespace: entry.Namespace, Spec: *entry.Spec}
-		}
-		r := records[entry.Record]
-		if r == nil {
-			return fmt.Errorf("journal entry %d belongs to no rollout", position)
-		}
-		value := tx.Bucket(bucketJournal).Get(key(position))
-		if value == nil {
-			kind, _, repeat := r.repeats(entry)
-			if !repeat {
-				return fmt.Errorf("tally %d repeats nothing", position)
-			}
+		kind, _, repeat := r.repeats(entry)
+		tallied := tx.Bucket(bucketJournal).Get(key(position)) == nil
+		switch {
+		case entry.Record != r.ID || r.accepts(&entry.Event) != nil || (tallied && !repeat):
+			return nil, nil, disagrees("the record of rollout %s lists position %d, which cannot be part of it", r.ID, position)
+		case tallied:
 			r.count(position, kind, &entry.Event)
 			continue
 		}
-		chain := string(chainKey(&r.Spec))
-		heads[chain] = link(heads[chain], value[sha256.Size:])
-		if !bytes.Equal(heads[chain], value[:sha256.Size]) {
-			return fmt.Errorf("journal entry %d breaks the chain of namespace %s", position, r.Namespace)
-		}
-		r.add(position, entry)
-		if entry.Event.Type == v1.EventJoined {
-			ids[entry.Event.ID] = key(r.start())
+		for _, next := range r.add(position, entry) {
+			if next.value != nil {
+				rows = append(rows, next)
+			} else {
+				rows = slices.DeleteFunc(rows, func(old row) bool { return bytes.Equal(old.key, next.key) })
+			}
 		}
 	}
-	sums, byNamespace, byWorkload := map[string][]byte{}, map[string][]byte{}, map[string][]byte{}
-	for _, r := range records {
-		start := r.start()
-		stored := tx.Bucket(bucketRecords).Get(key(start))
-		if sum, err := json.Marshal(r); err != nil || !sameRecord(sum, stored) {
-			return cmp.Or(err, fmt.Errorf("record %s does not match its journal entries", r.ID))
-		}
-		sums[string(key(start))], ids[r.ID] = stored, key(start)
-		byNamespace[string(key(start, r.Namespace))], byWorkload[string(key(start, r.Namespace, r.Spec.Workload.Name))] = nil, nil
-	}
-	// The aliases of counted repeats are in their index alone.
-	return cmp.Or(checkIndex(tx, bucketChains, heads, false), checkIndex(tx, bucketRecords, sums, false), checkIndex(tx, bucketIDs, ids, true),
-		checkIndex(tx, bucketByNamespace, byNamespace, false), checkIndex(tx, bucketByWorkload, byWorkload, false))
+	return r, rows, nil
 }
 
 // sameRecord allows for JSON having more than one spelling of a value.
-func sameRecord(a, b []byte) bool {
-	var x, y record
-	return bytes.Equal(a, b) || (json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y))
+func sameRecord(want, stored *record, packed []byte) bool {
+	text, errWant := journal.Marshal(want)
+	if have, err := unpack(packed); err == nil && bytes.Equal(text, have) {
+		return true
+	}
+	read := &record{ID: want.ID, Namespace: want.Namespace, Spec: want.Spec}
+	return cmp.Or(errWant, json.Unmarshal(text, read)) == nil && reflect.DeepEqual(read, stored)
+}
+
+func (c *checker) tally(k, _ []byte) error {
+	if entry, err := readEntry(c.tx, positionOf(k)); err != nil || entry.Record == "" {
+		return cmp.Or(err, c.stray(k))
+	}
+	return c.entry(k, nil)
+}
+
+func (c *checker) stray(k []byte) error {
+	return disagrees("%s has the key %q, which no entry accounts for", c.bucket, k)
+}
+
+// started returns what a key's record would have at its start.
+func (c *checker) started(k []byte, start uint64) (*record, error) {
+	entry, err := readEntry(c.tx, start)
+	if err != nil || entry.Spec == nil {
+		return nil, c.stray(k)
+	}
+	return &record{ID: entry.Record, Namespace: entry.Namespace, Spec: *entry.Spec}, nil
+}
+
+func (c *checker) has(rows []row, k []byte) error {
+	if !slices.ContainsFunc(rows, func(r row) bool { return bytes.Equal(r.bucket, c.bucket) && bytes.Equal(r.key, k) }) {
+		return c.stray(k)
+	}
+	return nil
+}
+
+func (c *checker) record(k, _ []byte) error {
+	_, err := c.started(k, positionOf(k))
+	return err
+}
+
+func (c *checker) name(k, _ []byte) error {
+	r, err := c.started(k, positionOf(k))
+	if err != nil {
+		return err
+	}
+	return c.has(r.rows(positionOf(k), &v1.Event{Type: v1.EventStarted}), k)
+}
+
+func (c *checker) id(k, value []byte) error {
+	r, err := c.started(k, positionOf(value))
+	if err != nil || r.ID == string(k) {
+		return err
+	}
+	if r, err = readRecord(c.tx, positionOf(value)); err != nil {
+		return err
+	}
+	counted := func(kind string, t tally) bool { return t.Count > 0 && strings.HasPrefix(kind, string(v1.EventJoined)) }
+	for kind, t := range r.Tallies {
+		if counted(kind, t) && c.tx.Bucket(bucketAliases).Get(slices.Concat(value, k)) != nil {
+			return nil
+		}
+	}
+	return c.inSum(r, k)
+}
+
+func (c *checker) span(k, value []byte) error {
+	r, err := readRecord(c.tx, positionOf(value))
+	if err != nil {
+		return c.stray(k)
+	}
+	return c.inSum(r, k)
+}
+
+func (c *checker) inSum(r *record, k []byte) error {
+	_, rows, err := sum(c.tx, r)
+	return cmp.Or(err, c.has(rows, k))
+}
+
+// asFault tells damage, which is an answer, from a failure to look.
+func asFault(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return journal.Fault(strings.Replace(err.Error(), ErrDamaged.Error()+": ", "", 1))
+	}
+	return err
 }

@@ -1,14 +1,18 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
 const shownGaps = 100
@@ -41,22 +45,82 @@ func (s *Bolt) Gaps() (gaps []v1.Gap, err error) {
 	return gaps, err
 }
 
-// putGap extends the latest gap if the two overlap, as those of one outage do.
-func (w *writer) putGap(gap v1.Gap, beyond uint64) error {
+// PrunedBefore implements [Store].
+func (s *Bolt) PrunedBefore() (before time.Time, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		before, err = prunedBefore(tx)
+		return err
+	})
+	return before, err
+}
+
+func prunedBefore(tx *bolt.Tx) (before time.Time, err error) {
+	if text := tx.Bucket(bucketMeta).Get(keyPrunedBefore); text != nil {
+		err = before.UnmarshalText(text)
+	}
+	return before, err
+}
+
+// coverage is nil unless the filter goes by time.
+func (s *Bolt) coverage(tx *bolt.Tx, filter Filter) (*v1.Coverage, error) {
+	from, to := cmp.Or(filter.RunningAt, filter.Since), cmp.Or(filter.RunningAt, filter.Until)
+	if from.IsZero() && to.IsZero() {
+		return nil, nil
+	}
+	coverage := &v1.Coverage{Began: metav1.NewTime(s.created), Latest: metav1.NewTime(s.created)}
+	head, headErr := readHead(tx, wholeChain)
+	if head != nil {
+		coverage.Latest.Time = head.Time
+	}
+	before, err := prunedBefore(tx)
+	if !before.IsZero() {
+		coverage.PrunedBefore = &metav1.Time{Time: before}
+	}
+	cursor := tx.Bucket(bucketGaps).Cursor()
+	for k, value := cursor.Last(); k != nil && err == nil && len(coverage.Gaps) < shownGaps; k, value = cursor.Prev() {
+		var gap v1.Gap
+		err = json.Unmarshal(value, &gap)
+		if began := cmp.Or(gap.From, gap.KeptUntil, &metav1.Time{}); !gap.To.Time.Before(from) && (to.IsZero() || !began.After(to)) {
+			coverage.Gaps = append(coverage.Gaps, gap)
+		}
+	}
+	slices.Reverse(coverage.Gaps)
+	return coverage, errors.Join(headErr, err)
+}
+
+func (w *writer) stateGap(gap v1.Gap, beyond uint64) error {
 	if gap.Reason == v1.ReasonHistoryLost {
 		// Watches that resume from the lost history then have to list again.
-		journal := w.tx.Bucket(bucketJournal)
-		if err := errors.Join(journal.SetSequence(max(journal.Sequence(), beyond)+2*maxReplay), w.tx.Bucket(bucketMeta).Put(keyEpoch, []byte(rand.Text()))); err != nil {
+		entries := w.tx.Bucket(bucketJournal)
+		if err := errors.Join(entries.SetSequence(max(entries.Sequence(), beyond)+2*maxReplay), w.tx.Bucket(bucketMeta).Put(keyEpoch, []byte(rand.Text()))); err != nil {
 			return err
 		}
 	}
+	whole, err := w.open(journal.Whole)
+	if err != nil {
+		return err
+	}
+	if gap.Reason == v1.ReasonHistoryLost && whole.signed != nil {
+		gap.KeptUntil = &metav1.Time{Time: whole.signed.Time}
+	}
+	return w.note(whole, journal.Note{Time: w.now, Gap: &gap})
+}
+
+// extend makes a gap take the latest one's place if the two overlap, as those of one outage do.
+func extend(latest v1.Gap, gap *v1.Gap) bool {
+	overlaps := gap.Reason == v1.ReasonUnobserved && latest.Reason == gap.Reason &&
+		!gap.From.Before(latest.From) && !latest.To.Before(gap.From) && !gap.To.Before(&latest.To)
+	if overlaps {
+		gap.From = latest.From
+	}
+	return overlaps
+}
+
+func (w *writer) indexGap(gap v1.Gap) error {
 	gaps := w.tx.Bucket(bucketGaps)
 	var latest v1.Gap
 	number := gaps.Sequence()
-	if json.Unmarshal(gaps.Get(key(number)), &latest) == nil && gap.Reason == v1.ReasonUnobserved && latest.Reason == gap.Reason &&
-		!gap.From.Before(latest.From) && !latest.To.Before(gap.From) && !gap.To.Before(&latest.To) {
-		gap.From = latest.From
-	} else {
+	if json.Unmarshal(gaps.Get(key(number)), &latest) != nil || !extend(latest, &gap) {
 		number++
 	}
 	value, err := json.Marshal(gap)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,13 +131,22 @@ func (m *model) list(t *rapid.T) {
 	require.Equal(t, want, got)
 }
 
+// prune removes every rollout that has ended, but one.
+func (m *model) prune(t *rapid.T) {
+	m.add(t)
+	m.commit(t)
+	spared, had := rapid.SampledFrom(m.rollouts).Draw(t, "spared"), len(m.rollouts)
+	m.rollouts = slices.DeleteFunc(m.rollouts, func(r *modelled) bool { return r.state.Final() && r != spared })
+	require.Equal(t, had-len(m.rollouts), prune(t, m.store, Retention{Since: time.Now().Add(time.Hour), Spared: map[string]bool{spared.id: true}}))
+}
+
 // reopen replays the journal, and requires that to give the same records and indexes.
 func (m *model) reopen(t *rapid.T) {
 	m.commit(t)
 	require.NoError(t, m.store.Check())
 	require.NoError(t, m.store.Close())
 	var err error
-	m.store, err = Open(m.path)
+	m.store, err = openSigned(m.path)
 	require.NoError(t, err)
 	m.store.db.NoSync = true
 }
@@ -145,26 +155,37 @@ func TestTheStoreAgreesWithAModel(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history.db")
 	rapid.Check(t, func(t *rapid.T) {
 		require.NoError(t, os.RemoveAll(path))
-		s, err := Open(path)
+		s, err := openSigned(path)
 		require.NoError(t, err)
 		s.db.NoSync = true
 		m := &model{path: path, store: s}
 		defer func() { require.NoError(t, m.store.Close()) }()
-		t.Repeat(map[string]func(*rapid.T){"start": m.start, "add": m.add, "add more": m.add, "add again": m.add, "list": m.list})
+		t.Repeat(map[string]func(*rapid.T){"start": m.start, "add": m.add, "add more": m.add, "add again": m.add, "list": m.list, "prune": m.prune})
+		m.start(t)
 		m.reopen(t)
 		m.list(t)
+		require.NoError(t, copied(t, m.store, path+".copy", func() {}).Close())
 	})
 }
 
 func FuzzContinueToken(f *testing.F) {
 	f.Add(bookmark{next: 3, version: 4}.token())
 	f.Add("AAAA")
-	s, err := Open(filepath.Join(f.TempDir(), "history.db"))
+	f.Add("5-1")
+	s, err := openSigned(filepath.Join(f.TempDir(), "history.db"))
 	require.NoError(f, err)
 	defer s.Close()
 	_, err = s.Append(Batch{Entries: []Entry{started("a", "shop", "web"), started("b", "bank", "web"), started("c", "shop", "web")}})
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, token string) {
+		for _, subresource := range []string{"", v1.SubresourceCheck} {
+			if page, err := s.Journal(Page{Namespace: "shop", Subresource: subresource, Name: token}); err != nil {
+				require.ErrorIs(t, err, ErrBadToken)
+			} else {
+				require.Empty(t, page.Fault)
+				require.NotContains(t, page.Lines, "bank")
+			}
+		}
 		page, err := s.List(Filter{Namespace: "shop"}, 1, token)
 		if err != nil {
 			require.ErrorIs(t, err, ErrBadToken)

@@ -6,65 +6,94 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
 const (
 	formatVersion = 1
 	lockTimeout   = 2 * time.Second
 	// maxCheckedBytes is the largest history that is read whole before it is opened, so that starting stays quick.
-	maxCheckedBytes = 64 << 20
+	maxCheckedBytes = 16 << 20
+	always          = math.MaxInt64
 )
 
-var errNewer = errors.New("run the newer Rollstamp that wrote it")
+var (
+	errNewer = errors.New("run the newer Rollstamp that wrote it")
+	errInUse = errors.New("it is in use by another process")
+)
 
 // Open opens the history at a path, or begins one if there is no file. It writes nothing to a file that it refuses.
 func Open(path string) (*Bolt, error) {
 	s, err := open(path)
 	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
+	case errors.Is(err, errInUse):
 		return nil, fmt.Errorf("%s is in use by another process; only one recorder can run", path)
-	case errors.Is(err, errDamaged):
-		return nil, fmt.Errorf("%s was left untouched, since %w. Put a copy or a snapshot of it in its place, or move it aside to begin a new history", path, err)
+	case errors.Is(err, ErrDamaged):
+		return nil, fmt.Errorf("%s was left untouched, since %w. Put a backup or a snapshot in its place, or move it aside to begin a new history", path, err)
 	case err != nil:
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
 	return s, nil
 }
 
+// OpenReadOnly opens a copy of a history to answer questions. It does not verify it.
+func OpenReadOnly(path string) (*Bolt, error) {
+	s := &Bolt{}
+	if err := s.inspect(path, maxCheckedBytes, nil); err != nil {
+		return nil, err
+	}
+	return s, s.attach(path, bolt.Options{ReadOnly: true})
+}
+
 func open(path string) (*Bolt, error) {
-	file, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = begin(path); err == nil {
-			file, err = os.Stat(path)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := begin(path); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	if file.Size() == 0 {
-		return nil, fmt.Errorf("%w: the file is empty", errDamaged)
-	}
 	s := &Bolt{}
-	if err := s.inspect(path, file.Size()); err != nil {
+	if err := s.inspect(path, maxCheckedBytes, s.check); errors.As(err, new(journal.Fault)) {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	} else if err != nil {
 		return nil, err
 	}
-	return s, contain(func() (err error) {
-		s.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType})
+	return s, s.attach(path, bolt.Options{FreelistType: bolt.FreelistMapType})
+}
+
+func (s *Bolt) attach(path string, options bolt.Options) error {
+	before, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	options.Timeout = lockTimeout
+	err = contain(func() (err error) {
+		s.db, err = bolt.Open(path, 0o600, &options)
 		return err
 	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return errInUse
+	} else if err != nil {
+		return err
+	}
+	// Whoever held the lock may have put another file in its place.
+	if after, err := os.Stat(path); err != nil || !os.SameFile(before, after) {
+		return errors.Join(errInUse, s.Close())
+	}
+	return nil
 }
 
 // begin makes the file under another name first, so that a crash leaves no half-made history that would have to be refused.
 func begin(path string) error {
-	draft := path + ".new"
+	draft := path + draftSuffix
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
@@ -89,26 +118,29 @@ func begin(path string) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
+	return Replace(path, draft)
+}
+
+// inspect only reads, and each step relies on those before it. A file up to a size is read whole, and then by check, if there is one.
+func (s *Bolt) inspect(path string, wholeUpTo int64, check func(*bolt.Tx) error) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// inspect only reads. Each step relies on those before it.
-func (s *Bolt) inspect(path string, size int64) error {
-	whole := size <= maxCheckedBytes
-	err := readOnly(path, false, func(tx *bolt.Tx) error {
-		if size < tx.Size() {
-			return fmt.Errorf("the file has %d of its %d bytes", size, tx.Size())
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	} else if info.Size() == 0 {
+		return fmt.Errorf("%w: the file is empty", ErrDamaged)
+	}
+	whole := false
+	err = readOnly(path, false, func(tx *bolt.Tx) error {
+		if info.Size() < tx.Size() {
+			return fmt.Errorf("the file has %d of its %d bytes", info.Size(), tx.Size())
 		}
-		if whole {
-			file, err := os.ReadFile(path)
-			if err := cmp.Or(err, checkPages(tx, file)); err != nil {
+		if whole = tx.Size() <= wholeUpTo; whole {
+			if err := checkPages(tx, file); err != nil {
 				return err
 			}
 		}
@@ -118,28 +150,46 @@ func (s *Bolt) inspect(path string, size int64) error {
 		}
 		if format, _ := strconv.Atoi(string(meta.Get(keyFormat))); format > formatVersion {
 			return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)
+		} else if format < 1 {
+			return errors.New("the file has no format")
 		}
 		return errors.Join(s.created.UnmarshalText(meta.Get(keyCreated)), checkBuckets(tx))
 	})
-	if err != nil || !whole {
+	if err != nil || !whole || check == nil {
 		return err
 	}
-	return readOnly(path, true, check)
+	// What the check says is its own to class.
+	var found error
+	err = readOnly(path, true, func(tx *bolt.Tx) error {
+		found = check(tx)
+		return nil
+	})
+	return cmp.Or(err, found)
+}
+
+// checkBuckets reads the few pages that any write would.
+func checkBuckets(tx *bolt.Tx) error {
+	for _, name := range buckets {
+		bucket := tx.Bucket(name)
+		if bucket == nil {
+			return fmt.Errorf("the bucket %s is missing", name)
+		}
+		bucket.Cursor().First()
+		bucket.Cursor().Last()
+	}
+	return nil
 }
 
 // readOnly takes whatever is wrong with the file's content for damage, but a newer format.
 func readOnly(path string, loadFreelist bool, read func(*bolt.Tx) error) error {
-	err := contain(func() error {
-		db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, ReadOnly: true, PreLoadFreelist: loadFreelist})
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return db.View(read)
-	})
-	var system syscall.Errno
-	if err == nil || errors.As(err, &system) || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, errNewer) || errors.Is(err, errDamaged) {
+	s := &Bolt{}
+	err := s.attach(path, bolt.Options{ReadOnly: true, PreLoadFreelist: loadFreelist})
+	if err == nil {
+		defer s.Close()
+		err = s.view(read)
+	}
+	if err == nil || errors.As(err, new(syscall.Errno)) || errors.Is(err, errInUse) || errors.Is(err, errNewer) || errors.Is(err, ErrDamaged) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", errDamaged, err)
+	return fmt.Errorf("%w: %w", ErrDamaged, err)
 }

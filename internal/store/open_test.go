@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
@@ -17,39 +16,27 @@ import (
 
 func TestFilesThatMustNotBeOpened(t *testing.T) {
 	path := tempPath(t)
-	s, err := Open(path)
+	s, err := openSigned(path)
 	require.NoError(t, err)
-	_, err = Open(path)
+	_, err = openSigned(path)
 	require.ErrorContains(t, err, "in use by another process")
 
 	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyFormat, []byte("2")) }))
 	require.NoError(t, s.Close())
 	before, err := os.ReadFile(path)
 	require.NoError(t, err)
-	_, err = Open(path)
+	_, err = openSigned(path)
 	require.ErrorContains(t, err, "it has format 2")
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(before, after))
 }
 
-func TestCheckFindsAnAlteredEntry(t *testing.T) {
-	s, err := Open(tempPath(t))
-	require.NoError(t, err)
-	defer s.Close()
-	commit(t, s, started("a", "shop", "web"), became("a", v1.StateFailed))
-	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error {
-		k, value := tx.Bucket(bucketJournal).Cursor().Last()
-		return tx.Bucket(bucketJournal).Put(k, bytes.Replace(value, []byte("Failed"), []byte("Succeeded"), 1))
-	}))
-	require.ErrorContains(t, s.Check(), "breaks the chain of namespace shop")
-}
-
 // sound returns a history's path, its bytes and its records.
 func sound(t *testing.T) (path string, file []byte, records []v1.RolloutRecord) {
 	t.Helper()
 	path = tempPath(t)
-	s, err := Open(path)
+	s, err := openSigned(path)
 	require.NoError(t, err)
 	for n := range 40 {
 		id := fmt.Sprint("id", n)
@@ -73,7 +60,7 @@ func refuses(t *testing.T, path string, file []byte, meanwhile func(*Bolt)) bool
 	t.Helper()
 	require.NoError(t, os.Remove(path))
 	require.NoError(t, os.WriteFile(path, file, 0o600))
-	s, err := Open(path)
+	s, err := openSigned(path)
 	if err == nil {
 		meanwhile(s)
 		require.NoError(t, s.Close())
@@ -134,13 +121,13 @@ func TestDamageToTheLatestCommitShowsInTheHead(t *testing.T) {
 			positions = append(positions, head.Position)
 		})
 	}
-	require.ElementsMatch(t, []uint64{79, 81}, positions)
+	require.ElementsMatch(t, []uint64{81, 83}, positions)
 }
 
 func TestGapsOfOneOutageMergeAndALossIsNeverDropped(t *testing.T) {
 	s := opened(t, tempPath(t))
 	s.db.NoSync = true
-	minute := func(n int) *metav1.Time { return &metav1.Time{Time: time.Unix(int64(60*n), 0)} }
+	minute := func(n int) *metav1.Time { return &metav1.Time{Time: minute(n)} }
 	state := func(gap v1.Gap) {
 		_, err := s.Append(Batch{Gap: &gap, Beyond: 500})
 		require.NoError(t, err)

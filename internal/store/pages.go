@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -20,25 +21,42 @@ var native = binary.NativeEndian
 
 // pageWalk reads a whole file. An offset out of range panics, as it would in bbolt.
 type pageWalk struct {
-	file     []byte
+	file     io.ReaderAt
 	pageSize uint64
-	seen     map[uint64]bool
+	seen     []bool
 }
 
 // checkPages requires the pages in use to be a tree, and each to keep within itself.
-func checkPages(tx *bolt.Tx, file []byte) error {
-	walk := pageWalk{file: file[:tx.Size():tx.Size()], pageSize: uint64(tx.DB().Info().PageSize), seen: map[uint64]bool{}}
+func checkPages(tx *bolt.Tx, file io.ReaderAt) error {
+	size := int64(tx.DB().Info().PageSize)
+	walk := pageWalk{file: file, pageSize: uint64(size), seen: make([]bool, tx.Size()/size)}
 	return walk.visit(uint64(tx.Cursor().Bucket().Root()))
 }
 
 func (w pageWalk) visit(id uint64) error {
-	page := w.file[id*w.pageSize:]
+	page, err := w.read(id, 1)
+	if err != nil {
+		return err
+	}
 	if w.seen[id] || native.Uint64(page) != id {
 		return fmt.Errorf("page %d is out of place", id)
 	}
 	w.seen[id] = true
-	size := (1 + uint64(native.Uint32(page[12:]))) * w.pageSize
-	return w.elements(id, page[:size:size], false)
+	if overflow := uint64(native.Uint32(page[12:])); overflow > 0 {
+		if page, err = w.read(id, 1+overflow); err != nil {
+			return err
+		}
+	}
+	return w.elements(id, page, false)
+}
+
+func (w pageWalk) read(id, count uint64) ([]byte, error) {
+	if pages := uint64(len(w.seen)); id >= pages || id+count > pages || count*w.pageSize > 4*maxValueBytes {
+		return nil, fmt.Errorf("page %d is out of range", id)
+	}
+	page := make([]byte, count*w.pageSize)
+	_, err := w.file.ReadAt(page, int64(id*w.pageSize))
+	return page, err
 }
 
 func (w pageWalk) elements(id uint64, page []byte, inline bool) error {

@@ -2,13 +2,14 @@ package store
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 
 	bolt "go.etcd.io/bbolt"
@@ -16,8 +17,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// maxScan bounds the records that one page looks at, and with it the length of a transaction.
-const maxScan = 20 * MaxPage
+// maxScan bounds the records that one page reads, and with it the length of a transaction.
+const maxScan = 5 * MaxPage
 
 // Get implements [Store].
 func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
@@ -43,15 +44,20 @@ func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordLi
 			return err
 		}
 		list.ResourceVersion = strconv.FormatUint(at.version, 10)
+		if token == "" {
+			if list.Coverage, err = s.coverage(tx, filter); err != nil {
+				return err
+			}
+		}
 		scanned := 0
-		for start := range candidates(tx, filter, at.next) {
-			r, err := readRecord(tx, start)
+		for c := range candidates(tx, filter, at.next) {
+			r, err := c.read(tx)
 			if err != nil {
 				return err
 			}
 			matches := filter.matches(r.object())
 			if scanned++; (matches && len(list.Items) == limit) || scanned > maxScan {
-				list.Continue = bookmark{next: start, version: at.version}.token()
+				list.Continue = bookmark{next: c.start, version: at.version}.token()
 				return nil
 			}
 			if matches {
@@ -67,12 +73,34 @@ func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordLi
 	return list, err
 }
 
-// candidates yields the starts of records that may match, from a position downwards, by the narrowest index.
-func candidates(tx *bolt.Tx, filter Filter, from uint64) func(yield func(uint64) bool) {
+// candidate is a record that may match.
+type candidate struct {
+	start uint64
+	// running, unless zero, is the entry that says what its pods ran at the time that was asked about.
+	running uint64
+}
+
+func (c candidate) read(tx *bolt.Tx) (*record, error) {
+	r, err := readRecord(tx, c.start)
+	if err != nil || c.running == 0 {
+		return r, err
+	}
+	entry, err := readEntry(tx, c.running)
+	if err == nil {
+		r.run(c.running, &entry.Event)
+	}
+	return r, err
+}
+
+// candidates go from a position downwards, by the narrowest index.
+func candidates(tx *bolt.Tx, filter Filter, from uint64) iter.Seq[candidate] {
+	if !filter.RunningAt.IsZero() {
+		return slices.Values(runningAt(tx, filter, from))
+	}
 	if id, ok := filter.Exactly("metadata.name"); ok {
-		return func(yield func(uint64) bool) {
+		return func(yield func(candidate) bool) {
 			if start := tx.Bucket(bucketIDs).Get([]byte(id)); start != nil && positionOf(start) <= from {
-				yield(positionOf(start))
+				yield(candidate{start: positionOf(start)})
 			}
 		}
 	}
@@ -82,18 +110,46 @@ func candidates(tx *bolt.Tx, filter Filter, from uint64) func(yield func(uint64)
 	} else if filter.Namespace != "" {
 		bucket, names = bucketByNamespace, []string{filter.Namespace}
 	}
-	return func(yield func(uint64) bool) {
+	return func(yield func(candidate) bool) {
 		cursor, first, within := tx.Bucket(bucket).Cursor(), key(from, names...), prefix(names...)
-		k, _ := cursor.Seek(first)
+		k, value := cursor.Seek(first)
 		if k == nil {
-			k, _ = cursor.Last()
+			k, value = cursor.Last()
 		} else if !bytes.Equal(k, first) {
-			k, _ = cursor.Prev()
+			k, value = cursor.Prev()
 		}
-		for k != nil && bytes.HasPrefix(k, within) && yield(positionOf(k)) {
-			k, _ = cursor.Prev()
+		// Rollouts from an outage are recorded late, so no start ends the search.
+		for ; k != nil && bytes.HasPrefix(k, within); k, value = cursor.Prev() {
+			if filter.spans(timeIn(value)) && !yield(candidate{start: positionOf(k)}) {
+				return
+			}
 		}
 	}
+}
+
+// runningAt goes through the spans that end after the moment, namespace by namespace.
+func runningAt(tx *bolt.Tx, filter Filter, from uint64) []candidate {
+	var found []candidate
+	at, cursor := moment(filter.RunningAt), tx.Bucket(bucketRunning).Cursor()
+	for k, _ := cursor.Seek([]byte(filter.Namespace)); k != nil; {
+		name, _, _ := bytes.Cut(k, []byte{0})
+		namespace := cmp.Or(filter.Namespace, string(name))
+		within := prefix(namespace)
+		var value []byte
+		for k, value = cursor.Seek(key(at+1, namespace)); bytes.HasPrefix(k, within); k, value = cursor.Next() {
+			if binary.BigEndian.Uint64(value) <= at && positionOf(value) <= from {
+				found = append(found, candidate{start: positionOf(value), running: positionOf(k)})
+			}
+		}
+		if filter.Namespace != "" {
+			break
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.start, a.start), cmp.Compare(b.running, a.running))
+	})
+	// A clock that was set back can make two spans of one rollout overlap.
+	return slices.CompactFunc(found, func(a, b candidate) bool { return a.start == b.start })
 }
 
 func findRecord(tx *bolt.Tx, id string) (*record, error) {
@@ -105,45 +161,22 @@ func findRecord(tx *bolt.Tx, id string) (*record, error) {
 }
 
 func readRecord(tx *bolt.Tx, start uint64) (*record, error) {
-	var r record
-	if err := json.Unmarshal(tx.Bucket(bucketRecords).Get(key(start)), &r); err != nil {
-		return nil, fmt.Errorf("record %d is damaged: %w", start, err)
+	first, err := readEntry(tx, start)
+	if err != nil {
+		return nil, err
 	}
-	return &r, nil
-}
-
-// readEntry reads from the journal or the tallies, which share their positions.
-func readEntry(tx *bolt.Tx, position uint64) (*Entry, error) {
-	body := tx.Bucket(bucketJournal).Get(key(position))
-	if body = body[min(len(body), sha256.Size):]; len(body) == 0 {
-		body = tx.Bucket(bucketTallies).Get(key(position))
+	value := tx.Bucket(bucketRecords).Get(key(start))
+	if first.Spec == nil || len(value) < 8 {
+		return nil, fmt.Errorf("%w: no record starts at position %d", ErrDamaged, start)
 	}
-	var entry Entry
-	if err := json.Unmarshal(body, &entry); err != nil {
-		return nil, fmt.Errorf("journal entry %d is damaged: %w", position, err)
+	r := &record{ID: first.Record, Namespace: first.Namespace, Spec: *first.Spec}
+	if err = unpackJSON(value[8:], r); err == nil && (len(r.Major) == 0 || r.start() != start) {
+		err = errors.New("it is out of place")
 	}
-	return &entry, nil
-}
-
-// positions yields those of the journal and of the tallies, in order, from one upwards.
-func positions(tx *bolt.Tx, from uint64) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		cursors := [2]*bolt.Cursor{tx.Bucket(bucketJournal).Cursor(), tx.Bucket(bucketTallies).Cursor()}
-		var keys [2][]byte
-		for i, cursor := range cursors {
-			keys[i], _ = cursor.Seek(key(from))
-		}
-		for keys[0] != nil || keys[1] != nil {
-			i := 0
-			if keys[0] == nil || (keys[1] != nil && bytes.Compare(keys[1], keys[0]) < 0) {
-				i = 1
-			}
-			if !yield(positionOf(keys[i])) {
-				return
-			}
-			keys[i], _ = cursors[i].Next()
-		}
+	if err != nil {
+		return nil, fmt.Errorf("%w: the record of rollout %s cannot be read: %w", ErrDamaged, r.ID, err)
 	}
+	return r, nil
 }
 
 func withTimeline(tx *bolt.Tx, r *record) (*v1.RolloutRecord, error) {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
 const (
@@ -16,25 +17,39 @@ const (
 	maxTimeline = 200
 	// maxGaps bounds status.gaps. The oldest two are merged, which only widens what counts as unknown.
 	maxGaps = 20
+	maxRan  = 512
 )
 
 // record is the sum of a rollout's entries. It can be rebuilt from the journal.
 type record struct {
-	ID        string                 `json:"id"`
-	Namespace string                 `json:"namespace"`
-	Spec      v1.RolloutRecordSpec   `json:"spec"`
-	Status    v1.RolloutRecordStatus `json:"status"`
+	// These three are read from its first entry.
+	ID        string               `json:"-"`
+	Namespace string               `json:"-"`
+	Spec      v1.RolloutRecordSpec `json:"-"`
+
+	Status v1.RolloutRecordStatus `json:"status"`
 	// Events counts what happened to it, and Stored how much of that is in the journal.
 	Events int64 `json:"events"`
 	Stored int64 `json:"stored"`
 	// Tallies are its counted repeats, by kind.
 	Tallies map[string]tally `json:"tallies,omitempty"`
-	// Major and Minor are the positions in the journal of its timeline. Minor ones are dropped first.
-	Major []uint64 `json:"major"`
-	Minor []uint64 `json:"minor,omitempty"`
-	// Version is the position of its latest entry.
+	// Major and Minor are the positions in the journal of its timeline. Minor ones are the first to be Thinned out of that.
+	Major   []uint64 `json:"major"`
+	Minor   []uint64 `json:"minor,omitempty"`
+	Thinned []uint64 `json:"thinned,omitempty"`
+	// Version is the position of its latest entry, and Touched the latest time among those in the journal.
 	Version uint64 `json:"version"`
+	Touched uint64 `json:"touched"`
+	// RunningSince is the entry that says what its pods run, if they run anything.
+	RunningSince mark `json:"runningSince,omitzero"`
 }
+
+type mark struct {
+	Position uint64 `json:"position"`
+	Time     uint64 `json:"time"`
+}
+
+func (r *record) chain() string { return journal.ChainOf(r.Namespace, r.Spec.Workload.NamespaceUID) }
 
 // start is the position of the record's first entry, which is also its key.
 func (r *record) start() uint64 { return r.Major[0] }
@@ -54,6 +69,13 @@ func (r *record) object() *v1.RolloutRecord {
 
 func (r *record) timeline() []uint64 {
 	positions := slices.Concat(r.Major, r.Minor, r.tallied())
+	slices.Sort(positions)
+	return positions
+}
+
+// positions are those of all its entries and tallies, in order.
+func (r *record) positions() []uint64 {
+	positions := slices.Concat(r.timeline(), r.Thinned)
 	slices.Sort(positions)
 	return positions
 }
@@ -81,17 +103,23 @@ func (r *record) claimsWith(added v1.Claims) v1.Claims {
 	return all
 }
 
-// add takes in an entry of the journal.
-func (r *record) add(position uint64, entry *Entry) {
+// add takes in an entry of the journal, and returns what that does to the indexes.
+func (r *record) add(position uint64, entry *Entry) []row {
+	event := &entry.Event
+	rows := r.rows(position, event)
 	if kind := r.kindOf(entry); kind != "" {
 		if r.Tallies == nil {
 			r.Tallies = map[string]tally{}
 		}
 		r.Tallies[kind] = tally{}
 	}
-	r.Stored++
-	r.apply(position, &entry.Event)
-	r.remember(position, entry.Event.Type)
+	// A late claim must not have a rollout outlive its successors.
+	if r.Stored++; event.Type != v1.EventClaimed {
+		r.Touched = max(r.Touched, moment(event.Time.Time))
+	}
+	r.apply(position, event)
+	r.remember(position, event.Type)
+	return rows
 }
 
 // count takes in a tally.
@@ -137,6 +165,8 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		}
 	case v1.EventClaimed:
 		s.Claims = r.claimsWith(event.Claims)
+	case v1.EventRunning:
+		r.run(position, event)
 	case v1.EventGap:
 		if event.Gap == nil {
 			break
@@ -153,17 +183,29 @@ func (r *record) apply(position uint64, event *v1.Event) {
 	}
 }
 
+func (r *record) run(position uint64, event *v1.Event) {
+	s := &r.Status
+	s.Running, s.RunningUncertain, r.RunningSince = event.Running, event.Reason == v1.ReasonUncertain, mark{}
+	for _, image := range event.Running {
+		if r.RunningSince = (mark{Position: position, Time: moment(event.Time.Time)}); !slices.Contains(s.Ran, image) && len(s.Ran) < maxRan {
+			s.Ran = append(s.Ran, image)
+		}
+	}
+}
+
 func (r *record) remember(position uint64, kind v1.EventType) {
-	if kind == v1.EventProgress || kind == v1.EventObserved {
+	if kind == v1.EventProgress || kind == v1.EventObserved || kind == v1.EventRunning {
 		r.Minor = append(r.Minor, position)
 	} else {
 		r.Major = append(r.Major, position)
 	}
-	switch {
-	case len(r.Major)+len(r.Minor) <= maxTimeline:
-	case len(r.Minor) > 1:
-		r.Minor = slices.Delete(r.Minor, len(r.Minor)/2-1, len(r.Minor)/2)
-	default:
-		r.Major = slices.Delete(r.Major, len(r.Major)/2, len(r.Major)/2+1)
+	if len(r.Major)+len(r.Minor) <= maxTimeline {
+		return
 	}
+	from, i := &r.Minor, len(r.Minor)/2-1
+	if i < 0 {
+		from, i = &r.Major, len(r.Major)/2
+	}
+	r.Thinned = append(r.Thinned, (*from)[i])
+	*from = slices.Delete(*from, i, i+1)
 }

@@ -2,10 +2,10 @@
 // records that they add up to.
 //
 // Guarantees: nothing can be read or watched before it is on disk; a batch is
-// stored whole or not at all; a final state never changes; and each namespace's
-// entries form a hash chain over their exact stored bytes.
+// stored whole or not at all; a final state never changes; and each commit
+// chains and signs its entries as package journal describes.
 //
-// Caveat: the file is locked, so only one process can have it open.
+// Caveat: the file is locked, so only one process can have it open to write.
 package store
 
 import (
@@ -13,7 +13,6 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -28,6 +27,8 @@ var (
 	ErrNotFound = errors.New("no such record")
 	// ErrBadToken means that a continue token was not made by this store.
 	ErrBadToken = errors.New("the continue token is not valid")
+	// ErrNoJournal means that nothing has been recorded there.
+	ErrNoJournal = errors.New("no such journal")
 	// ErrExpired means that a watch cannot resume from that version. List again.
 	ErrExpired = errors.New("the resource version is too old or too new")
 )
@@ -53,6 +54,21 @@ type Store interface {
 	Head() (Head, error)
 	// Gaps returns the latest periods of which it may be incomplete, and the latest loss, oldest first.
 	Gaps() ([]v1.Gap, error)
+	// PrunedBefore is the time before which rollouts have been pruned, or zero.
+	PrunedBefore() (time.Time, error)
+	// Prune removes what retention does not keep, in many short commits, and returns how many rollouts that was.
+	Prune(ctx context.Context, keep Retention) (int, error)
+	// Journal returns a page of the journal, or of a check of it. No page depends on a state that was kept from the one before.
+	Journal(request Page) (*v1.RolloutJournal, error)
+}
+
+// Page names a page of the journal.
+type Page struct {
+	// Namespace is empty for the whole journal. Of several that have had one name, it means the latest.
+	Namespace string
+	// Subresource is empty for an export.
+	Subresource string
+	Name        string
 }
 
 // Head tells a history from another, and from an older copy of itself.
@@ -88,54 +104,4 @@ type Entry struct {
 	Event     v1.Event              `json:"event"`
 	// Routine has repeats of the entry counted from the first, and not only once its rollout has many entries.
 	Routine bool `json:"routine,omitempty"`
-}
-
-// Filter selects records.
-type Filter struct {
-	// Namespace is empty for all of them.
-	Namespace string
-	// Fields may be nil.
-	Fields fields.Selector
-}
-
-// Fields returns the values that a record can be selected by.
-func Fields(r *v1.RolloutRecord) fields.Set {
-	set := fields.Set{
-		"metadata.name":      r.Name,
-		"metadata.namespace": r.Namespace,
-		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
-		v1.FieldWorkloadName: r.Spec.Workload.Name,
-		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
-		v1.FieldNamespaceUID: string(r.Spec.Workload.NamespaceUID),
-		v1.FieldState:        string(r.Status.State),
-	}
-	for key, value := range r.Status.Claims {
-		set[v1.FieldClaimPrefix+key] = value
-	}
-	return set
-}
-
-// Exactly returns the one value that the filter allows for a field, if there is only one.
-func (f Filter) Exactly(field string) (string, bool) {
-	if f.Fields == nil {
-		return "", false
-	}
-	return f.Fields.RequiresExactMatch(field)
-}
-
-func (f Filter) matches(r *v1.RolloutRecord) bool {
-	return f.matchesIn(r, r.Status.State)
-}
-
-// matchesIn reports whether the record would match if it were in that state.
-func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
-	if f.Namespace != "" && f.Namespace != r.Namespace {
-		return false
-	}
-	if f.Fields == nil || f.Fields.Empty() {
-		return true
-	}
-	set := Fields(r)
-	set[v1.FieldState] = string(state)
-	return f.Fields.Matches(set)
 }

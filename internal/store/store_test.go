@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"crypto/ed25519"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -14,9 +16,26 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
+func keyNumber(n byte) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{n}, ed25519.SeedSize))
+}
+
+func signWith(s *Bolt, n byte) {
+	key := keyNumber(n)
+	s.SignWith(func() ed25519.PrivateKey { return key })
+}
+
+func openSigned(path string) (*Bolt, error) {
+	s, err := Open(path)
+	if err == nil {
+		signWith(s, 1)
+	}
+	return s, err
+}
+
 func opened(t *testing.T, path string) *Bolt {
 	t.Helper()
-	s, err := Open(path)
+	s, err := openSigned(path)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		require.NoError(t, s.Check())
@@ -57,7 +76,7 @@ func version(t *testing.T, s *Bolt) uint64 {
 
 func TestEverythingSurvivesAReopening(t *testing.T) {
 	path := tempPath(t)
-	first, err := Open(path)
+	first, err := openSigned(path)
 	require.NoError(t, err)
 	_, err = first.Append(Batch{
 		Entries:   []Entry{started("a", "shop", "web"), {Record: "a", Event: v1.Event{Type: v1.EventJoined, ID: "alias"}}, became("a", v1.StateSucceeded)},

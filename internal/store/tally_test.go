@@ -13,7 +13,13 @@ import (
 func stored(t *testing.T, s *Bolt) (n int) {
 	t.Helper()
 	require.NoError(t, s.db.View(func(tx *bolt.Tx) error {
-		n = tx.Bucket(bucketJournal).Stats().KeyN + tx.Bucket(bucketTallies).Stats().KeyN
+		for position := range positions(tx, 0) {
+			if entry, err := readEntry(tx, position); err != nil {
+				return err
+			} else if entry.Record != "" {
+				n++
+			}
+		}
 		return nil
 	}))
 	return n

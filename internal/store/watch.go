@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
 const (
@@ -120,21 +122,30 @@ func replay(tx *bolt.Tx, filter Filter, since uint64) ([]watch.Event, error) {
 }
 
 func changedSince(tx *bolt.Tx, filter Filter, since uint64) ([]string, error) {
-	journal := tx.Bucket(bucketJournal)
-	if since > journal.Sequence() {
+	latest := tx.Bucket(bucketJournal).Sequence()
+	if since > latest {
 		return nil, ErrExpired
 	}
 	if id, ok := filter.Exactly("metadata.name"); ok {
 		return []string{id}, nil
 	}
-	if journal.Sequence()-since > maxReplay {
+	if latest-since > maxReplay {
 		return nil, ErrExpired
 	}
 	ids := map[string]bool{}
 	for position := range positions(tx, since+1) {
-		entry, err := readEntry(tx, position)
-		if err != nil {
+		body, err := readBody(tx, position)
+		if errors.Is(err, errPruned) {
+			return nil, ErrExpired
+		}
+		var entry struct {
+			Record string
+			Pruned *journal.Pruning
+		}
+		if err := cmp.Or(err, json.Unmarshal(body, &entry)); err != nil {
 			return nil, err
+		} else if entry.Pruned != nil {
+			return nil, ErrExpired // what it removed can no longer be named
 		}
 		ids[entry.Record] = true
 	}
@@ -183,14 +194,22 @@ func (s *Bolt) publish(changes map[string]*change) {
 		close(s.hub.changed)
 		s.hub.changed = nil
 	}
+	if len(s.hub.watchers) == 0 {
+		return
+	}
 	byVersion := func(a, b *change) int { return cmp.Compare(a.record.Version, b.record.Version) }
 	for _, c := range slices.SortedFunc(maps.Values(changes), byVersion) {
 		summary := c.record.object()
 		whole := sync.OnceValues(func() (*v1.RolloutRecord, error) { return s.Get(summary.Name) })
+		if c.pruned {
+			whole = func() (*v1.RolloutRecord, error) { return summary, nil }
+		}
 		for w := range s.hub.watchers {
 			kind := w.filter.eventFor(summary, c.before)
 			if kind == "" {
 				continue
+			} else if c.pruned {
+				kind = watch.Deleted
 			}
 			if object, err := whole(); err == nil && len(w.events) < cap(w.events) {
 				w.events <- watch.Event{Type: kind, Object: object}

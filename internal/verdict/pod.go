@@ -16,7 +16,7 @@ import (
 
 const templateGenerationLabel = "pod-template-generation"
 
-// Pod is what the rules need of a pod. It holds nothing of the pod's spec but names.
+// Pod is what the rules need of a pod. It holds nothing of the pod's spec but names and images.
 type Pod struct {
 	UID   types.UID
 	Owner types.UID
@@ -36,6 +36,7 @@ type Pod struct {
 	problems           []v1.Problem
 	probed             []probed
 	lastCrash          *v1.Problem
+	images             []started
 }
 
 // probed is a container that runs and has yet to pass a probe.
@@ -99,6 +100,7 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		if i >= 0 {
 			runsOnce := i < len(pod.Spec.InitContainers) && containers[i].RestartPolicy == nil
 			p.readContainer(&containers[i], &status, runsOnce)
+			p.readImage(&containers[i], &status)
 		}
 	}
 	return p

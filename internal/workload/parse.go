@@ -119,6 +119,7 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
 		Revision:          meta.Annotations[RevisionAnnotation],
 		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
+		Provenance:        provenanceOf(&meta),
 		Spec:              spec,
 		Status:            object.Status.reduce(kind, spec),
 	}
@@ -154,6 +155,7 @@ func parseSpec(kind Kind, raw []byte) (Spec, error) {
 		Parallel:         wire.PodManagementPolicy == string(appsv1.ParallelPodManagement),
 		MinReady:         time.Duration(wire.MinReadySeconds) * time.Second,
 		ProgressDeadline: time.Duration(wire.ProgressDeadlineSeconds) * time.Second,
+		raw:              raw,
 	}
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 		if image := clip(container.Image, maxImageBytes); !slices.Contains(spec.Images, image) {

@@ -64,8 +64,9 @@ type Workload struct {
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
 	ReplicasSetInSpec bool
 
-	Spec   Spec
-	Status Status
+	Provenance Provenance
+	Spec       Spec
+	Status     Status
 }
 
 // Spec is what the workload asks for.
@@ -83,6 +84,9 @@ type Spec struct {
 	// A DaemonSet's placement.
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeAffinity
+
+	// raw is kept to compare the next version with. It must never be stored.
+	raw []byte
 }
 
 // Status is what the controller last reported.

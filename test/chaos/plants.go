@@ -23,7 +23,7 @@ type plant struct {
 var plants = map[string]plant{
 	"ignores-availability": {"internal/verdict/trail.go", " && s.Available >= s.Wanted", "", noFalseSuccess},
 	"trusts-the-clock":     {"internal/recorder/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
-	"credits-the-last":     {"internal/recorder/observe.go", "missed := fromTrail(told, now)", "told.Actor = signed.Actor; missed := fromTrail(told, now)", rightActor},
+	"credits-the-last":     {"internal/recorder/observe.go", "missed := fromTrail(told, w, now)", "told.Actor = signed.Actor; missed := fromTrail(told, w, now)", rightActor},
 	"drops-the-trail":      {"internal/stamp/stamp.go", "maxTrail = 8", "maxTrail = 1", oneRecord},
 }
 

@@ -53,10 +53,11 @@ func testChart(t *testing.T, env *harness.Env, root, image string) {
 	r.tenant.Apply(harness.App{Image: r.tenant.Image(1)})
 	require.Contains(t, r.tenant.Rollstamp("status", "deploy/web").Stderr, "does not have Rollstamp installed")
 
-	steps := []step{{"installs", release.install}, {"upgrades under writes", release.upgrade}, {"uninstalls and comes back", release.reinstall}}
+	steps := []step{{"installs", release.install}, {"upgrades under writes", release.upgrade}, {"uninstalls and comes back", release.reinstall},
+		{"goes on from a backup on a new install", release.restore}, {"prunes", release.prune}}
 	// These two run programs beside the cluster, which only the one-node cluster lets them reach.
 	if os.Getenv("E2E_CERT_MANAGER") != "" {
-		steps = []step{steps[0], steps[1], {"runs with cert-manager on the node's network", release.withCertManager}, steps[2], {"alerts", release.alert}}
+		steps = []step{steps[0], steps[1], {"runs with cert-manager on the node's network", release.withCertManager}, steps[2], steps[3], steps[4], {"alerts", release.alert}}
 	}
 	for _, step := range steps {
 		require.True(t, t.Run("the chart "+step.name, func(t *testing.T) {
@@ -149,7 +150,7 @@ func (r release) upgrade() {
 	require.Equal(r, before, registration(), "an upgrade must not touch the registration")
 	r.tenant.Kubectl("create", "configmap", "gate")
 	waiter.Ends(v1.StateSucceeded)
-	require.Equal(r, *r.first, r.tenant.Status(v1.StateSucceeded, r.first.Name))
+	r.tenant.StillTells(*r.first)
 }
 
 // uninstall also drops the certificates, so that the next install starts from its own.
@@ -183,6 +184,6 @@ func (r release) reinstall() {
 	r.uninstall()
 	r.tenant.Apply(harness.App{Image: r.Image(4)})
 	r.apply()
-	require.Equal(r, *r.first, r.tenant.Status(v1.StateSucceeded, r.first.Name))
+	r.tenant.StillTells(*r.first)
 	require.Nil(r, r.tenant.Start("", r.Env.CLI, "wait", "deploy/web", "-o", "json").Ends(v1.StateSucceeded).Spec.Actor)
 }

@@ -49,7 +49,7 @@ func TestAFullDisk(t *testing.T) {
 	require.Regexp(t, "^200", probed(s, "/livez"))
 	diagnosed(s, s.Rollstamp("doctor"), 1, "FAIL +recorder +it has stopped recording")
 
-	require.Equal(t, quiet, s.Status(v1.StateSucceeded, quiet.Name))
+	s.StillTells(quiet)
 	history := s.Rollstamp("history", "deploy/web")
 	require.Contains(t, s.Must(history), s.ID(reply))
 	require.Contains(t, history.Stderr, "has stopped recording")
@@ -75,16 +75,16 @@ func TestARecorderRefusesAFileThatIsInUseOrDamaged(t *testing.T) {
 	during(s, installation.Recorder.Process, func() {
 		whole := []byte(read(t, installation.DB))
 		defer func() { require.NoError(t, os.WriteFile(installation.DB, whole, 0o600)) }()
-		for _, damaged := range [][]byte{nil, whole[:10000], bytes.ReplaceAll(whole, []byte(`"Succeeded"`), []byte(`"Succeedex"`))} {
+		for _, damaged := range [][]byte{nil, whole[:10000], bytes.ReplaceAll(whole, []byte(s.Namespace), bytes.ToUpper([]byte(s.Namespace)))} {
 			require.NoError(t, os.WriteFile(installation.DB, damaged, 0o600))
 			said, err := installation.Recorder.Refusal(t.Context())
 			require.NoError(t, err)
-			require.Contains(t, said, "Put a copy or a snapshot of it in its place, or move it aside")
+			require.Contains(t, said, "Put a backup or a snapshot in its place, or move it aside")
 			require.NotContains(t, said, "goroutine")
 			require.Equal(t, string(damaged), read(t, installation.DB))
 		}
 	})
-	require.Equal(t, before, s.Status(v1.StateSucceeded, before.Name))
+	s.StillTells(before)
 }
 
 // keepHistory returns a copy of the history, which it puts back with its Lease when the test ends, as if there had only been an outage.
@@ -146,7 +146,7 @@ func TestALostVolumeAndAnOlderCopy(t *testing.T) {
 			require.Contains(t, s.Kubectl("get", "rollstampstatus", v1.StatusName, "-o", "jsonpath={.recorder.gaps[*].reason}"), v1.ReasonHistoryLost)
 			diagnosed(s, s.Rollstamp("doctor"), 0, "warn +recorder .* found its history lost")
 			if restored {
-				require.Equal(t, early, s.Status(v1.StateSucceeded, "deploy/quiet"))
+				s.StillTells(early, "deploy/quiet")
 			}
 			require.NotNil(t, s.Roll(app{Image: s.Image(3)}).Spec.Actor)
 		})

@@ -60,7 +60,7 @@ func TestHistoryAndWaitersSurviveACrashOfTheRecorder(t *testing.T) {
 	})
 
 	require.Equal(t, s.ID(reply), waiter.Ends(v1.StateSucceeded).Name)
-	require.Equal(t, first, s.Status(v1.StateSucceeded, first.Name))
+	s.StillTells(first)
 	require.Len(t, s.History(app{}), 2)
 	s.Wait(doomed).Ends(v1.StateUnknown)
 }

@@ -11,8 +11,11 @@ rules:
   - apiGroups: [rollstamp.dev]
     resources: [rolloutrecords]
     verbs: [get, list, watch]
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutjournals, rolloutjournals/check]
+    verbs: [get]
 ---
-# Bound cluster-wide, this reads every record, also those of namespaces that are gone.
+# Bound cluster-wide, this reads every record, also those of namespaces that are gone, and takes backups.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -23,6 +26,9 @@ rules:
   - apiGroups: [rollstamp.dev]
     resources: [rolloutrecords]
     verbs: [get, list, watch]
+  - apiGroups: [rollstamp.dev]
+    resources: [rolloutjournals, rolloutjournals/check, clusterrolloutjournals, clusterrolloutjournals/check, clusterrolloutjournals/backup]
+    verbs: [get]
 ---
 # Whoever has edit or admin may attach claims, to their own rollouts only.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -34,6 +34,12 @@ spec:
           args:
             - recorder
             {{- include "rollstamp.args" . | nindent 12 }}
+            {{- with .Values.recorder.retention.age }}
+            - --retention-age={{ . }}
+            {{- end }}
+            {{- with .Values.recorder.retention.size }}
+            - --retention-size={{ . }}
+            {{- end }}
           ports:
             - {name: https, containerPort: 10250}
             - {name: metrics, containerPort: 8081}

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,12 +100,21 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	source := limit(tenancy{Source: c.Source, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces}, c.MaxWaiters)
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
-	group.VersionedResourcesStorageMap[v1.GroupVersion.Version] = map[string]rest.Storage{
+	resources := map[string]rest.Storage{
 		v1.ResourceRecords: records{source: source},
 		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: source},
 		v1.ResourceLocations:                            locations{source: source},
 		v1.ResourceStatuses:                             statuses{source: source, replica: c.Status},
 	}
+	for resource, subresources := range map[string][]string{
+		v1.ResourceJournals:        {"", v1.SubresourceCheck},
+		v1.ResourceClusterJournals: {"", v1.SubresourceCheck, v1.SubresourceBackup},
+	} {
+		for _, subresource := range subresources {
+			resources[path.Join(resource, subresource)] = journals{source: source, resource: resource, subresource: subresource}
+		}
+	}
+	group.VersionedResourcesStorageMap[v1.GroupVersion.Version] = resources
 	return s, s.InstallAPIGroup(&group)
 }
 
@@ -149,10 +160,9 @@ func newScheme() (*runtime.Scheme, error) {
 		return nil, err
 	}
 	return scheme, scheme.AddFieldLabelConversionFunc(v1.GroupVersion.WithKind("RolloutRecord"), func(field, value string) (string, string, error) {
-		known := store.Fields(&v1.RolloutRecord{})
-		if !known.Has(field) && !strings.HasPrefix(field, v1.FieldClaimPrefix) {
-			return "", "", fmt.Errorf("records cannot be selected by %q; use %s, %s, %s, %s, %sKEY or metadata.name",
-				field, v1.FieldWorkloadKind, v1.FieldWorkloadName, v1.FieldWorkloadUID, v1.FieldState, v1.FieldClaimPrefix)
+		known := append(slices.Sorted(maps.Keys(store.Fields(&v1.RolloutRecord{}))), v1.FieldImage, v1.FieldSince, v1.FieldUntil, v1.FieldRunningAt)
+		if !slices.Contains(known, field) && !strings.HasPrefix(field, v1.FieldClaimPrefix) {
+			return "", "", fmt.Errorf("records cannot be selected by %q; use %s or %sKEY", field, strings.Join(known, ", "), v1.FieldClaimPrefix)
 		}
 		return field, value, nil
 	})

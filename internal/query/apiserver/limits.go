@@ -19,12 +19,14 @@ const (
 	maxReads = 100
 	// maxLookups is for a request that anyone may make, and that can last for seconds.
 	maxLookups = 32
+	// maxPages is for the journal, whose pages are large.
+	maxPages = 2
 )
 
 // limited is a source of which no tenant can take more than a share.
 type limited struct {
 	query.Source
-	watches, reads, lookups *shares
+	watches, reads, lookups, pages *shares
 }
 
 func limit(source query.Source, maxWatches int) limited {
@@ -33,6 +35,7 @@ func limit(source query.Source, maxWatches int) limited {
 		watches: &shares{Limit: share.Limit{Each: maxWatches}, what: "watches are open in this namespace"},
 		reads:   &shares{Limit: share.Limit{Each: maxReads}, what: "reads are under way in this namespace"},
 		lookups: &shares{Limit: share.Limit{Each: maxLookups}, what: "of your lookups are under way"},
+		pages:   &shares{Limit: share.Limit{Each: maxPages}, what: "pages of this journal are being read"},
 	}
 }
 
@@ -55,6 +58,13 @@ func (l limited) Watch(ctx context.Context, namespace string, options metav1.Lis
 		return nil, err
 	}
 	return l.Source.Watch(ctx, namespace, options)
+}
+
+func (l limited) Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error) {
+	if err := l.pages.take(ctx, namespace); err != nil {
+		return nil, err
+	}
+	return l.Source.Journal(ctx, namespace, page, subresource)
 }
 
 func (l limited) Locate(ctx context.Context, id string) (string, error) {

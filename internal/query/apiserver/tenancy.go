@@ -14,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
@@ -91,6 +92,19 @@ func (t tenancy) Watch(ctx context.Context, namespace string, options metav1.Lis
 		return nil, err
 	}
 	return t.Source.Watch(ctx, namespace, options)
+}
+
+// Journal goes by the right to list records everywhere, as the records do.
+func (t tenancy) Journal(ctx context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {
+	uid, err := t.confine(ctx, "list", namespace)
+	if err != nil {
+		return nil, err
+	}
+	page, err := t.Source.Journal(ctx, namespace, name, subresource)
+	if uid != nil && (apierrors.IsBadRequest(err) || (err == nil && page.Chain != journal.ChainOf(namespace, *uid))) {
+		return nil, query.NotFound(v1.ResourceJournals, name)
+	}
+	return page, err
 }
 
 // Claim is confined too, since a service account of the new namespace can have the former one's user name.

@@ -14,20 +14,24 @@ import (
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	return map[string]common.OpenAPIDefinition{
 		v1.Actor{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Actor(ref),
+		v1.Coverage{}.OpenAPIModelName():            schema_rollstamp_rollstamp_api_v1_Coverage(ref),
 		v1.Event{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Event(ref),
 		v1.Gap{}.OpenAPIModelName():                 schema_rollstamp_rollstamp_api_v1_Gap(ref),
 		v1.GenerationRange{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_GenerationRange(ref),
 		v1.Installation{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_Installation(ref),
+		v1.Owner{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Owner(ref),
 		v1.PodCounts{}.OpenAPIModelName():           schema_rollstamp_rollstamp_api_v1_PodCounts(ref),
 		v1.Problem{}.OpenAPIModelName():             schema_rollstamp_rollstamp_api_v1_Problem(ref),
 		v1.RecorderStatus{}.OpenAPIModelName():      schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref),
 		v1.RolloutClaims{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref),
+		v1.RolloutJournal{}.OpenAPIModelName():      schema_rollstamp_rollstamp_api_v1_RolloutJournal(ref),
 		v1.RolloutLocation{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RolloutLocation(ref),
 		v1.RolloutRecord{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_RolloutRecord(ref),
 		v1.RolloutRecordList{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_RolloutRecordList(ref),
 		v1.RolloutRecordSpec{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref),
 		v1.RolloutRecordStatus{}.OpenAPIModelName(): schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref),
 		v1.RollstampStatus{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref),
+		v1.RunningImage{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_RunningImage(ref),
 		v1.ServerStatus{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_ServerStatus(ref),
 		v1.StorageStatus{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_StorageStatus(ref),
 		v1.WorkloadReference{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref),
@@ -86,6 +90,58 @@ func schema_rollstamp_rollstamp_api_v1_Actor(ref common.ReferenceCallback) commo
 				Required: []string{"username"},
 			},
 		},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_Coverage(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Coverage is what the history cannot tell of a period.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"began": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Began is when the history began.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"latest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Latest is when it was last written to.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"prunedBefore": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PrunedBefore is the time before which retention has removed rollouts.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"gaps": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Gaps are the latest 100 that overlap the period, oldest first.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.Gap{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"began", "latest"},
+			},
+		},
+		Dependencies: []string{
+			v1.Gap{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 
@@ -186,6 +242,24 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 							Ref:         ref(v1.PodCounts{}.OpenAPIModelName()),
 						},
 					},
+					"running": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Running is what the template's pods run.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.RunningImage{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"problem": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Problem is the one that appeared, cleared, or degraded the rollout.",
@@ -218,7 +292,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 			},
 		},
 		Dependencies: []string{
-			v1.Actor{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
 	}
 }
 
@@ -239,7 +313,13 @@ func schema_rollstamp_rollstamp_api_v1_Gap(ref common.ReferenceCallback) common.
 					},
 					"from": {
 						SchemaProps: spec.SchemaProps{
-							Description: "From errs on the early side. It is absent if all history before To was lost.",
+							Description: "From errs on the early side. It is absent for a loss.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"keptUntil": {
+						SchemaProps: spec.SchemaProps{
+							Description: "KeptUntil is how far the older copy reached, if one was restored.",
 							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
@@ -321,6 +401,36 @@ func schema_rollstamp_rollstamp_api_v1_Installation(ref common.ReferenceCallback
 					},
 				},
 				Required: []string{"namespace", "name", "certificates"},
+			},
+		},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_Owner(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Owner is something that manages a workload.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is \"Helm release\", \"Argo CD Application\", \"Flux Kustomization\", \"Flux HelmRelease\" or that of a controlling owner reference.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name is the owner's name, after its namespace and a slash where that is known.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"kind", "name"},
 			},
 		},
 	}
@@ -523,6 +633,12 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 							},
 						},
 					},
+					"prunedBefore": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PrunedBefore is the time before which retention has removed rollouts.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
 				},
 				Required: []string{"version", "certificateExpiresAt", "caughtUp", "lagSeconds", "storage"},
 			},
@@ -576,6 +692,76 @@ func schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref common.ReferenceCallbac
 					},
 				},
 				Required: []string{"claims"},
+			},
+		},
+		Dependencies: []string{
+			"io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_RolloutJournal(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RolloutJournal is one page of the hash-chained journal, or of a check of it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
+						},
+					},
+					"chain": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Chain is the namespace's name and UID. It is empty for the whole journal.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"lines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Lines are JSON Lines, and may be none. Those of the last page end with a signed checkpoint.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"next": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Next is the name of the next page. The last one has none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"percent": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Percent is roughly how much has been gone through.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"fault": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Fault is where a check found the records or indexes to disagree with the journal.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
 			},
 		},
 		Dependencies: []string{
@@ -704,6 +890,12 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordList(ref common.ReferenceCal
 							Ref:     ref("io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"),
 						},
 					},
+					"coverage": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Coverage is set if the list selects by time.",
+							Ref:         ref(v1.Coverage{}.OpenAPIModelName()),
+						},
+					},
 					"items": {
 						SchemaProps: spec.SchemaProps{
 							Type: []string{"array"},
@@ -721,7 +913,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordList(ref common.ReferenceCal
 			},
 		},
 		Dependencies: []string{
-			v1.RolloutRecord{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
+			v1.Coverage{}.OpenAPIModelName(), v1.RolloutRecord{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta"},
 	}
 }
 
@@ -781,6 +973,91 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 							Format:      "",
 						},
 					},
+					"previous": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Previous is the ID of the workload's rollout before this one.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"previousImages": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "PreviousImages are that rollout's images.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"changedPaths": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ChangedPaths are where the write changed the pod template. They are absent if the recorder did not see the version before it.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"changeCause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ChangeCause is the workload's kubernetes.io/change-cause annotation after the write.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"labels": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Labels are the workload's, when the rollout was recorded. Label selectors go by them.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"owners": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Owners are what the workload's labels and annotations then said that it belongs to. They are not authenticated.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.Owner{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"actor": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Actor made the write. It is absent unless the write carried a valid stamp.",
@@ -798,7 +1075,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 			},
 		},
 		Dependencies: []string{
-			v1.Actor{}.OpenAPIModelName(), v1.WorkloadReference{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.Owner{}.OpenAPIModelName(), v1.WorkloadReference{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
 	}
 }
 
@@ -895,6 +1172,49 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 							Ref:         ref(v1.PodCounts{}.OpenAPIModelName()),
 						},
 					},
+					"running": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Running is what the pods of its template run now or, in a list by runningAt, ran then. A Scale rollout has no template of its own.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.RunningImage{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"runningUncertain": {
+						SchemaProps: spec.SchemaProps{
+							Description: "RunningUncertain is true if those pods came and went so often that Running only says what may have run.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"ran": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Ran is all that those pods have ever run.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.RunningImage{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"problems": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -969,7 +1289,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1.Actor{}.OpenAPIModelName(), v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
 	}
 }
 
@@ -1052,6 +1372,49 @@ func schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref common.ReferenceCallb
 		},
 		Dependencies: []string{
 			v1.Installation{}.OpenAPIModelName(), v1.RecorderStatus{}.OpenAPIModelName(), v1.ServerStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_RunningImage(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RunningImage is an image that a container was started from.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"image": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Image is the name in the pod's spec.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"digest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Digest is what the kubelet says that this name resolved to.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"formerDigest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "FormerDigest is another that the same name meant in this workload, then or just before.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"inherited": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Inherited is true if the pod is left from an earlier template, of which no rollout is known.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"image"},
+			},
+		},
 	}
 }
 

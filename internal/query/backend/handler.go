@@ -39,6 +39,10 @@ func NewHandler(history store.Store, recorder Recorder, status func() *v1.Record
 		namespace, err := s.Locate(r.Context(), r.PathValue("id"))
 		reply(w, &v1.RolloutLocation{RecordNamespace: namespace}, err)
 	})
+	for _, journal := range []string{v1.ResourceClusterJournals, "namespaces/{namespace}/" + v1.ResourceJournals} {
+		mux.HandleFunc(root+journal+"/{page}", s.serveJournal)
+		mux.HandleFunc(root+journal+"/{page}/{subresource}", s.serveJournal)
+	}
 	statusPath := path + v1.ResourceStatuses + "/" + v1.StatusName
 	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, r *http.Request) {
 		status, err := s.Status(r.Context())
@@ -52,6 +56,11 @@ func NewHandler(history store.Store, recorder Recorder, status func() *v1.Record
 		}
 		mux.ServeHTTP(w, r)
 	})
+}
+
+func (s service) serveJournal(w http.ResponseWriter, r *http.Request) {
+	page, err := s.Journal(r.Context(), r.PathValue("namespace"), r.PathValue("page"), r.PathValue("subresource"))
+	reply(w, page, err)
 }
 
 func (s service) serveCollection(w http.ResponseWriter, r *http.Request) {

@@ -11,8 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
@@ -34,10 +32,19 @@ type service struct {
 	status   func() *v1.RecorderStatus
 }
 
-var _ query.Source = service{}
+// Offline answers from a copy of a history, which has no cluster to catch up with.
+func Offline(history store.Store) query.Source {
+	return service{store: history, status: func() *v1.RecorderStatus { return &v1.RecorderStatus{CaughtUp: true} }}
+}
 
 func (s service) Status(context.Context) (*v1.RollstampStatus, error) {
-	return &v1.RollstampStatus{Recorder: s.status()}, nil
+	status := s.status()
+	gaps, errGaps := s.store.Gaps()
+	before, err := s.store.PrunedBefore()
+	if status.Gaps = gaps; !before.IsZero() {
+		status.PrunedBefore = &metav1.Time{Time: before}
+	}
+	return &v1.RollstampStatus{Recorder: status}, errors.Join(errGaps, err)
 }
 
 func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
@@ -91,7 +98,7 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 func (s service) sync(ctx context.Context, filter store.Filter) error {
 	kind, _ := filter.Exactly(v1.FieldWorkloadKind)
 	name, _ := filter.Exactly(v1.FieldWorkloadName)
-	if filter.Namespace == "" || !workload.ValidName(name) || !slices.Contains(workload.Kinds, workload.Kind(kind)) {
+	if s.recorder == nil || filter.Namespace == "" || !workload.ValidName(name) || !slices.Contains(workload.Kinds, workload.Kind(kind)) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
@@ -102,18 +109,13 @@ func (s service) sync(ctx context.Context, filter store.Filter) error {
 	return nil
 }
 
-func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, error) {
-	byFields, err := fields.ParseSelector(options.FieldSelector)
-	if err != nil {
-		return store.Filter{}, apierrors.NewBadRequest(err.Error())
+func (s service) Journal(_ context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {
+	page, err := s.store.Journal(store.Page{Namespace: namespace, Name: name, Subresource: subresource})
+	switch {
+	case errors.Is(err, store.ErrNoJournal):
+		return nil, query.NotFound(query.JournalResource(namespace), name)
+	case errors.Is(err, store.ErrBadToken):
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("no page is named %q; begin with %q", name, v1.FirstPage))
 	}
-	byLabels, err := labels.Parse(options.LabelSelector)
-	if err != nil {
-		return store.Filter{}, apierrors.NewBadRequest(err.Error())
-	}
-	// Records have no labels, so a label selector matches all of them or none.
-	if !byLabels.Matches(labels.Set{}) {
-		byFields = fields.OneTermEqualSelector("metadata.name", "")
-	}
-	return store.Filter{Namespace: namespace, Fields: byFields}, nil
+	return page, err
 }

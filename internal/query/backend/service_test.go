@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"crypto/ed25519"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -19,6 +20,7 @@ func TestAnIDThatWasJustAdmittedIsWaitedFor(t *testing.T) {
 		history, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
 		require.NoError(t, err)
 		defer history.Close()
+		history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
 		s, id := service{store: history}, stamp.NewID(time.Now())
 
 		located := make(chan string, 1)

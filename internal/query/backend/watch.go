@@ -20,6 +20,9 @@ func (s service) Watch(ctx context.Context, namespace string, options metav1.Lis
 	if err != nil {
 		return nil, err
 	}
+	if !filter.RunningAt.IsZero() {
+		return nil, apierrors.NewBadRequest(v1.FieldRunningAt + " can only be listed")
+	}
 	fromNow := options.ResourceVersion == "" || options.ResourceVersion == "0"
 	initial := ptr.Deref(options.SendInitialEvents, fromNow)
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -39,15 +40,15 @@ func (p *Process) command(ctx context.Context) *exec.Cmd {
 	return cmd
 }
 
-// Start runs the process, which ends at the latest when this one does.
-func (p *Process) Start() error {
+// Start runs the process, which ends at the latest when this one does. The flags hold for this run only.
+func (p *Process) Start(flags ...string) error {
 	log, err := os.OpenFile(p.Log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	// Hiding the file gives the process a pipe, which it can write also while its disk is full.
 	cmd, output := p.command(context.Background()), struct{ io.Writer }{log}
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Args, cmd.Stdout, cmd.Stderr = slices.Concat(cmd.Args, flags), output, output
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, log.Close())
 	}

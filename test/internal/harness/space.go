@@ -148,6 +148,9 @@ func (r *Running) Result() Result {
 // Signal sends the program a signal.
 func (r *Running) Signal(signal os.Signal) { require.NoError(r.space, r.cmd.Process.Signal(signal)) }
 
+// Stdout is what the program has written there so far.
+func (r *Running) Stdout() string { return r.stdout.String() }
+
 // Stderr is what the program has written there so far.
 func (r *Running) Stderr() string { return r.stderr.String() }
 

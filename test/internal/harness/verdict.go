@@ -66,6 +66,20 @@ func (s *Space) verdict(result Result, state v1.State) v1.RolloutRecord {
 	return records[0]
 }
 
+// StillTells requires a record to be as it was, but for what its pods have started or stopped running since.
+func (s *Space) StillTells(was v1.RolloutRecord, args ...string) {
+	s.Helper()
+	told := func(r v1.RolloutRecord) v1.RolloutRecord {
+		r.ResourceVersion, r.Status.Running, r.Status.Ran = "", nil, nil
+		r.Status.Timeline = slices.DeleteFunc(slices.Clone(r.Status.Timeline), func(e v1.Event) bool { return e.Type == v1.EventRunning })
+		return r
+	}
+	if len(args) == 0 {
+		args = []string{was.Name}
+	}
+	require.Equal(s, told(was), told(s.Status(was.Status.State, args...)))
+}
+
 // Roll applies an app and requires it to succeed.
 func (s *Space) Roll(app App) v1.RolloutRecord {
 	s.Helper()

@@ -33,6 +33,8 @@ const (
 	Crashes = "simulate.rollstamp.dev/crashes"
 	// IgnoresSIGTERM makes the pod use its whole grace period.
 	IgnoresSIGTERM = "simulate.rollstamp.dev/ignores-sigterm"
+	// Build changes the digest that the pod's images resolve to.
+	Build = "simulate.rollstamp.dev/build"
 	// Dead makes a running program exit, and go on exiting.
 	Dead = "simulate.rollstamp.dev/dead"
 )

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -51,6 +52,9 @@ func (k kubelet) advanceContainer(pod *corev1.Pod, container corev1.Container, s
 	if waiting := k.obstacle(pod.Namespace, container); waiting != nil && s.State.Running == nil {
 		s.State = corev1.ContainerState{Waiting: waiting}
 		return
+	}
+	if s.ImageID == "" {
+		s.ImageID = fmt.Sprintf("%s@sha256:%x", container.Image, sha256.Sum256([]byte(container.Image+pod.Annotations[Build])))
 	}
 	if last := s.LastTerminationState.Terminated; last != nil && s.State.Running == nil && time.Since(last.FinishedAt.Time) < crashBackOff {
 		return

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const shownGaps = 3
+
+// caveats say what the history cannot tell of a period, or of a moment if both ends are the same. An end may be zero.
+func caveats(c *v1.Coverage, from, to time.Time, file string) []string {
+	if c == nil {
+		return nil
+	}
+	var said []string
+	say := func(format string, args ...any) { said = append(said, "Note: "+fmt.Sprintf(format, args...)+".") }
+	subject := "part of this period is"
+	if from.Equal(to) {
+		subject = formatMoment(to) + " is"
+	}
+	if !to.IsZero() && to.Before(c.Began.Time) {
+		say("%s is before the install; the history began at %s", formatMoment(to), formatMoment(c.Began.Time))
+	} else if c.PrunedBefore != nil && from.Before(c.PrunedBefore.Time) {
+		say("%s older than the history, which is pruned before %s, so rollouts may be missing", subject, formatMoment(c.PrunedBefore.Time))
+	}
+	if file != "" && from.After(c.Latest.Add(time.Second)) {
+		say("%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(from), file, formatMoment(c.Latest.Time))
+	}
+	for i, gap := range c.Gaps {
+		switch {
+		case i < len(c.Gaps)-shownGaps:
+		case gap.From != nil:
+			say("%s in a gap: the recorder may not have been watching from %s to %s, so changes may be missing or dated late",
+				subject, formatMoment(gap.From.Time), formatMoment(gap.To.Time))
+		case gap.KeptUntil != nil:
+			say("%s in a gap: the history from %s to %s was lost", subject, formatMoment(gap.KeptUntil.Time), formatMoment(gap.To.Time))
+		default:
+			say("%s in a gap: the history before %s was lost", subject, formatMoment(gap.To.Time))
+		}
+	}
+	if more := len(c.Gaps) - shownGaps; more > 0 {
+		say("it has %s before those, which -o json lists", count(more, "gap", "gaps"))
+	}
+	return said
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/when"
+)
+
+var (
+	allStates = []v1.State{v1.StateProgressing, v1.StateHeld, v1.StateSucceeded, v1.StateFailed, v1.StateSuperseded, v1.StateDeleted, v1.StateUnknown}
+	allCauses = []v1.Cause{v1.CauseCreate, v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback, v1.CauseScale, v1.CauseAdopted}
+)
+
+// selection is the part of the command line that history, export and at share: which records.
+type selection struct {
+	*app
+	allNamespaces                  bool
+	actor, image, since, until     string
+	states, causes, claims, labels []string
+	limit                          int
+
+	// These follow from the flags. from and to may each be zero.
+	terms    []fields.Selector
+	from, to time.Time
+}
+
+func (s *selection) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in all namespaces, also those that are gone")
+	flags.StringVar(&s.actor, "actor", "", "only rollouts that this user or service account started")
+	flags.StringVar(&s.image, "image", "", "only this image: a name, a name with its tag, or a digest")
+	flags.StringArrayVarP(&s.labels, "selector", "l", nil, "only workloads with these labels, such as team=shop")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "label" {
+			name = "selector"
+		}
+		return pflag.NormalizedName(name)
+	})
+	s.addDBFlag(cmd)
+}
+
+func (s *selection) addHistoryFlags(cmd *cobra.Command) {
+	s.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&s.states, "state", nil, "only rollouts in these states")
+	flags.StringSliceVar(&s.causes, "cause", nil, "only rollouts with these causes")
+	flags.StringArrayVar(&s.claims, "claim", nil, "only rollouts with this claim, such as commit=SHA")
+	flags.StringVar(&s.since, "since", "", `only rollouts that started then or later, such as 7d, 2026-03-01 or "2026-03-01 14:05"`)
+	flags.StringVar(&s.until, "until", "", "only rollouts that started then or earlier; a date includes its whole day")
+	flags.IntVar(&s.limit, "limit", 0, "no more than this many (default: all)")
+	completeFlag(cmd, "state", allStates...)
+	completeFlag(cmd, "cause", allCauses...)
+}
+
+// read checks the command line, before anything is asked of the cluster.
+func (s *selection) read(cmd *cobra.Command, args []string) error {
+	targets, err := parseTargets(args)
+	set := fields.Set{}
+	switch {
+	case err != nil:
+		return err
+	case s.limit < 0:
+		return errors.New("--limit cannot be negative")
+	case len(targets) > 1 || (len(targets) == 1 && targets[0].id != ""):
+		return fmt.Errorf("%s takes one workload such as deploy/web, or none; for one rollout, run: rollstamp describe ID", cmd.Name())
+	case len(targets) == 1:
+		set = targets[0].fields()
+	}
+	// An unset variable must not widen an auditor's question.
+	for _, name := range []string{"actor", "image", "since", "until", "state", "cause", "selector"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), `[]" `) == "" {
+			return fmt.Errorf("--%s is empty; check the variable that it came from", name)
+		}
+	}
+	if _, err := labels.Parse(strings.Join(s.labels, ",")); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	claims, errClaims := parseClaims(s.claims)
+	for key, value := range claims {
+		set[v1.FieldClaimPrefix+key] = value
+	}
+	set[v1.FieldActor], set[v1.FieldImage] = strings.TrimSpace(s.actor), strings.TrimSpace(s.image)
+	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
+	if set[v1.FieldActor] == unknown {
+		set[v1.FieldActor] = ""
+	}
+	for field, value := range set {
+		s.terms = append(s.terms, fields.OneTermEqualSelector(field, value))
+	}
+	states, errStates := oneOf("state", v1.FieldState, s.states, allStates)
+	causes, errCauses := oneOf("cause", v1.FieldCause, s.causes, allCauses)
+	s.terms = slices.Concat(s.terms, states, causes)
+	return errors.Join(errClaims, errStates, errCauses, s.readPeriod())
+}
+
+// oneOf rules out the values that were not named, since a selector has no "or".
+func oneOf[W ~string](flag, field string, named []string, all []W) (terms []fields.Selector, err error) {
+	others := slices.Clone(all)
+	for _, name := range named {
+		word, known := parseWord(name, all)
+		if !known {
+			return nil, fmt.Errorf("there is no %s %q; --%s takes any of %v", flag, name, flag, all)
+		}
+		if others = slices.DeleteFunc(others, func(other W) bool { return other == word }); len(named) == 1 {
+			return []fields.Selector{fields.OneTermEqualSelector(field, string(word))}, nil
+		}
+	}
+	for _, other := range others {
+		if len(named) > 0 {
+			terms = append(terms, fields.OneTermNotEqualSelector(field, string(other)))
+		}
+	}
+	return terms, nil
+}
+
+func (s *selection) readPeriod() error {
+	if s.since != "" {
+		span, err := when.Parse(s.since, s.now())
+		if err != nil {
+			return fmt.Errorf("--since: %w", err)
+		}
+		s.from = span.First
+		s.terms = append(s.terms, timeTerm(v1.FieldSince, s.from))
+	}
+	if s.until != "" {
+		span, err := when.Parse(s.until, s.now())
+		if err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+		if s.to = span.Last; s.to.Before(s.from) {
+			return fmt.Errorf("--since is %s, which is after --until, %s", formatMoment(s.from), formatMoment(s.to))
+		}
+		s.terms = append(s.terms, timeTerm(v1.FieldUntil, s.to))
+	}
+	return nil
+}
+
+func timeTerm(field string, t time.Time) fields.Selector {
+	return fields.OneTermEqualSelector(field, t.UTC().Format(time.RFC3339Nano))
+}
+
+// namespace is empty for all of them. A backup has no kubeconfig to name one.
+func (s *selection) namespace(c *cluster) string {
+	if s.allNamespaces || (s.db != "" && *s.kube.Namespace == "") {
+		return ""
+	}
+	return c.namespace
+}
+
+func (s *selection) where(c *cluster) string {
+	if namespace := s.namespace(c); namespace != "" {
+		return fmt.Sprintf(" in namespace %q", namespace)
+	}
+	return ""
+}
+
+func (s *selection) options() metav1.ListOptions {
+	options := metav1.ListOptions{FieldSelector: fields.AndSelectors(s.terms...).String(), LabelSelector: strings.Join(s.labels, ","), Limit: listPage}
+	if s.limit > 0 {
+		options.Limit = int64(min(s.limit, listPage))
+	}
+	return options
+}
+
+// list passes on each page, and says what the history cannot tell of the period.
+func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
+	options := s.options()
+	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.WriteError != "" {
+		s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", status.Recorder.WriteError)
+		options.ResourceVersion = "0"
+	}
+	for page, err := range c.pages(ctx, s.namespace(c), options) {
+		if err != nil {
+			return listed, err
+		}
+		for _, caveat := range caveats(page.Coverage, s.from, s.to, c.file) {
+			s.notice("%s", caveat)
+		}
+		if s.limit > 0 {
+			page.Items = page.Items[:min(len(page.Items), s.limit-listed)]
+		}
+		listed += len(page.Items)
+		if err := each(page); err != nil || (s.limit > 0 && listed == s.limit) {
+			return listed, err
+		}
+	}
+	return listed, nil
+}
+
+func (a *app) notice(format string, args ...any) {
+	fmt.Fprintln(a.ErrOut, printable(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,56 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/images"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, error) {
+	filter := store.Filter{Namespace: namespace}
+	selector, errFields := fields.ParseSelector(options.FieldSelector)
+	byLabels, err := labels.Parse(options.LabelSelector)
+	if err = cmp.Or(errFields, err); err == nil {
+		filter.Labels = byLabels
+		err = takeTerms(selector, &filter)
+	}
+	if err != nil {
+		return filter, apierrors.NewBadRequest(err.Error())
+	}
+	return filter, nil
+}
+
+// takeTerms tells the terms that are no field from those that are.
+func takeTerms(selector fields.Selector, filter *store.Filter) error {
+	times := map[string]*time.Time{v1.FieldSince: &filter.Since, v1.FieldUntil: &filter.Until, v1.FieldRunningAt: &filter.RunningAt}
+	taken := map[string]bool{}
+	var plain []fields.Selector
+	for _, term := range selector.Requirements() {
+		moment, differs := times[term.Field], term.Operator == selection.NotEquals
+		switch isField := moment == nil && term.Field != v1.FieldImage; {
+		case isField && differs:
+			plain = append(plain, fields.OneTermNotEqualSelector(term.Field, term.Value))
+		case isField:
+			plain = append(plain, fields.OneTermEqualSelector(term.Field, term.Value))
+		case differs || taken[term.Field]:
+			return fmt.Errorf("%s can be given once, with =", term.Field)
+		case moment == nil:
+			filter.Image = images.Search(term.Value)
+		case moment.UnmarshalText([]byte(term.Value)) != nil:
+			return fmt.Errorf("%s takes a time such as 2026-03-01T14:05:00Z, not %q", term.Field, term.Value)
+		}
+		taken[term.Field] = true
+	}
+	filter.Fields = fields.AndSelectors(plain...)
+	return nil
+}

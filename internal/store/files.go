@@ -1,0 +1,83 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	// draftSuffix names a file that counts for nothing until it has been renamed.
+	draftSuffix = ".new"
+	// minReclaimed is the least that is worth a slower start.
+	minReclaimed     = 1 << 20
+	compactionCommit = 8 << 20
+)
+
+// Replace renames a finished draft, so that a crash leaves the one file or the other.
+func Replace(path, draft string) error {
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return syncFolder(path)
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it has no such call
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// truncate cuts off the room that bbolt keeps ahead.
+func truncate(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(size), file.Sync(), file.Close())
+}
+
+// IsFile reports whether the first pages are those of a bbolt file, of which one may be damaged.
+func IsFile(start []byte) bool {
+	const magic = 0xED0CDAED
+	return bytes.Contains(start, binary.NativeEndian.AppendUint32(nil, magic))
+}
+
+// Reclaim gives the file's free pages back to the volume, if they are a third of it. The store must not be in use yet.
+// It writes another file, so an error or a crash leaves the history as it was.
+func (s *Bolt) Reclaim(path string) (freed int64, err error) {
+	var size int64
+	draft := path + draftSuffix
+	if err := errors.Join(os.RemoveAll(draft), s.view(func(tx *bolt.Tx) error {
+		size = tx.Size()
+		return nil
+	})); err != nil {
+		return 0, err
+	}
+	if free := size - s.UsedBytes(); free < max(minReclaimed, size/3) {
+		return 0, nil
+	}
+	compact := &Bolt{}
+	if compact.db, err = bolt.Open(draft, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType}); err != nil {
+		return 0, errors.Join(err, os.RemoveAll(draft))
+	}
+	if err = contain(func() error { return bolt.Compact(compact.db, s.db, compactionCommit) }); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		return 0, errors.Join(err, compact.Close(), os.RemoveAll(draft))
+	}
+	old := s.db
+	s.db = compact.db
+	return size - s.UsedBytes(), errors.Join(syncFolder(path), old.Close())
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// Filter selects records. Its zero value selects all.
+type Filter struct {
+	Namespace string
+	Fields    fields.Selector
+	Labels    labels.Selector
+	// Image has to hold for an image of the template, or for one that ran.
+	Image func(v1.RunningImage) bool
+	// Since and Until bound the start, and are both included.
+	Since, Until time.Time
+	// RunningAt selects those that had pods then. It is not for watches.
+	RunningAt time.Time
+}
+
+// Fields returns the values that a record can be selected by.
+func Fields(r *v1.RolloutRecord) fields.Set {
+	set := fields.Set{
+		"metadata.name":      r.Name,
+		"metadata.namespace": r.Namespace,
+		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
+		v1.FieldWorkloadName: r.Spec.Workload.Name,
+		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
+		v1.FieldNamespaceUID: string(r.Spec.Workload.NamespaceUID),
+		v1.FieldActor:        "",
+		v1.FieldCause:        string(r.Spec.Cause),
+		v1.FieldPrevious:     r.Spec.Previous,
+		v1.FieldState:        string(r.Status.State),
+	}
+	if r.Spec.Actor != nil {
+		set[v1.FieldActor] = r.Spec.Actor.Username
+	}
+	for key, value := range r.Status.Claims {
+		set[v1.FieldClaimPrefix+key] = value
+	}
+	return set
+}
+
+// Exactly returns the one value that the filter allows for a field, if there is only one.
+func (f Filter) Exactly(field string) (string, bool) {
+	if f.Fields == nil {
+		return "", false
+	}
+	return f.Fields.RequiresExactMatch(field)
+}
+
+func (f Filter) matches(r *v1.RolloutRecord) bool {
+	return f.matchesIn(r, r.Status.State)
+}
+
+// matchesIn reports whether the record would match if it were in that state.
+func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
+	switch {
+	case f.Namespace != "" && f.Namespace != r.Namespace,
+		!f.spans(r.Spec.StartedAt.Time),
+		f.Labels != nil && !f.Labels.Matches(labels.Set(r.Spec.Labels)),
+		f.Image != nil && !f.hasImage(r):
+		return false
+	case f.Fields == nil || f.Fields.Empty():
+		return true
+	}
+	set := Fields(r)
+	set[v1.FieldState] = string(state)
+	return f.Fields.Matches(set)
+}
+
+func (f Filter) spans(started time.Time) bool {
+	return (f.Since.IsZero() || !started.Before(f.Since)) && (f.Until.IsZero() || !started.After(f.Until))
+}
+
+func (f Filter) hasImage(r *v1.RolloutRecord) bool {
+	if !f.RunningAt.IsZero() {
+		return slices.ContainsFunc(r.Status.Running, f.Image)
+	}
+	return slices.ContainsFunc(r.Spec.Images, func(name string) bool { return f.Image(v1.RunningImage{Image: name}) }) ||
+		slices.ContainsFunc(r.Status.Ran, func(ran v1.RunningImage) bool { return !ran.Inherited && f.Image(ran) })
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/rollstamp/rollstamp/internal/journal"
+)
+
+const (
+	// prunedPerCommit keeps the recorder from waiting for long.
+	prunedPerCommit = 128
+	// youngStreak ends a pass. One young record does not, since rollouts from an outage are recorded late.
+	youngStreak = 1000
+)
+
+// Retention is what to keep. A rollout's age is that of its latest entry, so it counts from when its last pod stopped.
+type Retention struct {
+	// Since, unless zero, is the oldest to keep.
+	Since time.Time
+	// Bytes, unless zero, is the most to keep. Nothing since Recent is pruned for that.
+	Bytes  int64
+	Recent time.Time
+	// Spared are kept whatever their age, as are open rollouts and those that started after the position AsOf.
+	Spared map[string]bool
+	AsOf   uint64
+}
+
+// Prune implements [Store].
+func (s *Bolt) Prune(ctx context.Context, keep Retention) (pruned int, err error) {
+	kept := 0
+	pass := func(before time.Time) {
+		kept = 0
+		for from := uint64(1); from != 0 && err == nil && ctx.Err() == nil; {
+			var due []*record
+			if due, from, err = s.findDue(keep, before, from, &kept); err == nil && len(due) > 0 {
+				err = s.commit(func(w *writer) error { return w.prune(due, before) })
+				pruned += len(due)
+			}
+		}
+	}
+	if !keep.Since.IsZero() {
+		pass(keep.Since)
+	}
+	// It prunes a tenth more than it has to, so as not to do so at every rollout.
+	for goal, last := keep.Bytes, false; keep.Bytes > 0 && !last && err == nil && ctx.Err() == nil; goal = keep.Bytes * 9 / 10 {
+		used := s.UsedBytes()
+		if used <= goal {
+			break
+		}
+		var before time.Time
+		if before, err = s.startBeyond(kept, float64(used-goal)/float64(used)); before.IsZero() || before.After(keep.Recent) {
+			before, last = keep.Recent, true
+		}
+		was, wasKept := pruned, kept
+		if pass(before); pruned == was {
+			kept = max(kept, 2*wasKept+1)
+		}
+	}
+	return pruned, err
+}
+
+// UsedBytes is the size of the file, less its free pages.
+func (s *Bolt) UsedBytes() (used int64) {
+	_ = s.db.View(func(tx *bolt.Tx) error { // a closed file uses nothing
+		stats := s.db.Stats()
+		used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(s.db.Info().PageSize)
+		return nil
+	})
+	return used
+}
+
+// startBeyond passes over the oldest few records and a share of all, and returns when the next one started, or zero if there is none.
+func (s *Bolt) startBeyond(few int, share float64) (started time.Time, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		records := tx.Bucket(bucketRecords)
+		cursor, n := records.Cursor(), few+1+int(share*float64(records.Stats().KeyN))
+		k, value := cursor.First()
+		for ; k != nil && n > 0; n-- {
+			k, value = cursor.Next()
+		}
+		if k != nil {
+			started = timeIn(value)
+		}
+		return nil
+	})
+	return started, err
+}
+
+// findDue returns the next few records to prune, and the position to go on from, or zero. It counts the old ones that stay.
+func (s *Bolt) findDue(keep Retention, before time.Time, from uint64, kept *int) (due []*record, next uint64, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		cursor, young, read := tx.Bucket(bucketRecords).Cursor(), 0, 0
+		for k, value := cursor.Seek(key(from)); k != nil && positionOf(k) <= keep.AsOf && young < youngStreak; k, value = cursor.Next() {
+			if young++; !timeIn(value).Before(before) {
+				continue
+			}
+			if young, read = 0, read+1; len(due) == prunedPerCommit || read > maxScan {
+				next = positionOf(k)
+				return nil
+			}
+			r, err := readRecord(tx, positionOf(k))
+			if err != nil {
+				return err
+			}
+			if r.Status.State.Final() && len(r.Status.Running) == 0 && r.Touched < moment(before) && !keep.Spared[r.ID] {
+				due = append(due, r)
+			} else {
+				*kept++
+			}
+		}
+		return nil
+	})
+	return due, next, err
+}
+
+// prune says in each namespace's own chain what goes, so that a tenant can tell that from tampering.
+func (w *writer) prune(due []*record, before time.Time) error {
+	prunings := map[string]*journal.Pruning{}
+	for _, found := range due {
+		r, err := readRecord(w.tx, found.start())
+		if err != nil {
+			return err
+		} else if r.Version != found.Version {
+			continue
+		}
+		if prunings[r.chain()] == nil {
+			prunings[r.chain()] = &journal.Pruning{Before: before.UTC().Truncate(time.Second).Add(time.Second)}
+		}
+		pruning := prunings[r.chain()]
+		pruning.Rollouts, pruning.Positions = pruning.Rollouts+1, slices.Concat(pruning.Positions, r.Major, r.Minor, r.Thinned)
+	}
+	for _, name := range slices.Sorted(maps.Keys(prunings)) {
+		c, err := w.open(name)
+		if err != nil {
+			return err
+		}
+		slices.Sort(prunings[name].Positions)
+		if err := w.note(c, journal.Note{Time: w.now, Pruned: prunings[name]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drop does what a pruning says. In a copy that is being made, any of its entries may have come without a body already.
+func (w *writer) drop(pruning *journal.Pruning) error {
+	if err := w.putRecords(); err != nil {
+		return err
+	}
+	entries := w.tx.Bucket(bucketJournal)
+	for _, position := range pruning.Positions {
+		if w.tx.Bucket(bucketRecords).Get(key(position)) != nil {
+			if err := w.dropRecord(position); err != nil {
+				return err
+			}
+		}
+		s, err := parseSlot(entries.Get(key(position)))
+		if err == nil && len(s.packed) == 0 {
+			continue
+		}
+		body, bad := s.body()
+		if err := entryError(position, errors.Join(err, bad)); err != nil {
+			return err
+		}
+		// Only a deletion has bbolt merge a page that has shrunk.
+		if err := errors.Join(entries.Delete(key(position)), w.putSlot(position, s.chain, journal.Digest(body), nil)); err != nil {
+			return err
+		}
+	}
+	before, err := prunedBefore(w.tx)
+	if err != nil || !pruning.Before.After(before) {
+		return err
+	}
+	return w.tx.Bucket(bucketMeta).Put(keyPrunedBefore, []byte(pruning.Before.Format(time.RFC3339)))
+}
+
+func (w *writer) dropRecord(start uint64) error {
+	r, err := readRecord(w.tx, start)
+	if err != nil {
+		return err
+	}
+	_, rows, err := sum(w.tx, r)
+	if err != nil {
+		return err
+	}
+	rows = append(rows, row{bucket: bucketRecords, key: key(start)})
+	for _, position := range r.tallied() {
+		rows = append(rows, row{bucket: bucketTallies, key: key(position)})
+	}
+	cursor := w.tx.Bucket(bucketAliases).Cursor()
+	for k, _ := cursor.Seek(key(start)); k != nil && positionOf(k[:8]) == start; k, _ = cursor.Next() {
+		rows = append(rows, aliasRows(start, string(k[8:]))...)
+	}
+	for i := range rows {
+		rows[i].value = nil
+	}
+	r.Version = w.tx.Bucket(bucketJournal).Sequence()
+	w.changes[r.ID] = &change{record: r, before: r.Status.State, pruned: true}
+	return w.putRows(rows)
+}
