@@ -25,7 +25,7 @@ import (
 
 // bench plays the watches to a whole recorder. Its rollouts never end by themselves, so it needs no cluster.
 type bench struct {
-	*testing.T
+	testing.TB
 	*Recorder
 	path      string
 	history   *store.Bolt
@@ -33,14 +33,14 @@ type bench struct {
 	revisions feed[*corev1.Pod, owned[*verdict.Revision]]
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t testing.TB) *bench {
 	path := filepath.Join(t.TempDir(), "history.db")
 	history := openHistory(t, path)
 	r, err := New(Config{Cluster: &rest.Config{}, Store: history, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &witness.Ledger{}, Log: logr.Discard()})
 	require.NoError(t, err)
 	r.cluster.namespaces["shop"] = namespace{uid: "shop"}
 	b := &bench{
-		T: t, Recorder: r, path: path, history: history, pods: ownedFeed(r, "pods", r.cluster.pods, infallible(reducePod)),
+		TB: t, Recorder: r, path: path, history: history, pods: ownedFeed(r, "pods", r.cluster.pods, infallible(reducePod)),
 		revisions: ownedFeed[*corev1.Pod](r, "revisions", r.cluster.revisions, nil),
 	}
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
@@ -85,7 +85,7 @@ func (b *bench) staysFlat(steps int, step func(n int)) {
 	heap := func() int64 {
 		// bbolt keeps a few bytes for each page that it has written since it opened the file.
 		require.NoError(b, b.history.Close())
-		b.history = openHistory(b.T, b.path)
+		b.history = openHistory(b.TB, b.path)
 		b.journal.store = b.history
 		var stats runtime.MemStats
 		runtime.GC()

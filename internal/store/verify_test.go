@@ -74,7 +74,9 @@ func TestEveryChangeToAnExportIsFoundAtItsLine(t *testing.T) {
 		whole := export(t, s, namespace)
 		require.NoError(t, verify(journal.Verifier{}, whole))
 		for i, line := range whole {
-			changed := func(with ...string) error { return verify(journal.Verifier{}, slices.Concat(whole[:i], with, whole[i+1:])) }
+			changed := func(with ...string) error {
+				return verify(journal.Verifier{}, slices.Concat(whole[:i], with, whole[i+1:]))
+			}
 			requireFault(t, changed(line, line), fmt.Sprint("line ", i+2, " "))
 			if i < len(whole)-1 {
 				requireFault(t, changed(), fmt.Sprint("line ", i+1, " is missing"))

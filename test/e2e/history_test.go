@@ -54,7 +54,9 @@ func (r release) prune() {
 	old := r.tenant.Roll(harness.App{Name: "pruned", Image: r.Image(7)})
 	current := r.tenant.Roll(harness.App{Name: "pruned", Image: r.Image(8)})
 	r.apply("recorder.retention.age=10s")
-	r.Eventually("the old rollout to go", func() bool { return strings.Contains(r.tenant.Rollstamp("status", old.Name).Stderr, "older than the history") })
+	r.Eventually("the old rollout to go", func() bool {
+		return strings.Contains(r.tenant.Rollstamp("status", old.Name).Stderr, "older than the history")
+	})
 	r.tenant.StillTells(current)
 	require.Contains(r, r.Must(r.tenant.Rollstamp("verify")), "of them pruned")
 	r.apply("recorder.retention.age=")

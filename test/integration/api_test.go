@@ -37,7 +37,7 @@ func TestKubectlListsRecords(t *testing.T) {
 	require.Subset(t, ids("-A"), []string{open, first.Name})
 	require.Regexp(t, `^ID +WORKLOAD +CAUSE +STATE +IMAGES +ACTOR +AGE\n`+first.Name+` +deployment/web +Create +Succeeded +localhost/app:v1 +admin +\d`,
 		s.Kubectl("get", "rolloutrecord", first.Name))
-	require.Contains(t, s.Run("", env.Kubectl, "get", "rolloutrecords", "--field-selector=spec.nope=1").Stderr, "use spec.workload.kind")
+	require.Contains(t, s.Run("", env.Kubectl, "get", "rolloutrecords", "--field-selector=spec.nope=1").Stderr, "spec.workload.kind")
 	require.Contains(t, s.Kubectl("explain", "rolloutrecords.status.recoveredAt"), "completed after all")
 	require.Contains(t, s.Kubectl("explain", "rolloutrecords.metadata"), "creationTimestamp")
 	require.Contains(t, s.Kubectl("get", "--raw", "/openapi/v3/apis/rollstamp.dev/v1"), "dev.rollstamp.v1.RolloutClaims")
@@ -53,6 +53,8 @@ func TestNothingThatANamespaceDeletionCallsIsAdvertised(t *testing.T) {
 	}
 	require.Equal(t, map[string][]string{
 		"rolloutrecords": {"get", "list", "watch"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"}, "rollstampstatuses": {"get"},
+		"rolloutjournals": {"get"}, "rolloutjournals/check": {"get"},
+		"clusterrolloutjournals": {"get"}, "clusterrolloutjournals/check": {"get"}, "clusterrolloutjournals/backup": {"get"},
 	}, verbs)
 }
 

@@ -157,7 +157,9 @@ func TestAPrunedRolloutIsNeverAnsweredForByAnother(t *testing.T) {
 	keepHistory(t, s)
 	installation.Recorder.Kill()
 	require.NoError(t, installation.Recorder.Start("--retention-age=10s"))
-	s.Eventually("the pruning", func() bool { return s.Rollstamp("status", pruned.Name).Code == 1 && installation.Await(t.Context()) == nil })
+	s.Eventually("the pruning", func() bool {
+		return s.Rollstamp("status", pruned.Name).Code == 1 && installation.Await(t.Context()) == nil
+	})
 
 	for _, asked := range []harness.Result{s.Rollstamp("status", pruned.Name), s.Rollstamp("status", "sts/web", "--generation=2"), s.Wait(reply).Result()} {
 		require.Equal(t, 1, asked.Code)

@@ -44,7 +44,7 @@ func TestAFullDisk(t *testing.T) {
 	defer func() { require.NoError(t, installation.Recorder.FillDisk(false)) }()
 	s.Kubectl("create", "configmap", "gate")
 	s.Kubectl("rollout", "status", "deploy/web")
-	s.Eventually("the metric", func() bool { return metric(s, installation.Recorder.Metrics, "rollstamp_store_write_failing") == 1 })
+	s.Eventually("the metric", func() bool { return s.Metric(installation.Recorder.Metrics, "rollstamp_store_write_failing") == 1 })
 	require.Regexp(t, "^503 writing the history", probed(s, "/readyz"))
 	require.Regexp(t, "^200", probed(s, "/livez"))
 	diagnosed(s, s.Rollstamp("doctor"), 1, "FAIL +recorder +it has stopped recording")
@@ -190,7 +190,7 @@ func TestACrashInAnOutageDoesNotSettle(t *testing.T) {
 func TestTimeWithoutTheAPIServerCountsTowardsNoDeadline(t *testing.T) {
 	s := env.NewSpace(t)
 	waiter := s.Wait(s.Apply(app{Image: harness.Broken, Deadline: "10s"})).Says("problem: ")
-	lag := func() float64 { return metric(s, installation.Recorder.Metrics, "rollstamp_recorder_lag_seconds") }
+	lag := func() float64 { return s.Metric(installation.Recorder.Metrics, "rollstamp_recorder_lag_seconds") }
 	var back time.Time
 	during(s, cluster.APIServer, func() {
 		s.Eventually("the deadline to pass", func() bool { return lag() > 10 })

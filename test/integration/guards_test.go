@@ -150,7 +150,7 @@ func TestStrict(t *testing.T) {
 		s.Apply(app{Kind: kind, Image: s.Image(1)})
 		s.Apply(app{Kind: kind, Image: s.Image(2)}, "--dry-run=server")
 		s.Apply(app{Kind: kind, Image: s.Image(2)}, "--server-side", "--force-conflicts")
-		s.Must(s.Run(app{Kind: kind, Image: s.Image(3)}.JSON(), env.Kubectl, "replace", "-f", "-"))
+		s.Replace(app{Kind: kind, Image: s.Image(3)}.JSON())
 	}
 	s.Must(s.Run(strings.Replace(app{Image: s.Image(1)}.JSON(), `"name":"web"`, `"generateName":"web-"`, 1), env.Kubectl, "create", "-f", "-"))
 	s.Kubectl("scale", "deploy/web", "--replicas=2")

@@ -1,14 +1,9 @@
 package integration
 
 import (
-	"net/http"
 	"os"
-	"slices"
 	"testing"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -71,32 +66,10 @@ func TestDoctorOnEachOutage(t *testing.T) {
 	require.NoError(t, installation.Await(t.Context()))
 }
 
-// metric adds up the series that have all of these label values. Of a histogram it takes the count.
-func metric(s *harness.Space, address, name string, labels ...string) (sum float64) {
-	s.Helper()
-	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
-	require.NoError(s, err)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(s, err)
-	defer response.Body.Close()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(response.Body)
-	require.NoError(s, err)
-	for _, m := range families[name].GetMetric() {
-		lacks := func(value string) bool {
-			return !slices.ContainsFunc(m.GetLabel(), func(label *dto.LabelPair) bool { return label.GetValue() == value })
-		}
-		if !slices.ContainsFunc(labels, lacks) {
-			sum += m.GetCounter().GetValue() + m.GetGauge().GetValue() + float64(m.GetHistogram().GetSampleCount())
-		}
-	}
-	return sum
-}
-
 func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	s := env.NewSpace(t)
 	recorder := func(name string, labels ...string) float64 {
-		return metric(s, installation.Recorder.Metrics, name, labels...)
+		return s.Metric(installation.Recorder.Metrics, name, labels...)
 	}
 	// Namespaces of earlier tests may still be going, which only ever ends rollouts as Deleted.
 	unstamped, superseded := recorder("rollstamp_unstamped_writes_total"), recorder("rollstamp_rollouts_ended_total", "Superseded")
@@ -113,7 +86,7 @@ func TestMetricsAndLogsTellWhatHappened(t *testing.T) {
 	require.InDelta(t, unstamped+1, recorder("rollstamp_unstamped_writes_total"), 0)
 	require.InDelta(t, superseded+1, recorder("rollstamp_rollouts_ended_total", "Superseded"), 0)
 	s.Eventually("one held rollout", func() bool { return recorder("rollstamp_rollouts_open", "Held") == 1 })
-	require.Positive(t, metric(s, installation.Webhook.Metrics, "rollstamp_admission_duration_seconds", "stamp", "patched"))
+	require.Positive(t, s.Metric(installation.Webhook.Metrics, "rollstamp_admission_duration_seconds", "stamp", "patched"))
 	require.Positive(t, recorder("rollstamp_store_size_bytes"))
 	log, err := os.ReadFile(installation.Recorder.Log)
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ func TestRunSeesEveryWayToWrite(t *testing.T) {
 	for name, script := range map[string]string{
 		"apply":             apply,
 		"server-side apply": apply + " --server-side --force-conflicts",
-		"replace":           `kubectl replace -f - <<<"$MANIFEST"`,
+		"replace":           `until kubectl replace -f - <<<"$MANIFEST"; do sleep 1; done`,
 		"patch":             `kubectl patch deploy/web -p "$MANIFEST"`,
 		"set image":         `kubectl set image deploy/web app=localhost/app:v2; kubectl rollout status deploy/web`,
 		"kustomize": `cd "$(mktemp -d)"; trap 'rm -r "$PWD"' EXIT; echo "$MANIFEST" >web.json; echo 'resources: [web.json]' >kustomization.yaml

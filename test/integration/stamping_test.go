@@ -85,16 +85,16 @@ func TestAnotherSpellingOfTheSameSpecKeepsTheStamp(t *testing.T) {
 			id := s.ID(s.Must(s.Run(manifest(kind, "", "resources: {limits: {memory: 1Gi}}"), env.Kubectl, "create", "-f", "-", "-o", "json")))
 			s.Kubectl("rollout", "status", kind+"/web")
 			// A replace also strips the annotations.
-			reply := s.Must(s.Run(manifest(kind, "restartPolicy: Always", "resources: {limits: {memory: 1073741824}}"), env.Kubectl, "replace", "-f", "-", "-o", "json"))
+			reply := s.Replace(manifest(kind, "restartPolicy: Always", "resources: {limits: {memory: 1073741824}}"))
 			require.Equal(t, id, s.ID(reply))
 			require.Equal(t, id, s.Wait(reply).Ends(v1.StateSucceeded).Name)
 
 			// This one looks like a change to the webhook, and is none to the API server.
 			dropped := manifest(kind, gatedField, "resources: {limits: {memory: 1Gi}}")
-			alias := s.Must(s.Run(dropped, env.Kubectl, "replace", "-f", "-", "-o", "json"))
+			alias := s.Replace(dropped)
 			require.Equal(t, id, s.Wait(alias).Ends(v1.StateSucceeded).Name)
 			require.Equal(t, id, s.Status(v1.StateSucceeded, s.ID(alias)).Name)
-			require.Equal(t, s.ID(alias), s.ID(s.Must(s.Run(dropped, env.Kubectl, "replace", "-f", "-", "-o", "json"))))
+			require.Equal(t, s.ID(alias), s.ID(s.Replace(dropped)))
 			require.Len(t, s.History(app{Kind: kind}), 1)
 		})
 	}

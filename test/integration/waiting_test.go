@@ -64,7 +64,10 @@ func TestSettling(t *testing.T) {
 
 func TestARetryDoesNotSettleOnPodsThatAreDown(t *testing.T) {
 	s := parallel(t)
-	id := s.Roll(app{Image: s.Image(1)}).Name
+	r := s.Roll(app{Image: s.Image(1)})
+	id := r.Name
+	// A crash is dated in whole seconds, and this one has to fall after the window.
+	s.Eventually("the next second", func() bool { return time.Now().Truncate(time.Second).After(r.Status.FinishedAt.Add(time.Millisecond)) })
 	s.Kubectl("annotate", onlyPod(s), kubelet.Dead+"=true")
 	s.Kubectl("wait", "deploy/web", "--for=condition=Available=False")
 	s.Eventually("the entry", func() bool { return s.Status(v1.StateSucceeded, id).Status.DegradedAt != nil })

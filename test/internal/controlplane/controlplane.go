@@ -35,6 +35,7 @@ type Cluster struct {
 	programs    programs.Set
 	server      string
 	processes   []*Process
+	controllers []*Process
 	stopKubelet context.CancelFunc
 }
 
@@ -63,6 +64,14 @@ func (c *Cluster) Stop() {
 	}
 }
 
+// StopControllers leaves only etcd and the API server running.
+func (c *Cluster) StopControllers() {
+	c.stopKubelet()
+	for _, p := range c.controllers {
+		p.Kill()
+	}
+}
+
 func (c *Cluster) program(name string) string { return filepath.Join(c.programs.Folder, name) }
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {
@@ -85,11 +94,11 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 		return err
 	}
 
-	if _, err := c.spawn("etcd", c.programs.Etcd, "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+	if _, err := c.Spawn("etcd", c.programs.Etcd, "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers); err != nil {
 		return err
 	}
-	if c.APIServer, err = c.spawn("kube-apiserver", c.program("kube-apiserver"),
+	if c.APIServer, err = c.Spawn("kube-apiserver", c.program("kube-apiserver"),
 		"--etcd-servers="+etcd, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", ports[2]),
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file=apiserver.crt", "--tls-private-key-file=apiserver.key", "--client-ca-file=apiserver.crt",
@@ -115,14 +124,15 @@ func (c *Cluster) AwaitAPIServer(ctx context.Context) error {
 func (c *Cluster) startControllers(ctx context.Context) error {
 	common := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	// The simulated nodes send no heartbeats.
-	if _, err := c.spawn("kube-controller-manager", slices.Concat([]string{c.program("kube-controller-manager"),
+	if _, err := c.Spawn("kube-controller-manager", slices.Concat([]string{c.program("kube-controller-manager"),
 		"--service-account-private-key-file=service-accounts.key", "--root-ca-file=apiserver.crt", "--flex-volume-plugin-dir=volume-plugins",
 		"--node-monitor-grace-period=8760h", "--node-startup-grace-period=8760h"}, common)...); err != nil {
 		return err
 	}
-	if _, err := c.spawn("kube-scheduler", append([]string{c.program("kube-scheduler")}, common...)...); err != nil {
+	if _, err := c.Spawn("kube-scheduler", append([]string{c.program("kube-scheduler")}, common...)...); err != nil {
 		return err
 	}
+	c.controllers = slices.Clone(c.processes[len(c.processes)-2:])
 	for _, name := range []string{"node-1", "node-2"} {
 		if _, err := c.Client.CoreV1().Nodes().Create(ctx, kubelet.NewNode(name), metav1.CreateOptions{}); err != nil {
 			return err

@@ -83,7 +83,7 @@ func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*
 		}
 		kubeconfig, err := c.writeKubeconfig(name, strings.TrimSpace(token), cmp.Or(cluster, c.server))
 		if err == nil {
-			s.Process, err = c.spawn(name, append([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, args...)...)
+			s.Process, err = c.Spawn(name, append([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, args...)...)
 		}
 		return s, err
 	}

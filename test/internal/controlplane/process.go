@@ -28,7 +28,8 @@ type Process struct {
 	log  *os.File
 }
 
-func (c *Cluster) spawn(name string, args ...string) (*Process, error) {
+// Spawn runs a program in the cluster's folder, until the cluster stops.
+func (c *Cluster) Spawn(name string, args ...string) (*Process, error) {
 	p := &Process{Log: filepath.Join(c.Dir, name+".log"), args: args}
 	c.processes = append(c.processes, p)
 	return p, p.Start()
@@ -64,6 +65,9 @@ func (p *Process) Kill() {
 		p.cmd = nil
 	}
 }
+
+// PID is that of the present run.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends the process a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }

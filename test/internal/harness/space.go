@@ -180,6 +180,17 @@ func (s *Space) Apply(app App, flags ...string) string {
 	return s.Must(s.Run(app.JSON(), s.Env.Kubectl, append([]string{"apply", "-f", "-", "-o", "json"}, flags...)...))
 }
 
+// Replace returns the reply to kubectl replace, which reads first and so can lose a race with a controller.
+func (s *Space) Replace(manifest string) string {
+	s.Helper()
+	var result Result
+	s.Eventually("a replace with no conflict", func() bool {
+		result = s.Run(manifest, s.Env.Kubectl, "replace", "-f", "-", "-o", "json")
+		return !strings.Contains(result.Stderr, "(Conflict)")
+	})
+	return s.Must(result)
+}
+
 // Eventually repeats a check until it holds.
 func (s *Space) Eventually(what string, holds func() bool) {
 	s.Helper()

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/rollstamp/rollstamp/internal/measure"
+)
+
+// busy returns commits of a size, in which 500 workloads roll out side by side.
+func busy(size, commits int) [][]Entry {
+	fleet := measure.Fleet{Workloads: 500, Began: time.Unix(1.7e9, 0)}
+	var entries []Entry
+	for wave := 0; len(entries) < size*commits; wave += fleet.Workloads {
+		var rollouts [][]measure.Entry
+		for n := range fleet.Workloads {
+			rollouts = append(rollouts, fleet.Rollout(wave+n*7%fleet.Workloads))
+		}
+		for step := range rollouts[0] {
+			for _, rollout := range rollouts {
+				entries = append(entries, Entry(rollout[step]))
+			}
+		}
+	}
+	return slices.Collect(slices.Chunk(entries, size))[:commits]
+}
+
+// effects returns what each commit changes in the file.
+func effects(b *testing.B, commits [][]Entry) (all [][]row) {
+	s, err := openSigned(filepath.Join(b.TempDir(), "history.db"))
+	require.NoError(b, err)
+	defer s.Close()
+	before := map[[2]string][]byte{}
+	for _, entries := range commits {
+		_, err := s.Append(Batch{Entries: entries})
+		require.NoError(b, err)
+		var rows []row
+		now := map[[2]string][]byte{}
+		require.NoError(b, s.db.View(func(tx *bolt.Tx) error {
+			return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+				return bucket.ForEach(func(k, value []byte) error {
+					at := [2]string{string(name), string(k)}
+					if now[at] = before[at]; !bytes.Equal(before[at], value) {
+						now[at] = bytes.Clone(value)
+						rows = append(rows, row{[]byte(at[0]), []byte(at[1]), now[at]})
+					}
+					delete(before, at)
+					return nil
+				})
+			})
+		}))
+		for at := range before {
+			rows = append(rows, row{bucket: []byte(at[0]), key: []byte(at[1])})
+		}
+		all, before = append(all, rows), now
+	}
+	return all
+}
+
+// BenchmarkDurableEntries gives bare bbolt the very keys and values that the store ends up writing, commit by commit.
+func BenchmarkDurableEntries(b *testing.B) {
+	for _, size := range []int{1, 16, 256} {
+		commits := busy(size, min(1000, 16000/size))
+		rows, dir := effects(b, commits), b.TempDir()
+		s, err := openSigned(filepath.Join(dir, "ours.db"))
+		require.NoError(b, err)
+		bare, err := Open(filepath.Join(dir, "bare.db"))
+		require.NoError(b, err)
+		var ours, baseline measure.Series
+		for i, entries := range commits {
+			ours.Time(func() {
+				_, err := s.Append(Batch{Entries: entries})
+				require.NoError(b, err)
+			})
+			baseline.Time(func() {
+				require.NoError(b, bare.db.Update(func(tx *bolt.Tx) error { return (&writer{tx: tx}).putRows(rows[i]) }))
+			})
+		}
+		// The time for the same entries, so the inverse of their rate.
+		measure.Ratio(fmt.Sprintf("a commit of %d (%.0f entries a second), against bare bbolt", size, float64(size)/ours.P(50).Seconds()), ours, baseline, 50, 1/0.7)
+		require.NoError(b, s.Close())
+		require.NoError(b, bare.Close())
+	}
+}

@@ -1,0 +1,146 @@
+package bench
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/fields"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+var (
+	rollouts  = flag.Int("rollouts", 1_000_000, "the size of the large history")
+	histories = flag.String("histories", "", "a folder in which to keep the generated histories for another run")
+)
+
+// history has 200 rollouts of each workload, whatever its size.
+type history struct {
+	measure.Fleet
+	rollouts int
+	path     string
+}
+
+func generate(b *testing.B, rollouts int) history {
+	h := history{Fleet: measure.Fleet{Workloads: rollouts / 200, Began: time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)}, rollouts: rollouts}
+	if h.path = filepath.Join(*histories, fmt.Sprint(rollouts, ".db")); *histories == "" {
+		h.path = filepath.Join(b.TempDir(), h.path)
+	} else if _, err := os.Stat(h.path); err == nil {
+		return h
+	}
+	s, err := store.Open(h.path)
+	require.NoError(b, err)
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	s.SignWith(func() ed25519.PrivateKey { return key })
+	var batch store.Batch
+	for n := range rollouts {
+		for _, entry := range h.Rollout(n) {
+			batch.Entries = append(batch.Entries, store.Entry(entry))
+		}
+		if n%min(h.Workloads, 500) == 0 || n == rollouts-1 {
+			refused, err := s.Append(batch)
+			require.NoError(b, err)
+			require.Empty(b, refused)
+			batch = store.Batch{}
+		}
+	}
+	require.NoError(b, s.Close())
+	return h
+}
+
+func BenchmarkHistory(b *testing.B) {
+	large := generate(b, *rollouts)
+	b.Run("Store", func(b *testing.B) { benchmarkStore(b, [2]history{large, generate(b, 10_000)}) })
+	b.Run("Questions", func(b *testing.B) { benchmarkQuestions(large.served(b), large) })
+	b.Run("Streams", func(b *testing.B) { benchmarkStreams(large.served(b)) })
+}
+
+func benchmarkStore(b *testing.B, both [2]history) {
+	var opening, lookup, page [2]measure.Series
+	for range 10 {
+		for i, h := range both {
+			var s *store.Bolt
+			opening[i].Time(func() {
+				var err error
+				s, err = store.Open(h.path)
+				require.NoError(b, err)
+				_, err = s.Workloads()
+				require.NoError(b, err)
+			})
+			for range 200 {
+				n := rand.IntN(h.rollouts)
+				id := h.ID(n)
+				lookup[i].Time(func() {
+					_, err := s.Get(id)
+					require.NoError(b, err)
+				})
+				namespace, name := h.Workload(n)
+				page[i].Time(func() {
+					list, err := s.List(store.Filter{Namespace: namespace, Fields: fields.OneTermEqualSelector(v1.FieldWorkloadName, name)}, 20, "")
+					require.NoError(b, err)
+					require.Len(b, list.Items, 20)
+				})
+			}
+			if i == 0 && len(opening[0]) == 1 {
+				measure.Bytes("disk for an ordinary rollout, generated", float64(s.UsedBytes())/float64(h.rollouts), 3<<10)
+			}
+			require.NoError(b, s.Close())
+		}
+	}
+	sizes := fmt.Sprintf(" at %d rollouts against %d", both[0].rollouts, both[1].rollouts)
+	measure.Ratio("a lookup by ID"+sizes, lookup[0], lookup[1], 50, 2)
+	measure.Ratio("a workload's newest page"+sizes, page[0], page[1], 50, 2)
+	measure.Ratio("opening the history"+sizes, opening[0], opening[1], 50, 2)
+}
+
+// served has a real recorder go on from the history.
+func (h history) served(b *testing.B) *rig {
+	r := newRig(b).install()
+	r.Recorder.Kill()
+	require.NoError(b, r.Recorder.Start("--db="+h.path))
+	require.NoError(b, r.Await(b.Context()))
+	return r
+}
+
+func benchmarkQuestions(r *rig, h history) {
+	var listing, moment measure.Series
+	for range commands {
+		n := h.Workloads + rand.IntN(h.rollouts-h.Workloads)
+		namespace, name := h.Workload(n)
+		ask := func(rows int, args ...string) func() {
+			return func() {
+				require.Equal(r, rows, strings.Count(r.Must(r.Rollstamp(append(args, "-n", namespace, "--no-headers")...)), "\n"))
+			}
+		}
+		listing.Time(ask(200, "history", "deploy/"+name))
+		moment.Time(ask(50, "at", h.Start(n).Add(20*time.Second).Format(time.RFC3339)))
+	}
+	measure.Within("rollstamp history of a workload's 200 rollouts, whole process, p50", listing.P(50), 100*time.Millisecond)
+	measure.Within("rollstamp at for a namespace's 50 workloads, whole process, p50", moment.P(50), 100*time.Millisecond)
+}
+
+func benchmarkStreams(r *rig) {
+	backup := filepath.Join(r.TempDir(), "backup.db")
+	for _, args := range [][]string{{"export", "-A"}, {"export", "--journal"}, {"verify"}, {"backup", backup}} {
+		var trace bytes.Buffer
+		cmd, began := r.command(args...), time.Now()
+		cmd.Env, cmd.Stderr = append(cmd.Env, "GODEBUG="+traceGC), &trace
+		require.NoError(r, cmd.Run(), args)
+		peak, _ := heapIn(trace.Bytes())
+		what := strings.TrimSuffix(strings.Join(args, " "), " "+backup)
+		measure.Bytes(fmt.Sprintf("the largest heap of rollstamp %s, which took %s", what, time.Since(began).Round(time.Second)), peak, 150<<20)
+	}
+	measure.Bytes("  the recorder's memory afterwards", float64(r.status(r.Recorder.Process).RssAnon), 150<<20)
+	measure.Bytes("  the replica's memory afterwards", float64(r.status(r.Webhook.Process).RssAnon), 64<<20)
+}
