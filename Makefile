@@ -8,8 +8,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
 FUZZTIME ?= 20s
+BENCH ?= .
 
-.PHONY: build demo test e2e chaos fuzz bench lint generate release bin/rollstamp bin/rollstamp-server
+.PHONY: build demo test e2e chaos fuzz bench bench-local bench-kubelet compare lint generate release bin/rollstamp bin/rollstamp-server bin/compare.test
 
 build: bin/rollstamp bin/rollstamp-server
 
@@ -27,7 +28,7 @@ test:
 e2e: build
 	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
 	$(GO) build -o bin/certmanager ./test/certmanager
-	VERSION=$(VERSION) hack/e2e $(TESTFLAGS)
+	VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
 
 chaos:
 	$(GO) run ./test/chaos $(CHAOSFLAGS)
@@ -37,8 +38,20 @@ fuzz:
 	grep -ro '^func Fuzz[A-Za-z]*' internal | sed 's|/[^/]*:func | |' | while read -r package target; do \
 	  $(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$package" || exit; done
 
-bench: build
-	$(GO) test -run '^$$' -bench . -benchtime 100x ./test/integration
+bench: bench-local bench-kubelet
+
+# One package at a time, and each benchmark once: they repeat and interleave by themselves.
+bench-local: build
+	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./internal/recorder ./test/bench $(TESTFLAGS)
+
+bench-kubelet: build bin/compare.test
+	VERSION=$(VERSION) hack/e2e bin/compare.test -test.run '^$$' -test.bench . -test.benchtime 1x
+
+compare: build bin/compare.test
+	VERSION=$(VERSION) hack/e2e bin/compare.test
+
+bin/compare.test:
+	$(GO) test -c -tags e2e -o $@ ./test/compare
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

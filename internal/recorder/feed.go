@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -39,14 +41,18 @@ type feed[O object, T any] struct {
 // follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
 func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f feed[O, T]) {
 	listed.Add(1)
+	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.vitals.newFeed()}
 	lw := listwatch.Selected(from, f.fields)
 	list := lw.ListWithContextFunc
 	lw.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		// A list from a lagging cache could be older than what is already recorded.
 		options.ResourceVersion, options.ResourceVersionMatch = "", ""
-		return list(ctx, options)
+		page, err := list(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return s.reducePage(page)
 	}
-	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.vitals.newFeed()}
 	open := lw.WatchFuncWithContext
 	lw.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		w, err := open(ctx, options)
@@ -82,6 +88,8 @@ type sink[O object, T any] struct {
 	watched  *watched
 }
 
+var _ cache.TransformingStore = &sink[object, any]{}
+
 func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.put) }
 func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.put) }
 func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), s.remove) }
@@ -95,14 +103,42 @@ func (s *sink[O, T]) send(item O, handle func(context.Context, T)) error {
 	return err
 }
 
+// item is all that is kept of a listed object until the list is whole. The objects themselves would take ten times the memory.
+type item[T any] struct {
+	metav1.PartialObjectMetadata
+	value T
+	err   error
+}
+
+func (s *sink[O, T]) itemOf(object O) *item[T] {
+	i := &item[T]{}
+	i.Namespace, i.Name = object.GetNamespace(), object.GetName()
+	i.value, i.err = s.reduce(object)
+	return i
+}
+
+// Transformer is for a list that comes as a watch.
+func (s *sink[O, T]) Transformer() cache.TransformFunc {
+	return func(object any) (any, error) { return s.itemOf(object.(O)), nil }
+}
+
+func (s *sink[O, T]) reducePage(page runtime.Object) (runtime.Object, error) {
+	at := page.(metav1.ListInterface)
+	reduced := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: at.GetResourceVersion(), Continue: at.GetContinue()}}
+	return reduced, meta.EachListItem(page, func(object runtime.Object) error {
+		reduced.Items = append(reduced.Items, s.itemOf(object.(O)))
+		return nil
+	})
+}
+
 func (s *sink[O, T]) Replace(items []any, version string) error {
 	values := make([]T, 0, len(items))
-	for _, item := range items {
+	for _, listed := range items {
 		// One unreadable object must not stop the record of all others.
-		if value, err := s.reduce(item.(O)); err != nil {
-			s.recorder.log.Error(err, "Skipping an object", "resource", s.name, "namespace", item.(O).GetNamespace(), "name", item.(O).GetName())
+		if i := listed.(*item[T]); i.err != nil {
+			s.recorder.log.Error(i.err, "Skipping an object", "resource", s.name, "namespace", i.Namespace, "name", i.Name)
 		} else {
-			values = append(values, value)
+			values = append(values, i.value)
 		}
 	}
 	s.post(version, func(ctx context.Context) { s.replace(ctx, values) })

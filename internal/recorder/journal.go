@@ -1,8 +1,8 @@
 package recorder
 
 import (
-	"bytes"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +41,7 @@ func (j *journal) load() (map[types.UID]*tracker, error) {
 	}
 	trackers := map[types.UID]*tracker{}
 	for uid, saved := range states {
-		t := &tracker{journal: j, saved: saved}
+		t := &tracker{journal: j, saved: sha256.Sum256(saved)}
 		if err := json.Unmarshal(saved, &t.state); err != nil {
 			return nil, fmt.Errorf("workload %s: %w", uid, err)
 		}
@@ -85,7 +85,7 @@ func (j *journal) commit() (refused []error, err error) {
 				return nil, err
 			}
 		}
-		if !bytes.Equal(state, t.saved) {
+		if sha256.Sum256(state) != t.saved {
 			batch.Workloads[uid] = state
 		}
 	}
@@ -95,7 +95,7 @@ func (j *journal) commit() (refused []error, err error) {
 		}
 	}
 	for uid, state := range batch.Workloads {
-		j.touched[uid].saved = state
+		j.touched[uid].saved = sha256.Sum256(state)
 	}
 	j.entries, j.gap, j.lost = nil, nil, false
 	clear(j.ids)

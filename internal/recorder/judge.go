@@ -24,6 +24,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
 	cached := r.cluster.view(t.last)
+	t.pace.restart(len(cached.Pods))
 	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
 		t.Revision = newest.Number
 	}

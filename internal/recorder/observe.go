@@ -51,6 +51,7 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 		t.Rollout.RestartClock(now)
 	}
 	t.Generation, t.Shape, t.StampID, t.last = w.Generation, w.Spec.Shape, w.ID, w
+	w.Stamp = "" // it has been read, and would be a third of what is kept
 }
 
 func (t *tracker) sinceInstall(moment time.Time) bool {

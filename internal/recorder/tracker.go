@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"slices"
@@ -19,8 +20,9 @@ import (
 type tracker struct {
 	state
 	journal *journal
-	saved   []byte
-	gone    bool
+	// saved is the digest of its state as last committed.
+	saved [sha256.Size]byte
+	gone  bool
 	// appeared is true if a watch showed the workload being created.
 	appeared bool
 	// newestRevision is the highest number among its revisions.
@@ -31,6 +33,7 @@ type tracker struct {
 	last *workload.Workload
 
 	timer *time.Timer
+	pace  pace
 	// attributed is closed once the latest delete or scale has been attributed. It keeps those in order.
 	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.

@@ -55,27 +55,29 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce func(O) (owned[T], error)) feed[O, owned[T]] {
 	// Two feeds share the index of revisions, so each knows its own items.
 	mine := map[types.UID]bool{}
-	remove := func(uid types.UID) {
-		r.touch(x.byUID[uid].owner)
+	remove := func(ctx context.Context, uid types.UID) {
+		r.touch(ctx, x.byUID[uid].owner)
 		x.remove(uid)
 		delete(mine, uid)
 	}
-	put := func(_ context.Context, item owned[T]) {
-		remove(item.uid)
+	put := func(ctx context.Context, item owned[T]) {
+		if x.byUID[item.uid].owner != item.owner {
+			remove(ctx, item.uid)
+		}
 		if item.owner != "" {
 			x.put(item)
 			mine[item.uid] = true
-			r.touch(item.owner)
+			r.touch(ctx, item.owner)
 		}
 	}
 	return feed[O, owned[T]]{
 		name:   name,
 		reduce: reduce,
 		put:    put,
-		remove: func(_ context.Context, item owned[T]) { remove(item.uid) },
+		remove: func(ctx context.Context, item owned[T]) { remove(ctx, item.uid) },
 		replace: func(ctx context.Context, items []owned[T]) {
 			for uid := range mine {
-				remove(uid)
+				remove(ctx, uid)
 			}
 			for _, item := range items {
 				put(ctx, item)
@@ -85,9 +87,9 @@ func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce fu
 }
 
 // touch marks the workload that an object belongs to.
-func (r *Recorder) touch(object types.UID) {
-	if uid := r.cluster.workloadOf(object); r.trackers[uid] != nil {
-		r.dirty[uid] = true
+func (r *Recorder) touch(ctx context.Context, object types.UID) {
+	if t := r.trackers[r.cluster.workloadOf(object)]; t != nil {
+		r.judgeSoon(ctx, t)
 	}
 }
 

@@ -30,6 +30,14 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	previous := t.last
 	t.optedOut = w.OptedOut || r.cluster.namespaces[w.Namespace].optedOut
 	t.newestRevision = newestRevision(r.cluster.revisions.of(w.UID)).Number
+	// A version that only tells of more or fewer pods can end nothing.
+	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.pace.pods > podsPerEvent &&
+		!verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
+	if routine {
+		t.observe(w, &verdict.Observation{Workload: previous}, r.nowFor(t))
+		r.judgeSoon(ctx, t)
+		return
+	}
 	t.observe(w, r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeScale(ctx, t, previous)

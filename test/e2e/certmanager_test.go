@@ -36,7 +36,7 @@ func (r release) withCertManager() {
 	r.Kubectl("label", "namespace", r.Namespace, "pod-security.kubernetes.io/enforce-")
 	r.Kubectl("create", "-f", filepath.Join(os.Getenv("E2E_CERT_MANAGER"), "deploy", "crds"), "--validate=false")
 	r.Kubectl("wait", "crd", "--all", "--for=condition=Established")
-	r.beside(filepath.Join(r.root, "bin", "certmanager"))
+	r.beside(filepath.Join(r.cluster.Root, "bin", "certmanager"))
 	values := []string{"certificates.mode=cert-manager", "webhook.hostNetwork=true", "webhook.replicas=1"}
 	r.apply(values...)
 	require.NotNil(r, r.tenant.Roll(harness.App{Image: r.Image(5)}).Spec.Actor)

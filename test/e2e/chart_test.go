@@ -31,9 +31,9 @@ import (
 // release is Rollstamp's own namespace, and a tenant's beside it.
 type release struct {
 	*harness.Space
-	tenant      *harness.Space
-	root, image string
-	client      dynamic.Interface
+	tenant  *harness.Space
+	cluster harness.Real
+	client  dynamic.Interface
 	// first is the first rollout that was stamped.
 	first *v1.RolloutRecord
 }
@@ -44,11 +44,12 @@ type step struct {
 }
 
 // testChart takes an installation through its life, and leaves it installed.
-func testChart(t *testing.T, env *harness.Env, root, image string) {
+func testChart(t *testing.T, cluster harness.Real) {
+	env := cluster.Env
 	config, err := clientcmd.BuildConfigFromFlags("", env.Kubeconfig)
 	require.NoError(t, err)
 	config.QPS = -1
-	r := release{tenant: env.NewSpace(t), root: root, image: image, client: dynamic.NewForConfigOrDie(config), first: &v1.RolloutRecord{}}
+	r := release{tenant: env.NewSpace(t), cluster: cluster, client: dynamic.NewForConfigOrDie(config), first: &v1.RolloutRecord{}}
 	r.tenant.Kubectl("create", "namespace", "rollstamp")
 	r.tenant.Apply(harness.App{Image: r.tenant.Image(1)})
 	require.Contains(t, r.tenant.Rollstamp("status", "deploy/web").Stderr, "does not have Rollstamp installed")
@@ -77,14 +78,9 @@ func (r release) helm(args ...string) string {
 	return r.Must(r.Run("", r.Env.Helm, args...))
 }
 
-func (r release) chart() string { return filepath.Join(r.root, "charts", "rollstamp") }
+func (r release) chart() string { return filepath.Join(r.cluster.Root, "charts", "rollstamp") }
 
-func (r release) apply(values ...string) {
-	r.Helper()
-	colon := strings.LastIndex(r.image, ":")
-	values = append(values, "image.repository="+r.image[:colon], "image.tag="+r.image[colon+1:])
-	r.helm("upgrade", "--install", "rollstamp", r.chart(), "--wait", "--set", strings.Join(values, ","))
-}
+func (r release) apply(values ...string) { r.cluster.Install(r.TB, values...) }
 
 func (r release) install() {
 	r.Kubectl("label", "namespace", r.Namespace, "pod-security.kubernetes.io/enforce=restricted")

@@ -4,13 +4,8 @@ package e2e
 
 import (
 	"strings"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
@@ -65,24 +60,10 @@ func quote(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }
 
-// testPullErrorDelay requires the cause to show while the command still runs, and logs how long after the pod's status that was.
-func testPullErrorDelay(s *harness.Space) {
-	config, err := clientcmd.BuildConfigFromFlags("", s.Env.Kubeconfig)
-	require.NoError(s, err)
-	pods, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(s.Namespace).Watch(s.Context(), metav1.ListOptions{})
-	require.NoError(s, err)
-	reported := make(chan time.Time, 1)
-	go func() {
-		for event := range pods.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && strings.Contains(pod.Status.String(), "ImagePull") {
-				reported <- time.Now()
-				return
-			}
-		}
-	}()
+// testPullErrorShows requires the cause to show while the command still runs.
+func testPullErrorShows(s *harness.Space) {
 	running := s.Wrap("", "--", s.Env.Helm, "install", "web", s.Chart(harness.App{Image: harness.Broken}.JSON()), "--wait", "--timeout=15s")
 	running.Says("deployment/web: problem: ")
-	s.Logf("the cause was on screen %s after the pod's status", time.Since(<-reported).Round(time.Millisecond))
 	require.NotContains(s, running.Stderr(), "INSTALLATION FAILED")
 	s.Kubectl("delete", "deploy/web")
 	running.Exits(20)

@@ -227,3 +227,16 @@ func TestADuplicatedReplicaSetIsAnEntry(t *testing.T) {
 	require.Contains(t, entries[0].Message, "web-"+hash)
 	require.Len(t, s.History(app{}), 1)
 }
+
+// Above ten pods, a workload is judged once for several events. No last one may go unjudged.
+func TestALargeWorkloadIsJudgedAfterItsLastEvent(t *testing.T) {
+	s := parallel(t)
+	large := app{Image: s.Image(1), Replicas: new(int32(40))}
+	s.Roll(large)
+	large.Image = s.Image(2)
+	r := s.Roll(large)
+	s.Kubectl("annotate", strings.Fields(s.Kubectl("get", "pods", "-o", "name"))[0], kubelet.Dead+"=true")
+	s.Eventually("the one crash", func() bool { return s.Status(v1.StateSucceeded, r.Name).Status.DegradedAt != nil })
+	large.Image = harness.Broken
+	s.FailOn("problem: ErrImagePull", large, s.Apply(large))
+}
