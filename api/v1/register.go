@@ -83,6 +83,8 @@ const (
 	FieldUntil = "until"
 	// FieldRunningAt lists the rollouts that had pods at a moment, with status.running as it was then.
 	FieldRunningAt = "runningAt"
+	// FieldTimeline, set to "false", lists records without status.timeline, which is most of each.
+	FieldTimeline = "timeline"
 )
 
 // AddToScheme registers this API's types.

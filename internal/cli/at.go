@@ -79,6 +79,9 @@ func (o *atOptions) readTime(args []string) ([]string, error) {
 
 func (o *atOptions) run(ctx context.Context, c *cluster) error {
 	var all v1.RolloutRecordList
+	if o.printer.structured == nil {
+		o.omitTimelines()
+	}
 	if _, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
 		all.Coverage, all.Items = cmp.Or(all.Coverage, page.Coverage), append(all.Items, page.Items...)
 		return nil

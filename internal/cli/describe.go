@@ -67,7 +67,7 @@ func (c *cluster) neighbours(ctx context.Context, r *v1.RolloutRecord) (before, 
 		}
 	}
 	next := sameWorkload(r)
-	next[v1.FieldPrevious] = r.Name
+	next[v1.FieldPrevious], next[v1.FieldTimeline] = r.Name, "false"
 	// This version asks for the history as it is, which holds also while the recorder cannot write.
 	for page, err := range c.pages(ctx, r.Namespace, metav1.ListOptions{FieldSelector: next.AsSelector().String(), ResourceVersion: "0"}) {
 		if err != nil {

@@ -81,6 +81,7 @@ func (o *exportOptions) exportRecords(ctx context.Context, c *cluster) error {
 	}
 	if o.format == formatCSV {
 		write = newCSV(out)
+		o.omitTimelines()
 	}
 	_, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
 		for i := range page.Items {

@@ -59,6 +59,8 @@ func (o *historyOptions) run(ctx context.Context, c *cluster) error {
 	var all v1.RolloutRecordList
 	if o.watch {
 		o.shown = map[string]string{}
+	} else if o.printer.structured == nil {
+		o.omitTimelines()
 	}
 	listed, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
 		if all.ResourceVersion == "" {

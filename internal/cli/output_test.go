@@ -46,15 +46,19 @@ func TestWhatPeopleRead(t *testing.T) {
 		require.NoError(t, describe(q.Out, &list.Items[i], nil, nil))
 	}
 
-	got := q.Out.(*bytes.Buffer).Bytes()
+	got := q.Out.(*bytes.Buffer).String()
+	requireGolden(t, "testdata/output.golden", got)
+	require.NotContains(t, got, "\x1b")
+	require.NotContains(t, got, "\u202e")
+}
+
+func requireGolden(t *testing.T, path, got string) {
 	if *update {
-		require.NoError(t, os.WriteFile("testdata/output.golden", got, 0o644))
+		require.NoError(t, os.WriteFile(path, []byte(got), 0o644))
 	}
-	want, err := os.ReadFile("testdata/output.golden")
+	want, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Equal(t, string(want), string(got))
-	require.NotContains(t, string(got), "\x1b")
-	require.NotContains(t, string(got), "\u202e")
+	require.Equal(t, string(want), got)
 }
 
 func TestTextGivesNoOrdersToACISystem(t *testing.T) {

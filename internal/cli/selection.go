@@ -152,6 +152,11 @@ func timeTerm(field string, t time.Time) fields.Selector {
 	return fields.OneTermEqualSelector(field, t.UTC().Format(time.RFC3339Nano))
 }
 
+// omitTimelines is for output that shows none.
+func (s *selection) omitTimelines() {
+	s.terms = append(s.terms, fields.OneTermEqualSelector(v1.FieldTimeline, "false"))
+}
+
 // namespace is empty for all of them. A backup has no kubeconfig to name one.
 func (s *selection) namespace(c *cluster) string {
 	if s.allNamespaces || (s.db != "" && *s.kube.Namespace == "") {

@@ -1,7 +1,9 @@
 package recorder
 
 import (
+	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -73,4 +75,25 @@ func TestScalingToZeroAndBackAddsOnlySoManyEntries(t *testing.T) {
 	require.Equal(t, "a@1 by alice perhaps", s.runs())
 	s.watched("bob", "b")
 	require.Equal(t, "b@2 by bob", s.runs("b@2"))
+}
+
+func TestTheStateInEveryFormatIsReadWhole(t *testing.T) {
+	fixtures, err := filepath.Glob("../store/testdata/format-*.db")
+	require.NoError(t, err)
+	require.NotEmpty(t, fixtures)
+	for _, fixture := range fixtures {
+		history, err := store.OpenReadOnly(fixture)
+		require.NoError(t, err)
+		states, err := history.Workloads()
+		require.NoError(t, err)
+		trackers, err := newJournal(history, nil).load()
+		require.NoError(t, err)
+		require.NotEmpty(t, trackers)
+		for uid, tracker := range trackers {
+			again, err := json.Marshal(tracker.state)
+			require.NoError(t, err)
+			require.JSONEq(t, string(states[uid]), string(again))
+		}
+		require.NoError(t, history.Close())
+	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
+const maxRecent = 2048
+
 // errRefused marks an entry that contradicts the history, as opposed to a failure of the disk.
 var errRefused = errors.New("entry refused")
 
@@ -55,8 +57,16 @@ func (s *Bolt) commit(write func(*writer) error) error {
 		}
 		return errors.Join(w.putRecords(), w.sign())
 	})
+	if err != nil || s.recent == nil || len(s.recent) > maxRecent {
+		s.recent = map[string]*record{}
+	}
 	if err != nil {
 		return fmt.Errorf("writing the history: %w", err)
+	}
+	for id, c := range w.changes {
+		if s.recent[id] = c.record; c.pruned {
+			delete(s.recent, id)
+		}
 	}
 	s.publish(w.changes)
 	return nil
@@ -138,7 +148,9 @@ func (w *writer) recordFor(entry Entry) (*record, error) {
 	}
 
 	c := w.changes[entry.Record]
-	if c == nil {
+	if r := w.recent[entry.Record]; c == nil && r != nil {
+		c = &change{record: r, before: r.Status.State}
+	} else if c == nil {
 		r, err := findRecord(w.tx, entry.Record)
 		if errors.Is(err, ErrNotFound) || (err == nil && r.ID != entry.Record) {
 			return nil, fmt.Errorf("%w: rollout %q never started", errRefused, entry.Record)

@@ -46,6 +46,8 @@ type Bolt struct {
 	created time.Time
 	hub     hub
 	signer  signer
+	// recent are records as last written, since the next entry is likely theirs too. They belong to whoever holds the lock on commits.
+	recent map[string]*record
 }
 
 // view and update turn what bbolt does on a damaged page, which is to panic or to fault, into an error.

@@ -21,6 +21,8 @@ type Filter struct {
 	Since, Until time.Time
 	// RunningAt selects those that had pods then. It is not for watches.
 	RunningAt time.Time
+	// Brief leaves the timelines out of a list.
+	Brief bool
 }
 
 // Fields returns the values that a record can be selected by.

@@ -55,16 +55,18 @@ func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordLi
 			if err != nil {
 				return err
 			}
-			matches := filter.matches(r.object())
+			object := r.object()
+			matches := filter.matches(object)
 			if scanned++; (matches && len(list.Items) == limit) || scanned > maxScan {
 				list.Continue = bookmark{next: c.start, version: at.version}.token()
 				return nil
 			}
-			if matches {
-				object, err := withTimeline(tx, r)
-				if err != nil {
+			if matches && !filter.Brief {
+				if object, err = withTimeline(tx, r); err != nil {
 					return err
 				}
+			}
+			if matches {
 				list.Items = append(list.Items, *object)
 			}
 		}

@@ -40,8 +40,10 @@ func differences(path string, before, after any) []string {
 		return nil
 	}
 	was, is := members(before), members(after)
-	// An item that came or went is one change, and not one for each of its fields.
-	whole := was == nil || is == nil || (strings.HasSuffix(path, "]") && (before == nil || after == nil))
+	// An object that came or went is one change, and not one for each of its fields.
+	_, wasObject := before.(map[string]any)
+	_, isObject := after.(map[string]any)
+	whole := was == nil || is == nil || (wasObject != isObject && !strings.HasPrefix(path, ".metadata"))
 	var paths []string
 	if !whole {
 		all := maps.Clone(was)

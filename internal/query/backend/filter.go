@@ -37,13 +37,15 @@ func takeTerms(selector fields.Selector, filter *store.Filter) error {
 	var plain []fields.Selector
 	for _, term := range selector.Requirements() {
 		moment, differs := times[term.Field], term.Operator == selection.NotEquals
-		switch isField := moment == nil && term.Field != v1.FieldImage; {
+		switch isField := moment == nil && term.Field != v1.FieldImage && term.Field != v1.FieldTimeline; {
 		case isField && differs:
 			plain = append(plain, fields.OneTermNotEqualSelector(term.Field, term.Value))
 		case isField:
 			plain = append(plain, fields.OneTermEqualSelector(term.Field, term.Value))
 		case differs || taken[term.Field]:
 			return fmt.Errorf("%s can be given once, with =", term.Field)
+		case term.Field == v1.FieldTimeline:
+			filter.Brief = term.Value == "false"
 		case moment == nil:
 			filter.Image = images.Search(term.Value)
 		case moment.UnmarshalText([]byte(term.Value)) != nil:
