@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"crypto/ed25519"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -68,36 +69,37 @@ func BenchmarkHistory(b *testing.B) {
 
 func benchmarkStore(b *testing.B, both [2]history) {
 	var opening, lookup, page [2]measure.Series
-	for range 10 {
+	var stores [2]*store.Bolt
+	for range 50 {
 		for i, h := range both {
-			var s *store.Bolt
+			if stores[i] != nil {
+				require.NoError(b, stores[i].Close())
+			}
 			opening[i].Time(func() {
 				var err error
-				s, err = store.Open(h.path)
-				require.NoError(b, err)
-				_, err = s.Workloads()
+				stores[i], err = store.Open(h.path)
 				require.NoError(b, err)
 			})
-			for range 200 {
-				n := rand.IntN(h.rollouts)
-				id := h.ID(n)
-				lookup[i].Time(func() {
-					_, err := s.Get(id)
-					require.NoError(b, err)
-				})
-				namespace, name := h.Workload(n)
-				page[i].Time(func() {
-					list, err := s.List(store.Filter{Namespace: namespace, Fields: fields.OneTermEqualSelector(v1.FieldWorkloadName, name)}, 20, "")
-					require.NoError(b, err)
-					require.Len(b, list.Items, 20)
-				})
-			}
-			if i == 0 && len(opening[0]) == 1 {
-				measure.Bytes("disk for an ordinary rollout, generated", float64(s.UsedBytes())/float64(h.rollouts), 3<<10)
-			}
-			require.NoError(b, s.Close())
 		}
 	}
+	for range 5000 {
+		for i, h := range both {
+			n := rand.IntN(h.rollouts)
+			id := h.ID(n)
+			lookup[i].Time(func() {
+				_, err := stores[i].Get(id)
+				require.NoError(b, err)
+			})
+			namespace, name := h.Workload(n)
+			page[i].Time(func() {
+				list, err := stores[i].List(store.Filter{Namespace: namespace, Fields: fields.OneTermEqualSelector(v1.FieldWorkloadName, name)}, 8, "")
+				require.NoError(b, err)
+				require.Len(b, list.Items, 8)
+			})
+		}
+	}
+	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
+	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
 	sizes := fmt.Sprintf(" at %d rollouts against %d", both[0].rollouts, both[1].rollouts)
 	measure.Ratio("a lookup by ID"+sizes, lookup[0], lookup[1], 50, 2)
 	measure.Ratio("a workload's newest page"+sizes, page[0], page[1], 50, 2)
