@@ -98,12 +98,14 @@ type Owner struct {
 
 // RunningImage is an image that a container was started from.
 type RunningImage struct {
-	// Image is the name in the pod's spec.
+	// Image is the name in the template or, if it was added, the runtime's.
 	Image string `json:"image"`
 	// Digest is what the kubelet says that this name resolved to.
 	Digest string `json:"digest,omitempty"`
 	// FormerDigest is another that the same name meant in this workload, then or just before.
 	FormerDigest string `json:"formerDigest,omitempty"`
+	// Added is true if the pod's template lacks the image: it was injected, debugs the pod, or was edited into it. Who did that is not known.
+	Added bool `json:"added,omitempty"`
 	// Inherited is true if the pod is left from an earlier template, of which no rollout is known.
 	Inherited bool `json:"inherited,omitempty"`
 }

@@ -122,6 +122,9 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 				id, actor, started, outcome = unknown, unknown, unknown, unknown
 				notes = append(notes, "left from before rollout "+r.Name)
 			}
+			if image.Added {
+				actor, notes = unknown, append(notes, "not in the template")
+			}
 			if image.FormerDigest != "" {
 				notes = append(notes, "the tag was "+digest(image.FormerDigest)+" before")
 			}

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -17,16 +19,19 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) []string {
 	var said []string
 	say := func(format string, args ...any) { said = append(said, "Note: "+fmt.Sprintf(format, args...)+".") }
 	subject := "part of this period is"
-	if from.Equal(to) {
+	if from.IsZero() && to.IsZero() {
+		subject = "some of the past is"
+	} else if from.Equal(to) {
 		subject = formatMoment(to) + " is"
 	}
-	if !to.IsZero() && to.Before(c.Began.Time) {
-		say("%s is before the install; the history began at %s", formatMoment(to), formatMoment(c.Began.Time))
-	} else if c.PrunedBefore != nil && from.Before(c.PrunedBefore.Time) {
+	if first := cmp.Or(from, to); !first.IsZero() && first.Before(c.Began.Time) {
+		say("%s is before the install; the history began at %s", formatMoment(first), formatMoment(c.Began.Time))
+	}
+	if c.PrunedBefore != nil && from.Before(c.PrunedBefore.Time) && (to.IsZero() || !to.Before(c.Began.Time)) {
 		say("%s older than the history, which is pruned before %s, so rollouts may be missing", subject, formatMoment(c.PrunedBefore.Time))
 	}
-	if file != "" && from.After(c.Latest.Add(time.Second)) {
-		say("%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(from), file, formatMoment(c.Latest.Time))
+	if last := cmp.Or(to, from); file != "" && last.After(c.Latest.Add(time.Second)) {
+		say("%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(last), file, formatMoment(c.Latest.Time))
 	}
 	for i, gap := range c.Gaps {
 		switch {
@@ -44,4 +49,12 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) []string {
 		say("it has %s before those, which -o json lists", count(more, "gap", "gaps"))
 	}
 	return said
+}
+
+// lasting is what any question about all of the past has to allow for. Each restart leaves a gap, so those are left out.
+func lasting(recorder *v1.RecorderStatus) *v1.Coverage {
+	return &v1.Coverage{
+		PrunedBefore: recorder.PrunedBefore,
+		Gaps:         slices.DeleteFunc(slices.Clone(recorder.Gaps), func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost }),
+	}
 }

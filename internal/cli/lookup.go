@@ -151,7 +151,7 @@ func (c *cluster) byWorkload(ctx context.Context, t target, generation int64) (*
 	case err != nil:
 		return nil, err
 	case s.newest == nil:
-		return nil, c.errNoRecords(t)
+		return nil, c.errNoRecords(ctx, t)
 	case generation == 0:
 		return s.found, nil
 	case generation > s.newest.Status.ObservedGeneration && !inGap(s.newest, generation):
@@ -164,7 +164,11 @@ func (c *cluster) byWorkload(ctx context.Context, t target, generation int64) (*
 	return s.found, nil
 }
 
-func (c *cluster) errNoRecords(t target) error {
+func (c *cluster) errNoRecords(ctx context.Context, t target) error {
+	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.PrunedBefore != nil {
+		return fmt.Errorf("no rollout of %s is recorded in namespace %q; check the name, and -n, or it is older than the history, which is pruned before %s",
+			t, c.namespace, formatMoment(status.Recorder.PrunedBefore.Time))
+	}
 	return fmt.Errorf("no rollout of %s is recorded in namespace %q; check the name, and -n", t, c.namespace)
 }
 

@@ -183,17 +183,25 @@ func (s *selection) options() metav1.ListOptions {
 // list passes on each page, and says what the history cannot tell of the period.
 func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
 	options := s.options()
-	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.WriteError != "" {
-		s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", status.Recorder.WriteError)
-		options.ResourceVersion = "0"
+	note := func(coverage *v1.Coverage) {
+		for _, caveat := range caveats(coverage, s.from, s.to, c.file) {
+			s.notice("%s", caveat)
+		}
+	}
+	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil {
+		if stopped := status.Recorder.WriteError; stopped != "" {
+			s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", stopped)
+			options.ResourceVersion = "0"
+		}
+		if s.from.IsZero() && s.to.IsZero() {
+			note(lasting(status.Recorder))
+		}
 	}
 	for page, err := range c.pages(ctx, s.namespace(c), options) {
 		if err != nil {
 			return listed, err
 		}
-		for _, caveat := range caveats(page.Coverage, s.from, s.to, c.file) {
-			s.notice("%s", caveat)
-		}
+		note(page.Coverage)
 		if s.limit > 0 {
 			page.Items = page.Items[:min(len(page.Items), s.limit-listed)]
 		}

@@ -75,6 +75,15 @@ func readCheckpoints(paths []string) ([]journal.Checkpoint, error) {
 	return saved, nil
 }
 
+// mayHoldCheckpoint keeps a slip from overwriting the very backup that is verified.
+func mayHoldCheckpoint(path string) bool {
+	if file, err := os.Stat(path); err != nil || file.Size() == 0 {
+		return path != ""
+	}
+	_, err := readCheckpoints([]string{path})
+	return err == nil
+}
+
 // saveCheckpoint may replace the only earlier one, and so never leaves half a file.
 func saveCheckpoint(path string, v *journal.Verifier) error {
 	line, err := journal.Marshal(journal.Line{Version: journal.Version, Number: v.Entries + 1, Checkpoint: v.End})

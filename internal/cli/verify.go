@@ -46,6 +46,9 @@ func newVerifyCommand(a *app) *cobra.Command {
 			if a.db != "" {
 				args = append(args, a.db)
 			}
+			if cmd.Flags().Changed("save-checkpoint") && !mayHoldCheckpoint(o.save) {
+				return fmt.Errorf("--save-checkpoint takes a new file or an earlier checkpoint, and %q is neither", o.save)
+			}
 			if len(args) > 1 {
 				return errors.New("verify takes one file, or none for the cluster's journal")
 			}
@@ -80,17 +83,20 @@ func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
 	if err == nil && o.allNamespaces && v.End.Chain != journal.Whole {
 		err = journal.Faultf("it has only %s", describeScope(v.End.Chain))
 	}
+	if namespace := *o.kube.Namespace; err == nil && namespace != "" && !o.allNamespaces && !v.Covers(namespace) {
+		return fmt.Errorf("%s has %s, with nothing of namespace %q", source, describeScope(v.End.Chain), namespace)
+	}
 	if fault := journal.Fault(""); errors.As(err, &fault) {
 		fmt.Fprintf(o.Out, "Not whole: %s.\n", printable(string(fault)))
 		return exitFailed
 	} else if err != nil {
 		return err
 	}
-	o.report(source)
-	if o.save == "" {
-		return nil
+	if o.save != "" {
+		err = saveCheckpoint(o.save, v)
 	}
-	return saveCheckpoint(o.save, v)
+	o.report(source)
+	return err
 }
 
 func (o *verifyOptions) verifyCluster(ctx context.Context) error {

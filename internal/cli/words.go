@@ -130,6 +130,9 @@ func describeImage(i v1.RunningImage) string {
 	if i.FormerDigest != "" {
 		text += " (the tag was " + shortDigest(i.FormerDigest) + " before)"
 	}
+	if i.Added {
+		text += " (not in the template)"
+	}
 	if i.Inherited {
 		text += " (left from an earlier template)"
 	}

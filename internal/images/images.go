@@ -2,12 +2,15 @@
 package images
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
+
+var bareDigest = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
 
 // Same reports whether two names are one image. A digest that was asked for must match, and then decides.
 func Same(asked, recorded string) bool {
@@ -28,6 +31,9 @@ func Same(asked, recorded string) bool {
 // Search returns a test for what someone looks for. Unlike with [Same], a name
 // with no tag matches every tag, and a digest, or the start of one, matches under any name.
 func Search(sought string) func(v1.RunningImage) bool {
+	if bareDigest.MatchString(sought) {
+		sought = "sha256:" + sought
+	}
 	if digest := DigestIn(sought); digest != "" {
 		return func(i v1.RunningImage) bool {
 			return strings.HasPrefix(i.Digest, digest) || strings.HasPrefix(DigestIn(i.Image), digest)

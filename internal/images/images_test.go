@@ -34,7 +34,7 @@ func TestASearchTakesANameATagOrADigest(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
 	ran := v1.RunningImage{Image: "docker.io/library/nginx:1.27", Digest: digest}
 	for sought, want := range map[string]bool{
-		"nginx": true, "nginx:1.27": true, digest: true, digest[:19]: true, "mirror.example/nginx@" + digest: true,
+		"nginx": true, "nginx:1.27": true, digest: true, digest[:19]: true, digest[7:19]: true, "mirror.example/nginx@" + digest: true,
 		"nginx:1.2": false, "nginx:latest": false, "ngin": false, "shop/nginx": false, "sha256:ba": false,
 	} {
 		require.Equal(t, want, Search(sought)(ran), sought)

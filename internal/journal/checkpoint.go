@@ -30,18 +30,20 @@ func (k Key) Public() ed25519.PublicKey {
 
 // Checkpoint is the server's signed word on how far a chain had come.
 type Checkpoint struct {
-	Chain string `json:"chain,omitempty"`
+	// Interim is true of one within the journal. It cannot close an export, or any reader of one could cut it there.
+	Interim bool   `json:"interim,omitempty"`
+	Chain   string `json:"chain,omitempty"`
 	Tip
 	Time      time.Time `json:"time"`
 	Key       Key       `json:"key"`
 	Signature []byte    `json:"signature"`
 }
 
-// Sign makes a checkpoint.
-func Sign(key ed25519.PrivateKey, chain string, tip Tip, now time.Time) Checkpoint {
-	c := Checkpoint{Chain: chain, Tip: tip, Time: now.UTC().Truncate(time.Second), Key: KeyOf(key.Public().(ed25519.PublicKey))}
+// Sign completes a checkpoint.
+func (c Checkpoint) Sign(key ed25519.PrivateKey) *Checkpoint {
+	c.Time, c.Key = c.Time.UTC().Truncate(time.Second), KeyOf(key.Public().(ed25519.PublicKey))
 	c.Signature = ed25519.Sign(key, c.message())
-	return c
+	return &c
 }
 
 // Signed reports whether the checkpoint's own key has signed it. That says nothing of whose key it is.
@@ -52,5 +54,9 @@ func (c *Checkpoint) Signed() bool {
 
 // message starts otherwise than a stamp's, which the same key signs.
 func (c *Checkpoint) message() []byte {
-	return fmt.Appendf(nil, "rollstamp.dev/checkpoint\n%d\n%s\n%d\n%x\n%s\n", Version, c.Chain, c.Position, c.Link[:], c.Time.Format(time.RFC3339Nano))
+	kind := "checkpoint"
+	if c.Interim {
+		kind = "interim-checkpoint"
+	}
+	return fmt.Appendf(nil, "rollstamp.dev/%s\n%d\n%s\n%d\n%x\n%s\n", kind, Version, c.Chain, c.Position, c.Link[:], c.Time.Format(time.RFC3339Nano))
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"strings"
 )
 
 // Fault is proof that a history is not whole, as opposed to a failure to check it.
@@ -42,6 +43,11 @@ type Verifier struct {
 // Tip returns how far a chain has come in the lines so far.
 func (v *Verifier) Tip(chain string) Tip { return *v.tip(chain) }
 
+// Covers reports whether any of those lines is of a namespace with this name.
+func (v *Verifier) Covers(namespace string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(v.tips)), func(chain string) bool { return strings.HasPrefix(chain, ChainOf(namespace, "")) })
+}
+
 // Chains is how many namespaces those lines are of.
 func (v *Verifier) Chains() int { return max(len(v.tips)-1, 0) }
 
@@ -59,8 +65,8 @@ func (v *Verifier) tip(chain string) *Tip {
 func (v *Verifier) Add(line *Line) error {
 	due := v.Entries + 1
 	switch {
-	case line.Version > Version:
-		return fmt.Errorf("line %d has format %d, and this version reads format %d; use a newer rollstamp", due, line.Version, Version)
+	case line.Version > Version && due == 1:
+		return fmt.Errorf("it has format %d, and this version reads format %d; use a newer rollstamp", line.Version, Version)
 	case v.End != nil:
 		return Faultf("line %d follows the last checkpoint, so it was inserted", due+1)
 	case line.Number > due:
@@ -185,6 +191,9 @@ func (v *Verifier) passSaved(position uint64) {
 func (v *Verifier) end(c *Checkpoint) error {
 	if err := v.check(c); err != nil {
 		return err
+	}
+	if c.Interim {
+		return Faultf("it ends on line %d with a checkpoint from within the journal, so its tail was cut off", v.Entries+1)
 	}
 	if c.Chain != Whole && (v.Chains() != 1 || v.shared) {
 		return Faultf("the last checkpoint is of %s alone, and there are other entries, which were inserted", c.Chain)

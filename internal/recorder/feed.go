@@ -19,6 +19,9 @@ import (
 // reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
 var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Cap: 3 * time.Second, Steps: 5, Factor: 2, Jitter: 0.5}
 
+// pageSize bounds how many whole objects are in memory at once.
+const pageSize = 200
+
 type object interface {
 	runtime.Object
 	metav1.Object
@@ -73,6 +76,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 	}
 	backoff := reconnect
 	reflector := cache.NewReflectorWithOptions(lw, example, s, cache.ReflectorOptions{Name: f.name, TypeDescription: f.name, Backoff: &backoff})
+	reflector.WatchListPageSize = pageSize
 	go func() {
 		defer s.listed()
 		reflector.RunWithContext(ctx)

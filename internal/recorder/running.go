@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,19 +16,23 @@ const (
 	// maxChanges bounds the entries that scaling to zero and back adds to one rollout.
 	maxChanges = 500
 	maxRunning = 512
+	// maxStopped is as many revisions as Kubernetes keeps by default.
+	maxStopped = 10
 )
 
 // origin is the latest rollout that asked for a template, and what is on record as running for it.
 type origin struct {
 	ID       string            `json:"id"`
 	Template string            `json:"template"`
+	Images   []string          `json:"images,omitempty"`
 	Running  []v1.RunningImage `json:"running,omitempty"`
 	Changes  int               `json:"changes,omitempty"`
 }
 
 // addOrigin lets a rollback take over whatever pods of its template are left.
-func (t *tracker) addOrigin(id, template string, at time.Time) {
-	next := origin{ID: id, Template: template}
+func (t *tracker) addOrigin(w write) {
+	template, at := w.template, w.time
+	next := origin{ID: w.id, Template: template, Images: w.images}
 	if i := slices.IndexFunc(t.Origins, func(o origin) bool { return o.Template == template }); i >= 0 {
 		t.setRunning(&next, t.Origins[i].Running, at)
 		t.stop(&t.Origins[i], at)
@@ -53,11 +58,14 @@ func (t *tracker) noteRunning(runs []verdict.Run, now time.Time) {
 		if i < 0 && run.Revision > t.Revision {
 			continue // its write is still on its way
 		}
-		inherited := i < 0
+		inherited, template := i < 0, []string(nil)
 		if inherited {
 			i = current
+		} else {
+			template = t.Origins[i].Images
 		}
-		for _, image := range run.Images {
+		for _, started := range run.Images {
+			image := started.Under(template)
 			image.Inherited, image.FormerDigest = inherited, t.formerDigest(&t.Origins[i], image)
 			running[i] = append(running[i], image)
 		}
@@ -96,24 +104,27 @@ func (t *tracker) formerDigest(o *origin, image v1.RunningImage) string {
 	return ""
 }
 
+// remember keeps what the latest few tags meant, for when a rollback brings one back.
+func (t *tracker) remember(stopped []v1.RunningImage) {
+	for _, image := range stopped {
+		t.Stopped = slices.DeleteFunc(t.Stopped, func(known v1.RunningImage) bool { return known.Image == image.Image })
+		t.Stopped = append(t.Stopped, v1.RunningImage{Image: image.Image, Digest: image.Digest})
+	}
+	if len(stopped) > 0 {
+		t.Stopped = t.Stopped[max(0, len(t.Stopped)-len(stopped)-maxStopped):]
+	}
+}
+
 func (t *tracker) stop(o *origin, at time.Time) { t.setRunning(o, nil, at) }
 
 func (t *tracker) setRunning(o *origin, running []v1.RunningImage, now time.Time) {
-	slices.SortFunc(running, func(a, b v1.RunningImage) int {
-		if a.Inherited != b.Inherited && a.Inherited {
-			return 1
-		} else if a.Inherited != b.Inherited {
-			return -1
-		}
-		return cmp.Or(cmp.Compare(a.Image, b.Image), cmp.Compare(a.Digest, b.Digest))
-	})
+	rank := func(i v1.RunningImage) string { return fmt.Sprint(i.Inherited, i.Added, " ", i.Image, " ", i.Digest) }
+	slices.SortFunc(running, func(a, b v1.RunningImage) int { return cmp.Compare(rank(a), rank(b)) })
 	running = slices.Compact(running)
 	if running = running[:min(len(running), maxRunning)]; slices.Equal(running, o.Running) || (o.Changes >= 2*maxChanges && len(running) > 0) {
 		return
 	}
-	if len(running) == 0 {
-		t.Stopped = o.Running
-	}
+	t.remember(slices.DeleteFunc(slices.Clone(o.Running), func(image v1.RunningImage) bool { return slices.Contains(running, image) }))
 	o.Running, o.Changes = running, o.Changes+1
 	event := v1.Event{Type: v1.EventRunning, Running: running}
 	if o.Changes >= maxChanges && len(running) > 0 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/verdict"
 )
@@ -20,7 +19,7 @@ func (s *story) runs(pods ...string) string {
 	var runs []verdict.Run
 	for _, pod := range pods {
 		template, digest, _ := strings.Cut(pod, "@")
-		run := verdict.Run{Template: template, Images: []v1.RunningImage{{Image: template, Digest: digest}}}
+		run := verdict.Run{Template: template, Images: []verdict.Started{{Asked: template, Digest: digest}}}
 		if template == "early" {
 			run.Revision = s.tracker.Revision + 1
 		}
@@ -60,6 +59,12 @@ func TestPodsAreCreditedToTheRolloutThatAskedForTheirTemplate(t *testing.T) {
 	require.Empty(t, s.runs())
 	require.Equal(t, "a@3 by dave was 1", s.runs("a@3"))
 	require.Equal(t, "a@3 by dave was 1", s.runs("a@3", "a@3"))
+	for _, image := range []string{"d", "e"} {
+		s.watched("erin", image)
+		s.runs(image + "@4")
+	}
+	s.watched("frank", "b")
+	require.Equal(t, "b@5 by frank was 2", s.runs("b@5"), "a rollback finds its tag moved")
 	s.tracker.delete(nil, time.Now())
 	require.Empty(t, s.runs())
 }
@@ -69,7 +74,7 @@ func TestScalingToZeroAndBackAddsOnlySoManyEntries(t *testing.T) {
 	s.watched("alice", "a")
 	for range 2 * maxChanges {
 		s.tracker.noteRunning(nil, time.Now())
-		s.tracker.noteRunning([]verdict.Run{{Template: "a", Images: []v1.RunningImage{{Image: "a", Digest: "1"}}}}, time.Now())
+		s.tracker.noteRunning([]verdict.Run{{Template: "a", Images: []verdict.Started{{Asked: "a", Digest: "1"}}}}, time.Now())
 	}
 	require.Len(t, s.tracker.journal.entries, maxChanges+1)
 	require.Equal(t, "a@1 by alice perhaps", s.runs())

@@ -63,7 +63,7 @@ type state struct {
 	TemplateID string `json:"templateID,omitempty"`
 	// Origins are the rollouts that brought its recent templates, the present one last.
 	Origins []origin `json:"origins,omitempty"`
-	// Stopped is what the last of them to lose all its pods had run.
+	// Stopped are the images that stopped running last, oldest first.
 	Stopped []v1.RunningImage `json:"stopped,omitempty"`
 	// Images are the latest rollout's, and ChangeCause the annotation as last seen.
 	Images      []string `json:"images,omitempty"`

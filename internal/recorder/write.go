@@ -181,7 +181,7 @@ func (t *tracker) start(w write, cause v1.Cause) {
 		},
 	})
 	if cause != v1.CauseScale {
-		t.addOrigin(w.id, w.template, w.time)
+		t.addOrigin(w)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +23,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/internal/witness"
 )
+
+// garbagePercent trades some processor time for memory, which is what a large cluster's recorder runs short of.
+const garbagePercent = 40
 
 type recorderOptions struct {
 	*installation
@@ -61,6 +66,9 @@ func (o recorderOptions) retention() (limit recorder.Retention, err error) {
 }
 
 func (o recorderOptions) run(ctx context.Context) (err error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(garbagePercent)
+	}
 	config, vault, err := o.connect()
 	if err != nil {
 		return err

@@ -106,7 +106,7 @@ func (w *writer) open(name string) (*chain, error) {
 		return c, errors.Join(w.note(c, journal.Note{Time: w.created, Began: true}), w.note(c, journal.Note{Time: w.now, Key: change}))
 	case c.signed == nil:
 		return c, nil
-	case c.signed.Chain != name || (!known && !c.signed.Signed()):
+	case c.signed.Chain != name || c.signed.Interim || (!known && !c.signed.Signed()):
 		return nil, fmt.Errorf("%w: the head of the chain %q is not as it was signed", ErrDamaged, name)
 	}
 	if c.tip, change.From = c.signed.Tip, c.signed.Key; change.From != change.To {
@@ -152,7 +152,7 @@ func (w *writer) takeNote(note *journal.Note) error {
 // sign ends a commit.
 func (w *writer) sign() error {
 	if whole := w.chains[journal.Whole]; whole != nil && whole.signed != nil && whole.signed.Position/checkpointEvery < whole.tip.Position/checkpointEvery {
-		if err := w.note(whole, journal.Note{Time: w.now, Checkpoint: new(journal.Sign(w.key, whole.name, whole.tip, w.now))}); err != nil {
+		if err := w.note(whole, journal.Note{Time: w.now, Checkpoint: journal.Checkpoint{Interim: true, Tip: whole.tip, Time: w.now}.Sign(w.key)}); err != nil {
 			return err
 		}
 	}
@@ -160,7 +160,7 @@ func (w *writer) sign() error {
 		clear(w.signer.known)
 	}
 	for _, c := range w.chains {
-		value, err := json.Marshal(journal.Sign(w.key, c.name, c.tip, w.now))
+		value, err := json.Marshal(journal.Checkpoint{Chain: c.name, Tip: c.tip, Time: w.now}.Sign(w.key))
 		if err := errors.Join(err, w.tx.Bucket(bucketChains).Put(key(c.number), value)); err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ var checks = []struct {
 	{bucketByNamespace, (*checker).name},
 	{bucketByWorkload, (*checker).name},
 	{bucketRunning, (*checker).span},
+	{bucketChains, (*checker).head},
 }
 
 type checker struct {
@@ -41,6 +42,7 @@ type checker struct {
 	bucket []byte
 	// listed are the positions of the records that this page has read.
 	listed map[string][]uint64
+	gaps   []v1.Gap
 }
 
 // checkPage goes on from a page's name: the number of a check, and a key. For a namespace, it makes only the first.
@@ -91,8 +93,10 @@ func (c *checker) entry(k, _ []byte) error {
 	switch {
 	case errors.Is(err, errPruned):
 		return nil
-	case err != nil || entry.Record == "":
+	case err != nil:
 		return err
+	case entry.Record == "":
+		return c.note(position)
 	case entry.Spec != nil:
 		r, err := readRecord(c.tx, position)
 		if err != nil {

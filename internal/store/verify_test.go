@@ -84,11 +84,9 @@ func TestEveryChangeToAnExportIsFoundAtItsLine(t *testing.T) {
 				requireFault(t, verify(journal.Verifier{}, slices.Concat(whole[:i], []string{whole[i+1], line}, whole[i+2:])), fmt.Sprint("line ", i+1, " is missing"))
 			}
 			for at := range len(line) - 1 {
-				// A higher version is no verdict, and has a test below.
-				if flipped := []byte(line); at != len(`{"v":`) {
-					flipped[at] ^= 1
-					requireFault(t, changed(string(flipped)), fmt.Sprint("line ", i+1, " "))
-				}
+				flipped := []byte(line)
+				flipped[at] ^= 1
+				requireFault(t, changed(string(flipped)), fmt.Sprint("line ", i+1, " "))
 			}
 		}
 	}
@@ -156,6 +154,11 @@ func TestAForgerWhoMendsTheLinksIsFoundByTheSignatures(t *testing.T) {
 	} {
 		requireFault(t, verify(journal.Verifier{}, mend(t, whole, change)), want)
 	}
+	interim := slices.IndexFunc(whole, func(line string) bool { return strings.Contains(line, `"interim"`) })
+	_, closing, _ := strings.Cut(whole[interim], `"checkpoint":`)
+	closing = fmt.Sprintf(`{"v":1,"n":%d,"checkpoint":%s`, interim+1, strings.TrimSuffix(closing, "}\n"))
+	requireFault(t, verify(journal.Verifier{}, append(whole[:interim:interim], closing)), "its tail was cut off")
+	requireFault(t, verify(journal.Verifier{}, append(whole[:interim:interim], strings.Replace(closing, `"interim":true,`, "", 1))), "is not signed")
 	twice := strings.Replace(whole[4], `"entry":`, `"entry":{"record":"another"},"entry":`, 1)
 	requireFault(t, verify(journal.Verifier{}, slices.Concat(whole[:4], []string{twice}, whole[5:])), "line 5 is not as it was exported")
 }
@@ -248,19 +251,26 @@ func TestEveryChangeToABackupIsFound(t *testing.T) {
 	}
 }
 
-func TestALiveCheckFindsARecordThatWasEdited(t *testing.T) {
+func TestALiveCheckFindsARecordThatWasEditedAndAGapThatWasHidden(t *testing.T) {
 	s, err := openSigned(tempPath(t))
 	require.NoError(t, err)
 	defer s.Close()
+	check := func(namespace string) (fault string) {
+		pages(t, s, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) { fault += page.Fault })
+		return fault
+	}
 	twoTenants(t, s, 0, 300, v1.StateFailed)
+	_, err = s.Append(Batch{Gap: &v1.Gap{Reason: v1.ReasonHistoryLost}})
+	require.NoError(t, err)
+	require.Empty(t, check(""))
+	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketGaps).Delete(key(1)) }))
+	require.Contains(t, check(""), "the index of gaps leaves out")
 	require.NoError(t, s.commit(func(w *writer) error {
 		r, err := findRecord(w.tx, "shop290")
 		r.Status.State, w.changes[r.ID] = v1.StateSucceeded, &change{record: r}
 		return err
 	}))
 	for namespace, want := range map[string]string{"": "shop290 is not what its entries add up to", "shop": "shop290", "bank": "^$"} {
-		fault := ""
-		pages(t, s, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) { fault += page.Fault })
-		require.Regexp(t, want, fault)
+		require.Regexp(t, want, check(namespace))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,7 +37,7 @@ type Pod struct {
 	problems           []v1.Problem
 	probed             []probed
 	lastCrash          *v1.Problem
-	images             []started
+	images             []unique.Handle[Started]
 }
 
 // probed is a container that runs and has yet to pass a probe.
@@ -100,9 +101,10 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		if i >= 0 {
 			runsOnce := i < len(pod.Spec.InitContainers) && containers[i].RestartPolicy == nil
 			p.readContainer(&containers[i], &status, runsOnce)
-			p.readImage(&containers[i], &status)
+			p.readImage(containers[i].Image, &status)
 		}
 	}
+	p.readDebuggers(pod)
 	return p
 }
 

@@ -58,3 +58,14 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 		})
 	}
 }
+
+func TestAnImageThatTheTemplateLacksIsNotPutDownToIt(t *testing.T) {
+	for started, want := range map[Started]v1.RunningImage{
+		{Asked: "web:1", Reported: "docker.io/library/web:latest"}: {Image: "web:1"},
+		{Asked: "web:9", Reported: "docker.io/library/web:1"}:      {Image: "web:1"}, // edited, and yet to restart
+		{Asked: "web:9", Reported: "docker.io/library/web:9"}:      {Image: "docker.io/library/web:9", Added: true},
+		{Reported: "web:1"}: {Image: "web:1", Added: true}, // a debugger
+	} {
+		require.Equal(t, want, started.Under([]string{"web:1"}))
+	}
+}

@@ -12,18 +12,46 @@ import (
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-// started is an image that a container has been started from. Many pods share each.
-type started = unique.Handle[v1.RunningImage]
+// Started is the image that a container was started from.
+type Started struct {
+	// Asked is the name in the pod's spec, which can be edited while the container runs on.
+	// Reported is the runtime's name for what runs, which can be any tag of it.
+	Asked, Reported, Digest string
+}
 
 // readImage counts a container that is between two crashes too, so that a crash loop is one fact and not many.
-func (p *Pod) readImage(container *corev1.Container, status *corev1.ContainerStatus) {
+func (p *Pod) readImage(asked string, status *corev1.ContainerStatus) {
 	if cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated) == nil && status.State.Running == nil {
 		return
 	}
-	image := unique.Make(v1.RunningImage{Image: Shorten(container.Image), Digest: Shorten(images.DigestIn(status.ImageID))})
-	if !slices.Contains(p.images, image) {
+	started := Started{Asked: Shorten(asked), Reported: Shorten(status.Image), Digest: Shorten(images.DigestIn(status.ImageID))}
+	if started.Reported == "" || started.Reported == images.DigestIn(started.Reported) {
+		started.Reported = started.Asked
+	}
+	// Many pods share each.
+	if image := unique.Make(started); !slices.Contains(p.images, image) {
 		p.images = append(p.images, image)
 	}
+}
+
+// readDebuggers reads the containers of `kubectl debug`, which stay in the status for good.
+func (p *Pod) readDebuggers(pod *corev1.Pod) {
+	for _, status := range pod.Status.EphemeralContainerStatuses {
+		if status.State.Running != nil {
+			p.readImage("", &status)
+		}
+	}
+}
+
+// Under names the image for the record, given those of the pod's template.
+func (s Started) Under(template []string) v1.RunningImage {
+	if s.Asked != "" && (len(template) == 0 || slices.Contains(template, s.Asked)) {
+		return v1.RunningImage{Image: s.Asked, Digest: s.Digest}
+	}
+	if i := slices.IndexFunc(template, func(name string) bool { return images.Same(name, s.Reported) }); i >= 0 && s.Asked != "" {
+		return v1.RunningImage{Image: template[i], Digest: s.Digest}
+	}
+	return v1.RunningImage{Image: s.Reported, Digest: s.Digest, Added: true}
 }
 
 // Run is what the pods of one revision run.
@@ -32,12 +60,12 @@ type Run struct {
 	Template string
 	// Revision is the controller's number for it.
 	Revision int64
-	Images   []v1.RunningImage
+	Images   []Started
 }
 
 // Runs returns what a workload's pods run, terminating ones too. It leaves out those whose revision has yet to be seen.
 func Runs(o Observation) []Run {
-	byRevision := map[*Revision][]started{}
+	byRevision := map[*Revision][]unique.Handle[Started]{}
 	for _, p := range o.Pods {
 		if p.finished || len(p.images) == 0 {
 			continue

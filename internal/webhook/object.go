@@ -2,15 +2,13 @@ package webhook
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 // controllerRoom is left free, since a controller copies a workload's annotations to its revisions and adds its own.
@@ -19,17 +17,11 @@ const controllerRoom = 4 << 10
 var ownKeys = []string{v1.AnnotationID, v1.AnnotationStamp}
 
 // objectJSON is as much of an object as a write that changes nothing needs read.
-type objectJSON struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     json.RawMessage   `json:"spec"`
-}
+type objectJSON struct{ *workload.Object }
 
 func readObject(raw []byte) (*objectJSON, error) {
-	var object objectJSON
-	if err := json.Unmarshal(raw, &object); err != nil {
-		return nil, fmt.Errorf("reading the object: %w", err)
-	}
-	return &object, nil
+	object, err := workload.Read(raw)
+	return &objectJSON{object}, err
 }
 
 func (o *objectJSON) sameSpec(other *objectJSON) bool {

@@ -36,7 +36,7 @@ func (s stamper) patch(req admission.Request) ([]jsonpatch.Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := &objectJSON{}
+	stored := &objectJSON{&workload.Object{}}
 	if !creating {
 		if stored, err = readObject(req.OldObject.Raw); err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ func (s stamper) patch(req admission.Request) ([]jsonpatch.Operation, error) {
 // stamp returns new annotations, or none if the write is to keep the stored ones after all.
 func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[string]string, error) {
 	kind := workload.Kind(req.Kind.Kind)
-	w, err := workload.Parse(kind, req.Object.Raw)
+	w, err := object.Parse(kind)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 	w.Namespace = req.Namespace
 
 	if req.Operation != admissionv1.Create {
-		old, err := workload.Parse(kind, req.OldObject.Raw)
+		old, err := stored.Parse(kind)
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,16 @@ func RevisionShape(template []byte) (Shape, error) {
 		return Shape{}, err
 	}
 	delete(t, "$patch")
-	return Shape{Template: t.templateDigest(), Unrestarted: t.without("annotations", restartedAt).templateDigest()}, nil
+	return t.shape(), nil
+}
+
+// shape has the two digests of a template.
+func (t tree) shape() Shape {
+	s := Shape{Template: t.templateDigest()}
+	if s.Unrestarted = s.Template; t.has("annotations", restartedAt) {
+		s.Unrestarted = t.without("annotations", restartedAt).templateDigest()
+	}
+	return s
 }
 
 func digestSpec(raw []byte, shape *Shape) error {
@@ -33,9 +42,13 @@ func digestSpec(raw []byte, shape *Shape) error {
 		return err
 	}
 	template := spec.child("template")
+	digests := template.shape()
+	shape.Template, shape.Unrestarted = digests.Template, digests.Unrestarted
+	// The template is nearly all of the spec, and need not be gone through again.
+	if template != nil && !template.has("labels", appsv1.DefaultDeploymentUniqueLabelKey) {
+		spec["template"] = shape.Template
+	}
 	shape.Digest = spec.digest()
-	shape.Template = template.templateDigest()
-	shape.Unrestarted = template.without("annotations", restartedAt).templateDigest()
 	return nil
 }
 
@@ -99,9 +112,14 @@ func (t tree) child(key string) tree {
 	return child
 }
 
+func (t tree) has(section, key string) bool {
+	_, found := t.child("metadata").child(section)[key]
+	return found
+}
+
 // without returns a template that lacks one label or annotation.
 func (t tree) without(section, key string) tree {
-	if _, found := t.child("metadata").child(section)[key]; !found {
+	if !t.has(section, key) {
 		return t
 	}
 	template, metadata := maps.Clone(t), maps.Clone(t.child("metadata"))

@@ -38,11 +38,6 @@ func clip(text string, limit int) string {
 
 // The wire types are the union of the three kinds, cut down to what is read.
 type (
-	wireObject struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     json.RawMessage   `json:"spec"`
-		Status   wireStatus        `json:"status"`
-	}
 	wireSpec struct {
 		Replicas                *int32                     `json:"replicas"`
 		Selector                *metav1.LabelSelector      `json:"selector"`
@@ -91,12 +86,33 @@ type (
 	}
 )
 
+// Object is a workload whose spec has yet to be read, which is most of the work.
+type Object struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     json.RawMessage   `json:"spec"`
+	Status   wireStatus        `json:"status"`
+}
+
+// Read is the first half of [Parse].
+func Read(raw []byte) (*Object, error) {
+	var object Object
+	if err := kjson.Unmarshal(raw, &object); err != nil {
+		return nil, fmt.Errorf("reading the workload: %w", err)
+	}
+	return &object, nil
+}
+
 // Parse reads a workload from its JSON.
 func Parse(kind Kind, raw []byte) (*Workload, error) {
-	var object wireObject
-	if err := kjson.Unmarshal(raw, &object); err != nil {
-		return nil, fmt.Errorf("reading the %s: %w", kind, err)
+	object, err := Read(raw)
+	if err != nil {
+		return nil, err
 	}
+	return object.Parse(kind)
+}
+
+// Parse is the second half.
+func (object *Object) Parse(kind Kind) (*Workload, error) {
 	spec, err := parseSpec(kind, object.Spec)
 	if err != nil {
 		return nil, fmt.Errorf("reading the spec of %s %q: %w", kind, object.Metadata.Name, err)

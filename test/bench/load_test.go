@@ -1,12 +1,15 @@
 package bench
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +19,6 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/measure"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -92,16 +94,41 @@ func BenchmarkManyRollouts(b *testing.B) {
 	measure.Bytes("  the replica's memory afterwards", float64(r.status(r.Webhook.Process).RssAnon), 64<<20)
 
 	r.Recorder.Kill()
-	history, err := store.Open(r.DB)
+	db, err := bolt.Open(r.DB, 0o600, &bolt.Options{ReadOnly: true})
 	require.NoError(b, err)
-	states, err := history.Workloads()
-	require.NoError(b, err)
-	size := history.UsedBytes()
-	for _, state := range states {
-		size -= int64(len(state))
-	}
+	defer db.Close()
+	size := 0
+	require.NoError(b, db.View(func(tx *bolt.Tx) error {
+		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+			// The recorder's state grows with the workloads, and not with their rollouts.
+			if stats := bucket.Stats(); string(name) != "workloads" {
+				size += stats.LeafAlloc + stats.BranchAlloc
+				fmt.Println(string(name), stats.KeyN, stats.LeafAlloc, stats.LeafInuse)
+			}
+			return nil
+		})
+	}))
 	measure.Bytes("  disk for each of those rollouts", float64(size)/(workloads*waves), 3<<10)
-	require.NoError(b, history.Close())
+}
+
+// await opens a watch, and returns when it first carries a text. It decodes nothing,
+// since a thousand clients would not do that on the cores of the servers.
+func (r *rig) await(ctx context.Context, path, name, text string) <-chan time.Time {
+	stream, err := r.Client.CoreV1().RESTClient().Get().AbsPath(path).Param("watch", "true").Param("fieldSelector", "metadata.name="+name).
+		SetHeader("Accept", "application/json").Stream(ctx)
+	require.NoError(r, err)
+	lines, told := bufio.NewScanner(stream), make(chan time.Time, 1)
+	require.True(r, lines.Scan())
+	go func() {
+		defer close(told)
+		for lines.Scan() {
+			if bytes.Contains(lines.Bytes(), []byte(text)) {
+				told <- time.Now()
+				return
+			}
+		}
+	}()
+	return told
 }
 
 // BenchmarkWaiters opens the watches that 1,000 CLIs would on one rollout and, in turn, those of 1,000 kubectls.
@@ -123,21 +150,15 @@ func BenchmarkWaiters(b *testing.B) {
 		ours, gate := round%2 == 0, fmt.Sprint("gate-", round)
 		reply := r.Apply(harness.App{Image: r.Image(1), ConfigMap: gate})
 		waiter := r.Wait(reply).Says("problem: ")
-		generation, before := r.Meta(reply).Generation, watches()
+		before := watches()
 		ctx, cancel := context.WithTimeout(b.Context(), harness.Patience)
-		open := func(ours bool) <-chan map[string]time.Time {
-			var watcher watch.Interface
-			var err error
+		open := func(ours bool) <-chan time.Time {
 			if ours {
-				watcher, err = r.records().Watch(ctx, r.Namespace, metav1.ListOptions{FieldSelector: "metadata.name=" + r.ID(reply)})
-			} else {
-				watcher, err = r.Client.AppsV1().Deployments(r.Namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=web"})
+				return r.await(ctx, "/apis/rollstamp.dev/v1/namespaces/"+r.Namespace+"/rolloutrecords", r.ID(reply), `"finishedAt"`)
 			}
-			require.NoError(b, err)
-			<-watcher.ResultChan()
-			return completions(watcher, generation, 1)
+			return r.await(ctx, "/apis/apps/v1/namespaces/"+r.Namespace+"/deployments", "web", "NewReplicaSetAvailable")
 		}
-		var all []<-chan map[string]time.Time
+		var all []<-chan time.Time
 		for range waiters {
 			all = append(all, open(ours))
 		}
@@ -146,13 +167,13 @@ func BenchmarkWaiters(b *testing.B) {
 		}
 		decided := open(false)
 		r.Kubectl("create", "configmap", gate)
-		from := (<-decided)["web"]
+		from := <-decided
 		// Among a thousand alike, the watch that tells the time may not be the first to hear.
 		var first, latest time.Duration
 		for _, told := range all {
 			at := <-told
-			require.Len(b, at, 1)
-			first, latest = min(first, at["web"].Sub(from)), max(latest, at["web"].Sub(from))
+			require.NotZero(b, at)
+			first, latest = min(first, at.Sub(from)), max(latest, at.Sub(from))
 		}
 		last[round%2] = append(last[round%2], latest-first)
 		cancel()

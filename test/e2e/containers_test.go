@@ -30,6 +30,14 @@ var containerTests = map[string]func(*harness.Space){
 			require.Contains(s, said, "200 OK")
 		}
 	},
+	"an image that was put into a pod is nobody's": func(s *harness.Space) {
+		s.Roll(harness.App{Image: s.Image(1)})
+		pod := strings.TrimSpace(s.Kubectl("get", "pods", "-o", "name"))
+		s.Kubectl("debug", pod, "--image", s.Image(8), "--profile=baseline")
+		s.Kubectl("set", "image", pod, "app="+s.Image(9))
+		s.Eventually("both", func() bool { return strings.Count(s.Must(s.Rollstamp("at", "now")), "not in the template") == 2 })
+		require.NotRegexp(s, "admin|the tag was", s.Must(s.Rollstamp("at", "now")))
+	},
 	"a crash explains itself": func(s *harness.Space) {
 		const program = `echo -e "\033[2Jno database at $HOSTNAME"; echo "::error::boo"; exit 3`
 		records, said := s.Wrap("", "--fail-fast=5s", "--", s.Env.Kubectl, "apply", "-f", s.WriteFiles(map[string]string{"web.json": strings.Replace(
