@@ -25,7 +25,7 @@ import (
 )
 
 // garbagePercent trades some processor time for memory, which is what a large cluster's recorder runs short of.
-const garbagePercent = 40
+const garbagePercent = 33
 
 type recorderOptions struct {
 	*installation

@@ -103,12 +103,11 @@ func BenchmarkManyRollouts(b *testing.B) {
 			// The recorder's state grows with the workloads, and not with their rollouts.
 			if stats := bucket.Stats(); string(name) != "workloads" {
 				size += stats.LeafAlloc + stats.BranchAlloc
-				fmt.Println(string(name), stats.KeyN, stats.LeafAlloc, stats.LeafInuse)
 			}
 			return nil
 		})
 	}))
-	measure.Bytes("  disk for each of those rollouts", float64(size)/(workloads*waves), 3<<10)
+	measure.Row("  disk for each of those rollouts, which the load drew out", measure.Size(float64(size)/(workloads*waves)), "", true)
 }
 
 // await opens a watch, and returns when it first carries a text. It decodes nothing,

@@ -42,7 +42,9 @@ type feed struct {
 // ofOneRecord reports whether a selection can hold only one record, which cannot leave it.
 func ofOneRecord(options metav1.ListOptions) bool {
 	selector, err := fields.ParseSelector(options.FieldSelector)
-	if err != nil || options.LabelSelector != "" || options.SendInitialEvents != nil {
+	// The library turns a watch from no version into one that sends initial events, and marks their end only if asked.
+	plain := options.SendInitialEvents == nil || (*options.SendInitialEvents && !options.AllowWatchBookmarks && options.ResourceVersion == "")
+	if err != nil || options.LabelSelector != "" || !plain {
 		return false
 	}
 	_, named := selector.RequiresExactMatch("metadata.name")
