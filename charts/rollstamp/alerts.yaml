@@ -56,3 +56,16 @@ groups:
         annotations:
           summary: A certificate of Rollstamp's expires in {{ $value | humanizeDuration }}.
           description: Its renewal is overdue. Run rollstamp doctor.
+      - alert: RollstampSinkFailing
+        expr: rollstamp_sink_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The sink {{ $labels.sink }} takes no messages.
+          description: They wait in the journal. The recorder's log says why.
+      - alert: RollstampNotificationsRefused
+        expr: increase(rollstamp_notifications_total{result="refused"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The sink {{ $labels.sink }} has refused messages, which are not sent again.
+          description: The recorder's log names each. Check the sink's URL and key.

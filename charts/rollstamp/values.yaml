@@ -73,6 +73,12 @@ recorder:
   # Annotations for the recorder's pod.
   podAnnotations: {}
 
+notifications:
+  # Puts a Kubernetes Event on the workload for each rollout's start and end.
+  events: true
+  # Where each verdict is sent, as in `[{name: ops, type: slack, secret: ops-slack, states: [Failed]}]`.
+  sinks: []
+
 metrics:
   serviceMonitor:
     # Adds a ServiceMonitor, which needs the Prometheus Operator.

@@ -14,9 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/notify"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/recorder"
@@ -29,9 +32,11 @@ const garbagePercent = 33
 
 type recorderOptions struct {
 	*installation
-	db            string
-	rotationDelay time.Duration
-	age, size     string
+	db                 string
+	rotationDelay      time.Duration
+	age, size          string
+	sinks, sinkSecrets string
+	events             bool
 }
 
 func newRecorderCommand(in *installation) *cobra.Command {
@@ -45,6 +50,9 @@ func newRecorderCommand(in *installation) *cobra.Command {
 	cmd.Flags().StringVar(&o.db, "db", defaultDB, "path of the history file")
 	cmd.Flags().StringVar(&o.age, "retention-age", "", "prune rollouts older than this, such as 400d (default: keep all)")
 	cmd.Flags().StringVar(&o.size, "retention-size", "", "prune the oldest rollouts to keep the history below this, such as 4Gi (default: keep all)")
+	cmd.Flags().BoolVar(&o.events, "events", true, "put a Kubernetes Event on a workload for each rollout's start and end")
+	cmd.Flags().StringVar(&o.sinks, "sinks", "[]", "where verdicts are sent, as the chart's notifications.sinks in JSON")
+	cmd.Flags().StringVar(&o.sinkSecrets, "sink-secrets", "/etc/rollstamp/sinks", "folder with each sink's Secret, in a folder of the sink's name")
 	cmd.Flags().DurationVar(&o.rotationDelay, "rotation-delay", time.Minute, "how long each step of a change of certificate authority is given to spread")
 	return cmd
 }
@@ -65,6 +73,18 @@ func (o recorderOptions) retention() (limit recorder.Retention, err error) {
 	return limit, nil
 }
 
+func (o recorderOptions) readSinks(config *rest.Config) (map[string]notify.Sink, error) {
+	sinks, err := notify.ParseSinks(o.sinks, o.sinkSecrets)
+	if err != nil {
+		return nil, fmt.Errorf("--sinks: %w", err)
+	}
+	core, err := corev1client.NewForConfig(config)
+	if o.events {
+		sinks[notify.EventsName] = notify.Events{Client: core}
+	}
+	return sinks, err
+}
+
 func (o recorderOptions) run(ctx context.Context) (err error) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(garbagePercent)
@@ -74,6 +94,10 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	retention, err := o.retention()
+	if err != nil {
+		return err
+	}
+	sinks, err := o.readSinks(config)
 	if err != nil {
 		return err
 	}
@@ -112,7 +136,13 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	public.Handle("GET /livez", probe(health.live))
 	public.Handle("GET /readyz", probe(health.ready))
 
+	notifier := notify.New(history, sinks, registry, klog.Background())
+
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		notifier.Run(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		health.discovered.Store(await(ctx, "the API to be served", api.Discover) == nil)
 		return nil

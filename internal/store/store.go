@@ -58,6 +58,12 @@ type Store interface {
 	PrunedBefore() (time.Time, error)
 	// Prune removes what retention does not keep, in many short commits, and returns how many rollouts that was.
 	Prune(ctx context.Context, keep Retention) (int, error)
+	// Follow returns the next few of the rollouts' entries after a position, and the position that it got to.
+	Follow(after uint64) (entries []Placed, reached uint64, err error)
+	// KeepCursors returns where each of some followers has got to. One that is new starts at the head, and all others are forgotten.
+	KeepCursors(names []string) (map[string]uint64, error)
+	// MoveCursor saves where one has got to.
+	MoveCursor(name string, position uint64) error
 	// Journal returns a page of the journal, or of a check of it. No page depends on a state that was kept from the one before.
 	Journal(request Page) (*v1.RolloutJournal, error)
 }

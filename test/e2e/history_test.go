@@ -59,5 +59,5 @@ func (r release) prune() {
 	})
 	r.tenant.StillTells(current)
 	require.Contains(r, r.Must(r.tenant.Rollstamp("verify")), "of them pruned")
-	r.apply("recorder.retention.age=")
+	r.apply()
 }

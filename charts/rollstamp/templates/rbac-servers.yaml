@@ -16,6 +16,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, events, nodes]
     verbs: [list, watch]
+  {{- if .Values.notifications.events }}
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]

@@ -34,6 +34,10 @@ spec:
           args:
             - recorder
             {{- include "rollstamp.args" . | nindent 12 }}
+            - --events={{ .Values.notifications.events }}
+            {{- with .Values.notifications.sinks }}
+            - {{ printf "--sinks=%s" (toJson .) | quote }}
+            {{- end }}
             {{- with .Values.recorder.retention.age }}
             - --retention-age={{ . }}
             {{- end }}
@@ -56,6 +60,19 @@ spec:
             timeoutSeconds: 5
           volumeMounts:
             - {name: data, mountPath: /data}
+      {{- with .Values.notifications.sinks }}
+            {{- range . }}
+            - {name: sink-{{ .name }}, mountPath: /etc/rollstamp/sinks/{{ .name }}, readOnly: true}
+            {{- end }}
+      # A missing Secret holds up its sink, and not the recorder.
+      volumes:
+        {{- $names := dict "events" true }}
+        {{- range . }}
+        {{- if hasKey $names .name }}{{ fail (printf "each of notifications.sinks needs a name of its own, and %q is taken" .name) }}{{ end }}
+        {{- $_ := set $names .name true }}
+        - {name: sink-{{ .name }}, secret: {secretName: {{ .secret | quote }}, optional: true}}
+        {{- end }}
+      {{- end }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

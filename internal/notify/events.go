@@ -1,0 +1,78 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// EventsName is the name of the sink that is always there.
+const EventsName = "events"
+
+const maxEventBytes = 1000
+
+// Events is a sink that puts a Kubernetes Event on the workload. client-go's recorder would merge and drop them.
+type Events struct {
+	Client corev1client.CoreV1Interface
+}
+
+func (Events) wants(*message) bool { return true }
+
+func (e Events) send(ctx context.Context, m *message) error {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	r, w := m.record, m.record.Spec.Workload
+	// A late one must not reach whoever has the namespace's name by now.
+	namespace, err := e.Client.Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{ResourceVersion: "0"})
+	if apierrors.IsNotFound(err) || (err == nil && namespace.UID != w.NamespaceUID) {
+		namespace, err = e.Client.Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{})
+	}
+	if apierrors.IsNotFound(err) || (err == nil && namespace.UID != w.NamespaceUID) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	at := metav1.NewTime(m.event.Time.Time)
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: "rollstamp." + m.id(), Annotations: map[string]string{v1.AnnotationID: r.Name}},
+		InvolvedObject: corev1.ObjectReference{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: w.Kind, Namespace: r.Namespace, Name: w.Name, UID: w.UID},
+		Type:           corev1.EventTypeNormal, Reason: "RolloutStarted", Source: corev1.EventSource{Component: "rollstamp"},
+		FirstTimestamp: at, LastTimestamp: at, Count: 1,
+		Message: fmt.Sprintf("Rollout %s: %s by %s, with %s", r.Name, r.Spec.Cause, query.ActorName(r.Spec.Actor), strings.Join(r.Spec.Images, ", ")),
+	}
+	if state := m.event.State; m.isEnd() {
+		event.Reason, event.Message = "Rollout"+string(state), fmt.Sprintf("Rollout %s: %s", r.Name, cmp.Or(m.event.Message, m.event.Reason))
+		if state == v1.StateFailed || state == v1.StateUnknown {
+			event.Type = corev1.EventTypeWarning
+		}
+	}
+	event.Message = shorten(event.Message, maxEventBytes)
+	switch _, err := e.Client.Events(r.Namespace).Create(ctx, event, metav1.CreateOptions{}); {
+	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return refusal{err}
+	default:
+		return err
+	}
+}
+
+// shorten also makes a text one line.
+func shorten(text string, limit int) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
+}

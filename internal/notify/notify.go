@@ -1,0 +1,219 @@
+// Package notify tells others how rollouts end.
+//
+// Each sink follows the journal with a cursor of its own, so it gets its
+// messages in order and at least once, and one that is dead holds up nothing else.
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+const (
+	firstRetry, lastRetry = time.Second, 5 * time.Minute
+	maxRetryAfter         = time.Hour
+	// saveInterval is how much may be sent again after a crash.
+	saveInterval = time.Second
+	// idleSave is how many positions a cursor passes with nothing to send before that is worth a commit.
+	idleSave = 5000
+	// claimGrace lets a job attach its link to a rollout that has ended at once.
+	claimGrace = 3 * time.Second
+)
+
+// Sink is somewhere that messages go.
+type Sink interface {
+	wants(m *message) bool
+	// send fails with a refusal if trying again would not help.
+	send(ctx context.Context, m *message) error
+}
+
+// message is a rollout's start or its end.
+type message struct {
+	record *v1.RolloutRecord
+	event  v1.Event
+}
+
+func (m *message) isEnd() bool { return m.event.State.Final() }
+
+// id is the same each time that it is sent.
+func (m *message) id() string {
+	if m.isEnd() {
+		return m.record.Name + "-end"
+	}
+	return m.record.Name + "-start"
+}
+
+type refusal struct{ error }
+
+// busy is a sink's own word on when to come back.
+type busy struct {
+	error
+	after time.Duration
+}
+
+// Notifier serves all sinks.
+type Notifier struct {
+	store   store.Store
+	sinks   map[string]Sink
+	cursors map[string]uint64
+	log     logr.Logger
+	results *prometheus.CounterVec
+	failing *prometheus.GaugeVec
+}
+
+// New has to be called before anything is recorded, since a new sink starts from here.
+func New(history store.Store, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) *Notifier {
+	cursors, err := history.KeepCursors(slices.Collect(maps.Keys(sinks)))
+	if err != nil {
+		log.Error(err, "Cannot save where a new sink starts; it will be saved with its first message")
+	}
+	return &Notifier{
+		store: history, sinks: sinks, cursors: cursors, log: log,
+		results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "rollstamp_notifications_total", Help: "Messages that a sink took, or refused for good."}, []string{"sink", "result"}),
+		failing: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{Name: "rollstamp_sink_failing", Help: "1 while a sink's next message is being retried."}, []string{"sink"}),
+	}
+}
+
+// Run delivers until the context ends.
+func (n *Notifier) Run(ctx context.Context) {
+	var all sync.WaitGroup
+	for name, position := range n.cursors {
+		c := &courier{Notifier: n, name: name, sink: n.sinks[name], log: n.log.WithValues("sink", name), at: position, saved: position}
+		n.failing.WithLabelValues(name)
+		n.results.WithLabelValues(name, "refused")
+		all.Go(func() { c.run(ctx) })
+	}
+	all.Wait()
+}
+
+// courier serves one sink.
+type courier struct {
+	*Notifier
+	name string
+	sink Sink
+	log  logr.Logger
+	// at is how far it has come, and unsaved whether it has sent anything since that was saved.
+	at, saved uint64
+	unsaved   bool
+	savedAt   time.Time
+}
+
+func (c *courier) run(ctx context.Context) {
+	defer c.save()
+	for ctx.Err() == nil {
+		changed, from := c.store.Changed(), c.at
+		if err := c.advance(ctx); err != nil && ctx.Err() == nil {
+			c.log.Error(err, "Cannot read what is to be sent; trying again")
+			pause(ctx, time.Minute)
+		} else if c.at == from {
+			var due <-chan time.Time
+			if c.unsaved || c.at-c.saved > idleSave {
+				due = time.After(max(time.Until(c.savedAt.Add(saveInterval)), 0))
+			}
+			select {
+			case <-changed:
+			case <-due:
+				c.save()
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (c *courier) save() {
+	if c.savedAt = time.Now(); c.at != c.saved && c.store.MoveCursor(c.name, c.at) == nil { // a full disk is reported elsewhere
+		c.saved, c.unsaved = c.at, false
+	}
+}
+
+func (c *courier) advance(ctx context.Context) error {
+	entries, reached, err := c.store.Follow(c.at)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Spec == nil && !entry.Event.State.Final() {
+			continue
+		}
+		m, err := c.read(entry)
+		if m != nil && m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName && pause(ctx, min(claimGrace, time.Until(m.record.Spec.StartedAt.Add(claimGrace)))) {
+			m, err = c.read(entry)
+		}
+		if m != nil {
+			err = c.deliver(ctx, m)
+		}
+		if err != nil {
+			return err
+		}
+		if c.at, c.unsaved = entry.Position, c.unsaved || m != nil; c.unsaved && time.Since(c.savedAt) > saveInterval {
+			c.save()
+		}
+	}
+	c.at = reached
+	return nil
+}
+
+// read returns nil if there is nothing to send.
+func (c *courier) read(entry store.Placed) (*message, error) {
+	record, err := c.store.Get(entry.Record)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil // it has just been pruned
+	} else if err != nil {
+		return nil, err
+	}
+	m := &message{record: record, event: entry.Event}
+	// An install adopts every workload at once, and nobody pushed those.
+	quiet := record.Spec.Cause == v1.CauseAdopted && (!m.isEnd() || m.event.State == v1.StateSucceeded)
+	if quiet || !c.sink.wants(m) {
+		return nil, nil
+	}
+	return m, nil
+}
+
+// deliver fails only when the context ends.
+func (c *courier) deliver(ctx context.Context, m *message) error {
+	defer c.failing.WithLabelValues(c.name).Set(0)
+	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		err := c.sink.send(ctx, m)
+		switch {
+		case err == nil:
+			c.results.WithLabelValues(c.name, "delivered").Inc()
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.As(err, new(refusal)):
+			c.results.WithLabelValues(c.name, "refused").Inc()
+			c.log.Error(err, "Giving up on a message that the sink refused", "id", m.id())
+			return nil
+		}
+		wait := delay
+		if told := (busy{}); errors.As(err, &told) {
+			wait = min(max(told.after, delay), maxRetryAfter)
+		}
+		c.failing.WithLabelValues(c.name).Set(1)
+		c.log.Error(err, "Cannot send a message; trying again", "id", m.id(), "in", fmt.Sprint(wait))
+		c.save()
+		pause(ctx, wait)
+	}
+}
+
+// pause reports whether any time passed.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return d > 0
+}
