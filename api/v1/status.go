@@ -83,6 +83,8 @@ type Gap struct {
 	From *metav1.Time `json:"from,omitempty"`
 	// KeptUntil is how far the older copy reached, if one was restored.
 	KeptUntil *metav1.Time `json:"keptUntil,omitempty"`
+	// IssuedUntil is the latest time in any ID that was lost, if a clock had put that after To.
+	IssuedUntil *metav1.Time `json:"issuedUntil,omitempty"`
 	// To is when the recorder had caught up again.
 	To metav1.Time `json:"to"`
 }

@@ -146,6 +146,10 @@ func (in *Gap) DeepCopyInto(out *Gap) {
 		in, out := &in.KeptUntil, &out.KeptUntil
 		*out = (*in).DeepCopy()
 	}
+	if in.IssuedUntil != nil {
+		in, out := &in.IssuedUntil, &out.IssuedUntil
+		*out = (*in).DeepCopy()
+	}
 	in.To.DeepCopyInto(&out.To)
 	return
 }

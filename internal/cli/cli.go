@@ -102,6 +102,6 @@ func newRootCommand(a *app) *cobra.Command {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
 	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a),
-		newAtCommand(a), newExportCommand(a), newVerifyCommand(a), newBackupCommand(a), newDoctorCommand(a), newVersionCommand(a))
+		newAtCommand(a), newExportCommand(a), newVerifyCommand(a), newBackupCommand(a), newReportCommand(a), newUICommand(a), newDoctorCommand(a), newVersionCommand(a))
 	return root
 }

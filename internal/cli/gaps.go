@@ -73,6 +73,9 @@ func gapOver(gaps []v1.Gap, from, to time.Time) *v1.Gap {
 // unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
 func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
 	gap := gapOver(gaps, written, written)
+	if i := slices.IndexFunc(gaps, func(gap v1.Gap) bool { return gap.IssuedUntil != nil && gap.IssuedUntil.After(written) }); gap == nil && i >= 0 {
+		gap = &gaps[i]
+	}
 	if gap == nil {
 		return nil
 	}

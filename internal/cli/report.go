@@ -1,160 +1,124 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/ci"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/report"
 )
 
-var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted}
+const defaultPeriod = "30d"
 
-// reporter ends a command that gives verdicts.
-type reporter struct {
-	*app
-	printer  printer
-	ok       []string
-	junit    string
-	accepted []v1.State
-	// gates is true for a command that a pipeline waits on. Those explain a failure, and report to the CI system.
-	gates bool
+var (
+	reportFormats = []string{"table", "json", "markdown", "html"}
+	reportGroups  = []string{"namespace", "workload"}
+)
+
+type reportOptions struct {
+	selection
+	format, by string
 }
 
-// outcome is what there is to report.
-type outcome struct {
-	answers answers
-	// err is why there is no answer. Any answers beside it are only shown.
-	err error
-	// failure is how the command under `run` failed, if it did.
-	failure string
-	// notes go after the sentences.
-	notes []string
-}
-
-func (r *reporter) addFlags(cmd *cobra.Command) {
-	r.printer.addFlags(cmd)
-	cmd.Flags().StringSliceVar(&r.ok, "ok", nil, "states that exit 0 too: superseded, held, deleted")
-	cmd.Flags().StringVar(&r.junit, "junit", "", "also write a JUnit report to this file")
-	completeFlag(cmd, "ok", "superseded", "held", "deleted")
-}
-
-func (r *reporter) validate() error {
-	for _, name := range r.ok {
-		state, known := parseWord(name, acceptable)
-		if !known {
-			return fmt.Errorf("--ok takes superseded, held or deleted, not %q", name)
-		}
-		r.accepted = append(r.accepted, state)
+func newReportCommand(a *app) *cobra.Command {
+	o := &reportOptions{selection: selection{app: a}}
+	cmd := &cobra.Command{
+		Use:   "report [TYPE/NAME]",
+		Short: "Give delivery figures for a period",
+		Long: "Give rollouts a day, the share that failed or was rolled back, the time to restore, durations,\n" +
+			"collisions and the commonest problems. The period is the last 30 days, or all of a backup.",
+		Example: `  rollstamp report -A
+  rollstamp report --since 2026-01-01 --until 2026-03-31 -o html > q1.html`,
+		ValidArgsFunction: a.completeWorkloads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.format = strings.ToLower(o.format); o.format == "md" {
+				o.format = "markdown"
+			}
+			if !slices.Contains(reportFormats, o.format) || (o.by != "" && !slices.Contains(reportGroups, o.by)) {
+				return errors.New("-o takes table, json, markdown or html, and --by takes namespace or workload")
+			}
+			if o.since == "" && o.until == "" {
+				if o.until = "now"; o.db == "" {
+					o.since = defaultPeriod
+				}
+			}
+			if err := o.read(cmd, args); err != nil {
+				return err
+			}
+			c, err := o.connect()
+			if err != nil {
+				return err
+			}
+			return o.run(cmd.Context(), c, args)
+		},
 	}
-	if err := r.printer.validate(); err != nil || r.junit == "" {
+	// Any other filter would cut a workload's rollouts apart, and each is judged by the next.
+	o.addScopeFlags(cmd)
+	o.addPeriodFlags(cmd)
+	cmd.Flags().StringVarP(&o.format, "output", "o", reportFormats[0], "table, json, markdown or html")
+	cmd.Flags().StringVar(&o.by, "by", "", "namespace or workload (default: workload, and namespace with -A)")
+	completeFlag(cmd, "output", reportFormats...)
+	completeFlag(cmd, "by", reportGroups...)
+	return cmd
+}
+
+func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) error {
+	var builder *report.Builder
+	var notes []string
+	meter, read := o.newMeter(false), 0
+	_, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
+		if builder == nil {
+			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.file)
+		}
+		for i := range page.Items {
+			builder.Add(&page.Items[i])
+		}
+		read += len(page.Items)
+		meter.show("Read %d rollouts", read)
+		return nil
+	})
+	if meter.clear(); err != nil {
 		return err
 	}
-	// Writing it now finds a bad path before the deploy, and leaves no earlier run's report in place.
-	err := ci.WriteJUnit(r.junit, ci.Report{Error: "rollstamp did not finish"})
-	if err != nil {
-		r.junit = ""
+	r := builder.Finish()
+	r.Notes, r.Scope = notes, strings.TrimSpace(cmp.Or(o.where(c), "in all namespaces"))
+	if of := slices.Concat(args, o.labels); len(of) > 0 {
+		r.Scope = fmt.Sprintf("of %s %s", strings.Join(of, " "), r.Scope)
 	}
-	return err
+	switch o.format {
+	case "json":
+		encoder := json.NewEncoder(o.Out)
+		encoder.SetIndent("", "    ")
+		return encoder.Encode(r)
+	case "markdown":
+		return r.Markdown(o.Out, printable)
+	case "html":
+		return r.HTML(o.Out)
+	}
+	return r.Table(o.Out, printable)
 }
 
-func (r *reporter) code(o outcome) exitCode {
-	switch {
-	case o.failure != "":
-		return exitCommandFailed
-	case o.err != nil:
-		return exitNoAnswer
+// begin leaves out of the period what the history does not reach, which would dilute the rollouts a day.
+func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
+	from, to := o.from, o.now()
+	if c.file != "" {
+		to = coverage.Latest.Time
 	}
-	code := exitSucceeded
-	for _, a := range o.answers {
-		if other := a.code(r.accepted); other.rank() > code.rank() {
-			code = other
-		}
+	if !o.to.IsZero() && o.to.Before(to) {
+		to = o.to
 	}
-	return code
-}
-
-// finish prints the records, then a sentence on each with the deciding one last, and returns the exit code.
-func (r *reporter) finish(ctx context.Context, o outcome) error {
-	if o.err != nil && ctx.Err() != nil {
-		o.err = errInterrupted
+	if from.Before(coverage.Began.Time) {
+		from = coverage.Began.Time
 	}
-	code := r.code(o)
-	if r.gates {
-		for _, a := range o.answers {
-			r.explain(ctx, a)
-		}
+	if to.Before(from) {
+		from = to
 	}
-	r.tellCI(o, code)
-
-	out := r.ErrOut
-	if len(o.answers) > 0 || (o.err == nil && r.printer.structured != nil) {
-		records := make([]v1.RolloutRecord, len(o.answers))
-		for i, a := range o.answers {
-			records[i] = *a.record
-		}
-		several := slices.ContainsFunc(records, func(record v1.RolloutRecord) bool { return record.Namespace != records[0].Namespace })
-		if err := r.printer.print(r.Out, records, several, r.now()); err != nil && code == exitSucceeded {
-			return err
-		}
-		if r.printer.forPeople() {
-			out = r.Out
-			fmt.Fprintln(out)
-		}
-	}
-	weight := func(a *answer) int {
-		if a.aside {
-			return -1
-		}
-		return a.code(r.accepted).rank()
-	}
-	for _, a := range slices.SortedStableFunc(slices.Values(o.answers), func(a, b *answer) int { return weight(a) - weight(b) }) {
-		fmt.Fprintln(out, printable(a.sentence()))
-	}
-	for _, note := range o.notes {
-		fmt.Fprintln(out, printable(note))
-	}
-	if o.err != nil {
-		r.printError(o.err)
-	}
-	if o.failure != "" {
-		r.printError(errors.New(o.failure))
-	}
-	return code
-}
-
-// tellCI only warns if it fails: the verdict stands.
-func (r *reporter) tellCI(o outcome, code exitCode) {
-	report := ci.Report{ExitCode: int(code), State: code.word(), Error: printable(o.failure)}
-	if o.err != nil && o.failure == "" {
-		report.Error = printable(o.err.Error())
-	}
-	for _, a := range o.answers {
-		record := a.record
-		rollout := ci.Rollout{
-			ID: record.Name, Namespace: record.Namespace, Workload: query.WorkloadName(record), State: a.heading(),
-			Images: printable(imageList(record)), Actor: printable(query.ActorName(record.Spec.Actor)),
-			Sentence: printable(a.sentence()), Passed: a.code(r.accepted) == exitSucceeded, Aside: a.aside,
-		}
-		if end := record.Status.FinishedAt; end != nil {
-			rollout.Took = end.Sub(record.Spec.StartedAt.Time)
-		}
-		report.Rollouts = append(report.Rollouts, rollout)
-	}
-	var errs []error
-	if r.junit != "" {
-		errs = append(errs, ci.WriteJUnit(r.junit, report))
-	}
-	if r.gates {
-		errs = append(errs, ci.TellGitHub(os.Getenv, r.ErrOut, report))
-	}
-	if err := errors.Join(errs...); err != nil {
-		r.display.say("warning: %v", err)
-	}
+	return report.NewBuilder(from.Local(), to.Local(), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), coverage.Gaps)
 }

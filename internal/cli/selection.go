@@ -38,10 +38,19 @@ type selection struct {
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
+	s.addScopeFlags(cmd)
+	cmd.Flags().StringVar(&s.actor, "actor", "", "only rollouts that this user or service account started")
+	cmd.Flags().StringVar(&s.image, "image", "", "only this image: a name, a name with its tag, or a digest")
+}
+
+func (s *selection) addPeriodFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.since, "since", "", `only rollouts that started then or later, such as 7d, 2026-03-01 or "2026-03-01 14:05"`)
+	cmd.Flags().StringVar(&s.until, "until", "", "only rollouts that started then or earlier; a date includes its whole day")
+}
+
+func (s *selection) addScopeFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in all namespaces, also those that are gone")
-	flags.StringVar(&s.actor, "actor", "", "only rollouts that this user or service account started")
-	flags.StringVar(&s.image, "image", "", "only this image: a name, a name with its tag, or a digest")
 	flags.StringArrayVarP(&s.labels, "selector", "l", nil, "only workloads with these labels, such as team=shop")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "label" {
@@ -54,12 +63,11 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 
 func (s *selection) addHistoryFlags(cmd *cobra.Command) {
 	s.addFlags(cmd)
+	s.addPeriodFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&s.states, "state", nil, "only rollouts in these states")
 	flags.StringSliceVar(&s.causes, "cause", nil, "only rollouts with these causes")
 	flags.StringArrayVar(&s.claims, "claim", nil, "only rollouts with this claim, such as commit=SHA")
-	flags.StringVar(&s.since, "since", "", `only rollouts that started then or later, such as 7d, 2026-03-01 or "2026-03-01 14:05"`)
-	flags.StringVar(&s.until, "until", "", "only rollouts that started then or earlier; a date includes its whole day")
 	flags.IntVar(&s.limit, "limit", 0, "no more than this many (default: all)")
 	completeFlag(cmd, "state", allStates...)
 	completeFlag(cmd, "cause", allCauses...)

@@ -28,3 +28,10 @@ func TestAJumpOfTheClustersClockNeitherShortensNorStretchesAWait(t *testing.T) {
 		}
 	}
 }
+
+func TestALostIDFromAClockThatWasAheadIsUnknown(t *testing.T) {
+	now := time.Now()
+	gaps := []v1.Gap{{Reason: v1.ReasonHistoryLost, To: metav1.NewTime(now), IssuedUntil: new(metav1.NewTime(now.Add(time.Hour)))}}
+	require.Equal(t, v1.StateUnknown, unrecorded(gaps, now.Add(time.Minute)).Status.State)
+	require.Nil(t, unrecorded(gaps, now.Add(2*time.Hour)))
+}

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
@@ -18,6 +20,7 @@ import (
 // the history's head in a Lease, outside the volume. It locks nothing.
 const (
 	annotationPosition = "rollstamp.dev/position"
+	annotationIssued   = "rollstamp.dev/issued"
 	// The Lease is written at most this often, and at least this often.
 	leaseInterval, idleLeaseInterval = time.Second, 30 * time.Second
 )
@@ -27,6 +30,8 @@ type mark struct {
 	store.Head
 	// watched is when the recorder last knew itself to be current.
 	watched time.Time
+	// issued is the latest time in any recorded ID, in Unix seconds. A clock that has jumped can put that ahead.
+	issued int64
 }
 
 type leaseWriter struct {
@@ -44,6 +49,8 @@ func (r *Recorder) readLease(ctx context.Context) *mark {
 			m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
 			m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
 			m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
+			m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
+			r.issued.Store(m.issued)
 			return m
 		}
 		r.log.Error(err, "Cannot read the Lease; trying again")
@@ -57,7 +64,7 @@ func (r *Recorder) writeLease(ctx context.Context, m mark) error {
 	defer cancel()
 	_, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Apply(ctx, coordinationv1.Lease(r.lease.Name, r.lease.Namespace).
 		WithLabels(map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}).
-		WithAnnotations(map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10)}).
+		WithAnnotations(map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10), annotationIssued: strconv.FormatInt(m.issued, 10)}).
 		WithSpec(coordinationv1.LeaseSpec().WithHolderIdentity(m.Epoch).WithRenewTime(metav1.NewMicroTime(m.watched))),
 		metav1.ApplyOptions{FieldManager: "rollstamp", Force: true})
 	return err
@@ -68,7 +75,7 @@ func (r *Recorder) renewLease(ctx context.Context) error {
 	r.leaseWriter.Lock()
 	defer r.leaseWriter.Unlock()
 	head, err := r.journal.store.Head()
-	next, written := mark{Head: head, watched: r.vitals.lastSteady()}, r.leaseWriter.written
+	next, written := mark{Head: head, watched: r.vitals.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
 	if err == nil && (head != written.Head || next.watched.Sub(written.watched).Abs() >= idleLeaseInterval) {
 		if err = r.writeLease(ctx, next); err == nil {
 			r.leaseWriter.written = next
@@ -85,6 +92,15 @@ func (r *Recorder) keepLease(ctx context.Context) {
 	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
 		if r.CaughtUp() {
 			_ = r.renewLease(ctx) // it has been logged, and the next tick tries again
+		}
+	}
+}
+
+// noteIssued comes before a commit, so that no Lease has the entries' position without their IDs' times.
+func (r *Recorder) noteIssued(entries []store.Entry) {
+	for _, entry := range entries {
+		if _, issued, err := stamp.ParseID(cmp.Or(entry.Event.ID, entry.Record)); err == nil {
+			r.issued.Store(max(r.issued.Load(), issued.Unix()+1))
 		}
 	}
 }

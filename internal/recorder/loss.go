@@ -53,6 +53,9 @@ func (r *Recorder) stateGap() {
 	switch steady := r.vitals.lastSteady(); {
 	case r.journal.lost:
 		gap.Reason = v1.ReasonHistoryLost
+		if issued := time.Unix(r.issued.Load(), 0); issued.After(gap.To.Time) {
+			gap.IssuedUntil = &metav1.Time{Time: issued}
+		}
 	case r.fresh && !r.CaughtUp():
 		return
 	default:

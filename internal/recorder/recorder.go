@@ -43,6 +43,7 @@ type Recorder struct {
 	leaseWriter leaseWriter
 	inbox       chan func(context.Context)
 	caughtUp    atomic.Bool
+	issued      atomic.Int64
 	attempts    *witness.Ledger
 	vitals      vitals
 	metrics     metrics
@@ -168,6 +169,7 @@ func (r *Recorder) post(ctx context.Context, work func(context.Context)) {
 func (r *Recorder) commit(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		entries := r.journal.entries
+		r.noteIssued(entries)
 		refused, err := r.journal.commit()
 		for _, err := range refused {
 			r.log.Error(err, "The store refused an entry")

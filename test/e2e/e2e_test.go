@@ -17,6 +17,8 @@ func TestRealKubelet(t *testing.T) {
 		testChart(t, cluster)
 	}
 	t.Run("a pull error reaches the screen", func(t *testing.T) { testPullErrorShows(env.NewSpace(t)) })
+	t.Run("the page shows pushes as they happen", func(t *testing.T) { testThePage(env.NewSpace(t)) })
+	t.Run("the page shows a large backup", func(t *testing.T) { testThePageOnALargeBackup(&harness.Space{TB: t, Env: env, Namespace: "default"}) })
 	cases.Run(t, env)
 	for name, test := range containerTests {
 		t.Run(name, func(t *testing.T) {

@@ -323,6 +323,12 @@ func schema_rollstamp_rollstamp_api_v1_Gap(ref common.ReferenceCallback) common.
 							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
 						},
 					},
+					"issuedUntil": {
+						SchemaProps: spec.SchemaProps{
+							Description: "IssuedUntil is the latest time in any ID that was lost, if a clock had put that after To.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
 					"to": {
 						SchemaProps: spec.SchemaProps{
 							Description: "To is when the recorder had caught up again.",
@@ -1384,7 +1390,7 @@ func schema_rollstamp_rollstamp_api_v1_RunningImage(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"image": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Image is the name in the pod's spec.",
+							Description: "Image is the name in the template or, if it was added, the runtime's.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1401,6 +1407,13 @@ func schema_rollstamp_rollstamp_api_v1_RunningImage(ref common.ReferenceCallback
 						SchemaProps: spec.SchemaProps{
 							Description: "FormerDigest is another that the same name meant in this workload, then or just before.",
 							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"added": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Added is true if the pod's template lacks the image: it was injected, debugs the pod, or was edited into it. Who did that is not known.",
+							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},

@@ -1,0 +1,250 @@
+// Package report works out delivery figures from records, and lays them out. docs/report.md defines each figure.
+package report
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+const (
+	day           = 24 * time.Hour
+	shownProblems = 5
+)
+
+// Report is the figures of a period. Its JSON is a promise.
+type Report struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Scope says in words what it covers, and Notes what the history cannot tell of that.
+	Scope  string     `json:"scope"`
+	Notes  []string   `json:"notes,omitempty"`
+	Total  *Figures   `json:"total"`
+	Groups []*Figures `json:"groups"`
+	// Days are those that had a rollout, in the zone of From.
+	Days []*Day `json:"days"`
+
+	byWorkload bool
+	bars       []bar
+	gaps       []v1.Gap
+}
+
+// Figures are those of a namespace, a workload or all. One that would rest on no rollout is absent.
+type Figures struct {
+	Namespace string  `json:"namespace,omitempty"`
+	Workload  string  `json:"workload,omitempty"`
+	Rollouts  int     `json:"rollouts"`
+	PerDay    float64 `json:"perDay"`
+	// Judged are the rollouts of which it is known whether they failed or were rolled back.
+	Judged             int      `json:"judged"`
+	FailedOrRolledBack int      `json:"failedOrRolledBack"`
+	FailureShare       *float64 `json:"failureShare,omitempty"`
+	Restored           int      `json:"restored"`
+	Unrestored         int      `json:"unrestored"`
+	RestoreP50Seconds  *float64 `json:"restoreP50Seconds,omitempty"`
+	DurationP50Seconds *float64 `json:"durationP50Seconds,omitempty"`
+	DurationP95Seconds *float64 `json:"durationP95Seconds,omitempty"`
+	Collisions         int      `json:"collisions"`
+	CollisionShare     *float64 `json:"collisionShare,omitempty"`
+	// Problems are the commonest few.
+	Problems []Problem `json:"problems"`
+
+	durations, restores []time.Duration
+	problems            map[v1.ProblemType]int
+}
+
+// Problem is how many rollouts met one type of problem.
+type Problem struct {
+	Type     v1.ProblemType `json:"type"`
+	Rollouts int            `json:"rollouts"`
+}
+
+// Day counts the rollouts that started on a date.
+type Day struct {
+	Date               string `json:"date"`
+	Rollouts           int    `json:"rollouts"`
+	FailedOrRolledBack int    `json:"failedOrRolledBack"`
+}
+
+// Builder takes records newest first, and keeps little of each.
+type Builder struct {
+	report    Report
+	groups    map[[2]string]*Figures
+	days      map[string]*Day
+	workloads map[types.UID]*hindsight
+}
+
+// hindsight is what a workload's later rollouts say about the one before them.
+type hindsight struct {
+	counted []*Figures
+	// undone is true if the next template was a rollback, and healthy is when one next succeeded.
+	undone  bool
+	healthy time.Time
+	// failed and restored are a run of failures whose first may be yet to come.
+	failed, restored time.Time
+}
+
+// NewBuilder begins a report. The gaps are only drawn.
+func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
+	return &Builder{
+		report: Report{From: from, To: to, Total: newFigures("", ""), byWorkload: byWorkload, gaps: gaps},
+		groups: map[[2]string]*Figures{}, days: map[string]*Day{}, workloads: map[types.UID]*hindsight{},
+	}
+}
+
+func newFigures(namespace, workload string) *Figures {
+	return &Figures{Namespace: namespace, Workload: workload, Problems: []Problem{}, problems: map[v1.ProblemType]int{}}
+}
+
+func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
+	if h := b.workloads[r.Spec.Workload.UID]; h != nil {
+		return h
+	}
+	key := [2]string{r.Namespace}
+	if b.report.byWorkload {
+		key[1] = query.WorkloadName(r)
+	}
+	if b.groups[key] == nil {
+		b.groups[key] = newFigures(key[0], key[1])
+	}
+	h := &hindsight{counted: []*Figures{b.report.Total, b.groups[key]}}
+	b.workloads[r.Spec.Workload.UID] = h
+	return h
+}
+
+// Add takes the next record.
+func (b *Builder) Add(r *v1.RolloutRecord) {
+	if r.Spec.Cause == v1.CauseScale {
+		return
+	}
+	h, state := b.hindsightOf(r), r.Status.State
+	undone := h.undone
+	h.undone = r.Spec.Cause == v1.CauseRollback
+	if r.Spec.Cause == v1.CauseAdopted {
+		return
+	}
+	h.noteEnd(r)
+	bad := state == v1.StateFailed || undone
+	met := map[v1.ProblemType]bool{}
+	for _, event := range r.Status.Timeline {
+		if event.Type == v1.EventProblemAppeared && event.Problem != nil {
+			met[event.Problem.Type] = true
+		}
+	}
+	for _, f := range h.counted {
+		f.Rollouts++
+		f.Judged += oneIf(bad || (state.Final() && state != v1.StateUnknown))
+		f.FailedOrRolledBack += oneIf(bad)
+		f.Collisions += oneIf(state == v1.StateSuperseded && !undone)
+		if ranPods(r) {
+			f.durations = append(f.durations, max(0, r.Status.FinishedAt.Sub(r.Spec.StartedAt.Time)))
+		}
+		for problem := range met {
+			f.problems[problem]++
+		}
+	}
+	date := r.Spec.StartedAt.In(b.report.From.Location()).Format(time.DateOnly)
+	if b.days[date] == nil {
+		b.days[date] = &Day{Date: date}
+	}
+	b.days[date].Rollouts++
+	b.days[date].FailedOrRolledBack += oneIf(bad)
+	if len(b.report.bars) < maxBars {
+		b.report.bars = append(b.report.bars, barOf(r))
+	}
+}
+
+func ranPods(r *v1.RolloutRecord) bool {
+	return r.Status.State == v1.StateSucceeded && r.Status.Reason != v1.ReasonNoPods
+}
+
+func oneIf(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (h *hindsight) noteEnd(r *v1.RolloutRecord) {
+	if ranPods(r) {
+		h.closeIncident()
+		h.healthy = r.Status.FinishedAt.Time
+	} else if r.Status.RecoveredAt != nil {
+		h.closeIncident()
+		h.healthy = r.Status.RecoveredAt.Time
+	}
+	if r.Status.State == v1.StateFailed {
+		h.failed, h.restored = r.Status.FinishedAt.Time, h.healthy
+	}
+}
+
+func (h *hindsight) closeIncident() {
+	for _, f := range h.counted {
+		if !h.failed.IsZero() && h.restored.IsZero() {
+			f.Unrestored++
+		} else if !h.failed.IsZero() {
+			f.restores = append(f.restores, max(0, h.restored.Sub(h.failed)))
+		}
+	}
+	h.failed = time.Time{}
+}
+
+// Finish works the figures out.
+func (b *Builder) Finish() *Report {
+	for _, h := range b.workloads {
+		h.closeIncident()
+	}
+	r := &b.report
+	r.Groups, r.Days = []*Figures{}, slices.AppendSeq([]*Day{}, maps.Values(b.days))
+	for _, f := range b.groups {
+		if f.Rollouts > 0 {
+			r.Groups = append(r.Groups, f)
+		}
+	}
+	slices.SortFunc(r.Days, func(a, b *Day) int { return cmp.Compare(a.Date, b.Date) })
+	slices.SortFunc(r.Groups, func(a, b *Figures) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+	})
+	for _, f := range append([]*Figures{r.Total}, r.Groups...) {
+		f.finish(max(r.To.Sub(r.From), day))
+	}
+	return r
+}
+
+func (f *Figures) finish(period time.Duration) {
+	f.PerDay, f.Restored = rounded(float64(f.Rollouts)*float64(day)/float64(period)), len(f.restores)
+	f.FailureShare, f.CollisionShare = share(f.FailedOrRolledBack, f.Judged), share(f.Collisions, f.Rollouts)
+	f.RestoreP50Seconds, f.DurationP50Seconds, f.DurationP95Seconds = percentile(f.restores, 50), percentile(f.durations, 50), percentile(f.durations, 95)
+	for kind, n := range f.problems {
+		f.Problems = append(f.Problems, Problem{kind, n})
+	}
+	slices.SortFunc(f.Problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(b.Rollouts, a.Rollouts), cmp.Compare(a.Type, b.Type))
+	})
+	f.Problems = f.Problems[:min(len(f.Problems), shownProblems)]
+}
+
+func rounded(x float64) float64 { return math.Round(x*1000) / 1000 }
+
+func share(part, whole int) *float64 {
+	if whole == 0 {
+		return nil
+	}
+	return new(rounded(float64(part) / float64(whole)))
+}
+
+// percentile goes by the nearest rank, so that it is a time that some rollout really took.
+func percentile(times []time.Duration, p int) *float64 {
+	if len(times) == 0 {
+		return nil
+	}
+	slices.Sort(times)
+	return new(rounded(times[(len(times)*p+99)/100-1].Seconds()))
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+const none = "-"
+
+func percent(share *float64) string {
+	if share == nil {
+		return none
+	}
+	return fmt.Sprintf("%.0f%%", 100**share)
+}
+
+func lasting(seconds *float64) string {
+	if seconds == nil {
+		return none
+	}
+	if *seconds < 10 {
+		return fmt.Sprintf("%.1fs", *seconds)
+	}
+	return duration.HumanDuration(time.Duration(*seconds * float64(time.Second)))
+}
+
+func moment(t time.Time) string { return t.Format("2006-01-02 15:04 MST") }
+
+func (r *Report) period() string { return moment(r.From) + " to " + moment(r.To) }
+
+// rows are the header, the groups, and the total unless it would only repeat the one group.
+func (r *Report) rows() [][]string {
+	rows := [][]string{{"Namespace", "Rollouts", "A day", "Failed or rolled back", "Restore p50", "Unrestored", "Duration p50", "Duration p95", "Collided", "Commonest problems"}}
+	add := func(name string, f *Figures) {
+		var problems []string
+		for _, p := range f.Problems[:min(len(f.Problems), 3)] {
+			problems = append(problems, fmt.Sprintf("%s (%d)", p.Type, p.Rollouts))
+		}
+		if problems == nil {
+			problems = []string{none}
+		}
+		rows = append(rows, []string{
+			name, fmt.Sprint(f.Rollouts), fmt.Sprintf("%.2f", f.PerDay), fmt.Sprintf("%s (%d of %d)", percent(f.FailureShare), f.FailedOrRolledBack, f.Judged),
+			lasting(f.RestoreP50Seconds), fmt.Sprint(f.Unrestored), lasting(f.DurationP50Seconds), lasting(f.DurationP95Seconds),
+			fmt.Sprintf("%s (%d)", percent(f.CollisionShare), f.Collisions), strings.Join(problems, ", "),
+		})
+	}
+	if r.byWorkload {
+		rows[0][0] = "Workload"
+	}
+	for _, f := range r.Groups {
+		add(strings.TrimSpace(f.Namespace+" "+f.Workload), f)
+	}
+	if len(r.Groups) != 1 {
+		add("Total", r.Total)
+	}
+	return rows
+}
+
+// Table writes it for a terminal, with each cell passed through clean.
+func (r *Report) Table(out io.Writer, clean func(string) string) error {
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(w, "Rollouts %s, %s\n\n", clean(r.Scope), r.period())
+	for i, row := range r.rows() {
+		for j, cell := range row {
+			if row[j] = clean(cell); i == 0 {
+				row[j] = strings.ToUpper(cell)
+			}
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	return w.Flush()
+}
+
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&#~@]")
+
+// Markdown does the same for a page or a pull request.
+func (r *Report) Markdown(out io.Writer, clean func(string) string) error {
+	plain := func(text string) string { return markup.ReplaceAllString(clean(text), `\$0`) }
+	var page strings.Builder
+	fmt.Fprintf(&page, "# Rollouts %s\n\n%s\n\n", plain(r.Scope), r.period())
+	for i, row := range r.rows() {
+		for _, cell := range row {
+			page.WriteString("| " + plain(cell) + " ")
+		}
+		if page.WriteString("|\n"); i == 0 {
+			page.WriteString("| --- " + strings.Repeat("| ---: ", len(row)-2) + "| --- |\n")
+		}
+	}
+	for _, note := range r.Notes {
+		page.WriteString("\n" + plain(note) + "\n")
+	}
+	_, err := io.WriteString(out, page.String())
+	return err
+}

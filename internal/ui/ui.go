@@ -1,0 +1,74 @@
+// Package ui is the page that `rollstamp ui` serves, and the few requests that it makes.
+// It reads with the user's own rights, and so answers only whoever has the address that was printed.
+package ui
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"embed"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// policy allows this server's own files, and no way to turn text into markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+var (
+	//go:embed page
+	files embed.FS
+	// Windows can have other types registered for these.
+	contentTypes = map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+)
+
+// Config is where the page's answers come from.
+type Config struct {
+	Source query.Source
+	// Name says what the source is, and File is set if that is a backup.
+	Name, File string
+	// Namespace is the one to start on, or empty for all.
+	Namespace string
+	// These are the CLI's own, so that the page says the same.
+	Explain    func(ctx context.Context, err error, namespace string) error
+	Find       func(ctx context.Context, id string) (*v1.RolloutRecord, error)
+	Neighbours func(ctx context.Context, r *v1.RolloutRecord) (before, after *v1.RolloutRecord, err error)
+}
+
+// New returns the handler for a listener's host and port, and the page's address.
+// The token is in the path, since a cookie would also be sent to another user's server on the same host.
+func New(c Config, host string) (handler http.Handler, address string) {
+	mux := http.NewServeMux()
+	page, _ := fs.Sub(files, "page") // it is embedded
+	mux.Handle("GET /", http.FileServerFS(page))
+	mux.HandleFunc("GET /api/session", answer(c.session))
+	mux.HandleFunc("GET /api/rollouts", answer(c.rollouts))
+	mux.HandleFunc("GET /api/rollouts/{id}", answer(c.rollout))
+	mux.HandleFunc("GET /api/changes", c.changes)
+
+	prefix := "/" + strings.ToLower(rand.Text())
+	inner := http.StripPrefix(prefix, mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, value := range map[string]string{
+			"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store",
+			"Cross-Origin-Resource-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin",
+		} {
+			w.Header().Set(name, value)
+		}
+		// Another host name would be a site that has pointed its own at this address.
+		known := r.Host == host || r.Host == strings.Replace(host, "127.0.0.1", "localhost", 1)
+		if !known || subtle.ConstantTimeCompare([]byte(r.URL.Path[:min(len(r.URL.Path), len(prefix)+1)]), []byte(prefix+"/")) != 1 {
+			http.Error(w, "Use the address that rollstamp ui printed. It is new with each launch.", http.StatusForbidden)
+			return
+		}
+		if kind := contentTypes[path.Ext(r.URL.Path)]; kind != "" {
+			w.Header().Set("Content-Type", kind)
+		}
+		inner.ServeHTTP(w, r)
+	}), "http://" + host + prefix + "/"
+}
