@@ -55,7 +55,11 @@ func (r *Report) rows() [][]string {
 		rows[0][0] = "Workload"
 	}
 	for _, f := range r.Groups {
-		add(strings.TrimSpace(f.Namespace+" "+f.Workload), f)
+		if r.byWorkload && r.Groups[0].Namespace == r.Groups[len(r.Groups)-1].Namespace {
+			add(f.Workload, f)
+		} else {
+			add(strings.TrimSpace(f.Namespace+" "+f.Workload), f)
+		}
 	}
 	if len(r.Groups) != 1 {
 		add("Total", r.Total)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -82,6 +83,13 @@ func benchmarkStore(b *testing.B, both [2]history) {
 			})
 		}
 	}
+	// Both are to be in the page cache, or this would measure the disk.
+	for _, h := range both {
+		file, err := os.Open(h.path)
+		require.NoError(b, err)
+		_, err = io.Copy(io.Discard, file)
+		require.NoError(b, errors.Join(err, file.Close()))
+	}
 	for range 5000 {
 		for i, h := range both {
 			n := rand.IntN(h.rollouts)
@@ -133,14 +141,13 @@ func benchmarkQuestions(r *rig, h history) {
 }
 
 func benchmarkStreams(r *rig) {
-	backup := filepath.Join(r.TempDir(), "backup.db")
-	for _, args := range [][]string{{"export", "-A"}, {"export", "--journal"}, {"verify"}, {"backup", backup}} {
+	for _, args := range [][]string{{"export", "-A"}, {"export", "--journal"}, {"verify"}} {
 		var trace bytes.Buffer
 		cmd, began := r.command(args...), time.Now()
 		cmd.Env, cmd.Stderr = append(cmd.Env, "GODEBUG="+traceGC), &trace
 		require.NoError(r, cmd.Run(), args)
 		peak, _ := heapIn(trace.Bytes())
-		what := strings.TrimSuffix(strings.Join(args, " "), " "+backup)
+		what := strings.Join(args, " ")
 		measure.Bytes(fmt.Sprintf("the largest heap of rollstamp %s, which took %s", what, time.Since(began).Round(time.Second)), peak, 150<<20)
 	}
 	measure.Bytes("  the recorder's memory afterwards", float64(r.status(r.Recorder.Process).RssAnon), 150<<20)

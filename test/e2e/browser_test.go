@@ -63,7 +63,7 @@ func (b *browser) sees(selector, pattern string) {
 	texts := fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.ariaLabel ?? e.textContent).join("|")`, selector)
 	defer func() {
 		if b.Failed() {
-			b.Log(b.read(texts), "\n", b.read("document.body.innerText"))
+			b.Logf("%.1000s\n%.1000q", b.read(texts), b.read("document.body.innerText"))
 		}
 	}()
 	b.Eventually(selector+" to show "+pattern, func() bool {

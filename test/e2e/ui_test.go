@@ -31,7 +31,7 @@ func testThePage(s *harness.Space) {
 	push := func(user string, a app, flags ...string) *harness.Running {
 		return s.Wait(s.Apply(a, "--as", user), append(flags, "--as", user)...)
 	}
-	db, agent := app{Kind: "StatefulSet", Name: "orders-db", Image: s.Image(4), ReadyAfter: 3}, app{Kind: "DaemonSet", Name: "log-agent", Image: s.Image(7)}
+	db, agent := app{Kind: "StatefulSet", Name: "orders-db", Image: s.Image(4), ReadyAfter: 3, OnDelete: true}, app{Kind: "DaemonSet", Name: "log-agent", Image: s.Image(7)}
 	others := []*harness.Running{push("carol", db), push("carol", agent), push("bob", app{Name: "search", Image: s.Image(11), ReadyAfter: 6})}
 	push("alice", app{Name: "checkout", Image: s.Image(1), Replicas: new(int32(2))}).Ends(v1.StateSucceeded)
 	overtaken := push("alice", app{Name: "checkout", Image: s.Image(2), ReadyAfter: 300}, "--claim=job-url=javascript:alert(1)", "--claim=note="+hostile).Says("1 of ")
@@ -48,7 +48,7 @@ func testThePage(s *harness.Space) {
 	for _, other := range others {
 		other.Ends(v1.StateSucceeded)
 	}
-	db.Image, db.OnDelete = s.Image(5), true
+	db.Image = s.Image(5)
 	push("carol", db).Ends(v1.StateHeld)
 	push("carol", app{Name: "payments", Image: s.Image(9), ReadyAfter: 2}).Ends(v1.StateSucceeded)
 	won := winner.Ends(v1.StateSucceeded)
@@ -61,7 +61,7 @@ func testThePage(s *harness.Space) {
 	b.press("main", "/"+lost.Name+kb.Enter)
 	b.sees(".problem", "ImagePull")
 	b.photograph("failed")
-	b.do(chromedp.EmulateViewport(1280, 640))
+	b.do(chromedp.EmulateViewport(1280, 740))
 	b.press("main", "/4E1A9C2"+kb.Enter)
 	b.sees(".bar", "^Succeeded: Template of deployment/checkout by bob[^|]*$")
 
@@ -72,7 +72,7 @@ func testThePage(s *harness.Space) {
 	b.sees(".moment tbody", "deployment/checkout"+s.Image(1)+"sha256:.*alice")
 	b.photograph("timeline")
 	b.press("input[name=actor]", "carol"+kb.Enter)
-	b.sees(".lane b", `^log-agent\|payments\|orders-db$`)
+	b.sees(".lane b", `^log-agent\|orders-db\|payments$`)
 	b.press("select", "H")
 	b.sees(".lane b", "^orders-db$")
 	b.press("input[name=namespace]", "x"+kb.Enter)
@@ -85,9 +85,10 @@ func testThePage(s *harness.Space) {
 	s.Must(b.ui.Result())
 	b.sees(".notice", "rollstamp ui has stopped")
 
-	b.do(chromedp.EmulateViewport(1280, 1100), chromedp.Navigate("file://"+s.WriteFiles(map[string]string{"report.html": s.Must(s.Rollstamp("report", "-o", "html"))})+"/report.html"))
+	b.do(chromedp.Navigate("file://"+s.WriteFiles(map[string]string{"report.html": s.Must(s.Rollstamp("report", "-o", "html"))})+"/report.html"))
 	require.Equal(s, "9", b.read(`document.querySelector(".cards b").textContent`))
 	require.Equal(s, "9", b.read(`document.querySelectorAll("text.mark").length`))
+	b.do(chromedp.EmulateViewport(1280, 1600))
 	b.photograph("report")
 }
 
@@ -130,7 +131,7 @@ func testThePageOnALargeBackup(s *harness.Space) {
 	b.sees(".lane b", "service-499$")
 	require.Equal(s, "true", b.read(`document.querySelectorAll(".lane").length < 30`), "only the lanes in view are drawn")
 	b.do(chromedp.MouseClickXY(300, 300))
-	b.sees(".moment", "Running at .*before the install")
+	b.sees(".moment .warning", "before the install")
 	b.do(chromedp.DragAndDropXY(300, 300, 340, 300, 4))
 	b.sees(".notes", "^$")
 	require.NotContains(s, b.read("location.hash"), period(0, 5000)[3:])

@@ -66,7 +66,7 @@ export class Lanes {
   show(rollouts, period, coverage, picked) {
     const now = session.live || !coverage ? Date.now() : Date.parse(coverage.latest), lanes = new Map();
     for (const r of rollouts) {
-      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${r.namespace} ${workloadName(r)}`;
+      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${r.namespace} ${r.name} ${r.kind}`;
       if (bar.to < period.from || bar.from > period.to) continue;
       if (!lanes.has(key)) lanes.set(key, { key, bars: [] });
       lanes.get(key).bars.push(bar);
@@ -100,7 +100,7 @@ export class Lanes {
     if (!session.live) bands.push([latest, undefined, "After the backup"]);
     return bands.map(([from, to, why]) => {
       const left = from ? Math.max(0, this.#x(Date.parse(from))) : 0, right = to ? Math.min(this.width, this.#x(Date.parse(to))) : this.width;
-      return right > left && el("div", { class: "gap", style: { left: px(left), width: px(Math.max(2, right - left)) } }, right - left > 110 && why);
+      return right > left && el("div", { class: "gap", style: { left: px(left), width: px(Math.max(2, right - left)) } }, right - left > 130 && el("span", {}, why));
     });
   }
 
