@@ -69,7 +69,7 @@ func newCSV(out *bufio.Writer) func(*v1.RolloutRecord) error {
 }
 
 func asText(text string) string {
-	if text = printable(text); text == "" || !(strings.ContainsAny(text[:1], " =+-@") || strings.Contains(text, ";")) {
+	if text = printable(text); text == "" || (!strings.ContainsAny(text[:1], " =+-@") && !strings.Contains(text, ";")) {
 		return text
 	}
 	return formula.ReplaceAllStringFunc(text, func(start string) string {

@@ -65,7 +65,9 @@ func (c *cluster) findID(ctx context.Context, id string) (*v1.RolloutRecord, err
 	namespace, err := c.locate(ctx, id)
 	switch {
 	case err == nil:
-		if record, err = c.get(ctx, namespace, id); err != nil {
+		if record, err = c.get(ctx, namespace, id); apierrors.IsNotFound(err) {
+			return nil, errNoRecord // it was lost or pruned in between
+		} else if err != nil {
 			return nil, c.explain(ctx, err, namespace)
 		}
 		return record, nil

@@ -58,5 +58,5 @@ func (c *Checkpoint) message() []byte {
 	if c.Interim {
 		kind = "interim-checkpoint"
 	}
-	return fmt.Appendf(nil, "rollstamp.dev/%s\n%d\n%s\n%d\n%x\n%s\n", kind, Version, c.Chain, c.Position, c.Link[:], c.Time.Format(time.RFC3339Nano))
+	return fmt.Appendf(nil, "rollstamp.dev/%s\n%d\n%s\n%d\n%x\n%s\n", kind, Version, c.Chain, c.Position, c.Link[:], c.Time.UTC().Format(time.RFC3339Nano))
 }

@@ -27,7 +27,7 @@ func (v *Verifier) Read(text io.Reader) error {
 		}
 		line, readable := parseLine(raw)
 		switch {
-		case first != nil && readable:
+		case first != nil && line != nil && line.Version > 0:
 			return first
 		case first != nil:
 			return ErrNoExport
@@ -40,7 +40,7 @@ func (v *Verifier) Read(text io.Reader) error {
 		case v.Entries > 0 || bytes.HasPrefix(raw, []byte(`{"v":`)):
 			return Faultf("line %d is not as it was exported: it was edited or cut short", v.Entries+1)
 		default:
-			first = Faultf("line 1 is not as it was exported: it was edited or inserted")
+			first = Faultf("line 1 is not as it was exported: it was edited, respelled or inserted")
 		}
 	}
 	switch err := scanner.Err(); {

@@ -79,9 +79,9 @@ func (r *Report) HTML(out io.Writer) error {
 	}{r, r.period(), r.rows(), r.daily(), r.troubles(), r.timeline(), marks})
 }
 
-// across places a time between two edges.
-func (r *Report) across(t time.Time, left float64) float64 {
-	return left + (plotWidth-markWidth-left)*min(1, max(0, float64(t.Sub(r.From))/float64(max(r.To.Sub(r.From), time.Second))))
+// across places a time on the timeline.
+func (r *Report) across(t time.Time) float64 {
+	return laneNames + (plotWidth-markWidth-laneNames)*min(1, max(0, float64(t.Sub(r.From))/float64(max(r.To.Sub(r.From), time.Second))))
 }
 
 func (r *Report) daily() plot {
@@ -137,22 +137,22 @@ func (r *Report) timeline() (p plot) {
 	p.Height = laneHeight * float64(len(names)+1)
 	for n := range 5 {
 		at := r.From.Add(r.To.Sub(r.From) / 5 * time.Duration(n))
-		p.Labels = append(p.Labels, shape{X: r.across(at, laneNames) + 4, Y: 12, Text: at.Format("Jan 2 15:04")})
-		p.Shapes = append(p.Shapes, shape{X: r.across(at, laneNames), Width: 1, Height: p.Height, Class: "rule"})
+		p.Labels = append(p.Labels, shape{X: r.across(at) + 4, Y: 12, Text: at.Format("Jan 2 15:04")})
+		p.Shapes = append(p.Shapes, shape{X: r.across(at), Width: 1, Height: p.Height, Class: "rule"})
 	}
 	for _, gap := range r.gaps {
 		from := laneNames
 		if began := cmp.Or(gap.From, gap.KeptUntil); began != nil {
-			from = r.across(began.Time, laneNames)
+			from = r.across(began.Time)
 		}
-		p.Shapes = append(p.Shapes, shape{X: from, Y: laneHeight, Width: max(2, r.across(gap.To.Time, laneNames)-from), Height: p.Height, Class: "gap", About: "A gap in the record"})
+		p.Shapes = append(p.Shapes, shape{X: from, Y: laneHeight, Width: max(2, r.across(gap.To.Time)-from), Height: p.Height, Class: "gap", About: "A gap in the record"})
 	}
 	for i, name := range names {
 		y, free := laneHeight*float64(i+1), 0.0
 		p.Labels = append(p.Labels, shape{Y: y + 15, Text: fmt.Sprintf("%.36s", name)})
 		for _, b := range lanes[name] {
 			// A bar steps aside for the one before it, up to a point, so that two that collided both show.
-			x, end := r.across(b.from, laneNames), r.across(cmp.Or(b.to, r.To), laneNames)
+			x, end := r.across(b.from), r.across(cmp.Or(b.to, r.To))
 			x = min(max(x, min(free, x+3*markWidth)), plotWidth-markWidth)
 			s := shape{X: x, Y: y + 3, Width: max(markWidth, end-x), Height: laneHeight - 6, Class: string(b.state), Text: marks[b.state], About: b.about}
 			p.Shapes, free = append(p.Shapes, s), s.X+s.Width+1

@@ -86,12 +86,11 @@ func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)
 		}
 	}
 	head, err := readHead(e.tx, e.chain)
-	if err != nil {
+	if err == nil && head == nil && e.number == 0 {
+		err = ErrNoJournal
+	}
+	if err != nil || head == nil {
 		return 0, err
-	} else if head == nil && e.number == 0 {
-		return 0, ErrNoJournal
-	} else if head == nil {
-		return 0, nil
 	}
 	if e.backup {
 		rest, err := readRest(e.tx)

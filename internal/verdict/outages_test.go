@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
 	require.Equal(t, stamp.Incomplete, Found(w.Workload, 2).Standing)
 	require.Empty(t, Found(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
 
+	w.status(strings.Replace(rolling, "ReplicaSetUpdated", v1.ReasonDeadlineExceeded, 1))
 	found := Found(w.Workload, 2)
 	for at, want := range map[time.Duration]v1.State{time.Minute: v1.StateSuperseded, time.Hour: v1.StateUnknown, -time.Hour: v1.StateUnknown} {
 		require.Equal(t, want, EndUnseen(w.rollout, found, Ending{Successor: "next"}, epoch.Add(at)).Rollout.State, at)

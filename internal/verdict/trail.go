@@ -34,7 +34,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
 		// But a Deployment that has been complete says so until its next write.
-		old.Observed() && s.Rolling && old.Generation == templateSince:
+		old.Observed() && (s.Rolling || s.Stalled) && old.Generation == templateSince:
 		found.Standing = stamp.Incomplete
 	}
 	return found

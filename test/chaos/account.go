@@ -38,9 +38,9 @@ type life struct {
 	samples  []sample
 	deleted  time.Time
 
-	marker, stampID string
-	statusComplete  bool
-	pods            map[string]*corev1.Pod
+	marker, stampID             string
+	statusComplete, statusMixed bool
+	pods                        map[string]*corev1.Pod
 }
 
 func (l *life) String() string { return fmt.Sprintf("%s/%s/%s", l.namespace, l.kind, l.name) }
@@ -63,6 +63,8 @@ type sample struct {
 	updated, ready, old int32
 	// complete is what the pods show, and reported what the workload's status says.
 	complete, reported bool
+	// mixed is true if the status counts an old pod, or has yet to answer the write. It is all that a stamp sees, and it can trail the pods.
+	mixed bool
 }
 
 type account struct {
@@ -161,6 +163,7 @@ func (l *life) update(object metav1.Object, now time.Time) {
 		observed, counts = o.Status.ObservedGeneration, []int32{o.Status.CurrentNumberScheduled, o.Status.UpdatedNumberScheduled, o.Status.NumberAvailable}
 	}
 	l.statusComplete = observed >= object.GetGeneration() && slices.Min(counts) == v.wanted && slices.Max(counts) == v.wanted
+	l.statusMixed = observed < object.GetGeneration() || counts[0] > counts[1]
 
 	annotations := object.GetAnnotations()
 	if marker := annotations[annotationWrite]; marker != l.marker {
@@ -183,7 +186,7 @@ func (l *life) update(object metav1.Object, now time.Time) {
 
 func (l *life) sample(now time.Time) {
 	current := l.versions[len(l.versions)-1]
-	s := sample{at: now, generation: int64(len(l.versions)), reported: l.statusComplete}
+	s := sample{at: now, generation: int64(len(l.versions)), reported: l.statusComplete, mixed: l.statusMixed}
 	for _, pod := range l.pods {
 		if pod.Spec.Containers[0].Image != current.image {
 			s.old++

@@ -136,7 +136,7 @@ func (a *audit) knowable(r *v1.RolloutRecord, s span) string {
 		return ""
 	case s.plain(last) && r.Spec.Cause != v1.CauseRollback:
 		return "it was plainly complete when the next stamp was made"
-	case !last.reported && last.old > 0 && !slices.ContainsFunc(s.samples, func(at sample) bool { return at.old == 0 }):
+	case last.mixed && last.old > 0 && !slices.ContainsFunc(s.samples, func(at sample) bool { return at.old == 0 }):
 		return "it plainly had old pods when the next stamp was made"
 	}
 	return ""

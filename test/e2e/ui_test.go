@@ -85,7 +85,7 @@ func testThePage(s *harness.Space) {
 	s.Must(b.ui.Result())
 	b.sees(".notice", "rollstamp ui has stopped")
 
-	b.do(chromedp.Navigate("file://"+s.WriteFiles(map[string]string{"report.html": s.Must(s.Rollstamp("report", "-o", "html"))})+"/report.html"))
+	b.do(chromedp.Navigate("file://" + s.WriteFiles(map[string]string{"report.html": s.Must(s.Rollstamp("report", "-o", "html"))}) + "/report.html"))
 	require.Equal(s, "9", b.read(`document.querySelector(".cards b").textContent`))
 	require.Equal(s, "9", b.read(`document.querySelectorAll("text.mark").length`))
 	b.do(chromedp.EmulateViewport(1280, 1600))
