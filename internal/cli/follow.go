@@ -27,13 +27,17 @@ func (c *cluster) follow(ctx context.Context, from *v1.RolloutRecord) <-chan new
 	}
 	go func() {
 		var refusedSince time.Time
-		for {
-			watchErr := c.watch(ctx, from, func(r *v1.RolloutRecord) { send(news{record: r}) })
+		for watchable := true; ; {
+			// After an outage the record may be gone, and a watch would not say so.
+			var watchErr error
+			if watchable {
+				watchErr = c.watch(ctx, from, func(r *v1.RolloutRecord) { send(news{record: r}) })
+			}
 			if !pause(ctx, retryInterval) {
 				return
 			}
 			record, getErr := c.get(ctx, from.Namespace, from.Name)
-			if getErr == nil {
+			if watchable = getErr == nil; watchable {
 				from = record
 				send(news{record: record})
 			}

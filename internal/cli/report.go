@@ -59,7 +59,7 @@ func newReportCommand(a *app) *cobra.Command {
 			return o.run(cmd.Context(), c, args)
 		},
 	}
-	// Any other filter would cut a workload's rollouts apart, and each is judged by the next.
+	// Other filters would cut a workload's rollouts apart, and each is judged by the next.
 	o.addScopeFlags(cmd)
 	o.addPeriodFlags(cmd)
 	cmd.Flags().StringVarP(&o.format, "output", "o", reportFormats[0], "table, json, markdown or html")
@@ -116,6 +116,9 @@ func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder
 	}
 	if from.Before(coverage.Began.Time) {
 		from = coverage.Began.Time
+	}
+	if pruned := coverage.PrunedBefore; pruned != nil && from.Before(pruned.Time) {
+		from = pruned.Time
 	}
 	if to.Before(from) {
 		from = to

@@ -47,7 +47,7 @@ func newUICommand(a *app) *cobra.Command {
 			server := &http.Server{Handler: handler, ReadHeaderTimeout: requestTimeout}
 			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
 			fmt.Fprintln(a.Out, address)
-			a.notice("Anyone on this machine who has that address reads with your rights. Press Ctrl-C to stop.")
+			a.notice("If no page opens, paste that address into a browser. Anyone on this machine who has it reads with your rights. Press Ctrl-C to stop.")
 			if open {
 				defer openBrowser(cmd.Context(), address)()
 			}

@@ -19,7 +19,10 @@ import (
 // EventsName is the name of the sink that is always there.
 const EventsName = "events"
 
-const maxEventBytes = 1000
+const (
+	maxEventBytes  = 1000
+	forbiddenTries = 3
+)
 
 // Events is a sink that puts a Kubernetes Event on the workload. client-go's recorder would merge and drop them.
 type Events struct {
@@ -61,7 +64,8 @@ func (e Events) send(ctx context.Context, m *message) error {
 	switch _, err := e.Client.Events(r.Namespace).Create(ctx, event, metav1.CreateOptions{}); {
 	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+	// An API server that is starting forbids for a moment what it will soon allow. A tenant's quota must hold up nobody.
+	case apierrors.IsForbidden(err) && (m.tries > forbiddenTries || !strings.Contains(err.Error(), "cannot create")), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return refusal{err}
 	default:
 		return err

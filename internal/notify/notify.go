@@ -43,6 +43,7 @@ type Sink interface {
 type message struct {
 	record *v1.RolloutRecord
 	event  v1.Event
+	tries  int
 }
 
 func (m *message) isEnd() bool { return m.event.State.Final() }
@@ -186,6 +187,7 @@ func (c *courier) read(entry store.Placed) (*message, error) {
 func (c *courier) deliver(ctx context.Context, m *message) error {
 	defer c.failing.WithLabelValues(c.name).Set(0)
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		m.tries++
 		err := c.sink.send(ctx, m)
 		switch {
 		case err == nil:

@@ -24,7 +24,7 @@ const (
 // The plots' own units.
 const (
 	plotWidth, plotHeight = 1000.0, 150.0
-	laneNames, laneHeight = 230.0, 22.0
+	laneNames, laneHeight = 280.0, 22.0
 	markWidth             = 12.0
 )
 
@@ -45,7 +45,7 @@ type bar struct {
 }
 
 func barOf(r *v1.RolloutRecord) bar {
-	b := bar{lane: r.Namespace + "/" + r.Spec.Workload.Name, state: r.Status.State, from: r.Spec.StartedAt.Time}
+	b := bar{lane: r.Namespace + " " + query.WorkloadName(r), state: r.Status.State, from: r.Spec.StartedAt.Time}
 	b.about = fmt.Sprintf("%s: %s by %s at %s, rollout %s", b.state, strings.Join(r.Spec.Images[:min(len(r.Spec.Images), 2)], ", "), query.ActorName(r.Spec.Actor), moment(b.from.Local()), r.Name)
 	if r.Status.FinishedAt != nil {
 		b.to = r.Status.FinishedAt.Time
@@ -140,7 +140,7 @@ func (r *Report) timeline() (p plot) {
 		p.Labels = append(p.Labels, shape{X: r.across(at) + 4, Y: 12, Text: at.Format("Jan 2 15:04")})
 		p.Shapes = append(p.Shapes, shape{X: r.across(at), Width: 1, Height: p.Height, Class: "rule"})
 	}
-	for _, gap := range r.gaps {
+	for _, gap := range r.Gaps {
 		from := laneNames
 		if began := cmp.Or(gap.From, gap.KeptUntil); began != nil {
 			from = r.across(began.Time)
@@ -149,7 +149,7 @@ func (r *Report) timeline() (p plot) {
 	}
 	for i, name := range names {
 		y, free := laneHeight*float64(i+1), 0.0
-		p.Labels = append(p.Labels, shape{Y: y + 15, Text: fmt.Sprintf("%.36s", name)})
+		p.Labels = append(p.Labels, shape{Y: y + 15, Text: fmt.Sprintf("%.44s", name)})
 		for _, b := range lanes[name] {
 			// A bar steps aside for the one before it, up to a point, so that two that collided both show.
 			x, end := r.across(b.from), r.across(cmp.Or(b.to, r.To))

@@ -26,6 +26,7 @@ type Report struct {
 	// Scope says in words what it covers, and Notes what the history cannot tell of that.
 	Scope  string     `json:"scope"`
 	Notes  []string   `json:"notes,omitempty"`
+	Gaps   []v1.Gap   `json:"gaps,omitempty"`
 	Total  *Figures   `json:"total"`
 	Groups []*Figures `json:"groups"`
 	// Days are those that had a rollout, in the zone of From.
@@ -33,7 +34,6 @@ type Report struct {
 
 	byWorkload bool
 	bars       []bar
-	gaps       []v1.Gap
 }
 
 // Figures are those of a namespace, a workload or all. One that would rest on no rollout is absent.
@@ -91,10 +91,10 @@ type hindsight struct {
 	failed, restored time.Time
 }
 
-// NewBuilder begins a report. The gaps are only drawn.
+// NewBuilder begins a report.
 func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
 	return &Builder{
-		report: Report{From: from, To: to, Total: newFigures("", ""), byWorkload: byWorkload, gaps: gaps},
+		report: Report{From: from, To: to, Total: newFigures("", ""), byWorkload: byWorkload, Gaps: gaps},
 		groups: map[[2]string]*Figures{}, days: map[string]*Day{}, workloads: map[types.UID]*hindsight{},
 	}
 }
@@ -121,7 +121,7 @@ func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 
 // Add takes the next record.
 func (b *Builder) Add(r *v1.RolloutRecord) {
-	if r.Spec.Cause == v1.CauseScale {
+	if r.Spec.Cause == v1.CauseScale || r.Spec.StartedAt.Time.Before(b.report.From) {
 		return
 	}
 	h, state := b.hindsightOf(r), r.Status.State

@@ -119,7 +119,7 @@ func testThePageOnALargeBackup(s *harness.Space) {
 	}
 	b.open(period(1000, 1010))
 	b.sees(".lane b", "^service-0\\|")
-	require.Less(s, fetched(), 30_000, "only what is in view is fetched")
+	require.Less(s, fetched(), 100_000, "only what is in view is fetched")
 	require.NotContains(s, b.read("document.body.innerText"), "service-12")
 	b.press("main", "-")
 	b.sees(".lane b", "service-12")

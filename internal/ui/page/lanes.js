@@ -81,7 +81,10 @@ export class Lanes {
     const { from, to } = this.period, focused = this.root.contains(document.activeElement) && document.activeElement.getAttribute("href");
     this.width = this.#axis.clientWidth;
     const step = steps.find((s) => this.#x(from + s) >= 100) ?? steps.at(-1), offset = new Date(from).getTimezoneOffset() * 60000, ticks = [];
-    for (let time = Math.ceil((from - offset) / step) * step + offset; time < to; time += step) ticks.push(time);
+    for (let time = Math.ceil((from - offset) / step) * step + offset; time < to; time += step) {
+      // Days keep to midnight when the clocks change.
+      ticks.push(step < 86400000 ? time : new Date(time + 43200000).setHours(0, 0, 0, 0));
+    }
     const line = (kind, time, ...text) => time >= from && time <= to && el("div", { class: kind, style: { left: px(this.#x(time)) } }, text);
     fill(this.#corner, new Date(from).toLocaleDateString(undefined, { day: "numeric", month: "short", year: "numeric", timeZoneName: "short" }));
     fill(this.#axis, ticks.map((time) => line("tick", time, tickLabel(time, step))));

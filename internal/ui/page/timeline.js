@@ -76,12 +76,12 @@ function suggest(items) {
 async function choosePeriod(filters, signal) {
   const from = Date.parse(view.from), to = Date.parse(view.to);
   if (from < to) return { from, to };
-  const { items } = Object.hasOwn(spans, view.last) && session.live ? { items: [] } : await get("rollouts", { ...filters, limit: 60 }, signal);
+  const { items, partial } = Object.hasOwn(spans, view.last) && session.live ? { items: [] } : await get("rollouts", { ...filters, limit: 60 }, signal);
   const starts = items.map((r) => Date.parse(r.started)), ends = items.map((r) => Date.parse(r.finished ?? r.started));
   const rolling = session.live && !(filters.commit && items.length);
   const end = rolling || !items.length ? Date.now() : Math.max(...ends);
   const span = Object.hasOwn(spans, view.last) ? spans[view.last] : Math.max((end - Math.min(...starts, end)) * 1.05, rolling ? minute : 10 * second);
-  return { from: end - span, to: end + span * 0.04, rolling };
+  return { from: end - span, to: end + span * 0.04, rolling, gaveUp: partial && !items.length };
 }
 
 async function load(filters, signal) {
@@ -90,7 +90,7 @@ async function load(filters, signal) {
     period = await choosePeriod(filters, signal);
     const asked = { ...period };
     // A rollout that began a little earlier may still reach into view.
-    const since = iso(asked.from - Math.min(asked.to - asked.from, hour)), until = asked.rolling ? undefined : iso(asked.to);
+    const since = iso(asked.from - hour), until = asked.rolling ? undefined : iso(asked.to);
     const listing = await get("rollouts", { ...filters, since, until }, signal);
     const rollouts = new Map(listing.items.map((r) => [r.id, r]));
     const draw = () => {
@@ -99,9 +99,12 @@ async function load(filters, signal) {
       period = { from: asked.from + (view.last ? ahead : 0), to: asked.to + ahead };
       const shown = frame.lanes.show([...rollouts.values()], period, listing.coverage, Date.parse(view.at));
       const filtered = filterNames.some((name) => view[name]);
-      fill(frame.status, !shown && notice("No rollouts here", filtered ? "None in this period matches the filters." : "None started in this period. The next push will show up by itself.",
-        (filtered || view.from || view.last) && el("a", { class: "button", href: "#/" }, "Show the latest")));
+      const why = asked.gaveUp ? "The search stopped before it reached the oldest rollouts. Pick a namespace or a period."
+        : filtered ? "None in this period matches the filters." : "None started in this period.";
+      if (shown) fill(frame.status);
+      else if (!frame.status.firstChild) fill(frame.status, notice("No rollouts here", why, (filtered || view.from || view.last) && el("a", { class: "button", href: "#/" }, "Show the latest")));
     };
+    fill(frame.status);
     fill(frame.notes,
       view.commit && el("p", {}, "Rollouts of commit ", el("code", {}, view.commit), " ", el("button", { onclick: () => go({ commit: undefined }) }, "Clear")),
       listing.partial && el("p", { class: "warning" }, `Only the newest ${rollouts.size} are shown${rollouts.size ? `, back to ${moment(listing.items.at(-1).started)}` : ""}. Zoom in or filter for the rest.`));
@@ -111,8 +114,10 @@ async function load(filters, signal) {
     const following = new AbortController(), both = AbortSignal.any([signal, following.signal]);
     let changed = false;
     const ticker = setInterval(() => {
-      if (changed || asked.rolling) draw();
+      // Drawing would take a bar from under the pointer.
+      if (!(changed || asked.rolling) || frame.root.querySelector(".bar:hover")) return;
       changed = false;
+      draw();
     }, second);
     both.addEventListener("abort", () => clearInterval(ticker));
     follow({ ...filters, since, until, version: listing.version }, both, (r) => {
