@@ -167,8 +167,13 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 	}
 	// A template can also have gone and come back, which only the controller's count of revisions shows.
 	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || t.newestRevision > t.Revision))) {
+		// Only a stamp shows that the template was there before the write. Without one, that write may have brought it.
+		generation := missed.generation - 1
+		if missed.passive {
+			generation = missed.generation
+		}
 		unseen := write{
-			id: stamp.DerivedID(w, missed.generation-1), generation: missed.generation - 1, time: missed.time,
+			id: stamp.DerivedID(w, generation), generation: generation, time: missed.time,
 			images: missed.images, template: missed.template, zero: missed.zero,
 			provenance: workload.Provenance{Labels: w.Provenance.Labels, Owners: w.Provenance.Owners},
 		}

@@ -189,7 +189,7 @@ func TestNewDefaultsAreNoRollout(t *testing.T) {
 func TestATemplateThatWentAndCameBackUnseen(t *testing.T) {
 	for newestRevision, want := range map[int64][]string{
 		1: {"1 Create a ann Progressing gap:2-2"},
-		3: {"1 Create a ann Unknown gap:2-2", "2 Adopted a - Progressing"},
+		3: {"1 Create a ann Unknown gap:2-2", "3 Adopted a - Progressing"},
 	} {
 		s := newStory(t)
 		s.watched("ann", "a")
