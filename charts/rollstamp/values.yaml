@@ -31,7 +31,7 @@ webhook:
   metricsPort: 10271
   # How many watches one namespace may have open on each replica. A waiting CLI holds one for each rollout.
   maxWaiters: 1000
-  # For each replica.
+  # For each replica, whatever the cluster's size. The limit leaves room for several thousand waiters.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -59,7 +59,7 @@ recorder:
     size: ""
   # Lets only the webhook replicas connect, where the network plugin enforces that.
   networkPolicy: true
-  # Its memory grows with the number of pods in the cluster, so it has no limit here.
+  # Enough for about 1,000 workloads and 10,000 pods. Its memory grows with the cluster, so it has no limit here.
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   # The PriorityClass of the recorder's pod.
