@@ -19,7 +19,7 @@ const (
 	forVerdict = "verdict"
 	forDrained = "drained"
 	// lastLookTimeout bounds the read that tells a rollout that is still open from a connection that has died.
-	lastLookTimeout = 2 * time.Second
+	lastLookTimeout = 5 * time.Second
 )
 
 // waiter is how long, and for what, a command waits.

@@ -123,8 +123,9 @@ func TestATenantVerifiesItsOwnJournalAndNoOther(t *testing.T) {
 	require.Len(t, left, 1)
 }
 
+// This reads the whole history several times, which would starve other tests.
 func TestABackupAnswersAsTheClusterDoes(t *testing.T) {
-	s := parallel(t)
+	s := env.NewSpace(t)
 	auditor := "--as=auditor-" + s.Namespace
 	s.Kubectl("create", "clusterrolebinding", "auditor-"+s.Namespace, "--clusterrole=rollstamp-auditor", "--user=auditor-"+s.Namespace)
 	s.Roll(app{Image: s.Image(1)})

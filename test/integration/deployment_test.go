@@ -230,7 +230,7 @@ func TestADuplicatedReplicaSetIsAnEntry(t *testing.T) {
 
 // Above ten pods, a workload is judged once for several events. No last one may go unjudged.
 func TestALargeWorkloadIsJudgedAfterItsLastEvent(t *testing.T) {
-	s := parallel(t)
+	s := env.NewSpace(t)
 	large := app{Image: s.Image(1), Replicas: new(int32(40))}
 	s.Roll(large)
 	large.Image = s.Image(2)
