@@ -33,4 +33,5 @@ func (r release) notify() {
 	r.Eventually("the message", func() bool { return len(ids) > 0 })
 	require.Equal(r, id+"-end", <-ids)
 	require.Contains(r, r.tenant.Kubectl("describe", "deploy/web"), "Rollout "+id)
+	r.apply() // or the sink with no Secret would raise its alert
 }
