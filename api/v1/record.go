@@ -44,6 +44,8 @@ type RolloutLocation struct {
 
 // RolloutRecordSpec describes a committed write.
 type RolloutRecordSpec struct {
+	// Cluster is the name under which the history is kept. Only the CLI sets it, when it reads PostgreSQL itself.
+	Cluster string `json:"cluster,omitempty"`
 	// Workload is the object that was written.
 	Workload WorkloadReference `json:"workload"`
 	// Cause is Create, Template, Restart, Rollback, Scale or Adopted.

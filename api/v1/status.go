@@ -73,10 +73,29 @@ type Coverage struct {
 	// Gaps are the latest 100 that overlap the period, oldest first.
 	// +listType=atomic
 	Gaps []Gap `json:"gaps,omitempty"`
+	// Clusters are set when the CLI reads PostgreSQL itself. The times above are then the earliest start, and the latest of each other.
+	// +listType=atomic
+	Clusters []ClusterCoverage `json:"clusters,omitempty"`
+}
+
+// ClusterCoverage is one cluster's part of a [Coverage].
+type ClusterCoverage struct {
+	// Name is the one under which its history is kept.
+	Name string `json:"name"`
+	// Began is when that began.
+	Began metav1.Time `json:"began"`
+	// Latest is when it was last known to be up to date.
+	Latest metav1.Time `json:"latest"`
+	// Current is true if that was a moment ago.
+	Current bool `json:"current"`
+	// PrunedBefore is the time before which retention has removed rollouts.
+	PrunedBefore *metav1.Time `json:"prunedBefore,omitempty"`
 }
 
 // Gap is a period whose writes may have left no record.
 type Gap struct {
+	// Cluster is set as in a record's spec.
+	Cluster string `json:"cluster,omitempty"`
 	// Reason is Unobserved if nothing was watching, or HistoryLost if the volume was lost or an older copy restored.
 	Reason string `json:"reason"`
 	// From errs on the early side. It is absent for a loss.
@@ -91,6 +110,8 @@ type Gap struct {
 
 // StorageStatus is how full the history's volume is.
 type StorageStatus struct {
+	// Database is "PostgreSQL" if the history is there. Nothing is then known of a volume.
+	Database string `json:"database,omitempty"`
 	// HistoryBytes is the size of the history.
 	HistoryBytes int64 `json:"historyBytes"`
 	// FreeBytes is the room that is left.

@@ -11,6 +11,11 @@ func (in Actor) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ClusterCoverage) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.ClusterCoverage"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Coverage) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.Coverage"
 }

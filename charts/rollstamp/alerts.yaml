@@ -9,11 +9,11 @@ groups:
           summary: No Rollstamp webhook replica is running.
           description: Writes go unstamped, strict namespaces refuse them, and no namespace can be deleted. Run rollstamp doctor.
       - alert: RollstampRecorderDown
-        expr: absent(rollstamp_build_info{component="recorder"})
+        expr: absent(rollstamp_recorder_leading == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Rollstamp's recorder is not running.
+          summary: No Rollstamp recorder is recording.
           description: Pipelines wait for their verdicts, and rollouts may end as Unknown. Run rollstamp doctor.
       - alert: RollstampCannotWrite
         expr: rollstamp_store_write_failing == 1
@@ -21,7 +21,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Rollstamp cannot write its history.
-          description: Nothing is recorded until its volume has room or is mended. Run rollstamp doctor.
+          description: Nothing is recorded until its volume or database has room or is mended. Run rollstamp doctor.
       - alert: RollstampRecorderBehind
         expr: rollstamp_recorder_lag_seconds > 30
         for: 5m

@@ -47,6 +47,17 @@ webhook:
   podAnnotations: {}
 
 recorder:
+  postgres:
+    # A Secret with a connection string. The history is then kept in PostgreSQL, and the recorders need no volume.
+    secret: ""
+    # Its key in that Secret. The Secret's other keys are files in /etc/rollstamp/postgres, for `sslrootcert` and the like.
+    key: uri
+    # This cluster's name there. Each cluster that shares the database needs its own.
+    cluster: default
+    # How many recorders there are. One records, and all answer questions.
+    replicas: 2
+    # Moves the history from the volume, with one recorder. Turn it off again once that is ready.
+    migrate: false
   storage:
     # The size of the history's volume. After the install, edit the PersistentVolumeClaim instead.
     size: 5Gi

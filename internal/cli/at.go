@@ -31,7 +31,8 @@ func newAtCommand(a *app) *cobra.Command {
 		Short: "Show which images were running at a time, and who put them there",
 		Example: `  rollstamp at "2026-03-01 14:05"
   rollstamp at 90m deploy/web
-  rollstamp at now -A --image shop/web`,
+  rollstamp at now -A --image shop/web
+  rollstamp at now --image shop/web --db postgres://auditor@db.example.com/rollstamp`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := o.readTime(args)
 			if err == nil {
@@ -40,7 +41,7 @@ func newAtCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c, err := o.connect()
+			c, err := o.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -89,7 +90,7 @@ func (o *atOptions) run(ctx context.Context, c *cluster) error {
 		return err
 	}
 	slices.SortStableFunc(all.Items, func(a, b v1.RolloutRecord) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(query.WorkloadName(&a), query.WorkloadName(&b)))
+		return cmp.Or(cmp.Compare(a.Spec.Cluster, b.Spec.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(query.WorkloadName(&a), query.WorkloadName(&b)))
 	})
 	switch {
 	case len(all.Items) == 0 && o.printer.structured == nil:

@@ -14,18 +14,19 @@ import (
 )
 
 func newBackupCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy the whole history while it is being written",
 		Long: "Copy the whole history while it is being written. The copy is verified before it replaces FILE.\n" +
 			"It takes the chart's auditor role, bound cluster-wide.",
 		Example: `  rollstamp backup history.db
-  rollstamp history --db history.db --actor alice`,
+  rollstamp history --db history.db --actor alice
+  rollstamp backup eu.db --db postgres://auditor@db.example.com/rollstamp --cluster eu`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("backup takes the one file to write")
 			}
-			c, err := a.connect()
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -46,6 +47,8 @@ func newBackupCommand(a *app) *cobra.Command {
 			return err
 		},
 	}
+	a.addDBFlag(cmd)
+	return cmd
 }
 
 func (c *cluster) copyHistory(ctx context.Context, path string, meter *meter) error {

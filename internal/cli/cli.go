@@ -29,9 +29,9 @@ type app struct {
 	kube    *genericclioptions.ConfigFlags
 	now     func() time.Time
 	display *display
-	// db, unless empty, is a copy of a history that answers in place of a cluster.
+	// db, unless empty, is a backup or a database that answers in place of a cluster. It can hold a password.
 	db     string
-	opened io.Closer
+	opened []io.Closer
 }
 
 // Run runs a command line, with the program's name first, and returns its exit code. Only here do errors become codes.
@@ -50,8 +50,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
 	}
 	err := root.ExecuteContext(ctx)
-	if a.opened != nil {
-		defer a.opened.Close()
+	for _, opened := range a.opened {
+		defer opened.Close()
 	}
 
 	var code exitCode
@@ -102,6 +102,6 @@ func newRootCommand(a *app) *cobra.Command {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
 	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a),
-		newAtCommand(a), newExportCommand(a), newVerifyCommand(a), newBackupCommand(a), newReportCommand(a), newUICommand(a), newDoctorCommand(a), newVersionCommand(a))
+		newAtCommand(a), newExportCommand(a), newVerifyCommand(a), newBackupCommand(a), newMigrateCommand(a), newReportCommand(a), newUICommand(a), newDoctorCommand(a), newVersionCommand(a))
 	return root
 }

@@ -28,9 +28,9 @@ const (
 // cluster asks one cluster's Rollstamp, through outages.
 type cluster struct {
 	client query.Source
-	// Either config is set, or file names the backup that stands in for a cluster.
+	// Either config is set, or db names the backup or the database that stands in for a cluster.
 	config *rest.Config
-	file   string
+	db     string
 	// clock tells the time that records are dated by.
 	clock *clock.Clock
 	// namespace is the one of the flag or the kubeconfig.
@@ -61,7 +61,7 @@ func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (
 			failure, failedAt = err, time.Now()
 		}
 		switch waited := time.Since(began); {
-		case err == nil, c.file != "", !transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
+		case err == nil, c.db != "", !transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
 			!c.reached.Load() && waited > firstContactPatience,
 			!c.patient && waited > outagePatience:
 			return result, err
@@ -89,8 +89,10 @@ func mayBeStarting(err error) bool {
 func (c *cluster) explain(ctx context.Context, err error, namespace string) error {
 	var status apierrors.APIStatus
 	switch {
-	case c.file != "":
-		return cannotRead(c.file, err)
+	case c.fleet() != nil:
+		return err
+	case c.db != "":
+		return cannotRead(c.db, err)
 	case !errors.As(err, &status):
 		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, query.Cause(err))
 	case apierrors.IsUnauthorized(err):

@@ -60,7 +60,7 @@ func workloadChoices(records []v1.RolloutRecord, typed string) []string {
 
 // recent returns nothing on any error: a shell is no place to explain one.
 func (a *app) recent(ctx context.Context) []v1.RolloutRecord {
-	c, err := a.connect()
+	c, err := a.connect(ctx)
 	if err != nil {
 		return nil
 	}

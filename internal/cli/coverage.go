@@ -12,41 +12,56 @@ import (
 const shownGaps = 3
 
 // caveats say what the history cannot tell of a period, or of a moment if both ends are the same. An end may be zero.
-func caveats(c *v1.Coverage, from, to time.Time, file string) []string {
+// The file is that of a backup, or empty.
+func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	if c == nil {
 		return nil
 	}
-	var said []string
-	say := func(format string, args ...any) { said = append(said, "Note: "+fmt.Sprintf(format, args...)+".") }
+	say := func(cluster, format string, args ...any) {
+		if cluster != "" {
+			format, args = "in cluster %s, "+format, slices.Concat([]any{cluster}, args)
+		}
+		said = append(said, "Note: "+fmt.Sprintf(format, args...)+".")
+	}
 	subject := "part of this period is"
 	if from.IsZero() && to.IsZero() {
 		subject = "some of the past is"
 	} else if from.Equal(to) {
 		subject = formatMoment(to) + " is"
 	}
-	if first := cmp.Or(from, to); !first.IsZero() && first.Before(c.Began.Time) {
-		say("%s is before the install; the history began at %s", formatMoment(first), formatMoment(c.Began.Time))
+	histories := c.Clusters
+	if histories == nil {
+		histories = []v1.ClusterCoverage{{Began: c.Began, Latest: c.Latest, PrunedBefore: c.PrunedBefore, Current: file == ""}}
 	}
-	if c.PrunedBefore != nil && from.Before(c.PrunedBefore.Time) && (to.IsZero() || !to.Before(c.Began.Time)) {
-		say("%s older than the history, which is pruned before %s, so rollouts may be missing", subject, formatMoment(c.PrunedBefore.Time))
-	}
-	if last := cmp.Or(to, from); file != "" && last.After(c.Latest.Add(time.Second)) {
-		say("%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(last), file, formatMoment(c.Latest.Time))
+	for _, h := range histories {
+		if first := cmp.Or(from, to); !first.IsZero() && first.Before(h.Began.Time) {
+			say(h.Name, "%s is before the install; the history began at %s", formatMoment(first), formatMoment(h.Began.Time))
+		}
+		if h.PrunedBefore != nil && from.Before(h.PrunedBefore.Time) && (to.IsZero() || !to.Before(h.Began.Time)) {
+			say(h.Name, "%s older than the history, which is pruned before %s, so rollouts may be missing", subject, formatMoment(h.PrunedBefore.Time))
+		}
+		switch last := cmp.Or(to, from); {
+		case h.Current:
+		case h.Name != "" && (to.IsZero() || to.After(h.Latest.Time)):
+			say(h.Name, "no recorder has been heard of since %s, and anything may have changed", formatMoment(h.Latest.Time))
+		case last.After(h.Latest.Add(time.Second)):
+			say("", "%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(last), file, formatMoment(h.Latest.Time))
+		}
 	}
 	for i, gap := range c.Gaps {
 		switch {
 		case i < len(c.Gaps)-shownGaps:
 		case gap.From != nil:
-			say("%s in a gap: the recorder may not have been watching from %s to %s, so changes may be missing or dated late",
+			say(gap.Cluster, "%s in a gap: the recorder may not have been watching from %s to %s, so changes may be missing or dated late",
 				subject, formatMoment(gap.From.Time), formatMoment(gap.To.Time))
 		case gap.KeptUntil != nil:
-			say("%s in a gap: the history from %s to %s was lost", subject, formatMoment(gap.KeptUntil.Time), formatMoment(gap.To.Time))
+			say(gap.Cluster, "%s in a gap: the history from %s to %s was lost", subject, formatMoment(gap.KeptUntil.Time), formatMoment(gap.To.Time))
 		default:
-			say("%s in a gap: the history before %s was lost", subject, formatMoment(gap.To.Time))
+			say(gap.Cluster, "%s in a gap: the history before %s was lost", subject, formatMoment(gap.To.Time))
 		}
 	}
 	if more := len(c.Gaps) - shownGaps; more > 0 {
-		say("it has %s before those, which -o json lists", count(more, "gap", "gaps"))
+		say("", "it has %s before those, which -o json lists", count(more, "gap", "gaps"))
 	}
 	return said
 }

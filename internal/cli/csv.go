@@ -49,6 +49,7 @@ func cellsOf(r *v1.RolloutRecord) []cell {
 		{"recovered_at", moment(status.RecoveredAt)}, {"degraded_at", moment(status.DegradedAt)},
 		{"deleted_at", moment(status.WorkloadDeletedAt)}, {"deleted_by", ptr.Deref(status.WorkloadDeletedBy, v1.Actor{}).Username},
 		{"generation", fmt.Sprint(spec.Generation)}, {"workload_uid", string(spec.Workload.UID)}, {"namespace_uid", string(spec.Workload.NamespaceUID)},
+		{"cluster", spec.Cluster},
 	}
 }
 

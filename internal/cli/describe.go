@@ -35,7 +35,7 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if len(q.targets) != 1 {
 				return errors.New("describe takes one rollout ID, or one workload such as deploy/web")
 			}
-			c, err := a.connect()
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -127,6 +127,7 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	spec, status := r.Spec, r.Status
 
 	field("ID", r.Name)
+	field("Cluster", spec.Cluster)
 	field("Namespace", r.Namespace)
 	if spec.Workload.Name != "" {
 		field("Workload", fmt.Sprintf("%s (UID %s)", query.WorkloadName(r), spec.Workload.UID))

@@ -17,7 +17,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Example: "  rollstamp doctor -n shop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.connect()
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}

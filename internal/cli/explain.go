@@ -37,7 +37,7 @@ func (r *reporter) explain(ctx context.Context, a *answer) {
 	if a.completed() && a.record.Status.DegradedAt != nil {
 		problems = []v1.Problem{*degradation(a.record)}
 	}
-	if code := a.code(r.accepted); a.explained || len(problems) == 0 || a.cluster.file != "" || (code != exitFailed && code != exitProgressing) {
+	if code := a.code(r.accepted); a.explained || len(problems) == 0 || a.cluster.db != "" || (code != exitFailed && code != exitProgressing) {
 		return
 	}
 	a.explained = true

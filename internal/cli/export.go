@@ -42,7 +42,7 @@ func newExportCommand(a *app) *cobra.Command {
 			if err := errors.Join(o.validate(cmd, args), o.read(cmd, args)); err != nil {
 				return err
 			}
-			c, err := o.connect()
+			c, err := o.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func (o *exportOptions) validate(cmd *cobra.Command, args []string) error {
 	}
 	filtered := len(args) > 0
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		filtered = filtered || (flag.Changed && !slices.Contains([]string{"journal", "all-namespaces", "db", "output"}, flag.Name))
+		filtered = filtered || (flag.Changed && !slices.Contains([]string{"journal", "all-namespaces", "db", "cluster", "output"}, flag.Name))
 	})
 	if o.journal && (filtered || (cmd.Flags().Changed("output") && o.format != formatLines)) {
 		return errors.New("a journal verifies only whole and as JSON Lines, so --journal takes no filter but -n, and no other format")

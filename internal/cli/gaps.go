@@ -26,13 +26,13 @@ func (c *cluster) current(ctx context.Context) (*v1.RecorderStatus, error) {
 }
 
 func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.RecorderStatus, error) {
-	if c.file == "" {
+	if c.db == "" {
 		pause(ctx, time.Until(moment.Add(lagPrecision)))
 	}
 	return ask(ctx, c, func(ctx context.Context) (*v1.RecorderStatus, error) {
 		status, err := c.client.Status(ctx)
 		switch r := status.Recorder; {
-		case err != nil || c.file != "":
+		case err != nil || c.db != "":
 			return r, err
 		case r == nil:
 			return nil, apierrors.NewServiceUnavailable("the recorder is not reachable")

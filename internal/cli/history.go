@@ -40,9 +40,9 @@ func newHistoryCommand(a *app) *cobra.Command {
 				return err
 			}
 			if o.watch && o.db != "" {
-				return errors.New("a backup does not change; pass --watch or --db")
+				return errors.New("only a cluster can be watched; pass --watch or --db")
 			}
-			c, err := o.connect()
+			c, err := o.connect(cmd.Context())
 			if err != nil {
 				return err
 			}

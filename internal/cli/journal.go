@@ -14,6 +14,13 @@ import (
 
 var errNoAuditor = errors.New("the whole journal is for cluster-wide auditors; ask for the chart's auditor role, bound cluster-wide")
 
+// noJournal is a namespace in which nothing is recorded.
+type noJournal string
+
+func (n noJournal) Error() string {
+	return fmt.Sprintf("nothing is recorded in namespace %q, so it has no journal; check -n", string(n))
+}
+
 // readJournal passes on each page of a namespace's journal or, with no namespace, of the whole one.
 // Each is a request of its own, so no limit on a request's length applies.
 func (c *cluster) readJournal(ctx context.Context, namespace, subresource string, each func(*v1.RolloutJournal) error) error {
@@ -30,7 +37,7 @@ func (c *cluster) readJournal(ctx context.Context, namespace, subresource string
 		case apierrors.IsForbidden(err):
 			return fmt.Errorf("you have no permission to get %s.%s in namespace %q; ask for the view role there", query.JournalResource(namespace), v1.GroupVersion.Group, namespace)
 		case apierrors.IsNotFound(err) && !c.notInstalled(ctx):
-			return fmt.Errorf("nothing is recorded in namespace %q, so it has no journal; check -n", namespace)
+			return noJournal(namespace)
 		case err != nil:
 			return c.explain(ctx, err, namespace)
 		case page.Fault != "":

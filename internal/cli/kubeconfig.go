@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -20,10 +21,10 @@ const dialTimeout = 5 * time.Second
 
 var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
 
-// connect reads the kubeconfig. It makes no request.
-func (a *app) connect() (*cluster, error) {
+// connect reads the kubeconfig, and asks its cluster nothing yet.
+func (a *app) connect(ctx context.Context) (*cluster, error) {
 	if a.db != "" {
-		return a.openDB()
+		return a.openDB(ctx)
 	}
 	config, namespace, err := a.current()
 	if err != nil {

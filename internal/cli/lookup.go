@@ -47,8 +47,10 @@ func (c *cluster) byID(ctx context.Context, id string) (*v1.RolloutRecord, error
 	case standIn != nil:
 		standIn.Name = id
 		return standIn, nil
-	case c.file != "":
-		return nil, fmt.Errorf("%s has no rollout %s; check the ID, and that the backup is from after it", c.file, id)
+	case c.fleet() != nil:
+		return nil, fmt.Errorf("%s has no rollout %s in %s; check the ID", c.db, id, joinList(c.fleet().Names()))
+	case c.db != "":
+		return nil, fmt.Errorf("%s has no rollout %s; check the ID, and that the backup is from after it", c.db, id)
 	}
 	return nil, fmt.Errorf("no rollout %s is recorded in a namespace that you may read; check the ID and --context, or find it with: rollstamp history", id)
 }

@@ -2,35 +2,86 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollstamp/rollstamp/internal/clock"
+	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
+	"github.com/rollstamp/rollstamp/internal/query/fleet"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
 func (a *app) addDBFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.db, "db", "", "read this backup instead of a cluster")
+	cmd.Flags().StringVar(&a.db, "db", "", "read this backup, or this postgres:// database, instead of a cluster")
+	// This stands in for kubectl's flag of the same name, which it still is without --db.
+	cmd.Flags().StringVar(a.kube.ClusterName, "cluster", "", "with a database, only these clusters, separated by commas (default: all)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("db") && a.db == "" {
-			return errors.New("--db is empty; check the variable that it came from")
+		for _, name := range []string{"db", "cluster"} {
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty; check the variable that it came from", name)
+			}
+		}
+		if a.readsBackup() && *a.kube.ClusterName != "" {
+			return errors.New("a backup is of one cluster; leave out --cluster")
 		}
 		return nil
 	}
 }
 
+func (a *app) readsBackup() bool { return a.db != "" && !postgres.IsURL(a.db) }
+
 // openDB reads no kubeconfig, which would be that of some other cluster.
-func (a *app) openDB() (*cluster, error) {
-	history, err := store.OpenReadOnly(a.db)
-	if errors.Is(err, store.ErrDamaged) {
-		return nil, fmt.Errorf("%s is no whole file of rollstamp backup: %w", a.db, err)
-	} else if err != nil {
-		return nil, cannotRead(a.db, err)
+func (a *app) openDB(ctx context.Context) (*cluster, error) {
+	if a.readsBackup() {
+		history, err := a.openBackup(a.db)
+		if err != nil {
+			return nil, err
+		}
+		return a.offline(backend.Offline(history), a.db), nil
 	}
-	a.opened = history
-	return &cluster{client: backend.Offline(history), file: a.db, clock: clock.Steady(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault), display: a.display}, nil
+	server, err := a.openPostgres(a.db)
+	if err != nil {
+		return nil, err
+	}
+	all, err := fleet.Open(ctx, server, strings.FieldsFunc(*a.kube.ClusterName, func(r rune) bool { return r == ',' || r == ' ' }))
+	if err != nil {
+		return nil, err
+	}
+	return a.offline(all, server.String()), nil
+}
+
+func (a *app) offline(source query.Source, name string) *cluster {
+	return &cluster{client: source, db: name, clock: clock.Steady(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault), display: a.display}
+}
+
+func (a *app) openBackup(path string) (*store.Bolt, error) {
+	history, err := store.OpenReadOnly(path)
+	if errors.Is(err, store.ErrDamaged) {
+		return nil, fmt.Errorf("%s is no whole file of rollstamp backup: %w", path, err)
+	} else if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	a.opened = append(a.opened, history)
+	return history, nil
+}
+
+func (a *app) openPostgres(url string) (*postgres.Server, error) {
+	server, err := postgres.New(func() (string, error) { return url, nil })
+	if err == nil {
+		a.opened = append(a.opened, server)
+	}
+	return server, err
+}
+
+// fleet is nil unless a database answers.
+func (c *cluster) fleet() *fleet.Fleet {
+	all, _ := c.client.(*fleet.Fleet)
+	return all
 }

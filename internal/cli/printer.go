@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -79,6 +80,10 @@ func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate 
 		return nil
 	}
 	table := tabulate(list.Items)
+	if len(list.Items) > 0 && list.Items[0].Spec.Cluster != "" {
+		addPlaces(table, withNamespace)
+		withNamespace = false
+	}
 	for _, row := range table.Rows {
 		for i, cell := range row.Cells {
 			if cell == "" {
@@ -95,4 +100,17 @@ func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate 
 		p.columns = printers.GetNewTabWriter(out)
 	}
 	return errors.Join(printers.NewTablePrinter(options).PrintObj(table, p.columns), p.columns.Flush())
+}
+
+// addPlaces puts the cluster first, and so has to add the namespace too, which the library would put before it.
+func addPlaces(table *metav1.Table, withNamespace bool) {
+	columns := []metav1.TableColumnDefinition{{Name: "Cluster", Type: "string"}, {Name: "Namespace", Type: "string"}}
+	if !withNamespace {
+		columns = columns[:1]
+	}
+	table.ColumnDefinitions = slices.Concat(columns, table.ColumnDefinitions)
+	for i, row := range table.Rows {
+		r := row.Object.Object.(*v1.RolloutRecord)
+		table.Rows[i].Cells = slices.Concat([]any{r.Spec.Cluster, r.Namespace}[:len(columns)], row.Cells)
+	}
 }

@@ -102,10 +102,15 @@ func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 }
 
 func (q *question) find(ctx context.Context, c *cluster, t target) (*v1.RolloutRecord, error) {
-	switch {
-	case t.id != "":
+	if t.id != "" {
 		return c.byID(ctx, t.id)
-	case q.image != "":
+	}
+	if all := c.fleet(); all != nil {
+		if err := all.RequireOne(t.String()); err != nil {
+			return nil, err
+		}
+	}
+	if q.image != "" {
 		return c.byImage(ctx, t, q.image, q.now)
 	}
 	return c.byWorkload(ctx, t, q.generation)

@@ -45,14 +45,14 @@ func newReportCommand(a *app) *cobra.Command {
 				return errors.New("-o takes table, json, markdown or html, and --by takes namespace or workload")
 			}
 			if o.since == "" && o.until == "" {
-				if o.until = "now"; o.db == "" {
+				if o.until = "now"; !o.readsBackup() {
 					o.since = defaultPeriod
 				}
 			}
 			if err := o.read(cmd, args); err != nil {
 				return err
 			}
-			c, err := o.connect()
+			c, err := o.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	meter, read := o.newMeter(false), 0
 	_, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
 		if builder == nil {
-			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.file)
+			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.db)
 		}
 		for i := range page.Items {
 			builder.Add(&page.Items[i])
@@ -91,6 +91,9 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	r.Notes, r.Scope = notes, strings.TrimSpace(cmp.Or(o.where(c), "in all namespaces"))
 	if of := slices.Concat(args, o.labels); len(of) > 0 {
 		r.Scope = fmt.Sprintf("of %s %s", strings.Join(of, " "), r.Scope)
+	}
+	if all := c.fleet(); all != nil {
+		r.Scope += " of " + joinList(all.Names())
 	}
 	switch o.format {
 	case "json":
@@ -108,7 +111,7 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 // begin leaves out of the period what the history does not reach, which would dilute the rollouts a day.
 func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
 	from, to := o.from, o.now()
-	if c.file != "" {
+	if c.db != "" {
 		to = coverage.Latest.Time
 	}
 	if !o.to.IsZero() && o.to.Before(to) {

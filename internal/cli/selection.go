@@ -165,7 +165,7 @@ func (s *selection) omitTimelines() {
 	s.terms = append(s.terms, fields.OneTermEqualSelector(v1.FieldTimeline, "false"))
 }
 
-// namespace is empty for all of them. A backup has no kubeconfig to name one.
+// namespace is empty for all of them. With --db there is no kubeconfig to name one.
 func (s *selection) namespace(c *cluster) string {
 	if s.allNamespaces || (s.db != "" && *s.kube.Namespace == "") {
 		return ""
@@ -192,22 +192,29 @@ func (s *selection) options() metav1.ListOptions {
 func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
 	options := s.options()
 	note := func(coverage *v1.Coverage) {
-		for _, caveat := range caveats(coverage, s.from, s.to, c.file) {
+		for _, caveat := range caveats(coverage, s.from, s.to, c.db) {
 			s.notice("%s", caveat)
 		}
 	}
-	if status, err := c.client.Status(ctx); err == nil && status.Recorder != nil {
-		if stopped := status.Recorder.WriteError; stopped != "" {
-			s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", stopped)
-			options.ResourceVersion = "0"
-		}
+	var stopped string
+	if status, err := c.client.Status(ctx); err == nil && status.Recorder == nil {
+		stopped = "it did not answer"
+	} else if err == nil {
+		stopped = status.Recorder.WriteError
 		if s.from.IsZero() && s.to.IsZero() {
 			note(lasting(status.Recorder))
 		}
 	}
+	if stopped != "" {
+		options.ResourceVersion = "0" // the history as it is
+	}
 	for page, err := range c.pages(ctx, s.namespace(c), options) {
 		if err != nil {
 			return listed, err
+		}
+		if stopped != "" {
+			s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", stopped)
+			stopped = ""
 		}
 		note(page.Coverage)
 		if s.limit > 0 {

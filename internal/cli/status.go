@@ -18,7 +18,7 @@ func newStatusCommand(a *app) *cobra.Command {
 			if err := q.read(cmd, args); err != nil {
 				return err
 			}
-			c, err := a.connect()
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -31,7 +31,7 @@ func newUICommand(a *app) *cobra.Command {
   rollstamp ui --db history.db`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.connect()
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func newUICommand(a *app) *cobra.Command {
 
 // pageConfig asks once, so that a wrong context or a missing right is said in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
-	config := ui.Config{Source: c.client, Namespace: *a.kube.Namespace, File: c.file, Explain: c.explain, Find: c.byID, Neighbours: c.neighbours}
+	config := ui.Config{Source: c.client, Namespace: *a.kube.Namespace, Offline: c.db != "", Database: c.fleet() != nil, Explain: c.explain, Find: c.byID, Neighbours: c.neighbours}
 	try := func() error {
 		_, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
 			return c.client.List(ctx, config.Namespace, metav1.ListOptions{Limit: 1})
@@ -80,7 +80,7 @@ func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
 	if err != nil {
 		return config, c.explain(ctx, err, config.Namespace)
 	}
-	if config.Name = c.file; c.file == "" {
+	if config.Name = c.db; c.db == "" {
 		config.Name = c.config.Host
 	}
 	return config, nil

@@ -56,7 +56,7 @@ func newUndoCommand(a *app) *cobra.Command {
 }
 
 func (o *undoOptions) begin(ctx context.Context, id string) (answers, error) {
-	c, err := o.reporter.connect()
+	c, err := o.reporter.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

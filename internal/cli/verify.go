@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
 // sniffedBytes covers both of bbolt's first pages.
@@ -41,7 +43,8 @@ func newVerifyCommand(a *app) *cobra.Command {
 			"Exit codes:\n   0  whole        10  not whole        1  it could not be checked",
 		Example: `  rollstamp verify --key rollstamp.pem --checkpoint last.json --save-checkpoint last.json
   rollstamp verify journal.jsonl
-  rollstamp verify backup.db`,
+  rollstamp verify backup.db
+  rollstamp verify --db postgres://auditor@db.example.com/rollstamp`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if a.db != "" {
 				args = append(args, a.db)
@@ -73,12 +76,52 @@ func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
 		return err
 	}
 	o.meter = o.newMeter(false)
-	source := "the cluster"
-	if len(files) == 0 {
-		err = o.verifyCluster(ctx)
-	} else {
-		source, err = files[0], o.verifyFile(ctx, files[0])
+	if len(files) > 0 && !postgres.IsURL(files[0]) {
+		return o.conclude(files[0], o.verifyFile(ctx, files[0]))
+	} else if len(files) > 0 {
+		o.db = files[0]
 	}
+	c, err := o.connect(ctx)
+	if err != nil {
+		return err
+	} else if c.fleet() != nil {
+		return o.verifyFleet(ctx, c)
+	}
+	return o.conclude("the cluster", o.verifyCluster(ctx, c))
+}
+
+// verifyFleet goes through every cluster, whatever it finds in one.
+func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst error) {
+	if err := c.fleet().RequireOne("checkpoints"); err != nil && (o.save != "" || len(o.checkpoints) > 0) {
+		return err
+	}
+	fresh, verified := o.verifier, false
+	for _, one := range c.fleet().Each() {
+		o.verifier = fresh
+		err := o.verifyCluster(ctx, o.offline(one, c.db))
+		if o.meter.clear(); errors.As(err, new(noJournal)) {
+			continue
+		} else if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		verified = true
+		fmt.Fprintf(o.Out, "Cluster %s\n", one.Names()[0])
+		if err := o.conclude("the database", err); errors.Is(err, exitFailed) {
+			worst = err
+		} else if err != nil {
+			o.printError(err)
+			worst = cmp.Or[error](worst, exitNoAnswer)
+		}
+	}
+	if !verified {
+		return noJournal(*o.kube.Namespace)
+	}
+	return worst
+}
+
+// conclude says what came of reading one journal.
+func (o *verifyOptions) conclude(source string, err error) error {
+	v := &o.verifier
 	o.meter.clear()
 	if err == nil && o.allNamespaces && v.End.Chain != journal.Whole {
 		err = journal.Faultf("it has only %s", describeScope(v.End.Chain))
@@ -99,11 +142,7 @@ func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
 	return err
 }
 
-func (o *verifyOptions) verifyCluster(ctx context.Context) error {
-	c, err := o.connect()
-	if err != nil {
-		return err
-	}
+func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 	o.recordsChecked = true
 	return o.inScope(c, o.allNamespaces, func(namespace string) error {
 		if err := c.readJournal(ctx, namespace, "", func(page *v1.RolloutJournal) error {

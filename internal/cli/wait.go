@@ -47,7 +47,7 @@ func newWaitCommand(a *app) *cobra.Command {
 }
 
 func (o *waitOptions) lookUp(ctx context.Context) (answers, error) {
-	c, err := o.question.connect()
+	c, err := o.question.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

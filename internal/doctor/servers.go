@@ -14,13 +14,15 @@ import (
 // MaxLag is how far the recorder may be behind the cluster and still count as well.
 const MaxLag = 30 * time.Second
 
+const recorderPods = "app.kubernetes.io/component=recorder"
+
 var (
 	unasked   = skipped.f("the API did not answer")
 	unreached = skipped.f("the recorder did not answer")
 )
 
 func (e *examination) recorderLog() string {
-	return fmt.Sprintf("kubectl logs -n %s %s-recorder-0", e.status.Installation.Namespace, e.status.Installation.Name)
+	return fmt.Sprintf("kubectl logs -n %s -l %s", e.status.Installation.Namespace, recorderPods)
 }
 
 func (e *examination) recorder(context.Context) finding {
@@ -30,8 +32,10 @@ func (e *examination) recorder(context.Context) finding {
 	r, in := e.status.Recorder, e.status.Installation
 	switch {
 	case r == nil:
-		return failure.f("the webhook cannot reach it, so questions wait: %s", e.status.RecorderError).
-			fixedBy("see why with: kubectl describe pod -n %s %s-recorder-0; %s", in.Namespace, in.Name, e.recorderLog())
+		return failure.f("the webhook gets no answer from it, so questions wait: %s", e.status.RecorderError).
+			fixedBy("see why with: kubectl describe pod -n %s -l %s; %s", in.Namespace, recorderPods, e.recorderLog())
+	case r.WriteError != "" && r.Storage.Database != "":
+		return failure.f("it has stopped recording: %s", r.WriteError).fixedBy("mend the database, and it goes on by itself; see more with: %s", e.recorderLog())
 	case r.WriteError != "":
 		return failure.f("it has stopped recording: %s", r.WriteError).fixedBy("make room on its volume, or mend that; it goes on by itself")
 	case !r.CaughtUp:
@@ -56,6 +60,9 @@ func (e *examination) disk(context.Context) finding {
 		return unreached
 	}
 	s, in := e.status.Recorder.Storage, e.status.Installation
+	if s.Database != "" {
+		return fine.f("the history takes %s in %s, whose free room is not known here", size(s.HistoryBytes), s.Database)
+	}
 	f := fine.f("the history takes %s, and %s of %s are free", size(s.HistoryBytes), size(s.FreeBytes), size(s.VolumeBytes))
 	// The file grows by 16 MiB at a time.
 	switch {

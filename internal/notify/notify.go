@@ -24,6 +24,7 @@ import (
 const (
 	firstRetry, lastRetry = time.Second, 5 * time.Minute
 	maxRetryAfter         = time.Hour
+	readRetry             = 3 * time.Second
 	// saveInterval is how much may be sent again after a crash.
 	saveInterval = time.Second
 	// idleSave is how many positions a cursor passes with nothing to send before that is worth a commit.
@@ -75,16 +76,18 @@ type Notifier struct {
 }
 
 // New has to be called before anything is recorded, since a new sink starts from here.
-func New(history store.Store, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) *Notifier {
+func New(history store.Store, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) (*Notifier, error) {
 	cursors, err := history.KeepCursors(slices.Collect(maps.Keys(sinks)))
-	if err != nil {
+	if cursors == nil {
+		return nil, fmt.Errorf("reading where the sinks have got to: %w", err)
+	} else if err != nil {
 		log.Error(err, "Cannot save where a new sink starts; it will be saved with its first message")
 	}
 	return &Notifier{
 		store: history, sinks: sinks, cursors: cursors, log: log,
 		results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "rollstamp_notifications_total", Help: "Messages that a sink took, or refused for good."}, []string{"sink", "result"}),
 		failing: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{Name: "rollstamp_sink_failing", Help: "1 while a sink's next message is being retried."}, []string{"sink"}),
-	}
+	}, nil
 }
 
 // Run delivers until the context ends.
@@ -117,7 +120,7 @@ func (c *courier) run(ctx context.Context) {
 		changed, from := c.store.Changed(), c.at
 		if err := c.advance(ctx); err != nil && ctx.Err() == nil {
 			c.log.Error(err, "Cannot read what is to be sent; trying again")
-			pause(ctx, time.Minute)
+			pause(ctx, readRetry)
 		} else if c.at == from {
 			var due <-chan time.Time
 			if c.unsaved || c.at-c.saved > idleSave {

@@ -26,7 +26,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
 const secretPath = "/services/T0/hunter2"
@@ -51,20 +53,37 @@ func (r request) answer(code int, header ...string) request {
 // post is a history, and a receiver that lets the test answer each request.
 type post struct {
 	*testing.T
-	history  *store.Bolt
+	history  store.Store
 	secrets  string
 	requests chan request
 	mu       sync.Mutex
 	log      strings.Builder
 }
 
-func newPost(t *testing.T) *post {
-	p := &post{T: t, secrets: t.TempDir(), requests: make(chan request)}
-	var err error
-	p.history, err = store.Open(filepath.Join(t.TempDir(), "history.db"))
+func inFile(t *testing.T) *store.History {
+	file, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, p.history.Close()) })
-	p.history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
+	t.Cleanup(func() { require.NoError(t, file.Close()) })
+	return &file.History
+}
+
+func inPostgres(t *testing.T) *store.History {
+	database, err := pgtest.Start(t.Context(), "fsync=off")
+	require.NoError(t, err)
+	t.Cleanup(database.Stop)
+	server, err := postgres.New(func() (string, error) { return database.URL(pgtest.Admin), nil })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	history, err := store.OpenPostgres(t.Context(), server, "test")
+	require.NoError(t, err)
+	_, err = history.Lead(context.Background(), "uid")
+	require.NoError(t, err)
+	return &history.History
+}
+
+func newPost(t *testing.T, history *store.History) *post {
+	p := &post{T: t, history: history, secrets: t.TempDir(), requests: make(chan request)}
+	history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
 	receiver := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		reply := make(chan func(http.ResponseWriter), 1)
@@ -95,11 +114,12 @@ func newPost(t *testing.T) *post {
 func (p *post) start(list string) (stop func()) {
 	sinks, err := ParseSinks(list, p.secrets)
 	require.NoError(p, err)
-	n := New(p.history, sinks, prometheus.NewRegistry(), funcr.New(func(_, line string) {
+	n, err := New(p.history, sinks, prometheus.NewRegistry(), funcr.New(func(_, line string) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		fmt.Fprintln(&p.log, line)
 	}, funcr.Options{}))
+	require.NoError(p, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { n.Run(ctx) })
@@ -135,7 +155,11 @@ func (p *post) next(id string) request {
 }
 
 func TestDeliveryIsInOrderAtLeastOnceAndNeverOfThePast(t *testing.T) {
-	p := newPost(t)
+	t.Run("bbolt", func(t *testing.T) { testDelivery(t, newPost(t, inFile(t))) })
+	t.Run("PostgreSQL", func(t *testing.T) { testDelivery(t, newPost(t, inPostgres(t))) })
+}
+
+func testDelivery(t *testing.T, p *post) {
 	const sinks = `[{name: live, type: cloudevents, namespaces: [shop], states: [Failed]}, {name: dead, type: slack}, {name: unmounted, type: slack, secret: missing}]`
 	p.end("past", "shop", v1.StateFailed, "", nil)
 	stop := p.start(sinks)
@@ -167,7 +191,7 @@ func TestDeliveryIsInOrderAtLeastOnceAndNeverOfThePast(t *testing.T) {
 }
 
 func TestACloudEventIsValidAndSigned(t *testing.T) {
-	p := newPost(t)
+	p := newPost(t, inFile(t))
 	p.start(`[{name: live, type: cloudevents}]`)
 	p.end("one", "shop", v1.StateFailed, "no progress", v1.Claims{v1.ClaimJobURL: "https://ci.example/1"})
 	r := p.next("one")
@@ -186,7 +210,7 @@ func TestACloudEventIsValidAndSigned(t *testing.T) {
 }
 
 func TestNoTextPingsAChannelOrForgesALink(t *testing.T) {
-	p := newPost(t)
+	p := newPost(t, inFile(t))
 	p.start(`[{name: live, type: slack}]`)
 	for link, want := range map[string]string{
 		"https://ci.example/1?a=b&c=d": "<https://ci.example/1?a=b&amp;c=d|job on ci.example>", "https://evil.example/|bank.example>": "",

@@ -2,10 +2,12 @@ package recorder
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,8 +19,12 @@ import (
 // journal gathers the next commit. A tracker's state goes into the same
 // transaction as its entries, so a restart neither loses nor repeats one.
 type journal struct {
-	store   store.Store
-	keys    func() []ed25519.PublicKey
+	store store.Store
+	keys  func() []ed25519.PublicKey
+	// stall reports a failure of the store, and whether to try again.
+	stall func(error) bool
+	// batch names the next commit, also when that has to be repeated.
+	batch   string
 	entries []store.Entry
 	ids     map[string]bool
 	touched map[types.UID]*tracker
@@ -31,7 +37,7 @@ type journal struct {
 }
 
 func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {
-	return &journal{store: history, keys: keys, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
+	return &journal{store: history, keys: keys, batch: rand.Text(), stall: func(error) bool { return false }, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
 }
 
 func (j *journal) load() (map[types.UID]*tracker, error) {
@@ -54,9 +60,21 @@ func (j *journal) add(entry store.Entry) {
 	j.entries = append(j.entries, entry)
 }
 
+// read waits for an answer. Going on without one would cost a write its ID and its actor.
+func (j *journal) read(ask func() error) error {
+	for {
+		if err := ask(); err == nil || errors.Is(err, store.ErrNotFound) || !j.stall(err) {
+			return err
+		}
+	}
+}
+
 // claim takes an ID for a write, and reports false if an earlier write has it.
 func (j *journal) claim(id string) bool {
-	if _, err := j.store.Get(id); j.ids[id] || !errors.Is(err, store.ErrNotFound) {
+	if j.ids[id] || !errors.Is(j.read(func() error {
+		_, err := j.store.Get(id)
+		return err
+	}), store.ErrNotFound) {
 		return false
 	}
 	j.ids[id] = true
@@ -68,7 +86,11 @@ func (j *journal) replayed(signed *stamp.Stamp) bool {
 	if signed.Generation > 1 {
 		return false
 	}
-	before, err := j.store.PrunedBefore()
+	var before time.Time
+	err := j.read(func() (err error) {
+		before, err = j.store.PrunedBefore()
+		return err
+	})
 	return err != nil || signed.Time.Before(before)
 }
 
@@ -77,7 +99,7 @@ func (j *journal) touch(t *tracker) {
 }
 
 func (j *journal) commit() (refused []error, err error) {
-	batch := store.Batch{Entries: j.entries, Gap: j.gap, Beyond: j.beyond, Workloads: map[types.UID][]byte{}}
+	batch := store.Batch{ID: j.batch, Entries: j.entries, Gap: j.gap, Beyond: j.beyond, Workloads: map[types.UID][]byte{}}
 	for uid, t := range j.touched {
 		var state []byte
 		if !t.gone {
@@ -97,7 +119,7 @@ func (j *journal) commit() (refused []error, err error) {
 	for uid, state := range batch.Workloads {
 		j.touched[uid].saved = sha256.Sum256(state)
 	}
-	j.entries, j.gap, j.lost = nil, nil, false
+	j.batch, j.entries, j.gap, j.lost = rand.Text(), nil, nil, false
 	clear(j.ids)
 	clear(j.touched)
 	return refused, nil

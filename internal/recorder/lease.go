@@ -9,7 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollstamp/rollstamp/internal/stamp"
@@ -42,21 +44,34 @@ type leaseWriter struct {
 // readLease returns nil if there is none. It tries until the context ends.
 func (r *Recorder) readLease(ctx context.Context) *mark {
 	for ctx.Err() == nil {
-		lease, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Get(ctx, r.lease.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil
-		} else if err == nil {
-			m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
-			m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
-			m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
-			m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
-			r.issued.Store(m.issued)
+		m, err := getMark(ctx, r.typed, r.lease)
+		if err == nil {
+			r.issued.Store(ptr.Deref(m, mark{}).issued)
 			return m
 		}
 		r.log.Error(err, "Cannot read the Lease; trying again")
 		r.retryLater(ctx)
 	}
 	return nil
+}
+
+func getMark(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*mark, error) {
+	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
+	m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
+	m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
+	m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
+	return m, nil
+}
+
+// reachedBy reports whether a history is the one that was marked, and no older copy of it.
+func (m *mark) reachedBy(head store.Head) bool {
+	return m != nil && m.Epoch == head.Epoch && m.Position <= head.Position
 }
 
 func (r *Recorder) writeLease(ctx context.Context, m mark) error {
@@ -76,6 +91,9 @@ func (r *Recorder) renewLease(ctx context.Context) error {
 	defer r.leaseWriter.Unlock()
 	head, err := r.journal.store.Head()
 	next, written := mark{Head: head, watched: r.vitals.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
+	if err == nil && head.Epoch == written.Epoch && !written.reachedBy(head) {
+		return nil // the database has gone back, and the Lease is the evidence
+	}
 	if err == nil && (head != written.Head || next.watched.Sub(written.watched).Abs() >= idleLeaseInterval) {
 		if err = r.writeLease(ctx, next); err == nil {
 			r.leaseWriter.written = next

@@ -28,7 +28,7 @@ func (r *Recorder) checkContinuity(ctx context.Context) {
 				r.fresh = true
 				return
 			}
-		case last != nil && last.Epoch == head.Epoch && last.Position <= head.Position:
+		case last.reachedBy(head):
 			r.vitals.update(func() { r.vitals.steadyAt = last.watched })
 			return
 		default:

@@ -76,8 +76,10 @@ type Config struct {
 	Keys func() []ed25519.PublicKey
 	// Attempts tells who deleted or scaled.
 	Attempts *witness.Ledger
-	Metrics  prometheus.Registerer
-	Log      logr.Logger
+	// CutOff, unless zero, is when the API server was last out of reach.
+	CutOff  time.Time
+	Metrics prometheus.Registerer
+	Log     logr.Logger
 }
 
 // New returns a recorder that goes on from where the store left off.
@@ -96,7 +98,7 @@ func New(c Config) (*Recorder, error) {
 	}
 	r := &Recorder{
 		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(), retention: c.Retention,
+		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(), retention: c.Retention, cutOff: c.CutOff,
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
@@ -118,6 +120,7 @@ func (r *Recorder) Answers() bool { return r.CaughtUp() || r.Health().WriteError
 
 // Run records until the context ends.
 func (r *Recorder) Run(ctx context.Context) {
+	r.journal.stall = func(err error) bool { return r.stall(ctx, err) }
 	r.checkContinuity(ctx)
 	go r.watchCluster(ctx)
 	go r.keepLease(ctx)
@@ -174,19 +177,24 @@ func (r *Recorder) commit(ctx context.Context) bool {
 		for _, err := range refused {
 			r.log.Error(err, "The store refused an entry")
 		}
-		r.vitals.update(func() {
-			if r.vitals.writeError = err; err == nil {
-				r.vitals.currentAt, r.vitals.versions = r.pulse, maps.Clone(r.versions)
-			}
-		})
 		if err == nil {
+			r.vitals.update(func() {
+				r.vitals.writeError, r.vitals.currentAt, r.vitals.versions = nil, r.pulse, maps.Clone(r.versions)
+			})
 			r.announce(entries)
 			return true
 		}
-		r.log.Error(err, "Recording is stalled; trying again")
-		r.retryLater(ctx)
+		r.stall(ctx, err)
 	}
 	return false
+}
+
+// stall makes a failure of the store known until the next commit, and pauses. It reports whether the recorder goes on.
+func (r *Recorder) stall(ctx context.Context, err error) bool {
+	r.vitals.update(func() { r.vitals.writeError = err })
+	r.log.Error(err, "Recording is stalled; trying again")
+	r.retryLater(ctx)
+	return ctx.Err() == nil
 }
 
 // tick reports whether the time came before the context ended.

@@ -45,7 +45,7 @@ type bar struct {
 }
 
 func barOf(r *v1.RolloutRecord) bar {
-	b := bar{lane: r.Namespace + " " + query.WorkloadName(r), state: r.Status.State, from: r.Spec.StartedAt.Time}
+	b := bar{lane: strings.TrimSpace(r.Spec.Cluster + " " + r.Namespace + " " + query.WorkloadName(r)), state: r.Status.State, from: r.Spec.StartedAt.Time}
 	b.about = fmt.Sprintf("%s: %s by %s at %s, rollout %s", b.state, strings.Join(r.Spec.Images[:min(len(r.Spec.Images), 2)], ", "), query.ActorName(r.Spec.Actor), moment(b.from.Local()), r.Name)
 	if r.Status.FinishedAt != nil {
 		b.to = r.Status.FinishedAt.Time
@@ -73,10 +73,11 @@ func (r *Report) HTML(out io.Writer) error {
 	return page.Execute(out, struct {
 		*Report
 		Period                    string
+		ByCluster                 bool
 		Rows                      [][]string
 		Daily, Troubles, Timeline plot
 		Marks                     map[v1.State]string
-	}{r, r.period(), r.rows(), r.daily(), r.troubles(), r.timeline(), marks})
+	}{r, r.period(), r.byCluster(), r.rows(), r.daily(), r.troubles(), r.timeline(), marks})
 }
 
 // across places a time on the timeline.

@@ -38,6 +38,8 @@ type Report struct {
 
 // Figures are those of a namespace, a workload or all. One that would rest on no rollout is absent.
 type Figures struct {
+	// Cluster is set when a database was read.
+	Cluster   string  `json:"cluster,omitempty"`
 	Namespace string  `json:"namespace,omitempty"`
 	Workload  string  `json:"workload,omitempty"`
 	Rollouts  int     `json:"rollouts"`
@@ -76,7 +78,7 @@ type Day struct {
 // Builder takes records newest first, and keeps little of each.
 type Builder struct {
 	report    Report
-	groups    map[[2]string]*Figures
+	groups    map[group]*Figures
 	days      map[string]*Day
 	workloads map[types.UID]*hindsight
 }
@@ -94,25 +96,27 @@ type hindsight struct {
 // NewBuilder begins a report.
 func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
 	return &Builder{
-		report: Report{From: from, To: to, Total: newFigures("", ""), byWorkload: byWorkload, Gaps: gaps},
-		groups: map[[2]string]*Figures{}, days: map[string]*Day{}, workloads: map[types.UID]*hindsight{},
+		report: Report{From: from, To: to, Total: newFigures(group{}), byWorkload: byWorkload, Gaps: gaps},
+		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[types.UID]*hindsight{},
 	}
 }
 
-func newFigures(namespace, workload string) *Figures {
-	return &Figures{Namespace: namespace, Workload: workload, Problems: []Problem{}, problems: map[v1.ProblemType]int{}}
+type group struct{ cluster, namespace, workload string }
+
+func newFigures(of group) *Figures {
+	return &Figures{Cluster: of.cluster, Namespace: of.namespace, Workload: of.workload, Problems: []Problem{}, problems: map[v1.ProblemType]int{}}
 }
 
 func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 	if h := b.workloads[r.Spec.Workload.UID]; h != nil {
 		return h
 	}
-	key := [2]string{r.Namespace}
+	key := group{cluster: r.Spec.Cluster, namespace: r.Namespace}
 	if b.report.byWorkload {
-		key[1] = query.WorkloadName(r)
+		key.workload = query.WorkloadName(r)
 	}
 	if b.groups[key] == nil {
-		b.groups[key] = newFigures(key[0], key[1])
+		b.groups[key] = newFigures(key)
 	}
 	h := &hindsight{counted: []*Figures{b.report.Total, b.groups[key]}}
 	b.workloads[r.Spec.Workload.UID] = h
@@ -210,7 +214,7 @@ func (b *Builder) Finish() *Report {
 	}
 	slices.SortFunc(r.Days, func(a, b *Day) int { return cmp.Compare(a.Date, b.Date) })
 	slices.SortFunc(r.Groups, func(a, b *Figures) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
 	for _, f := range append([]*Figures{r.Total}, r.Groups...) {
 		f.finish(max(r.To.Sub(r.From), day))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -54,8 +55,9 @@ func (r *Report) rows() [][]string {
 	if r.byWorkload {
 		rows[0][0] = "Workload"
 	}
+	oneNamespace := !slices.ContainsFunc(r.Groups, func(f *Figures) bool { return f.Namespace != r.Groups[0].Namespace })
 	for _, f := range r.Groups {
-		if r.byWorkload && r.Groups[0].Namespace == r.Groups[len(r.Groups)-1].Namespace {
+		if r.byWorkload && oneNamespace {
 			add(f.Workload, f)
 		} else {
 			add(strings.TrimSpace(f.Namespace+" "+f.Workload), f)
@@ -64,8 +66,19 @@ func (r *Report) rows() [][]string {
 	if len(r.Groups) != 1 {
 		add("Total", r.Total)
 	}
+	if r.byCluster() {
+		clusters := []string{"Cluster"}
+		for _, f := range r.Groups {
+			clusters = append(clusters, f.Cluster)
+		}
+		for i, cluster := range append(clusters, none)[:len(rows)] {
+			rows[i] = slices.Insert(rows[i], 0, cluster)
+		}
+	}
 	return rows
 }
+
+func (r *Report) byCluster() bool { return len(r.Groups) > 0 && r.Groups[0].Cluster != "" }
 
 // Table writes it for a terminal, with each cell passed through clean.
 func (r *Report) Table(out io.Writer, clean func(string) string) error {
@@ -94,7 +107,8 @@ func (r *Report) Markdown(out io.Writer, clean func(string) string) error {
 			page.WriteString("| " + plain(cell) + " ")
 		}
 		if page.WriteString("|\n"); i == 0 {
-			page.WriteString("| --- " + strings.Repeat("| ---: ", len(row)-2) + "| --- |\n")
+			names := 1 + oneIf(r.byCluster())
+			page.WriteString(strings.Repeat("| --- ", names) + strings.Repeat("| ---: ", len(row)-names-1) + "| --- |\n")
 		}
 	}
 	for _, note := range r.Notes {

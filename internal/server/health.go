@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/doctor"
@@ -20,37 +18,34 @@ import (
 
 // recorderHealth gives the probes, the metrics and doctor the same facts.
 type recorderHealth struct {
-	recorder *recorder.Recorder
-	ring     *keys.Ring
-	db       string
+	duty *duty
+	ring *keys.Ring
+	home home
 	// discovered is true once the API has answered. Waiting for that lets `helm install --wait` mean that Rollstamp can be used.
 	discovered atomic.Bool
 }
 
-func (h *recorderHealth) status() *v1.RecorderStatus {
-	health := h.recorder.Health()
-	status := &v1.RecorderStatus{
-		ServerStatus: serverStatus(h.ring), CaughtUp: h.recorder.CaughtUp(), LagSeconds: int64(health.Lag / time.Second), Storage: h.storage(),
+// health is that of the shift or, between shifts, why this process could take none.
+func (h *recorderHealth) health() (health recorder.Health, onDuty, caughtUp bool) {
+	if s := h.duty.shift.Load(); s != nil {
+		return s.Health(), true, s.CaughtUp()
 	}
+	return recorder.Health{WriteError: ptr.Deref(h.duty.unfit.Load(), nil)}, false, false
+}
+
+func (h *recorderHealth) status() *v1.RecorderStatus {
+	health, onDuty, caughtUp := h.health()
+	status := &v1.RecorderStatus{ServerStatus: serverStatus(h.ring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.home.storage()}
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
+	} else if !onDuty && h.duty.standby != nil {
+		status.WriteError = errOffDuty.Error()
 	}
 	return status
 }
 
-func (h *recorderHealth) storage() v1.StorageStatus {
-	var volume syscall.Statfs_t
-	file, err := os.Stat(h.db)
-	if err := errors.Join(err, syscall.Statfs(h.db, &volume)); err != nil {
-		klog.ErrorS(err, "Cannot measure the volume")
-		return v1.StorageStatus{}
-	}
-	block := uint64(volume.Bsize)
-	return v1.StorageStatus{HistoryBytes: file.Size(), FreeBytes: int64(volume.Bavail * block), VolumeBytes: int64(volume.Blocks * block)}
-}
-
 func (h *recorderHealth) live() error {
-	if h.recorder.Health().Stuck {
+	if health, _, _ := h.health(); health.Stuck {
 		return errors.New("the recorder is stuck")
 	}
 	return nil
@@ -58,10 +53,10 @@ func (h *recorderHealth) live() error {
 
 // ready cuts off no question, since the recorder's Service publishes it either way.
 func (h *recorderHealth) ready() error {
-	switch health := h.recorder.Health(); {
+	switch health, _, caughtUp := h.health(); {
 	case health.WriteError != nil:
 		return health.WriteError
-	case !h.recorder.CaughtUp():
+	case !caughtUp && (h.duty.otherLeader() == "" || !h.duty.Answers()):
 		return errors.New("the recorder is catching up with the cluster")
 	case health.Lag > doctor.MaxLag:
 		return fmt.Errorf("the recorder is %s behind the cluster", health.Lag.Round(time.Second))
@@ -80,17 +75,28 @@ func probe(check func() error) http.HandlerFunc {
 }
 
 func (h *recorderHealth) export(registry prometheus.Registerer) {
-	registry.MustRegister(
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollstamp_recorder_lag_seconds", Help: "Time since all watches were open and all their events on disk."},
-			func() float64 { return h.recorder.Health().Lag.Seconds() }),
-		gauge("rollstamp_store_write_failing", "1 while the history cannot be written.", func() int64 {
-			if h.recorder.Health().WriteError != nil {
+	flag := func(name, help string, is func(health recorder.Health, onDuty bool) bool) prometheus.Collector {
+		return gauge(name, help, func() int64 {
+			if health, onDuty, _ := h.health(); is(health, onDuty) {
 				return 1
 			}
 			return 0
-		}),
-		gauge("rollstamp_store_size_bytes", "The size of the history file.", func() int64 { return h.storage().HistoryBytes }),
-		gauge("rollstamp_volume_free_bytes", "The room left on the history's volume.", func() int64 { return h.storage().FreeBytes }),
-		gauge("rollstamp_volume_size_bytes", "The size of the history's volume.", func() int64 { return h.storage().VolumeBytes }),
+		})
+	}
+	registry.MustRegister(
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollstamp_recorder_lag_seconds", Help: "Time since all watches were open and all their events on disk."},
+			func() float64 {
+				health, _, _ := h.health()
+				return health.Lag.Seconds()
+			}),
+		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ recorder.Health, onDuty bool) bool { return onDuty }),
+		flag("rollstamp_store_write_failing", "1 while the history cannot be written.", func(health recorder.Health, _ bool) bool { return health.WriteError != nil }),
+		gauge("rollstamp_store_size_bytes", "The size of the history.", func() int64 { return h.home.storage().HistoryBytes }),
 	)
+	if h.home.storage().Database == "" {
+		registry.MustRegister(
+			gauge("rollstamp_volume_free_bytes", "The room left on the history's volume.", func() int64 { return h.home.storage().FreeBytes }),
+			gauge("rollstamp_volume_size_bytes", "The size of the history's volume.", func() int64 { return h.home.storage().VolumeBytes }),
+		)
+	}
 }

@@ -5,11 +5,11 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"runtime/debug"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,10 +21,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/keys"
 	"github.com/rollstamp/rollstamp/internal/notify"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/recorder"
 	"github.com/rollstamp/rollstamp/internal/when"
-	"github.com/rollstamp/rollstamp/internal/witness"
 )
 
 // garbagePercent trades some processor time for memory, which is what a large cluster's recorder runs short of.
@@ -33,6 +31,7 @@ const garbagePercent = 33
 type recorderOptions struct {
 	*installation
 	db                 string
+	postgres           postgresOptions
 	rotationDelay      time.Duration
 	age, size          string
 	sinks, sinkSecrets string
@@ -48,6 +47,7 @@ func newRecorderCommand(in *installation) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().StringVar(&o.db, "db", defaultDB, "path of the history file")
+	o.postgres.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&o.age, "retention-age", "", "prune rollouts older than this, such as 400d (default: keep all)")
 	cmd.Flags().StringVar(&o.size, "retention-size", "", "prune the oldest rollouts to keep the history below this, such as 4Gi (default: keep all)")
 	cmd.Flags().BoolVar(&o.events, "events", true, "put a Kubernetes Event on a workload for each rollout's start and end")
@@ -101,57 +101,61 @@ func (o recorderOptions) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	history, err := openHistory(o.db)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, history.Close()) }()
-
 	ring := &keys.Ring{}
-	go keys.Keeper{Vault: vault, Ring: ring, Certificates: o.certificates == selfManaged, Delay: o.rotationDelay}.Run(ctx)
 	vault.Follow(ctx, ring, vault.RecorderTLS)
-	if err := awaitKeys(ctx, ring, vault.RecorderTLS); err != nil {
-		return err
+	d := &duty{
+		keeper: keys.Keeper{Vault: vault, Ring: ring, Certificates: o.certificates == selfManaged, Delay: o.rotationDelay},
+		sinks:  sinks,
+		config: recorder.Config{
+			Cluster: config, Retention: retention, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
+			Lease: types.NamespacedName{Namespace: o.namespace, Name: o.name + "-history"}, Log: klog.Background(),
+		},
 	}
-	history.SignWith(func() ed25519.PrivateKey { return ring.Signing().Key })
-	registry, attempts := newRegistry("recorder", ring), &witness.Ledger{}
-	rec, err := recorder.New(recorder.Config{
-		Cluster: config, Store: history, Retention: retention, Keys: func() []ed25519.PublicKey { return ring.Signing().Public },
-		Lease: types.NamespacedName{Namespace: o.namespace, Name: o.name + "-history"}, Attempts: attempts, Metrics: registry, Log: klog.Background(),
-	})
+	var home home
+	if o.postgres.urlFile == "" {
+		home, err = openFile(o.db, d)
+	} else {
+		home, err = o.openDatabase(ctx, d)
+	}
 	if err != nil {
 		return err
 	}
-	api, err := query.NewClient(config)
-	if err != nil {
-		return err
-	}
+	defer func() { err = errors.Join(err, home.Close()) }()
 
-	health := &recorderHealth{recorder: rec, ring: ring, db: o.db}
+	group, working := errgroup.WithContext(ctx)
+	// Waiters are served until another recorder can take over.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer stop()
+		return home.work(working)
+	})
+	group.Go(func() error { return o.serve(serving, d, home) })
+	return group.Wait()
+}
+
+func (o recorderOptions) serve(ctx context.Context, d *duty, home home) error {
+	api, err := query.NewClient(d.config.Cluster)
+	if err != nil {
+		return err
+	}
+	ring, vault := d.keeper.Ring, d.keeper.Vault
+	if awaitKeys(ctx, ring, vault.RecorderTLS) != nil {
+		return nil //nolint:nilerr // it fails only when the process is to stop
+	}
+	registry, health := newRegistry("recorder", ring), &recorderHealth{duty: d, ring: ring, home: home}
 	health.export(registry)
-	private := http.NewServeMux()
-	private.Handle("/", backend.NewHandler(history, rec, health.status))
-	private.Handle("POST "+witness.Path, attempts)
-	public := metricsHandler(registry)
+	public := metricsHandler(prometheus.Gatherers{registry, d})
 	public.Handle("GET /livez", probe(health.live))
 	public.Handle("GET /readyz", probe(health.ready))
 
-	notifier := notify.New(history, sinks, registry, klog.Background())
-
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		notifier.Run(ctx)
-		return nil
-	})
 	group.Go(func() error {
 		health.discovered.Store(await(ctx, "the API to be served", api.Discover) == nil)
 		return nil
 	})
 	group.Go(func() error {
-		rec.Run(ctx)
-		return nil
+		return serve(ctx, o.listen, d.handler(health.status), recorderTLS(ring, vault.WebhookHost()))
 	})
-	group.Go(func() error { return serve(ctx, o.listen, private, recorderTLS(ring, vault.WebhookHost())) })
 	group.Go(func() error { return serve(ctx, o.metricsListen, public, nil) })
 	return group.Wait()
 }

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const maxRecent = 2048
@@ -29,33 +29,31 @@ type change struct {
 
 // writer is one commit.
 type writer struct {
-	*Bolt
-	tx      *bolt.Tx
+	*History
+	tx      kv.Tx
 	key     ed25519.PrivateKey
 	now     time.Time
 	changes map[string]*change
 	chains  map[string]*chain
 }
 
-func (s *Bolt) commit(write func(*writer) error) error {
+func (s *History) commit(write func(*writer) error) error {
 	s.hub.commits.Lock()
 	defer s.hub.commits.Unlock()
 
-	w := &writer{Bolt: s, now: time.Now().UTC().Truncate(time.Second), changes: map[string]*change{}, chains: map[string]*chain{}}
+	w := &writer{History: s, now: time.Now().UTC().Truncate(time.Second), changes: map[string]*change{}, chains: map[string]*chain{}}
 	if s.signer.key != nil {
 		w.key = s.signer.key()
 	}
-	err := s.update(func(tx *bolt.Tx) error {
-		w.tx = tx
-		// These grow at the end, or at the end of each namespace, so their pages need little spare room.
-		tx.Bucket(bucketJournal).FillPercent = 1
-		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
-			tx.Bucket(name).FillPercent = 0.8
-		}
+	var before, after Head
+	err := s.update(func(tx kv.Tx) error {
+		w.tx, before = tx, headIn(tx)
 		if err := write(w); err != nil {
 			return err
 		}
-		return errors.Join(w.putRecords(), w.sign())
+		err := errors.Join(w.putRecords(), w.sign())
+		after = headIn(tx)
+		return err
 	})
 	if err != nil || s.recent == nil || len(s.recent) > maxRecent {
 		s.recent = map[string]*record{}
@@ -68,13 +66,22 @@ func (s *Bolt) commit(write func(*writer) error) error {
 			delete(s.recent, id)
 		}
 	}
-	s.publish(w.changes)
+	s.written.Store(&after)
+	s.publish(w.changes, before.Position, after.Position)
 	return nil
 }
 
 // Append implements [Store].
-func (s *Bolt) Append(batch Batch) (refused []error, err error) {
+func (s *History) Append(batch Batch) (refused []error, err error) {
 	err = s.commit(func(w *writer) error {
+		if meta := w.tx.Bucket(bucketMeta); batch.ID != "" {
+			if string(meta.Get(keyBatch)) == batch.ID {
+				return nil
+			} else if err := meta.Put(keyBatch, []byte(batch.ID)); err != nil {
+				return err
+			}
+		}
+		w.prefetchIDs(batch.Entries)
 		if batch.Gap != nil {
 			if err := w.stateGap(*batch.Gap, batch.Beyond); err != nil {
 				return err
@@ -93,6 +100,25 @@ func (s *Bolt) Append(batch Batch) (refused []error, err error) {
 		return nil, err
 	}
 	return refused, nil
+}
+
+func (w *writer) prefetchIDs(entries []Entry) {
+	w.tx.Bucket(bucketIDs).Prefetch(func(yield func([]byte) bool) {
+		for _, entry := range entries {
+			if w.recent[entry.Record] == nil && !yield([]byte(entry.Record)) {
+				return
+			}
+		}
+	})
+	prefetchRecords(w.tx, func(yield func(uint64) bool) {
+		for _, entry := range entries {
+			if w.recent[entry.Record] != nil {
+				continue
+			} else if start := w.tx.Bucket(bucketIDs).Get([]byte(entry.Record)); start != nil && !yield(positionOf(start)) {
+				return
+			}
+		}
+	})
 }
 
 // append stores an entry in the journal or, if it is a repeat, in place of the one before it.
@@ -170,7 +196,13 @@ func (w *writer) recordFor(entry Entry) (*record, error) {
 }
 
 func (w *writer) putRecords() error {
+	summarizer, summarizes := w.tx.(kv.Summarizer)
 	for _, c := range w.changes {
+		if summarizes && c.pruned {
+			summarizer.Summarize(c.record.start(), nil)
+		} else if summarizes {
+			summarizer.Summarize(c.record.start(), c.record.object())
+		}
 		if c.pruned {
 			continue
 		}
@@ -196,13 +228,13 @@ func (w *writer) putWorkloads(states map[types.UID][]byte) error {
 }
 
 // Workloads implements [Store].
-func (s *Bolt) Workloads() (map[types.UID][]byte, error) {
+func (s *History) Workloads() (map[types.UID][]byte, error) {
 	states := map[types.UID][]byte{}
-	err := s.view(func(tx *bolt.Tx) error {
-		return tx.Bucket(bucketWorkloads).ForEach(func(uid, state []byte) error {
+	err := s.view(func(tx kv.Tx) error {
+		for uid, state := range tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
 			states[types.UID(uid)] = bytes.Clone(state)
-			return nil
-		})
+		}
+		return nil
 	})
 	return states, err
 }

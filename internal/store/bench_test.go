@@ -43,7 +43,7 @@ func effects(b *testing.B, commits [][]Entry) (all [][]row) {
 		require.NoError(b, err)
 		var rows []row
 		now := map[[2]string][]byte{}
-		require.NoError(b, s.db.View(func(tx *bolt.Tx) error {
+		require.NoError(b, s.file.View(func(tx *bolt.Tx) error {
 			return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
 				return bucket.ForEach(func(k, value []byte) error {
 					at := [2]string{string(name), string(k)}
@@ -80,7 +80,7 @@ func BenchmarkDurableEntries(b *testing.B) {
 				require.NoError(b, err)
 			})
 			baseline.Time(func() {
-				require.NoError(b, bare.db.Update(func(tx *bolt.Tx) error { return (&writer{tx: tx}).putRows(rows[i]) }))
+				require.NoError(b, bare.file.Update(func(tx *bolt.Tx) error { return (&writer{tx: boltTx{tx}}).putRows(rows[i]) }))
 			})
 		}
 		// The time for the same entries, so the inverse of their rate.

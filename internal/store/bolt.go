@@ -1,98 +1,84 @@
 package store
 
 import (
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"time"
+	"bytes"
+	"iter"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
-// ErrDamaged means that the file is not as it was written.
-var ErrDamaged = errors.New("the history is damaged")
-
-// The buckets. docs/storage.md gives their layout.
-var (
-	bucketMeta         = []byte("meta")
-	bucketJournal      = []byte("journal")
-	bucketTallies      = []byte("tallies")
-	bucketAliases      = []byte("aliases")
-	bucketChains       = []byte("chains")
-	bucketChainNumbers = []byte("chain-numbers")
-	bucketRecords      = []byte("records")
-	bucketIDs          = []byte("ids")
-	bucketByNamespace  = []byte("by-namespace")
-	bucketByWorkload   = []byte("by-workload")
-	bucketRunning      = []byte("running")
-	bucketWorkloads    = []byte("workloads")
-	bucketGaps         = []byte("gaps")
-
-	buckets = [][]byte{
-		bucketMeta, bucketJournal, bucketTallies, bucketAliases, bucketChains, bucketChainNumbers,
-		bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning, bucketWorkloads, bucketGaps,
-	}
-
-	keyFormat       = []byte("format")
-	keyCreated      = []byte("created")
-	keyEpoch        = []byte("epoch")
-	keyPrunedBefore = []byte("pruned-before")
-)
-
-// Bolt is a [Store] in one bbolt file.
+// Bolt is a history in one bbolt file. The file is locked, so only one process can have it open to write.
 type Bolt struct {
-	db      *bolt.DB
-	created time.Time
-	hub     hub
-	signer  signer
-	// recent are records as last written, since the next entry is likely theirs too. They belong to whoever holds the lock on commits.
-	recent map[string]*record
+	History
+	file *bolt.DB
 }
 
-// view and update turn what bbolt does on a damaged page, which is to panic or to fault, into an error.
-func (s *Bolt) view(read func(*bolt.Tx) error) error {
-	return contain(func() error { return s.db.View(read) })
-}
-
-func (s *Bolt) update(write func(*bolt.Tx) error) error {
-	return contain(func() error { return s.db.Update(write) })
-}
-
-func contain(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, r)
-		}
-	}()
-	return use()
-}
+func (s *Bolt) use(file *bolt.DB) { s.file, s.db = file, boltDB{file} }
 
 // Close releases the file.
-func (s *Bolt) Close() error { return s.db.Close() }
+func (s *Bolt) Close() error { return s.file.Close() }
 
-// Created implements [Store].
-func (s *Bolt) Created() time.Time { return s.created }
+type boltDB struct{ *bolt.DB }
 
-// key joins names, which hold no zero byte, and a position into a key that sorts by both.
-func key(position uint64, names ...string) []byte {
-	return binary.BigEndian.AppendUint64(prefix(names...), position)
+func (db boltDB) View(read func(kv.Tx) error) error {
+	return db.DB.View(func(tx *bolt.Tx) error { return read(boltTx{tx}) })
 }
 
-func prefix(names ...string) []byte {
-	var joined []byte
-	for _, name := range names {
-		joined = append(append(joined, name...), 0)
+func (db boltDB) Update(write func(kv.Tx) error) error {
+	return db.DB.Update(func(tx *bolt.Tx) error {
+		// These grow at the end, or at the end of each namespace, so their pages need little spare room.
+		tx.Bucket(bucketJournal).FillPercent = 1
+		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
+			tx.Bucket(name).FillPercent = 0.8
+		}
+		return write(boltTx{tx})
+	})
+}
+
+type boltTx struct{ *bolt.Tx }
+
+func (tx boltTx) Bucket(name []byte) kv.Bucket { return boltBucket{tx.Tx.Bucket(name)} }
+
+func (tx boltTx) UsedBytes() int64 {
+	stats := tx.DB().Stats()
+	return tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(tx.DB().Info().PageSize)
+}
+
+type boltBucket struct{ *bolt.Bucket }
+
+func (boltBucket) Prefetch(iter.Seq[[]byte]) {}
+
+func (b boltBucket) Count() int { return b.Stats().KeyN }
+
+func (b boltBucket) Scan(r kv.Range) iter.Seq2[[]byte, []byte] {
+	return func(yield func(k, value []byte) bool) {
+		cursor := b.Cursor()
+		next := cursor.Next
+		if r.Down {
+			next = cursor.Prev
+		}
+		for k, value := seek(cursor, r); k != nil && bytes.HasPrefix(k, r.Prefix); k, value = next() {
+			if r.Takes(value) && !yield(k, value) {
+				return
+			}
+		}
 	}
-	return joined
 }
 
-func positionOf(key []byte) uint64 {
-	return binary.BigEndian.Uint64(key[len(key)-8:])
+func seek(cursor *bolt.Cursor, r kv.Range) (k, value []byte) {
+	switch {
+	case r.From == nil && r.Down:
+		return cursor.Last()
+	case r.From == nil:
+		return cursor.Seek(r.Prefix)
+	}
+	switch k, value = cursor.Seek(r.From); {
+	case !r.Down || bytes.Equal(k, r.From):
+		return k, value
+	case k == nil:
+		return cursor.Last()
+	}
+	return cursor.Prev()
 }
-
-// moment is a time as a number that sorts.
-func moment(t time.Time) uint64 { return uint64(max(t.UnixMicro(), 0)) }
-
-func timeIn(value []byte) time.Time { return time.UnixMicro(int64(binary.BigEndian.Uint64(value))) }

@@ -1,15 +1,13 @@
 package store
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
 	"fmt"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const (
@@ -28,7 +26,7 @@ type signer struct {
 }
 
 // SignWith gives the store its key. It takes no entry without one.
-func (s *Bolt) SignWith(key func() ed25519.PrivateKey) {
+func (s *History) SignWith(key func() ed25519.PrivateKey) {
 	s.signer = signer{key: key, known: map[uint64]journal.Hash{}}
 }
 
@@ -42,7 +40,7 @@ type chain struct {
 }
 
 // readHead returns nil for a chain with no entry.
-func readHead(tx *bolt.Tx, number uint64) (*journal.Checkpoint, error) {
+func readHead(tx kv.Tx, number uint64) (*journal.Checkpoint, error) {
 	value := tx.Bucket(bucketChains).Get(key(number))
 	if value == nil {
 		return nil, nil
@@ -55,9 +53,8 @@ func readHead(tx *bolt.Tx, number uint64) (*journal.Checkpoint, error) {
 }
 
 // latestChain returns the number of the namespace that had a name last.
-func latestChain(tx *bolt.Tx, namespace string) (number uint64, err error) {
-	cursor, within := tx.Bucket(bucketChainNumbers).Cursor(), []byte(journal.ChainOf(namespace, ""))
-	for k, value := cursor.Seek(within); bytes.HasPrefix(k, within); k, value = cursor.Next() {
+func latestChain(tx kv.Tx, namespace string) (number uint64, err error) {
+	for _, value := range tx.Bucket(bucketChainNumbers).Scan(kv.Range{Prefix: []byte(journal.ChainOf(namespace, ""))}) {
 		number = max(number, positionOf(value))
 	}
 	if number == wholeChain {

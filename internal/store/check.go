@@ -7,15 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
-	bolt "go.etcd.io/bbolt"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // checksPerPage bounds the length of a transaction.
@@ -26,19 +26,33 @@ const checksPerPage = 2000
 var checks = []struct {
 	bucket []byte
 	check  func(c *checker, k, value []byte) error
+	// of, if set, is the part of a row that ends with its record's position.
+	of func(row) []byte
 }{
-	{bucketJournal, (*checker).entry},
-	{bucketTallies, (*checker).tally},
-	{bucketRecords, (*checker).record},
-	{bucketIDs, (*checker).id},
-	{bucketByNamespace, (*checker).name},
-	{bucketByWorkload, (*checker).name},
-	{bucketRunning, (*checker).span},
-	{bucketChains, (*checker).head},
+	{bucketJournal, (*checker).entry, nil},
+	{bucketTallies, (*checker).tally, nil},
+	{bucketRecords, (*checker).record, keyOf},
+	{bucketIDs, (*checker).id, valueOf},
+	{bucketByNamespace, (*checker).name, keyOf},
+	{bucketByWorkload, (*checker).name, keyOf},
+	{bucketRunning, (*checker).span, valueOf},
+	{bucketChains, (*checker).head, nil},
+}
+
+func keyOf(r row) []byte   { return r.key }
+func valueOf(r row) []byte { return r.value }
+
+// rowsFrom goes through one check's bucket, with the records that its rows are of prefetched.
+func rowsFrom(tx kv.Tx, step int, from []byte) iter.Seq2[[]byte, []byte] {
+	rows := tx.Bucket(checks[step].bucket).Scan(kv.Range{From: from})
+	if checks[step].of == nil {
+		return rows
+	}
+	return withRecords(tx, rows, checks[step].of)
 }
 
 type checker struct {
-	tx     *bolt.Tx
+	tx     kv.Tx
 	bucket []byte
 	// listed are the positions of the records that this page has read.
 	listed map[string][]uint64
@@ -46,7 +60,7 @@ type checker struct {
 }
 
 // checkPage goes on from a page's name: the number of a check, and a key. For a namespace, it makes only the first.
-func checkPage(tx *bolt.Tx, chain uint64, name string, page *v1.RolloutJournal) error {
+func checkPage(tx kv.Tx, chain uint64, name string, page *v1.RolloutJournal) error {
 	var step int
 	var from []byte
 	if name != v1.FirstPage {
@@ -60,8 +74,7 @@ func checkPage(tx *bolt.Tx, chain uint64, name string, page *v1.RolloutJournal) 
 	}
 	for done, passed := 0, 0; step < len(checks) && (step == 0 || chain == wholeChain); step, from = step+1, nil {
 		c := &checker{tx: tx, bucket: checks[step].bucket, listed: map[string][]uint64{}}
-		cursor := tx.Bucket(c.bucket).Cursor()
-		for k, value := cursor.Seek(from); k != nil; k, value = cursor.Next() {
+		for k, value := range rowsFrom(tx, step, from) {
 			if passed++; done == checksPerPage || passed > pagePositions {
 				page.Next, page.Percent = fmt.Sprintf("%d-%x", step, k), int32(50+50*step/len(checks))
 				if step == 0 {
@@ -137,10 +150,12 @@ func (c *checker) addsUp(stored *record) error {
 }
 
 // sum replays the entries that a record lists, and returns what they add up to, with its rows in the indexes.
-func sum(tx *bolt.Tx, stored *record) (*record, []row, error) {
+func sum(tx kv.Tx, stored *record) (*record, []row, error) {
 	r := &record{ID: stored.ID, Namespace: stored.Namespace, Spec: stored.Spec}
 	var rows []row
-	for _, position := range slices.Compact(stored.positions()) {
+	positions := slices.Compact(stored.positions())
+	prefetch(tx.Bucket(bucketJournal), slices.Values(positions))
+	for _, position := range positions {
 		entry, err := readEntry(tx, position)
 		if err != nil {
 			return nil, nil, err

@@ -3,10 +3,10 @@ package store
 import (
 	"cmp"
 	"encoding/json"
-	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // note requires that what a note says still shows in the answers.
@@ -19,9 +19,9 @@ func (c *checker) note(position uint64) error {
 	if err != nil || note == nil {
 		return cmp.Or(entryError(position, err), disagrees("the entry at position %d is of no rollout", position))
 	}
-	var created time.Time
+	created, errCreated := createdIn(c.tx)
 	switch before, err := prunedBefore(c.tx); {
-	case note.Began && (created.UnmarshalText(c.tx.Bucket(bucketMeta).Get(keyCreated)) != nil || !created.Equal(note.Time)):
+	case note.Began && (errCreated != nil || !created.Equal(note.Time)):
 		return disagrees("the time at which it began is not the one in the journal")
 	case note.Pruned != nil && (err != nil || before.Before(note.Pruned.Before)):
 		return disagrees("the time up to which it was pruned leaves out the pruning at position %d", position)
@@ -34,8 +34,7 @@ func (c *checker) note(position uint64) error {
 // indexed allows for the gap having been merged with others.
 func (c *checker) indexed(gap *v1.Gap) bool {
 	if c.gaps == nil {
-		cursor := c.tx.Bucket(bucketGaps).Cursor()
-		for k, value := cursor.First(); k != nil; k, value = cursor.Next() {
+		for _, value := range c.tx.Bucket(bucketGaps).Scan(kv.Range{}) {
 			if row := (v1.Gap{}); json.Unmarshal(value, &row) == nil {
 				c.gaps = append(c.gaps, row)
 			}

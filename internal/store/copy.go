@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
-	bolt "go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // extra is a line that a backup has, and an export has not: a tally, or the rest.
@@ -30,27 +31,23 @@ type rest struct {
 	Workloads map[types.UID]json.RawMessage `json:"workloads"`
 }
 
-func readRest(tx *bolt.Tx) (*rest, error) {
-	r := &rest{
-		Format: formatVersion, Epoch: string(tx.Bucket(bucketMeta).Get(keyEpoch)), Position: tx.Bucket(bucketJournal).Sequence(),
-		Aliases: map[uint64][]string{}, Workloads: map[types.UID]json.RawMessage{},
+func readRest(tx kv.Tx) (*rest, error) {
+	head := headIn(tx)
+	r := &rest{Format: formatVersion, Epoch: head.Epoch, Position: head.Position, Aliases: map[uint64][]string{}, Workloads: map[types.UID]json.RawMessage{}}
+	for k := range tx.Bucket(bucketChains).Scan(kv.Range{}) {
+		head, err := readHead(tx, positionOf(k))
+		if err != nil {
+			return nil, err
+		}
+		r.Heads = append(r.Heads, *head)
 	}
-	return r, errors.Join(
-		tx.Bucket(bucketChains).ForEach(func(k, _ []byte) error {
-			head, err := readHead(tx, positionOf(k))
-			if err == nil {
-				r.Heads = append(r.Heads, *head)
-			}
-			return err
-		}),
-		tx.Bucket(bucketAliases).ForEach(func(k, _ []byte) error {
-			r.Aliases[positionOf(k[:8])] = append(r.Aliases[positionOf(k[:8])], string(k[8:]))
-			return nil
-		}),
-		tx.Bucket(bucketWorkloads).ForEach(func(uid, state []byte) error {
-			r.Workloads[types.UID(uid)] = bytes.Clone(state)
-			return nil
-		}))
+	for k := range tx.Bucket(bucketAliases).Scan(kv.Range{}) {
+		r.Aliases[positionOf(k[:8])] = append(r.Aliases[positionOf(k[:8])], string(k[8:]))
+	}
+	for uid, state := range tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
+		r.Workloads[types.UID(uid)] = bytes.Clone(state)
+	}
+	return r, nil
 }
 
 // Copy builds a history from the pages of a backup. That costs the recorder no
@@ -68,19 +65,15 @@ func NewCopy(path string) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.db.NoSync = true // it counts for nothing until it is closed
+	s.file.NoSync = true // it counts for nothing until it is closed
 	return &Copy{store: s}, nil
 }
 
 // Close makes the copy durable. It has yet to be verified.
 func (c *Copy) Close() error {
-	var size int64
-	err := errors.Join(c.store.db.Sync(), c.store.db.View(func(tx *bolt.Tx) error {
-		size = tx.Size()
-		return nil
-	}))
-	path := c.store.db.Path()
-	if err := errors.Join(err, c.store.Close()); err != nil {
+	path := c.store.file.Path()
+	size, err := c.store.size()
+	if err := errors.Join(err, c.store.file.Sync(), c.store.Close()); err != nil {
 		return err
 	}
 	return truncate(path, size)
@@ -88,30 +81,45 @@ func (c *Copy) Close() error {
 
 // Add takes in the lines of the next page.
 func (c *Copy) Add(lines string) error {
-	return c.store.commit(func(w *writer) error {
-		for text := range strings.Lines(lines) {
-			var line struct {
-				journal.Line
-				Tally json.RawMessage
-				Rest  *rest
-			}
-			err := json.Unmarshal([]byte(text), &line)
-			switch {
-			case err != nil || line.Checkpoint != nil:
-			case line.Rest != nil:
-				err = w.copyRest(line.Rest)
-			case line.Tally != nil:
-				err = w.copyEntry(line.Position, line.Tally, true)
-			default:
-				err = w.copyLine(&line.Line)
-			}
-			if err != nil {
-				return err
+	return c.store.commit(func(w *writer) error { return w.copyLines(lines) })
+}
+
+// copyLines leaves the journal's counter at the last position that it took in, which is where to go on from.
+func (w *writer) copyLines(lines string) error {
+	w.tx.Bucket(bucketIDs).Prefetch(func(yield func([]byte) bool) {
+		for _, id := range recordID.FindAllStringSubmatch(lines, -1) {
+			if w.recent[id[1]] == nil && !yield([]byte(id[1])) {
+				return
 			}
 		}
-		return nil
 	})
+	for text := range strings.Lines(lines) {
+		var line struct {
+			journal.Line
+			Tally json.RawMessage
+			Rest  *rest
+		}
+		err := json.Unmarshal([]byte(text), &line)
+		if line.Position != 0 {
+			err = errors.Join(err, w.tx.Bucket(bucketJournal).SetSequence(line.Position))
+		}
+		switch {
+		case err != nil || line.Checkpoint != nil:
+		case line.Rest != nil:
+			err = w.copyRest(line.Rest)
+		case line.Tally != nil:
+			err = w.copyEntry(line.Position, line.Tally, true)
+		default:
+			err = w.copyLine(&line.Line)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+var recordID = regexp.MustCompile(`\{"record":"(\w+)"`)
 
 func (w *writer) copyLine(line *journal.Line) error {
 	chain, err := w.numberOf(line.Chain)
@@ -165,6 +173,9 @@ func (w *writer) copyRest(r *rest) error {
 		for _, alias := range aliases {
 			rows = append(rows, aliasRows(start, alias)...)
 		}
+	}
+	for uid := range w.tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
+		rows = append(rows, row{bucket: bucketWorkloads, key: bytes.Clone(uid)})
 	}
 	for uid, state := range r.Workloads {
 		rows = append(rows, row{bucketWorkloads, []byte(uid), state})

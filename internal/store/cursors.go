@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const followedPerPage = 500
@@ -19,12 +19,15 @@ type Placed struct {
 }
 
 // Follow implements [Store].
-func (s *Bolt) Follow(after uint64) (entries []Placed, reached uint64, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		cursor, passed := tx.Bucket(bucketJournal).Cursor(), 0
+func (s *History) Follow(after uint64) (entries []Placed, reached uint64, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		passed := 0
 		reached = after
-		for k, _ := cursor.Seek(key(after + 1)); k != nil && passed < followedPerPage; k, _ = cursor.Next() {
-			reached, passed = positionOf(k), passed+1
+		for k := range tx.Bucket(bucketJournal).Scan(kv.Range{From: key(after + 1)}) {
+			if passed++; passed > followedPerPage {
+				break
+			}
+			reached = positionOf(k)
 			entry, err := readEntry(tx, reached)
 			if err != nil && !errors.Is(err, errPruned) {
 				return err
@@ -38,10 +41,10 @@ func (s *Bolt) Follow(after uint64) (entries []Placed, reached uint64, err error
 }
 
 // KeepCursors implements [Store]. It writes only if something changes, so that a recorder can start on a full disk.
-func (s *Bolt) KeepCursors(names []string) (map[string]uint64, error) {
+func (s *History) KeepCursors(names []string) (map[string]uint64, error) {
 	kept := map[string]uint64{}
 	var changes []row
-	err := s.view(func(tx *bolt.Tx) error {
+	err := s.view(func(tx kv.Tx) error {
 		meta, wanted := tx.Bucket(bucketMeta), map[string]bool{}
 		for _, name := range names {
 			k := []byte(cursorPrefix + name)
@@ -51,20 +54,22 @@ func (s *Bolt) KeepCursors(names []string) (map[string]uint64, error) {
 				kept[name] = positionOf(meta.Get(k))
 			}
 		}
-		return meta.ForEach(func(k, _ []byte) error {
-			if bytes.HasPrefix(k, []byte(cursorPrefix)) && !wanted[string(k)] {
+		for k := range meta.Scan(kv.Range{Prefix: []byte(cursorPrefix)}) {
+			if !wanted[string(k)] {
 				changes = append(changes, row{bucket: bucketMeta, key: bytes.Clone(k)})
 			}
-			return nil
-		})
+		}
+		return nil
 	})
-	if err == nil && len(changes) > 0 {
-		err = s.update(func(tx *bolt.Tx) error { return (&writer{tx: tx}).putRows(changes) })
+	if err != nil {
+		return nil, err
+	} else if len(changes) > 0 {
+		err = s.update(func(tx kv.Tx) error { return (&writer{tx: tx}).putRows(changes) })
 	}
 	return kept, err
 }
 
 // MoveCursor implements [Store].
-func (s *Bolt) MoveCursor(name string, position uint64) error {
-	return s.update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put([]byte(cursorPrefix+name), key(position)) })
+func (s *History) MoveCursor(name string, position uint64) error {
+	return s.update(func(tx kv.Tx) error { return tx.Bucket(bucketMeta).Put([]byte(cursorPrefix+name), key(position)) })
 }

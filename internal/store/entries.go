@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"iter"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 var errPruned = errors.New("it has no body")
@@ -38,6 +37,15 @@ func (s slot) body() ([]byte, error) {
 	return unpack(s.packed)
 }
 
+// digest is the same before and after pruning.
+func (s slot) digest() (journal.Hash, error) {
+	if len(s.packed) == 0 {
+		return s.hash, nil
+	}
+	body, err := s.body()
+	return journal.Digest(body), err
+}
+
 func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte) error {
 	value := append(binary.AppendUvarint(nil, chain), hash[:]...)
 	if body != nil {
@@ -47,7 +55,7 @@ func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte)
 }
 
 // readBody reads from the journal or the tallies, which share their positions.
-func readBody(tx *bolt.Tx, position uint64) (body []byte, err error) {
+func readBody(tx kv.Tx, position uint64) (body []byte, err error) {
 	if value := tx.Bucket(bucketJournal).Get(key(position)); value == nil {
 		body, err = unpack(tx.Bucket(bucketTallies).Get(key(position)))
 	} else if s, bad := parseSlot(value); bad != nil {
@@ -59,7 +67,7 @@ func readBody(tx *bolt.Tx, position uint64) (body []byte, err error) {
 }
 
 // readEntry gives a note as an entry of no record.
-func readEntry(tx *bolt.Tx, position uint64) (*Entry, error) {
+func readEntry(tx kv.Tx, position uint64) (*Entry, error) {
 	body, err := readBody(tx, position)
 	if err != nil {
 		return nil, err
@@ -76,23 +84,24 @@ func entryError(position uint64, err error) error {
 }
 
 // positions yields those of the journal, with their values, and of the tallies, with none, in order from one upwards.
-func positions(tx *bolt.Tx, from uint64) iter.Seq2[uint64, []byte] {
+func positions(tx kv.Tx, from uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
-		entries, tallies := tx.Bucket(bucketJournal).Cursor(), tx.Bucket(bucketTallies).Cursor()
-		entry, value := entries.Seek(key(from))
-		tally, _ := tallies.Seek(key(from))
-		for entry != nil || tally != nil {
-			if entry == nil || (tally != nil && bytes.Compare(tally, entry) < 0) {
+		within := kv.Range{From: key(from)}
+		tallies := tx.Bucket(bucketTallies)
+		tally, _ := first(tallies, within)
+		talliesBelow := func(end []byte) bool {
+			for ; tally != nil && (end == nil || bytes.Compare(tally, end) < 0); tally, _ = first(tallies, kv.Range{From: key(positionOf(tally) + 1)}) {
 				if !yield(positionOf(tally), nil) {
-					return
+					return false
 				}
-				tally, _ = tallies.Next()
-			} else {
-				if !yield(positionOf(entry), value) {
-					return
-				}
-				entry, value = entries.Next()
+			}
+			return true
+		}
+		for k, value := range tx.Bucket(bucketJournal).Scan(within) {
+			if !talliesBelow(k) || !yield(positionOf(k), value) {
+				return
 			}
 		}
+		talliesBelow(nil)
 	}
 }

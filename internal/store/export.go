@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	bolt "go.etcd.io/bbolt"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // These bound a page, and with it the length of a transaction.
@@ -19,9 +18,9 @@ const (
 )
 
 // Journal implements [Store].
-func (s *Bolt) Journal(request Page) (*v1.RolloutJournal, error) {
+func (s *History) Journal(request Page) (*v1.RolloutJournal, error) {
 	page := &v1.RolloutJournal{}
-	err := s.view(func(tx *bolt.Tx) (err error) {
+	err := s.view(func(tx kv.Tx) (err error) {
 		e := exporter{tx: tx, backup: request.Subresource == v1.SubresourceBackup, names: map[uint64]string{wholeChain: journal.Whole}}
 		if request.Namespace != "" {
 			if e.chain, err = latestChain(tx, request.Namespace); err != nil {
@@ -55,14 +54,14 @@ func (s *Bolt) Journal(request Page) (*v1.RolloutJournal, error) {
 	return page, err
 }
 
-func percent(tx *bolt.Tx, position uint64) int32 {
+func percent(tx kv.Tx, position uint64) int32 {
 	return int32(min(99, 100*position/tx.Bucket(bucketJournal).Sequence()))
 }
 
 // exporter reads on to wherever the journal ends by then. So the last page, with
 // its checkpoint, is one moment's truth, and no transaction outlasts a page.
 type exporter struct {
-	tx     *bolt.Tx
+	tx     kv.Tx
 	chain  uint64
 	backup bool
 	// number is that of the latest line.

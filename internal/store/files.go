@@ -53,31 +53,37 @@ func IsFile(start []byte) bool {
 	return bytes.Contains(start, binary.NativeEndian.AppendUint32(nil, magic))
 }
 
+// size counts free pages too.
+func (s *Bolt) size() (size int64, err error) {
+	err = s.file.View(func(tx *bolt.Tx) error {
+		size = tx.Size()
+		return nil
+	})
+	return size, err
+}
+
 // Reclaim gives the file's free pages back to the volume, if they are a third of it. The store must not be in use yet.
 // It writes another file, so an error or a crash leaves the history as it was.
 func (s *Bolt) Reclaim(path string) (freed int64, err error) {
-	var size int64
 	draft := path + draftSuffix
-	if err := errors.Join(os.RemoveAll(draft), s.view(func(tx *bolt.Tx) error {
-		size = tx.Size()
-		return nil
-	})); err != nil {
+	size, err := s.size()
+	if err := errors.Join(err, os.RemoveAll(draft)); err != nil {
 		return 0, err
 	}
 	if free := size - s.UsedBytes(); free < max(minReclaimed, size/3) {
 		return 0, nil
 	}
-	compact := &Bolt{}
-	if compact.db, err = bolt.Open(draft, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType}); err != nil {
+	compact, err := bolt.Open(draft, 0o600, &bolt.Options{Timeout: lockTimeout, FreelistType: bolt.FreelistMapType})
+	if err != nil {
 		return 0, errors.Join(err, os.RemoveAll(draft))
 	}
-	if err = contain(func() error { return bolt.Compact(compact.db, s.db, compactionCommit) }); err == nil {
+	if err = contain(func() error { return bolt.Compact(compact, s.file, compactionCommit) }); err == nil {
 		err = os.Rename(draft, path)
 	}
 	if err != nil {
 		return 0, errors.Join(err, compact.Close(), os.RemoveAll(draft))
 	}
-	old := s.db
-	s.db = compact.db
+	old := s.file
+	s.use(compact)
 	return size - s.UsedBytes(), errors.Join(syncFolder(path), old.Close())
 }

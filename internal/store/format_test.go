@@ -32,16 +32,18 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		}
 		path := tempPath(t)
 		require.NoError(t, os.WriteFile(path, []byte(read(".db")), 0o600))
-		s := opened(t, path)
-		got := all(t, s, Filter{})
-		require.Len(t, got, len(want))
-		for i := range want {
-			require.Equal(t, []any{want[i].Name, want[i].Namespace, want[i].Spec, want[i].Status}, []any{got[i].Name, got[i].Namespace, got[i].Spec, got[i].Status})
-		}
-		exported := export(t, s, "")
-		require.Equal(t, read(".journal.jsonl"), strings.Join(exported, ""))
+		file := opened(t, path)
+		for _, s := range []*History{migrated(t, file), &file.History} {
+			got := all(t, s, Filter{})
+			require.Len(t, got, len(want))
+			for i := range want {
+				require.Equal(t, []any{want[i].Name, want[i].Namespace, want[i].Spec, want[i].Status}, []any{got[i].Name, got[i].Namespace, got[i].Spec, got[i].Status})
+			}
+			exported := export(t, s, "")
+			require.Equal(t, read(".journal.jsonl"), strings.Join(exported, ""))
 
-		commit(t, s, became(want[0].Name, v1.StateSucceeded))
-		require.NoError(t, verify(journal.Verifier{Saved: checkpoint(t, exported)}, export(t, s, "")))
+			commit(t, s, became(want[0].Name, v1.StateSucceeded))
+			require.NoError(t, verify(journal.Verifier{Saved: checkpoint(t, exported)}, export(t, s, "")))
+		}
 	}
 }

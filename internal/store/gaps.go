@@ -8,29 +8,36 @@ import (
 	"slices"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const shownGaps = 100
 
 // Head implements [Store].
-func (s *Bolt) Head() (head Head, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		head = Head{Epoch: string(tx.Bucket(bucketMeta).Get(keyEpoch)), Position: tx.Bucket(bucketJournal).Sequence()}
+func (s *History) Head() (head Head, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		head = headIn(tx)
 		return nil
 	})
 	return head, err
 }
 
+func headIn(tx kv.Tx) Head {
+	return Head{Epoch: string(tx.Bucket(bucketMeta).Get(keyEpoch)), Position: tx.Bucket(bucketJournal).Sequence()}
+}
+
 // Gaps implements [Store].
-func (s *Bolt) Gaps() (gaps []v1.Gap, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		cursor, lost := tx.Bucket(bucketGaps).Cursor(), false
-		for k, value := cursor.Last(); k != nil && (len(gaps) < shownGaps || !lost); k, value = cursor.Prev() {
+func (s *History) Gaps() (gaps []v1.Gap, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		lost := false
+		for _, value := range tx.Bucket(bucketGaps).Scan(kv.Range{Down: true}) {
+			if lost && len(gaps) >= shownGaps {
+				break
+			}
 			var gap v1.Gap
 			if err := json.Unmarshal(value, &gap); err != nil {
 				return err
@@ -46,28 +53,29 @@ func (s *Bolt) Gaps() (gaps []v1.Gap, err error) {
 }
 
 // PrunedBefore implements [Store].
-func (s *Bolt) PrunedBefore() (before time.Time, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+func (s *History) PrunedBefore() (before time.Time, err error) {
+	err = s.view(func(tx kv.Tx) error {
 		before, err = prunedBefore(tx)
 		return err
 	})
 	return before, err
 }
 
-func prunedBefore(tx *bolt.Tx) (before time.Time, err error) {
+func prunedBefore(tx kv.Tx) (before time.Time, err error) {
 	if text := tx.Bucket(bucketMeta).Get(keyPrunedBefore); text != nil {
 		err = before.UnmarshalText(text)
 	}
 	return before, err
 }
 
-// coverage is nil unless the filter goes by time.
-func (s *Bolt) coverage(tx *bolt.Tx, filter Filter) (*v1.Coverage, error) {
+// coverageOf is nil unless the filter goes by time.
+func coverageOf(tx kv.Tx, filter Filter) (*v1.Coverage, error) {
 	from, to := cmp.Or(filter.RunningAt, filter.Since), cmp.Or(filter.RunningAt, filter.Until)
 	if from.IsZero() && to.IsZero() {
 		return nil, nil
 	}
-	coverage := &v1.Coverage{Began: metav1.NewTime(s.created), Latest: metav1.NewTime(s.created)}
+	created, createdErr := createdIn(tx)
+	coverage := &v1.Coverage{Began: metav1.NewTime(created), Latest: metav1.NewTime(created)}
 	head, headErr := readHead(tx, wholeChain)
 	if head != nil {
 		coverage.Latest.Time = head.Time
@@ -76,8 +84,10 @@ func (s *Bolt) coverage(tx *bolt.Tx, filter Filter) (*v1.Coverage, error) {
 	if !before.IsZero() {
 		coverage.PrunedBefore = &metav1.Time{Time: before}
 	}
-	cursor := tx.Bucket(bucketGaps).Cursor()
-	for k, value := cursor.Last(); k != nil && err == nil && len(coverage.Gaps) < shownGaps; k, value = cursor.Prev() {
+	for _, value := range tx.Bucket(bucketGaps).Scan(kv.Range{Down: true}) {
+		if err != nil || len(coverage.Gaps) == shownGaps {
+			break
+		}
 		var gap v1.Gap
 		err = json.Unmarshal(value, &gap)
 		if began := cmp.Or(gap.From, gap.KeptUntil, &metav1.Time{}); !gap.To.Time.Before(from) && (to.IsZero() || !began.After(to)) {
@@ -85,7 +95,7 @@ func (s *Bolt) coverage(tx *bolt.Tx, filter Filter) (*v1.Coverage, error) {
 		}
 	}
 	slices.Reverse(coverage.Gaps)
-	return coverage, errors.Join(headErr, err)
+	return coverage, errors.Join(createdErr, headErr, err)
 }
 
 func (w *writer) stateGap(gap v1.Gap, beyond uint64) error {

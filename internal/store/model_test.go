@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -31,8 +30,8 @@ type modelled struct {
 }
 
 type model struct {
-	path     string
-	store    *Bolt
+	open     func() *History
+	store    *History
 	rollouts []*modelled
 	pending  []Entry
 	refused  int
@@ -144,27 +143,21 @@ func (m *model) prune(t *rapid.T) {
 func (m *model) reopen(t *rapid.T) {
 	m.commit(t)
 	require.NoError(t, m.store.Check())
-	require.NoError(t, m.store.Close())
-	var err error
-	m.store, err = openSigned(m.path)
-	require.NoError(t, err)
-	m.store.db.NoSync = true
+	m.store = m.open()
 }
 
 func TestTheStoreAgreesWithAModel(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "history.db")
-	rapid.Check(t, func(t *rapid.T) {
-		require.NoError(t, os.RemoveAll(path))
-		s, err := openSigned(path)
-		require.NoError(t, err)
-		s.db.NoSync = true
-		m := &model{path: path, store: s}
-		defer func() { require.NoError(t, m.store.Close()) }()
-		t.Repeat(map[string]func(*rapid.T){"start": m.start, "add": m.add, "add more": m.add, "add again": m.add, "list": m.list, "prune": m.prune})
-		m.start(t)
-		m.reopen(t)
-		m.list(t)
-		require.NoError(t, copied(t, m.store, path+".copy", func() {}).Close())
+	onBoth(t, func(t *testing.T, begin maker) {
+		backup := tempPath(t)
+		rapid.Check(t, func(t *rapid.T) {
+			m := &model{open: begin(t)}
+			m.store = m.open()
+			t.Repeat(map[string]func(*rapid.T){"start": m.start, "add": m.add, "add more": m.add, "add again": m.add, "list": m.list, "prune": m.prune})
+			m.start(t)
+			m.reopen(t)
+			m.list(t)
+			require.NoError(t, copied(t, m.store, backup, func() {}).Close())
+		})
 	})
 }
 

@@ -2,13 +2,11 @@ package store
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -16,20 +14,17 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const (
-	formatVersion = 1
-	lockTimeout   = 2 * time.Second
+	lockTimeout = 2 * time.Second
 	// maxCheckedBytes is the largest history that is read whole before it is opened, so that starting stays quick.
 	maxCheckedBytes = 16 << 20
 	always          = math.MaxInt64
 )
 
-var (
-	errNewer = errors.New("run the newer Rollstamp that wrote it")
-	errInUse = errors.New("it is in use by another process")
-)
+var errInUse = errors.New("it is in use by another process")
 
 // Open opens the history at a path, or begins one if there is no file. It writes nothing to a file that it refuses.
 func Open(path string) (*Bolt, error) {
@@ -61,7 +56,7 @@ func open(path string) (*Bolt, error) {
 		}
 	}
 	s := &Bolt{}
-	if err := s.inspect(path, maxCheckedBytes, s.check); errors.As(err, new(journal.Fault)) {
+	if err := s.inspect(path, maxCheckedBytes, checkAll); errors.As(err, new(journal.Fault)) {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	} else if err != nil {
 		return nil, err
@@ -75,8 +70,9 @@ func (s *Bolt) attach(path string, options bolt.Options) error {
 		return err
 	}
 	options.Timeout = lockTimeout
-	err = contain(func() (err error) {
-		s.db, err = bolt.Open(path, 0o600, &options)
+	err = contain(func() error {
+		file, err := bolt.Open(path, 0o600, &options)
+		s.use(file)
 		return err
 	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -107,13 +103,7 @@ func begin(path string) error {
 				return err
 			}
 		}
-		meta := tx.Bucket(bucketMeta)
-		return errors.Join(
-			// Positions serve as resource versions, and Kubernetes gives version 0 a meaning of its own.
-			tx.Bucket(bucketJournal).SetSequence(firstPosition),
-			meta.Put(keyFormat, []byte(strconv.Itoa(formatVersion))),
-			meta.Put(keyEpoch, []byte(rand.Text())),
-			meta.Put(keyCreated, []byte(time.Now().UTC().Format(time.RFC3339Nano))))
+		return writeMeta(boltTx{tx})
 	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
@@ -122,7 +112,7 @@ func begin(path string) error {
 }
 
 // inspect only reads, and each step relies on those before it. A file up to a size is read whole, and then by check, if there is one.
-func (s *Bolt) inspect(path string, wholeUpTo int64, check func(*bolt.Tx) error) error {
+func (s *Bolt) inspect(path string, wholeUpTo int64, check func(kv.Tx) error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -144,16 +134,12 @@ func (s *Bolt) inspect(path string, wholeUpTo int64, check func(*bolt.Tx) error)
 				return err
 			}
 		}
-		meta := tx.Bucket(bucketMeta)
-		if meta == nil {
+		if tx.Bucket(bucketMeta) == nil {
 			return errors.New("the file may be another program's")
+		} else if err := s.readMeta(boltTx{tx}); err != nil {
+			return err
 		}
-		if format, _ := strconv.Atoi(string(meta.Get(keyFormat))); format > formatVersion {
-			return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)
-		} else if format < 1 {
-			return errors.New("the file has no format")
-		}
-		return errors.Join(s.created.UnmarshalText(meta.Get(keyCreated)), checkBuckets(tx))
+		return checkBuckets(tx)
 	})
 	if err != nil || !whole || check == nil {
 		return err
@@ -161,7 +147,7 @@ func (s *Bolt) inspect(path string, wholeUpTo int64, check func(*bolt.Tx) error)
 	// What the check says is its own to class.
 	var found error
 	err = readOnly(path, true, func(tx *bolt.Tx) error {
-		found = check(tx)
+		found = check(boltTx{tx})
 		return nil
 	})
 	return cmp.Or(err, found)
@@ -186,7 +172,7 @@ func readOnly(path string, loadFreelist bool, read func(*bolt.Tx) error) error {
 	err := s.attach(path, bolt.Options{ReadOnly: true, PreLoadFreelist: loadFreelist})
 	if err == nil {
 		defer s.Close()
-		err = s.view(read)
+		err = contain(func() error { return s.file.View(read) })
 	}
 	if err == nil || errors.As(err, new(syscall.Errno)) || errors.Is(err, errInUse) || errors.Is(err, errNewer) || errors.Is(err, ErrDamaged) {
 		return err

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	bolt "go.etcd.io/bbolt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 func TestFilesThatMustNotBeOpened(t *testing.T) {
@@ -21,7 +21,7 @@ func TestFilesThatMustNotBeOpened(t *testing.T) {
 	_, err = openSigned(path)
 	require.ErrorContains(t, err, "in use by another process")
 
-	require.NoError(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyFormat, []byte("2")) }))
+	require.NoError(t, s.update(func(tx kv.Tx) error { return tx.Bucket(bucketMeta).Put(keyFormat, []byte("2")) }))
 	require.NoError(t, s.Close())
 	before, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -40,15 +40,12 @@ func sound(t *testing.T) (path string, file []byte, records []v1.RolloutRecord) 
 	require.NoError(t, err)
 	for n := range 40 {
 		id := fmt.Sprint("id", n)
-		commit(t, s, started(id, "shop", "web"), became(id, v1.StateFailed))
+		commit(t, &s.History, started(id, "shop", "web"), became(id, v1.StateFailed))
 	}
 	list, err := s.List(Filter{}, 0, "")
 	require.NoError(t, err)
-	var used int64
-	require.NoError(t, s.view(func(tx *bolt.Tx) error {
-		used = tx.Size()
-		return nil
-	}))
+	used, err := s.size()
+	require.NoError(t, err)
 	require.NoError(t, s.Close())
 	file, err = os.ReadFile(path)
 	require.NoError(t, err)
@@ -125,36 +122,39 @@ func TestDamageToTheLatestCommitShowsInTheHead(t *testing.T) {
 }
 
 func TestGapsOfOneOutageMergeAndALossIsNeverDropped(t *testing.T) {
-	s := opened(t, tempPath(t))
-	s.db.NoSync = true
-	minute := func(n int) *metav1.Time { return &metav1.Time{Time: minute(n)} }
-	state := func(gap v1.Gap) {
-		_, err := s.Append(Batch{Gap: &gap, Beyond: 500})
+	onBoth(t, func(t *testing.T, begin maker) {
+		s := begin(t)()
+		minute := func(n int) *metav1.Time { return &metav1.Time{Time: minute(n)} }
+		state := func(gap v1.Gap) {
+			_, err := s.Append(Batch{Gap: &gap, Beyond: 500})
+			require.NoError(t, err)
+		}
+		before, err := s.Head()
 		require.NoError(t, err)
-	}
-	before, err := s.Head()
-	require.NoError(t, err)
-	state(v1.Gap{Reason: v1.ReasonHistoryLost, To: *minute(1)})
-	after, err := s.Head()
-	require.NoError(t, err)
-	require.NotEqual(t, before.Epoch, after.Epoch)
-	_, err = s.Watch(t.Context(), Filter{}, 500)
-	require.ErrorIs(t, err, ErrExpired)
+		state(v1.Gap{Reason: v1.ReasonHistoryLost, To: *minute(1)})
+		after, err := s.Head()
+		require.NoError(t, err)
+		require.NotEqual(t, before.Epoch, after.Epoch)
+		_, err = s.Watch(t.Context(), Filter{}, 500)
+		require.ErrorIs(t, err, ErrExpired)
 
-	for n := range 2 * shownGaps {
-		state(v1.Gap{Reason: v1.ReasonUnobserved, From: minute(10 * n), To: *minute(10*n + 2)})
-		state(v1.Gap{Reason: v1.ReasonUnobserved, From: minute(10*n + 1), To: *minute(10*n + 3)})
-	}
-	gaps, err := s.Gaps()
-	require.NoError(t, err)
-	require.Len(t, gaps, shownGaps+1)
-	require.Equal(t, v1.ReasonHistoryLost, gaps[0].Reason)
-	require.Equal(t, v1.Gap{Reason: v1.ReasonUnobserved, From: minute(1990), To: *minute(1993)}, gaps[shownGaps])
+		for n := range 2 * shownGaps {
+			state(v1.Gap{Reason: v1.ReasonUnobserved, From: minute(10 * n), To: *minute(10*n + 2)})
+			state(v1.Gap{Reason: v1.ReasonUnobserved, From: minute(10*n + 1), To: *minute(10*n + 3)})
+		}
+		gaps, err := s.Gaps()
+		require.NoError(t, err)
+		require.Len(t, gaps, shownGaps+1)
+		require.Equal(t, v1.ReasonHistoryLost, gaps[0].Reason)
+		require.Equal(t, v1.Gap{Reason: v1.ReasonUnobserved, From: minute(1990), To: *minute(1993)}, gaps[shownGaps])
+	})
 }
 
 func TestTextThatIsNotUTF8IsNoDamage(t *testing.T) {
-	problem := &v1.Problem{Type: v1.ProblemProbe, Message: "\xff\xfe"}
-	s := opened(t, tempPath(t))
-	commit(t, s, started("a", "shop", "web"), Entry{Record: "a", Event: v1.Event{Type: v1.EventProblemAppeared, Problem: problem}})
-	require.NoError(t, s.Check())
+	onBoth(t, func(t *testing.T, begin maker) {
+		problem := &v1.Problem{Type: v1.ProblemProbe, Message: "\xff\xfe"}
+		s := begin(t)()
+		commit(t, s, started("a", "shop", "web"), Entry{Record: "a", Event: v1.Event{Type: v1.EventProblemAppeared, Problem: problem}})
+		require.NoError(t, s.Check())
+	})
 }

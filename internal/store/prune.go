@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 const (
@@ -32,7 +31,7 @@ type Retention struct {
 }
 
 // Prune implements [Store].
-func (s *Bolt) Prune(ctx context.Context, keep Retention) (pruned int, err error) {
+func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err error) {
 	kept := 0
 	pass := func(before time.Time) {
 		kept = 0
@@ -65,27 +64,25 @@ func (s *Bolt) Prune(ctx context.Context, keep Retention) (pruned int, err error
 	return pruned, err
 }
 
-// UsedBytes is the size of the file, less its free pages.
-func (s *Bolt) UsedBytes() (used int64) {
-	_ = s.db.View(func(tx *bolt.Tx) error { // a closed file uses nothing
-		stats := s.db.Stats()
-		used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(s.db.Info().PageSize)
+// UsedBytes is the size of the history, without room that will be used again. It is zero if it cannot be read.
+func (s *History) UsedBytes() (used int64) {
+	_ = s.view(func(tx kv.Tx) error { // every other read reports that
+		used = tx.UsedBytes()
 		return nil
 	})
 	return used
 }
 
 // startBeyond passes over the oldest few records and a share of all, and returns when the next one started, or zero if there is none.
-func (s *Bolt) startBeyond(few int, share float64) (started time.Time, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+func (s *History) startBeyond(few int, share float64) (started time.Time, err error) {
+	err = s.view(func(tx kv.Tx) error {
 		records := tx.Bucket(bucketRecords)
-		cursor, n := records.Cursor(), few+1+int(share*float64(records.Stats().KeyN))
-		k, value := cursor.First()
-		for ; k != nil && n > 0; n-- {
-			k, value = cursor.Next()
-		}
-		if k != nil {
-			started = timeIn(value)
+		n := few + 1 + int(share*float64(records.Count()))
+		for _, value := range records.Scan(kv.Range{}) {
+			if n--; n < 0 {
+				started = timeIn(value)
+				break
+			}
 		}
 		return nil
 	})
@@ -93,10 +90,13 @@ func (s *Bolt) startBeyond(few int, share float64) (started time.Time, err error
 }
 
 // findDue returns the next few records to prune, and the position to go on from, or zero. It counts the old ones that stay.
-func (s *Bolt) findDue(keep Retention, before time.Time, from uint64, kept *int) (due []*record, next uint64, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		cursor, young, read := tx.Bucket(bucketRecords).Cursor(), 0, 0
-		for k, value := cursor.Seek(key(from)); k != nil && positionOf(k) <= keep.AsOf && young < youngStreak; k, value = cursor.Next() {
+func (s *History) findDue(keep Retention, before time.Time, from uint64, kept *int) (due []*record, next uint64, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		young, read := 0, 0
+		for k, value := range tx.Bucket(bucketRecords).Scan(kv.Range{From: key(from)}) {
+			if positionOf(k) > keep.AsOf || young == youngStreak {
+				break
+			}
 			if young++; !timeIn(value).Before(before) {
 				continue
 			}
@@ -122,6 +122,7 @@ func (s *Bolt) findDue(keep Retention, before time.Time, from uint64, kept *int)
 // prune says in each namespace's own chain what goes, so that a tenant can tell that from tampering.
 func (w *writer) prune(due []*record, before time.Time) error {
 	prunings := map[string]*journal.Pruning{}
+	prefetchTimelines(w.tx, due...)
 	for _, found := range due {
 		r, err := readRecord(w.tx, found.start())
 		if err != nil {
@@ -154,6 +155,7 @@ func (w *writer) drop(pruning *journal.Pruning) error {
 		return err
 	}
 	entries := w.tx.Bucket(bucketJournal)
+	prefetchRecords(w.tx, slices.Values(pruning.Positions))
 	for _, position := range pruning.Positions {
 		if w.tx.Bucket(bucketRecords).Get(key(position)) != nil {
 			if err := w.dropRecord(position); err != nil {
@@ -164,12 +166,12 @@ func (w *writer) drop(pruning *journal.Pruning) error {
 		if err == nil && len(s.packed) == 0 {
 			continue
 		}
-		body, bad := s.body()
+		digest, bad := s.digest()
 		if err := entryError(position, errors.Join(err, bad)); err != nil {
 			return err
 		}
 		// Only a deletion has bbolt merge a page that has shrunk.
-		if err := errors.Join(entries.Delete(key(position)), w.putSlot(position, s.chain, journal.Digest(body), nil)); err != nil {
+		if err := errors.Join(entries.Delete(key(position)), w.putSlot(position, s.chain, digest, nil)); err != nil {
 			return err
 		}
 	}
@@ -193,8 +195,7 @@ func (w *writer) dropRecord(start uint64) error {
 	for _, position := range r.tallied() {
 		rows = append(rows, row{bucket: bucketTallies, key: key(position)})
 	}
-	cursor := w.tx.Bucket(bucketAliases).Cursor()
-	for k, _ := cursor.Seek(key(start)); k != nil && positionOf(k[:8]) == start; k, _ = cursor.Next() {
+	for k := range w.tx.Bucket(bucketAliases).Scan(kv.Range{Prefix: key(start)}) {
 		rows = append(rows, aliasRows(start, string(k[8:]))...)
 	}
 	for i := range rows {

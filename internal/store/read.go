@@ -12,17 +12,16 @@ import (
 	"slices"
 	"strconv"
 
-	bolt "go.etcd.io/bbolt"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // maxScan bounds the records that one page reads, and with it the length of a transaction.
 const maxScan = 5 * MaxPage
 
 // Get implements [Store].
-func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+func (s *History) Get(id string) (object *v1.RolloutRecord, err error) {
+	err = s.view(func(tx kv.Tx) error {
 		r, err := findRecord(tx, id)
 		if err == nil {
 			object, err = withTimeline(tx, r)
@@ -33,46 +32,65 @@ func (s *Bolt) Get(id string) (object *v1.RolloutRecord, err error) {
 }
 
 // List implements [Store].
-func (s *Bolt) List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error) {
+func (s *History) List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error) {
 	if limit <= 0 || limit > MaxPage {
 		limit = MaxPage
 	}
 	list := &v1.RolloutRecordList{Items: []v1.RolloutRecord{}}
-	err := s.view(func(tx *bolt.Tx) error {
+	err := s.view(func(tx kv.Tx) error {
 		at, err := parseToken(token, tx.Bucket(bucketJournal).Sequence())
 		if err != nil {
 			return err
 		}
 		list.ResourceVersion = strconv.FormatUint(at.version, 10)
 		if token == "" {
-			if list.Coverage, err = s.coverage(tx, filter); err != nil {
+			if list.Coverage, err = coverageOf(tx, filter); err != nil {
 				return err
 			}
 		}
-		scanned := 0
-		for c := range candidates(tx, filter, at.next) {
-			r, err := c.read(tx)
-			if err != nil {
-				return err
-			}
+		records, next, err := match(tx, filter, at.next, limit)
+		if err != nil {
+			return err
+		} else if next != 0 {
+			list.Continue = bookmark{next: next, version: at.version}.token()
+		}
+		if !filter.Brief {
+			prefetchTimelines(tx, records...)
+		}
+		list.Items = slices.Grow(list.Items, len(records))
+		for _, r := range records {
 			object := r.object()
-			matches := filter.matches(object)
-			if scanned++; (matches && len(list.Items) == limit) || scanned > maxScan {
-				list.Continue = bookmark{next: c.start, version: at.version}.token()
-				return nil
-			}
-			if matches && !filter.Brief {
-				if object, err = withTimeline(tx, r); err != nil {
+			if !filter.Brief {
+				if object.Status.Timeline, err = readTimeline(tx, r); err != nil {
 					return err
 				}
 			}
-			if matches {
-				list.Items = append(list.Items, *object)
-			}
+			list.Items = append(list.Items, *object)
 		}
 		return nil
 	})
 	return list, err
+}
+
+// match returns a page of records from a position downwards, and the position that the next starts at, or zero.
+func match(tx kv.Tx, filter Filter, from uint64, limit int) (records []*record, next uint64, err error) {
+	scanned := 0
+	for some := range batches(candidates(tx, filter, from), limit+1) {
+		prefetchCandidates(tx, some)
+		for _, c := range some {
+			r, err := c.read(tx)
+			if err != nil {
+				return nil, 0, err
+			}
+			matches := filter.matches(r.object())
+			if scanned++; (matches && len(records) == limit) || scanned > maxScan {
+				return records, c.start, nil
+			} else if matches {
+				records = append(records, r)
+			}
+		}
+	}
+	return records, 0, nil
 }
 
 // candidate is a record that may match.
@@ -82,7 +100,7 @@ type candidate struct {
 	running uint64
 }
 
-func (c candidate) read(tx *bolt.Tx) (*record, error) {
+func (c candidate) read(tx kv.Tx) (*record, error) {
 	r, err := readRecord(tx, c.start)
 	if err != nil || c.running == 0 {
 		return r, err
@@ -95,7 +113,7 @@ func (c candidate) read(tx *bolt.Tx) (*record, error) {
 }
 
 // candidates go from a position downwards, by the narrowest index.
-func candidates(tx *bolt.Tx, filter Filter, from uint64) iter.Seq[candidate] {
+func candidates(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 	if !filter.RunningAt.IsZero() {
 		return slices.Values(runningAt(tx, filter, from))
 	}
@@ -112,17 +130,14 @@ func candidates(tx *bolt.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 	} else if filter.Namespace != "" {
 		bucket, names = bucketByNamespace, []string{filter.Namespace}
 	}
+	// Rollouts from an outage are recorded late, so no start ends the search.
+	within := kv.Range{Prefix: prefix(names...), From: key(from, names...), Down: true, ValueFrom: key(moment(filter.Since))}
+	if !filter.Until.IsZero() {
+		within.ValueBelow = key(moment(filter.Until) + 1)
+	}
 	return func(yield func(candidate) bool) {
-		cursor, first, within := tx.Bucket(bucket).Cursor(), key(from, names...), prefix(names...)
-		k, value := cursor.Seek(first)
-		if k == nil {
-			k, value = cursor.Last()
-		} else if !bytes.Equal(k, first) {
-			k, value = cursor.Prev()
-		}
-		// Rollouts from an outage are recorded late, so no start ends the search.
-		for ; k != nil && bytes.HasPrefix(k, within); k, value = cursor.Prev() {
-			if filter.spans(timeIn(value)) && !yield(candidate{start: positionOf(k)}) {
+		for k := range tx.Bucket(bucket).Scan(within) {
+			if !yield(candidate{start: positionOf(k)}) {
 				return
 			}
 		}
@@ -130,21 +145,18 @@ func candidates(tx *bolt.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 }
 
 // runningAt goes through the spans that end after the moment, namespace by namespace.
-func runningAt(tx *bolt.Tx, filter Filter, from uint64) []candidate {
+func runningAt(tx kv.Tx, filter Filter, from uint64) []candidate {
 	var found []candidate
-	at, cursor := moment(filter.RunningAt), tx.Bucket(bucketRunning).Cursor()
-	for k, _ := cursor.Seek([]byte(filter.Namespace)); k != nil; {
-		name, _, _ := bytes.Cut(k, []byte{0})
-		namespace := cmp.Or(filter.Namespace, string(name))
-		within := prefix(namespace)
-		var value []byte
-		for k, value = cursor.Seek(key(at+1, namespace)); bytes.HasPrefix(k, within); k, value = cursor.Next() {
-			if binary.BigEndian.Uint64(value) <= at && positionOf(value) <= from {
+	after, spans := moment(filter.RunningAt)+1, tx.Bucket(bucketRunning)
+	namespaces := []string{filter.Namespace}
+	if filter.Namespace == "" {
+		namespaces = namespacesIn(spans)
+	}
+	for _, namespace := range namespaces {
+		for k, value := range spans.Scan(kv.Range{Prefix: prefix(namespace), From: key(after, namespace), ValueBelow: key(after)}) {
+			if positionOf(value) <= from {
 				found = append(found, candidate{start: positionOf(value), running: positionOf(k)})
 			}
-		}
-		if filter.Namespace != "" {
-			break
 		}
 	}
 	slices.SortFunc(found, func(a, b candidate) int {
@@ -154,7 +166,17 @@ func runningAt(tx *bolt.Tx, filter Filter, from uint64) []candidate {
 	return slices.CompactFunc(found, func(a, b candidate) bool { return a.start == b.start })
 }
 
-func findRecord(tx *bolt.Tx, id string) (*record, error) {
+// namespacesIn leaps from each namespace's first key to the next one's.
+func namespacesIn(bucket kv.Bucket) (namespaces []string) {
+	for k, _ := first(bucket, kv.Range{}); k != nil; {
+		name, _, _ := bytes.Cut(k, []byte{0})
+		namespaces = append(namespaces, string(name))
+		k, _ = first(bucket, kv.Range{From: slices.Concat(name, []byte{1})})
+	}
+	return namespaces
+}
+
+func findRecord(tx kv.Tx, id string) (*record, error) {
 	start := tx.Bucket(bucketIDs).Get([]byte(id))
 	if start == nil {
 		return nil, ErrNotFound
@@ -162,7 +184,7 @@ func findRecord(tx *bolt.Tx, id string) (*record, error) {
 	return readRecord(tx, positionOf(start))
 }
 
-func readRecord(tx *bolt.Tx, start uint64) (*record, error) {
+func readRecord(tx kv.Tx, start uint64) (*record, error) {
 	first, err := readEntry(tx, start)
 	if err != nil {
 		return nil, err
@@ -181,16 +203,24 @@ func readRecord(tx *bolt.Tx, start uint64) (*record, error) {
 	return r, nil
 }
 
-func withTimeline(tx *bolt.Tx, r *record) (*v1.RolloutRecord, error) {
-	object := r.object()
-	for _, position := range r.timeline() {
+func withTimeline(tx kv.Tx, r *record) (object *v1.RolloutRecord, err error) {
+	prefetchTimelines(tx, r)
+	object = r.object()
+	object.Status.Timeline, err = readTimeline(tx, r)
+	return object, err
+}
+
+func readTimeline(tx kv.Tx, r *record) ([]v1.Event, error) {
+	positions := r.timeline()
+	events := make([]v1.Event, len(positions))
+	for i, position := range positions {
 		entry, err := readEntry(tx, position)
 		if err != nil {
 			return nil, err
 		}
-		object.Status.Timeline = append(object.Status.Timeline, entry.Event)
+		events[i] = entry.Event
 	}
-	return object, nil
+	return events, nil
 }
 
 // bookmark is where a list goes on. Every page carries the first one's version, so a watch from it misses nothing.

@@ -5,7 +5,8 @@
 // stored whole or not at all; a final state never changes; and each commit
 // chains and signs its entries as package journal describes.
 //
-// Caveat: the file is locked, so only one process can have it open to write.
+// All of that is written once, as [History], over the interface of package kv.
+// [Bolt] keeps it in a file, and [Postgres] in a database that several processes share.
 package store
 
 import (
@@ -61,6 +62,7 @@ type Store interface {
 	// Follow returns the next few of the rollouts' entries after a position, and the position that it got to.
 	Follow(after uint64) (entries []Placed, reached uint64, err error)
 	// KeepCursors returns where each of some followers has got to. One that is new starts at the head, and all others are forgotten.
+	// If only saving that fails, the positions come with the error.
 	KeepCursors(names []string) (map[string]uint64, error)
 	// MoveCursor saves where one has got to.
 	MoveCursor(name string, position uint64) error
@@ -92,6 +94,8 @@ func (h Head) Empty() bool { return h.Position == firstPosition }
 
 // Batch is one commit.
 type Batch struct {
+	// ID, if set, makes it safe to append the batch again after an error, which a commit can survive. No other ID may come between.
+	ID      string
 	Entries []Entry
 	// Gap, if set, is stated. For a loss, Beyond is the last position that may have been shown to anyone.
 	Gap    *v1.Gap

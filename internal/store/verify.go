@@ -8,31 +8,30 @@ import (
 	"errors"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
 // VerifyFile reads all of a history that nothing writes to: bbolt's pages, every
 // chain and signature, and each record and index. What is wrong with it is a [journal.Fault].
 func VerifyFile(ctx context.Context, path string, v *journal.Verifier, progress func(percent int32)) error {
 	s := &Bolt{}
-	err := s.inspect(path, always, func(tx *bolt.Tx) error { return s.verify(ctx, tx, v, progress) })
+	err := s.inspect(path, always, func(tx kv.Tx) error { return verifyAll(ctx, tx, v, progress) })
 	return asFault(err)
 }
 
 // Check is [VerifyFile] for an open store, under any key.
-func (s *Bolt) Check() error { return s.view(s.check) }
+func (s *History) Check() error { return s.view(checkAll) }
 
-func (s *Bolt) check(tx *bolt.Tx) error {
-	if k, _ := tx.Bucket(bucketJournal).Cursor().First(); k == nil && tx.Bucket(bucketJournal).Sequence() == firstPosition {
+func checkAll(tx kv.Tx) error {
+	if k, _ := first(tx.Bucket(bucketJournal), kv.Range{}); k == nil && tx.Bucket(bucketJournal).Sequence() == firstPosition {
 		return checkFreelist(tx)
 	}
-	return s.verify(context.Background(), tx, &journal.Verifier{}, func(int32) {})
+	return verifyAll(context.Background(), tx, &journal.Verifier{}, func(int32) {})
 }
 
-func (s *Bolt) verify(ctx context.Context, tx *bolt.Tx, v *journal.Verifier, progress func(int32)) error {
+func verifyAll(ctx context.Context, tx kv.Tx, v *journal.Verifier, progress func(int32)) error {
 	e, noted := exporter{tx: tx, names: map[uint64]string{wholeChain: journal.Whole}}, notes{}
 	for from := uint64(1); from != 0; {
 		var err error
@@ -50,7 +49,7 @@ func (s *Bolt) verify(ctx context.Context, tx *bolt.Tx, v *journal.Verifier, pro
 	if err := v.Finish(); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkHeads(tx, v), noted.check(tx, s.created)); err != nil {
+	if err := cmp.Or(checkHeads(tx, v), noted.check(tx)); err != nil {
 		return err
 	}
 	for page := (&v1.RolloutJournal{Next: v1.FirstPage}); page.Next != ""; {
@@ -65,19 +64,20 @@ func (s *Bolt) verify(ctx context.Context, tx *bolt.Tx, v *journal.Verifier, pro
 }
 
 // checkHeads requires each namespace's own head to be where its entries end.
-func checkHeads(tx *bolt.Tx, v *journal.Verifier) error {
+func checkHeads(tx kv.Tx, v *journal.Verifier) error {
 	chains := 0
-	err := tx.Bucket(bucketChainNumbers).ForEach(func(name, number []byte) error {
+	for name, number := range tx.Bucket(bucketChainNumbers).Scan(kv.Range{}) {
 		head, err := readHead(tx, positionOf(number))
-		if chains++; err == nil && (head == nil || head.Chain != string(name) || head.Tip != v.Tip(head.Chain) || !head.Signed()) {
+		if chains++; err != nil {
+			return err
+		} else if head == nil || head.Chain != string(name) || head.Tip != v.Tip(head.Chain) || !head.Signed() {
 			return disagrees("the signed head of %s is not where its entries end", name)
 		}
-		return err
-	})
-	if err == nil && (chains != v.Chains() || tx.Bucket(bucketChains).Stats().KeyN != chains+1 || tx.Bucket(bucketJournal).Sequence() < v.End.Position) {
+	}
+	if chains != v.Chains() || tx.Bucket(bucketChains).Count() != chains+1 || tx.Bucket(bucketJournal).Sequence() < v.End.Position {
 		return disagrees("the chains are miscounted")
 	}
-	return err
+	return nil
 }
 
 // notes is what the journal's notes add up to.
@@ -106,36 +106,40 @@ func (n *notes) add(line *journal.Line) error {
 	return nil
 }
 
-func (n *notes) check(tx *bolt.Tx, created time.Time) error {
-	if before, err := prunedBefore(tx); err != nil || !before.Equal(n.prunedBefore) || !created.Equal(n.began) {
+func (n *notes) check(tx kv.Tx) error {
+	created, errCreated := createdIn(tx)
+	if before, err := prunedBefore(tx); cmp.Or(errCreated, err) != nil || !before.Equal(n.prunedBefore) || !created.Equal(n.began) {
 		return disagrees("the times at which it began and up to which it was pruned are not those in the journal")
 	}
-	cursor := tx.Bucket(bucketGaps).Cursor()
-	k, value := cursor.First()
-	for _, gap := range n.gaps {
-		if want, err := json.Marshal(gap); err != nil || !bytes.Equal(want, value) {
-			return disagrees("the index of gaps is wrong about the one that ended at %s", gap.To.UTC().Format(time.RFC3339))
+	unmet := n.gaps
+	for _, value := range tx.Bucket(bucketGaps).Scan(kv.Range{}) {
+		if len(unmet) == 0 {
+			return disagrees("the index of gaps has one that no entry states")
+		} else if want, err := json.Marshal(unmet[0]); err != nil || !bytes.Equal(want, value) {
+			break
 		}
-		k, value = cursor.Next()
+		unmet = unmet[1:]
 	}
-	if k != nil {
-		return disagrees("the index of gaps has one that no entry states")
+	if len(unmet) > 0 {
+		return disagrees("the index of gaps is wrong about the one that ended at %s", unmet[0].To.UTC().Format(time.RFC3339))
 	}
 	return nil
 }
 
-func checkStates(tx *bolt.Tx) error {
-	return tx.Bucket(bucketWorkloads).ForEach(func(uid, state []byte) error {
+func checkStates(tx kv.Tx) error {
+	for uid, state := range tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
 		if !json.Valid(state) {
 			return disagrees("the recorder's state of workload %q is not JSON", uid)
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
-func checkFreelist(tx *bolt.Tx) (first error) {
-	for err := range tx.Check() {
-		first = cmp.Or(first, disagrees("%v", err))
+func checkFreelist(tx kv.Tx) (found error) {
+	if file, is := tx.(boltTx); is {
+		for err := range file.Check() {
+			found = cmp.Or(found, disagrees("%v", err))
+		}
 	}
-	return first
+	return found
 }

@@ -3,25 +3,19 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
 
-	bolt "go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 
-const (
-	// maxReplay is how many entries back a watch of more than one record can resume.
-	maxReplay = 10_000
-	// watchBuffer is how far a receiver may fall behind before it is cut off, to resume by itself.
-	watchBuffer = 1024
-)
+// watchBuffer is how far a receiver may fall behind before it is cut off, to resume by itself.
+const watchBuffer = 1024
 
 type hub struct {
 	// commits is held from a commit until it is published, so that a new watcher sees each change once.
@@ -30,15 +24,19 @@ type hub struct {
 	mu       sync.Mutex
 	watchers map[*watcher]struct{}
 	changed  chan struct{}
+	// version is the one that changed was last closed for.
+	version uint64
 }
 
 type watcher struct {
 	filter Filter
 	events chan watch.Event
+	// seen is the version up to which it has been told.
+	seen uint64
 }
 
 // Changed implements [Store].
-func (s *Bolt) Changed() <-chan struct{} {
+func (s *History) Changed() <-chan struct{} {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	if s.hub.changed == nil {
@@ -48,18 +46,20 @@ func (s *Bolt) Changed() <-chan struct{} {
 }
 
 // Watch implements [Store].
-func (s *Bolt) Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error) {
+func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error) {
 	s.hub.commits.RLock()
 	defer s.hub.commits.RUnlock()
 	var missed []watch.Event
-	err := s.view(func(tx *bolt.Tx) (err error) {
+	var seen uint64
+	err := s.view(func(tx kv.Tx) (err error) {
+		seen = tx.Bucket(bucketJournal).Sequence()
 		missed, err = replay(tx, filter, since)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{filter: filter, events: make(chan watch.Event, len(missed)+watchBuffer)}
+	w := &watcher{filter: filter, events: make(chan watch.Event, len(missed)+watchBuffer), seen: seen}
 	for _, event := range missed {
 		w.events <- event
 	}
@@ -85,116 +85,34 @@ func (h *hub) drop(w *watcher) {
 	}
 }
 
-// replay sends each record that has changed since a version once, as it is now.
-func replay(tx *bolt.Tx, filter Filter, since uint64) ([]watch.Event, error) {
-	ids, err := changedSince(tx, filter, since)
-	if err != nil {
-		return nil, err
+// send cuts off a receiver that has fallen behind.
+func (h *hub) send(w *watcher, event watch.Event) {
+	if _, open := h.watchers[w]; open && len(w.events) < cap(w.events) {
+		w.events <- event
+	} else {
+		h.drop(w)
 	}
-	var records []*record
-	for _, id := range ids {
-		if r, err := findRecord(tx, id); err == nil && r.Version > since {
-			records = append(records, r)
-		} else if err != nil && !errors.Is(err, ErrNotFound) {
-			return nil, err
-		}
-	}
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.Version, b.Version) })
-
-	var events []watch.Event
-	for _, r := range records {
-		if !filter.couldMatch(r.object()) {
-			continue
-		}
-		object, err := withTimeline(tx, r)
-		if err != nil {
-			return nil, err
-		}
-		before, err := stateAt(tx, r, since)
-		if err != nil {
-			return nil, err
-		}
-		if kind := filter.eventFor(object, before); kind != "" {
-			events = append(events, watch.Event{Type: kind, Object: object})
-		}
-	}
-	return events, nil
 }
 
-func changedSince(tx *bolt.Tx, filter Filter, since uint64) ([]string, error) {
-	latest := tx.Bucket(bucketJournal).Sequence()
-	if since > latest {
-		return nil, ErrExpired
+func (h *hub) wake(version uint64) {
+	if h.version = version; h.changed != nil {
+		close(h.changed)
+		h.changed = nil
 	}
-	if id, ok := filter.Exactly("metadata.name"); ok {
-		return []string{id}, nil
-	}
-	if latest-since > maxReplay {
-		return nil, ErrExpired
-	}
-	ids := map[string]bool{}
-	for position := range positions(tx, since+1) {
-		body, err := readBody(tx, position)
-		if errors.Is(err, errPruned) {
-			return nil, ErrExpired
-		}
-		var entry struct {
-			Record string
-			Pruned *journal.Pruning
-		}
-		if err := cmp.Or(err, json.Unmarshal(body, &entry)); err != nil {
-			return nil, err
-		} else if entry.Pruned != nil {
-			return nil, ErrExpired // what it removed can no longer be named
-		}
-		ids[entry.Record] = true
-	}
-	return slices.Collect(maps.Keys(ids)), nil
 }
 
-// stateAt returns a record's state at a version, or none if it had not started.
-func stateAt(tx *bolt.Tx, r *record, version uint64) (v1.State, error) {
-	for _, position := range slices.Backward(r.timeline()) {
-		if position > version {
-			continue
-		}
-		entry, err := readEntry(tx, position)
-		if err != nil {
-			return "", err
-		}
-		if entry.Event.State != "" {
-			return entry.Event.State, nil
-		}
-	}
-	return "", nil
-}
-
-// couldMatch reports whether a record matches now, or did while it was open.
-func (f Filter) couldMatch(r *v1.RolloutRecord) bool {
-	return f.matches(r) || f.matchesIn(r, v1.StateProgressing) || f.matchesIn(r, v1.StateHeld)
-}
-
-// eventFor follows Kubernetes: a record that leaves a selection is Deleted from it.
-func (f Filter) eventFor(r *v1.RolloutRecord, before v1.State) watch.EventType {
-	switch did, does := before != "" && f.matchesIn(r, before), f.matches(r); {
-	case did && does:
-		return watch.Modified
-	case does:
-		return watch.Added
-	case did:
-		return watch.Deleted
-	}
-	return ""
-}
-
-func (s *Bolt) publish(changes map[string]*change) {
+// publish tells of this process's own commit. A watcher that has yet to hear of an earlier one is left to catchUp.
+func (s *History) publish(changes map[string]*change, from, to uint64) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	if s.hub.changed != nil {
-		close(s.hub.changed)
-		s.hub.changed = nil
+	s.hub.wake(to)
+	var current []*watcher
+	for w := range s.hub.watchers {
+		if w.seen == from {
+			w.seen, current = to, append(current, w)
+		}
 	}
-	if len(s.hub.watchers) == 0 {
+	if len(current) == 0 {
 		return
 	}
 	byVersion := func(a, b *change) int { return cmp.Compare(a.record.Version, b.record.Version) }
@@ -204,18 +122,54 @@ func (s *Bolt) publish(changes map[string]*change) {
 		if c.pruned {
 			whole = func() (*v1.RolloutRecord, error) { return summary, nil }
 		}
-		for w := range s.hub.watchers {
+		for _, w := range current {
 			kind := w.filter.eventFor(summary, c.before)
 			if kind == "" {
 				continue
 			} else if c.pruned {
 				kind = watch.Deleted
 			}
-			if object, err := whole(); err == nil && len(w.events) < cap(w.events) {
-				w.events <- watch.Event{Type: kind, Object: object}
+			if object, err := whole(); err == nil {
+				s.hub.send(w, watch.Event{Type: kind, Object: object})
 			} else {
 				s.hub.drop(w)
 			}
 		}
 	}
+}
+
+// catchUp tells of commits that were not published: another process's, or one whose reply was lost. It must not run twice at once.
+func (s *History) catchUp() error {
+	s.hub.commits.RLock()
+	defer s.hub.commits.RUnlock()
+	s.hub.mu.Lock()
+	watchers := slices.Collect(maps.Keys(s.hub.watchers))
+	s.hub.mu.Unlock()
+
+	var version uint64
+	var missed map[*watcher][]watch.Event
+	err := s.view(func(tx kv.Tx) (err error) {
+		version = tx.Bucket(bucketJournal).Sequence()
+		watchers = slices.DeleteFunc(watchers, func(w *watcher) bool { return w.seen == version })
+		missed, err = replayEach(tx, watchers)
+		return err
+	})
+	expired := errors.Is(err, ErrExpired)
+	if err != nil && !expired {
+		return err
+	}
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	if version != s.hub.version {
+		s.hub.wake(version)
+	}
+	for _, w := range watchers {
+		if w.seen = version; expired {
+			s.hub.drop(w) // its receiver finds out by itself what has become of its records
+		}
+		for _, event := range missed[w] {
+			s.hub.send(w, event)
+		}
+	}
+	return nil
 }

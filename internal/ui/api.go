@@ -51,10 +51,11 @@ type session struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Live      bool   `json:"live"`
+	Database  bool   `json:"database"`
 }
 
 func (c Config) session(*http.Request) (session, error) {
-	return session{Name: c.Name, Namespace: c.Namespace, Live: c.File == ""}, nil
+	return session{Name: c.Name, Namespace: c.Namespace, Live: !c.Offline, Database: c.Database}, nil
 }
 
 func selection(parameters url.Values) (namespace string, options metav1.ListOptions, err error) {
@@ -73,6 +74,7 @@ func selection(parameters url.Values) (namespace string, options metav1.ListOpti
 // brief is what the timeline needs of a record.
 type brief struct {
 	ID        string            `json:"id"`
+	Cluster   string            `json:"cluster,omitempty"`
 	Namespace string            `json:"namespace"`
 	Kind      string            `json:"kind"`
 	Name      string            `json:"name"`
@@ -90,7 +92,7 @@ func briefOf(r *v1.RolloutRecord) *brief {
 		return nil
 	}
 	return &brief{
-		ID: r.Name, Namespace: r.Namespace, Kind: r.Spec.Workload.Kind, Name: r.Spec.Workload.Name, Cause: r.Spec.Cause, State: r.Status.State,
+		ID: r.Name, Cluster: r.Spec.Cluster, Namespace: r.Namespace, Kind: r.Spec.Workload.Kind, Name: r.Spec.Workload.Name, Cause: r.Spec.Cause, State: r.Status.State,
 		Actor: cmp.Or(r.Spec.Actor, &v1.Actor{}).Username, Images: r.Spec.Images, Started: r.Spec.StartedAt, Finished: r.Status.FinishedAt, Running: r.Status.Running,
 	}
 }

@@ -82,7 +82,7 @@ func (a *audit) inGap(generation int64) bool {
 }
 
 // blind lists the faults that can keep a write from the recorder.
-var blind = []target{recorder, apiServer, watches, clocks, history}
+var blind = []target{recorder, database, apiServer, watches, clocks, history}
 
 // checkWrite requires a committed write to have one record, or to lie in a gap that is stated and could not be helped.
 func (a *audit) checkWrite(generation int64) {

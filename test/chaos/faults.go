@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -29,6 +27,7 @@ const (
 	watches
 	clocks
 	readers
+	database
 	// history is struck alone, since noticing its loss takes the Lease to be current.
 	history
 )
@@ -40,30 +39,19 @@ type fault struct {
 	inject func(ctx context.Context, r *round, dice *rand.Rand) error
 }
 
+// faults strike whichever store there is.
 var faults = []fault{
 	{"recorder killed", recorder, func(ctx context.Context, r *round, dice *rand.Rand) error {
-		return whileDown(func() error { return sleep(ctx, between(dice, 0, 3*time.Second)) }, r.Recorder.Process)
+		return whileDown(func() error { return sleep(ctx, between(dice, 0, 3*time.Second)) }, r.leader.Process)
 	}},
 	{"recorder down past the deadline, under quick pushes", recorder, func(ctx context.Context, r *round, dice *rand.Rand) error {
 		return whileDown(func() error {
 			r.burst(ctx, dice)
 			return sleep(ctx, deadline+time.Second)
-		}, r.Recorder.Process)
+		}, r.recorders()...)
 	}},
 	{"recorder frozen", recorder, func(ctx context.Context, r *round, dice *rand.Rand) error {
-		return errors.Join(r.Recorder.Signal(syscall.SIGSTOP), sleep(ctx, between(dice, time.Second, 2*deadline)), r.Recorder.Signal(syscall.SIGCONT))
-	}},
-	{"disk full", recorder, func(ctx context.Context, r *round, dice *rand.Rand) error {
-		return errors.Join(r.Recorder.FillDisk(true), sleep(ctx, between(dice, time.Second, 2*deadline)), r.Recorder.FillDisk(false))
-	}},
-	{"file truncated, and put back", recorder, func(ctx context.Context, r *round, dice *rand.Rand) error {
-		return whileDown(func() error {
-			whole, err := os.ReadFile(r.DB)
-			return cmp.Or(err, os.Truncate(r.DB, dice.Int64N(20<<10)), r.refused(ctx, "left untouched"), os.WriteFile(r.DB, whole, 0o600))
-		}, r.Recorder.Process)
-	}},
-	{"second recorder", recorder, func(ctx context.Context, r *round, _ *rand.Rand) error {
-		return r.refused(ctx, "only one recorder can run")
+		return errors.Join(r.leader.Signal(syscall.SIGSTOP), sleep(ctx, between(dice, time.Second, 2*deadline)), r.leader.Signal(syscall.SIGCONT))
 	}},
 	{"one webhook replica killed", webhook, func(ctx context.Context, r *round, dice *rand.Rand) error {
 		return whileDown(func() error { return sleep(ctx, between(dice, 0, 3*time.Second)) }, r.Replicas[dice.IntN(2)].Process)
@@ -92,20 +80,34 @@ var faults = []fault{
 	{"clock jumps an hour ahead", clocks, func(ctx context.Context, r *round, dice *rand.Rand) error { return r.jump(ctx, dice, time.Hour) }},
 	{"clock jumps an hour back", clocks, func(ctx context.Context, r *round, dice *rand.Rand) error { return r.jump(ctx, dice, -time.Hour) }},
 	{"readers stall", readers, func(ctx context.Context, r *round, _ *rand.Rand) error { return r.stall(ctx) }},
-	{"volume lost", history, func(_ context.Context, r *round, _ *rand.Rand) error {
-		return whileDown(func() error { return os.Remove(r.DB) }, r.Recorder.Process)
-	}},
-	{"older copy restored", history, func(ctx context.Context, r *round, _ *rand.Rand) error { return r.restoreOlderCopy(ctx) }},
 }
 
 // deal returns the faults in the order of a seed.
-func deal(seed uint64, n int) (dealt []fault) {
+func deal(kinds []fault, seed uint64, n int) (dealt []fault) {
 	for dice := rand.New(rand.NewPCG(seed, 0)); len(dealt) < n; {
-		for _, i := range dice.Perm(len(faults)) {
-			dealt = append(dealt, faults[i])
+		for _, i := range dice.Perm(len(kinds)) {
+			dealt = append(dealt, kinds[i])
 		}
 	}
 	return dealt[:n]
+}
+
+// awaitProgress returns once a copy of the history from before the call is sure to be behind the Lease.
+func (r *round) awaitProgress(ctx context.Context) error {
+	// The Lease trails the history, so that takes its third change.
+	var positions []int
+	return until(ctx, "the history to move on", func() (bool, error) {
+		position, err := r.LeasePosition(ctx)
+		positions = slices.Compact(append(positions, position))
+		return len(positions) > 3, err
+	})
+}
+
+func (w *world) recorders() (all []*controlplane.Process) {
+	for _, server := range w.Recorders {
+		all = append(all, server.Process)
+	}
+	return all
 }
 
 func whileDown(meanwhile func() error, processes ...*controlplane.Process) error {
@@ -117,13 +119,6 @@ func whileDown(meanwhile func() error, processes ...*controlplane.Process) error
 		errs = append(errs, p.Start())
 	}
 	return errors.Join(errs...)
-}
-
-func (w *world) refused(ctx context.Context, want string) error {
-	if said, err := w.Recorder.Refusal(ctx); err != nil || !strings.Contains(said, want) {
-		w.report.violate(soundServers, "a recorder did not refuse with %q: %s%v", want, said, err)
-	}
-	return ctx.Err()
 }
 
 // jump moves the recorder's clock, and half of the time the webhook's too. They hear of it when their watches reopen.
@@ -156,26 +151,6 @@ func (r *round) stall(ctx context.Context) error {
 		}
 	}
 	return sleep(ctx, 3*time.Second)
-}
-
-func (r *round) restoreOlderCopy(ctx context.Context) error {
-	var older []byte
-	if err := cmp.Or(whileDown(func() (err error) {
-		older, err = os.ReadFile(r.DB)
-		return err
-	}, r.Recorder.Process), r.Await(ctx)); err != nil {
-		return err
-	}
-	// The Lease trails the history, so only its third change is sure to be of a later position than the copy's.
-	var positions []int
-	if err := until(ctx, "the history to move on", func() (bool, error) {
-		position, err := r.LeasePosition(ctx)
-		positions = slices.Compact(append(positions, position))
-		return len(positions) > 3, err
-	}); err != nil {
-		return err
-	}
-	return whileDown(func() error { return os.WriteFile(r.DB, older, 0o600) }, r.Recorder.Process)
 }
 
 func between(dice *rand.Rand, least, most time.Duration) time.Duration {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -24,14 +25,15 @@ const faultsPerRound = 10
 type options struct {
 	seed           uint64
 	pushes, faults int
-	plant          string
+	plant, store   string
 }
 
 func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "picks each writer's actions and the order of the faults")
 	flag.IntVar(&o.pushes, "pushes", 200, "how many new templates to push, at least")
-	flag.IntVar(&o.faults, "faults", len(faults), "how many faults to inject; each kind comes once before any comes again")
+	flag.IntVar(&o.faults, "faults", 0, "how many faults to inject; each kind comes once before any comes again (default: each once)")
+	flag.StringVar(&o.store, "store", "bbolt", "where the history is: bbolt, or postgres with two recorders")
 	flag.StringVar(&o.plant, "plant", "", "build the server with this bug in it, and require the check to find it: "+plantNames())
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
@@ -46,6 +48,11 @@ func main() {
 }
 
 func (o options) run(ctx context.Context) error {
+	own, known := map[string][]fault{"bbolt": fileFaults, "postgres": databaseFaults}[o.store]
+	if !known {
+		return errors.New("-store takes bbolt or postgres")
+	}
+	kinds := slices.Concat(faults, own)
 	set, err := programs.Find(ctx, os.Stderr)
 	if err != nil {
 		return err
@@ -57,13 +64,13 @@ func (o options) run(ctx context.Context) error {
 	if err := build(ctx, set.Root, dir, o.plant); err != nil {
 		return err
 	}
-	w, err := newWorld(ctx, set, dir)
+	w, err := newWorld(ctx, set, dir, o.store == "postgres")
 	if err != nil {
 		return err
 	}
 	defer w.stop()
 
-	began, schedule := time.Now(), deal(o.seed, o.faults)
+	began, schedule := time.Now(), deal(kinds, o.seed, cmp.Or(o.faults, len(kinds)))
 	rounds := slices.Collect(slices.Chunk(schedule, faultsPerRound))
 	for n, faults := range rounds {
 		r := newRound(w, o.seed, n)
@@ -75,7 +82,7 @@ func (o options) run(ctx context.Context) error {
 			break
 		}
 	}
-	w.stop()
+	w.cluster.Stop()
 	w.checkRemains()
 	w.report.print()
 

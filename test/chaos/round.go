@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 )
 
 const (
@@ -29,7 +30,9 @@ type round struct {
 	namespace string
 	seed      uint64
 	slots     []*slot
-	pushed    atomic.Int64
+	// leader is the recorder that led when the present faults began.
+	leader controlplane.Server
+	pushed atomic.Int64
 	// numbers makes images, lives and writes unique.
 	numbers atomic.Int64
 	waiting sync.WaitGroup
@@ -95,7 +98,11 @@ func (r *round) strikeAll(ctx context.Context, faults []fault) error {
 		return err
 	}
 	for len(faults) > 0 {
-		if err := sleep(ctx, between(dice, 0, time.Second)); err != nil {
+		err := sleep(ctx, between(dice, 0, time.Second))
+		if err == nil {
+			r.leader, err = r.Leader(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		n := 1

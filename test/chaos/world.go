@@ -7,20 +7,24 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
+	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/programs"
 )
 
-// world is a control plane with two webhook replicas and a recorder, and all that is known of it.
+// world is a control plane with two webhook replicas and its recorders, and all that is known of it.
 type world struct {
 	cluster *controlplane.Cluster
 	*controlplane.Installation
 	webhookLink, recorderLink *link
-	cli                       string
-	records                   *query.Client
+	// These two are nil with a file.
+	database     *pgtest.Server
+	databaseLink *pgtest.Link
+	cli          string
+	records      *query.Client
 
 	account *account
 	told    *told
@@ -29,21 +33,24 @@ type world struct {
 	struck strikes
 }
 
-func newWorld(ctx context.Context, set programs.Set, dir string) (w *world, err error) {
+func newWorld(ctx context.Context, set programs.Set, dir string, withPostgres bool) (w *world, err error) {
 	w = &world{cli: filepath.Join(dir, "rollstamp"), report: &report{counts: map[string]int{}}}
 	w.told = &told{world: w, verdicts: map[string]telling{}}
 	if w.cluster, err = controlplane.Start(ctx, set, dir); err != nil {
 		return nil, err
 	}
-	var errs [4]error
+	var errs [5]error
+	wiring := controlplane.Wiring{Replicas: 2, Cluster: clusterName}
+	if withPostgres {
+		wiring.Postgres, errs[4] = w.startDatabase(ctx)
+	}
 	w.webhookLink, errs[0] = newLink(w.cluster)
 	w.recorderLink, errs[1] = newLink(w.cluster)
 	w.records, errs[2] = query.NewClient(w.cluster.Config)
 	w.account, errs[3] = follow(ctx, w.cluster.Etcd)
 	if err = errors.Join(errs[:]...); err == nil {
-		w.Installation, err = w.cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), controlplane.Wiring{
-			Replicas: 2, ForWebhook: w.webhookLink.URL, ForRecorder: w.recorderLink.URL,
-		})
+		wiring.ForWebhook, wiring.ForRecorder = w.webhookLink.URL, w.recorderLink.URL
+		w.Installation, err = w.cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), wiring)
 	}
 	if err != nil {
 		w.stop()
@@ -52,13 +59,17 @@ func newWorld(ctx context.Context, set programs.Set, dir string) (w *world, err 
 	return w, nil
 }
 
-func (w *world) stop() { w.cluster.Stop() }
+func (w *world) stop() {
+	if w.cluster.Stop(); w.database != nil {
+		w.database.Stop()
+	}
+}
 
-var badSign = regexp.MustCompile(`panic|refused an entry|Skipping an object|Cannot decide a review`)
+var badSign = regexp.MustCompile(`panic|refused an entry|Skipping an object|Cannot decide a review|` + pgtest.Password)
 
 // checkRemains reads what the stopped servers left behind.
 func (w *world) checkRemains() {
-	for _, server := range append(w.Replicas, w.Recorder) {
+	for _, server := range slices.Concat(w.Replicas, w.Recorders) {
 		log, err := os.ReadFile(server.Log)
 		if err != nil {
 			w.report.violate(soundServers, "%v", err)
@@ -69,11 +80,11 @@ func (w *world) checkRemains() {
 			}
 		}
 	}
-	history, err := store.Open(w.DB)
-	if err == nil {
-		err = errors.Join(history.Check(), history.Close())
+	check := w.checkFile
+	if w.database != nil {
+		check = w.checkDatabase
 	}
-	if err != nil {
+	if err := check(); err != nil {
 		w.report.violate(soundServers, "%v", err)
 	}
 }

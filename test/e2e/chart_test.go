@@ -56,9 +56,10 @@ func testChart(t *testing.T, cluster harness.Real) {
 
 	steps := []step{{"installs", release.install}, {"upgrades under writes", release.upgrade}, {"uninstalls and comes back", release.reinstall},
 		{"goes on from a backup on a new install", release.restore}, {"prunes", release.prune}}
-	// These two run programs beside the cluster, which only the one-node cluster lets them reach.
+	// The others run programs beside the cluster, which only the one-node cluster lets them reach.
 	if os.Getenv("E2E_CERT_MANAGER") != "" {
-		steps = []step{steps[0], steps[1], {"runs with cert-manager on the node's network", release.withCertManager}, steps[2], steps[3], steps[4], {"notifies", release.notify}, {"alerts", release.alert}}
+		steps = []step{steps[0], steps[1], {"runs with cert-manager on the node's network", release.withCertManager}, steps[2], steps[3], steps[4],
+			{"moves to PostgreSQL and back", release.withPostgres}, {"notifies", release.notify}, {"alerts", release.alert}}
 	}
 	for _, step := range steps {
 		require.True(t, t.Run("the chart "+step.name, func(t *testing.T) {

@@ -35,11 +35,8 @@ func (r release) restore() {
 	r.savePublicKey(newKey)
 	whole, err := os.ReadFile(backup)
 	require.NoError(r, err)
-	stage := func(file []byte) harness.Result {
-		return r.Run(string(file), r.Env.Kubectl, "exec", "-i", "rollstamp-recorder-0", "--", "/rollstamp-server", "restore")
-	}
-	require.Contains(r, stage(whole[:len(whole)/2]).Stderr, "nothing was changed")
-	r.Must(stage(whole))
+	require.Contains(r, r.stage(whole[:len(whole)/2]).Stderr, "nothing was changed")
+	r.Must(r.stage(whole))
 	r.Kubectl("delete", "pod", "rollstamp-recorder-0")
 	r.Eventually("the restored history", func() bool { return r.tenant.Rollstamp("status", r.first.Name).Code == 0 })
 
@@ -48,6 +45,10 @@ func (r release) restore() {
 	require.NotNil(r, r.tenant.Roll(harness.App{Image: r.Image(6)}).Spec.Actor)
 	require.Contains(r, r.Must(r.Rollstamp("verify", "-A", "--key", oldKey, "--key", newKey, "--checkpoint", checkpoint)), "It goes on from your checkpoint")
 	require.Equal(r, 10, r.Rollstamp("verify", "-A", "--key", newKey).Code)
+}
+
+func (r release) stage(backup []byte) harness.Result {
+	return r.Run(string(backup), r.Env.Kubectl, "exec", "-i", "rollstamp-recorder-0", "--", "/rollstamp-server", "restore")
 }
 
 func (r release) prune() {

@@ -13,12 +13,15 @@ import (
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
+func (r release) nodeAddress() string {
+	return r.Kubectl("get", "nodes", "-o", `jsonpath={.items[0].status.addresses[?(@.type=="InternalIP")].address}`)
+}
+
 // notify has the chart's recorder send to a receiver on the node.
 func (r release) notify() {
 	ids := make(chan string, 16)
 	receiver := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { ids <- r.Header.Get("Webhook-Id") }))
-	node := r.Kubectl("get", "nodes", "-o", `jsonpath={.items[0].status.addresses[?(@.type=="InternalIP")].address}`)
-	listener, err := new(net.ListenConfig).Listen(r.Context(), "tcp", net.JoinHostPort(node, "0"))
+	listener, err := new(net.ListenConfig).Listen(r.Context(), "tcp", net.JoinHostPort(r.nodeAddress(), "0"))
 	require.NoError(r, err)
 	require.NoError(r, receiver.Listener.Close())
 	receiver.Listener = listener

@@ -19,6 +19,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/test/internal/cases"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
@@ -107,12 +108,21 @@ func prepareBeforeInstall(ctx context.Context) error {
 
 // checkServers looks for what no single test would notice.
 func checkServers() error {
-	for _, path := range []string{installation.Webhook.Log, installation.Recorder.Log} {
+	history, err := store.Open(installation.DB)
+	if err != nil {
+		return err
+	}
+	return errors.Join(checkLogs(installation), history.Check(), history.Close())
+}
+
+func checkLogs(in *controlplane.Installation) error {
+	for _, server := range slices.Concat(in.Replicas, in.Recorders) {
+		path := server.Log
 		log, err := os.ReadFile(path)
 		if err != nil {
 			return err
 		}
-		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "Cannot decide a review"} {
+		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "Cannot decide a review", pgtest.Password} {
 			if bytes.Contains(log, []byte(sign)) {
 				return fmt.Errorf("%s says %q", path, sign)
 			}
@@ -123,11 +133,7 @@ func checkServers() error {
 			}
 		}
 	}
-	history, err := store.Open(installation.DB)
-	if err != nil {
-		return err
-	}
-	return errors.Join(history.Check(), history.Close())
+	return nil
 }
 
 func parallel(t *testing.T) *harness.Space {

@@ -54,6 +54,15 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}-history]
     verbs: [get, create, patch]
+  {{- if .Values.recorder.postgres.secret }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}-leader]
+    verbs: [get, update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,14 +1,18 @@
 {{- $name := include "rollstamp.name" . -}}
+{{- $postgres := .Values.recorder.postgres -}}
+{{- if and $postgres.migrate (not $postgres.secret) }}{{ fail "recorder.postgres.migrate needs recorder.postgres.secret" }}{{ end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  name: {{ $name }}-recorder
+  {{- /* A StatefulSet cannot drop its claim template, so the one without has another name. */}}
+  name: {{ $name }}-recorder{{ if $postgres.secret }}-pg{{ end }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "rollstamp.labels" . | nindent 4 }}
     app.kubernetes.io/component: recorder
 spec:
-  replicas: 1
+  {{- /* Only one pod can have the volume that is being migrated. */}}
+  replicas: {{ if and $postgres.secret (not $postgres.migrate) }}{{ $postgres.replicas | int }}{{ else }}1{{ end }}
   serviceName: {{ $name }}-recorder
   # Lets an upgrade replace a pod that never became ready.
   podManagementPolicy: Parallel
@@ -28,6 +32,16 @@ spec:
     spec:
       serviceAccountName: {{ $name }}-recorder
       {{- include "rollstamp.pod" (list . .Values.recorder) | nindent 6 }}
+      {{- if $postgres.secret }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "rollstamp.selector" . | nindent 14 }}
+              app.kubernetes.io/component: recorder
+      {{- end }}
       containers:
         - name: recorder
           {{- include "rollstamp.container" (list . .Values.recorder) | nindent 10 }}
@@ -44,6 +58,16 @@ spec:
             {{- with .Values.recorder.retention.size }}
             - --retention-size={{ . }}
             {{- end }}
+          {{- if $postgres.secret }}
+            - --postgres-url-file=/etc/rollstamp/postgres/{{ $postgres.key }}
+            - --cluster-name={{ $postgres.cluster }}
+            - --advertise=$(POD_IP)
+            {{- if $postgres.migrate }}
+            - --migrate-from=/data/rollstamp.db
+            {{- end }}
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+          {{- end }}
           ports:
             - {name: https, containerPort: 10250}
             - {name: metrics, containerPort: 8081}
@@ -59,20 +83,48 @@ spec:
             httpGet: {path: /livez, port: metrics}
             timeoutSeconds: 5
           volumeMounts:
+            {{- if or $postgres.migrate (not $postgres.secret) }}
             - {name: data, mountPath: /data}
-      {{- with .Values.notifications.sinks }}
-            {{- range . }}
+            {{- end }}
+            {{- if $postgres.secret }}
+            - {name: postgres, mountPath: /etc/rollstamp/postgres, readOnly: true}
+            {{- end }}
+            {{- range .Values.notifications.sinks }}
             - {name: sink-{{ .name }}, mountPath: /etc/rollstamp/sinks/{{ .name }}, readOnly: true}
             {{- end }}
-      # A missing Secret holds up its sink, and not the recorder.
+      {{- if or $postgres.secret .Values.notifications.sinks }}
       volumes:
+        {{- if $postgres.secret }}
+        - {name: postgres, secret: {secretName: {{ $postgres.secret | quote }}}}
+        {{- end }}
+        {{- if $postgres.migrate }}
+        - {name: data, persistentVolumeClaim: {claimName: data-{{ $name }}-recorder-0}}
+        {{- end }}
+        {{- /* A missing Secret holds up its sink, and not the recorder. */}}
         {{- $names := dict "events" true }}
-        {{- range . }}
+        {{- range .Values.notifications.sinks }}
         {{- if hasKey $names .name }}{{ fail (printf "each of notifications.sinks needs a name of its own, and %q is taken" .name) }}{{ end }}
         {{- $_ := set $names .name true }}
         - {name: sink-{{ .name }}, secret: {secretName: {{ .secret | quote }}, optional: true}}
         {{- end }}
       {{- end }}
+{{- if $postgres.secret }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}-recorder
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "rollstamp.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "rollstamp.selector" . | nindent 6 }}
+      app.kubernetes.io/component: recorder
+{{- else }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim
@@ -86,6 +138,7 @@ spec:
         resources:
           requests:
             storage: {{ .Values.recorder.storage.size | quote }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -14,6 +14,7 @@ import (
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	return map[string]common.OpenAPIDefinition{
 		v1.Actor{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Actor(ref),
+		v1.ClusterCoverage{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_ClusterCoverage(ref),
 		v1.Coverage{}.OpenAPIModelName():            schema_rollstamp_rollstamp_api_v1_Coverage(ref),
 		v1.Event{}.OpenAPIModelName():               schema_rollstamp_rollstamp_api_v1_Event(ref),
 		v1.Gap{}.OpenAPIModelName():                 schema_rollstamp_rollstamp_api_v1_Gap(ref),
@@ -93,6 +94,56 @@ func schema_rollstamp_rollstamp_api_v1_Actor(ref common.ReferenceCallback) commo
 	}
 }
 
+func schema_rollstamp_rollstamp_api_v1_ClusterCoverage(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ClusterCoverage is one cluster's part of a [Coverage].",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name is the one under which its history is kept.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"began": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Began is when that began.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"latest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Latest is when it was last known to be up to date.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+					"current": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Current is true if that was a moment ago.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"prunedBefore": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PrunedBefore is the time before which retention has removed rollouts.",
+							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.Time"),
+						},
+					},
+				},
+				Required: []string{"name", "began", "latest", "current"},
+			},
+		},
+		Dependencies: []string{
+			"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+	}
+}
+
 func schema_rollstamp_rollstamp_api_v1_Coverage(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -136,12 +187,30 @@ func schema_rollstamp_rollstamp_api_v1_Coverage(ref common.ReferenceCallback) co
 							},
 						},
 					},
+					"clusters": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Clusters are set when the CLI reads PostgreSQL itself. The times above are then the earliest start, and the latest of each other.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.ClusterCoverage{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 				Required: []string{"began", "latest"},
 			},
 		},
 		Dependencies: []string{
-			v1.Gap{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+			v1.ClusterCoverage{}.OpenAPIModelName(), v1.Gap{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
 	}
 }
 
@@ -303,6 +372,13 @@ func schema_rollstamp_rollstamp_api_v1_Gap(ref common.ReferenceCallback) common.
 				Description: "Gap is a period whose writes may have left no record.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
+					"cluster": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Cluster is set as in a record's spec.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Reason is Unobserved if nothing was watching, or HistoryLost if the volume was lost or an older copy restored.",
@@ -930,6 +1006,13 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 				Description: "RolloutRecordSpec describes a committed write.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
+					"cluster": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Cluster is the name under which the history is kept. Only the CLI sets it, when it reads PostgreSQL itself.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"workload": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Workload is the object that was written.",
@@ -1468,6 +1551,13 @@ func schema_rollstamp_rollstamp_api_v1_StorageStatus(ref common.ReferenceCallbac
 				Description: "StorageStatus is how full the history's volume is.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
+					"database": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Database is \"PostgreSQL\" if the history is there. Nothing is then known of a volume.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"historyBytes": {
 						SchemaProps: spec.SchemaProps{
 							Description: "HistoryBytes is the size of the history.",

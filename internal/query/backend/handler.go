@@ -14,11 +14,31 @@ import (
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
+var (
+	path       = "/apis/" + v1.GroupVersion.String() + "/"
+	statusPath = path + v1.ResourceStatuses + "/" + v1.StatusName
+)
+
+// NeedsWriter reports whether only the process that records can answer a request, and not any that reads the same store.
+func NeedsWriter(r *http.Request) bool {
+	if r.Method != http.MethodGet || r.URL.Path == statusPath {
+		return true
+	}
+	options, errOptions := listOptions(r)
+	filter, err := parseFilter("", options)
+	_, _, awaits := awaited(filter, options)
+	return errOptions == nil && err == nil && awaits
+}
+
+func listOptions(r *http.Request) (options metav1.ListOptions, err error) {
+	err = metav1.Convert_url_Values_To_v1_ListOptions(new(r.URL.Query()), &options, nil)
+	return options, err
+}
+
 // NewHandler serves the store to a query.Client. Until the recorder has caught
 // up it gives only its status, since what the store holds may no longer be so.
 func NewHandler(history store.Store, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
 	s := service{store: history, recorder: recorder, status: status}
-	path := "/apis/" + v1.GroupVersion.String() + "/"
 	root := "GET " + path
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+path+"namespaces/{namespace}/"+v1.ResourceRecords+"/{id}/"+v1.SubresourceClaims, func(w http.ResponseWriter, r *http.Request) {
@@ -43,7 +63,6 @@ func NewHandler(history store.Store, recorder Recorder, status func() *v1.Record
 		mux.HandleFunc(root+journal+"/{page}", s.serveJournal)
 		mux.HandleFunc(root+journal+"/{page}/{subresource}", s.serveJournal)
 	}
-	statusPath := path + v1.ResourceStatuses + "/" + v1.StatusName
 	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, r *http.Request) {
 		status, err := s.Status(r.Context())
 		reply(w, status, err)
@@ -64,9 +83,8 @@ func (s service) serveJournal(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s service) serveCollection(w http.ResponseWriter, r *http.Request) {
-	var options metav1.ListOptions
-	parameters := r.URL.Query()
-	if err := metav1.Convert_url_Values_To_v1_ListOptions(&parameters, &options, nil); err != nil {
+	options, err := listOptions(r)
+	if err != nil {
 		reply(w, nil, apierrors.NewBadRequest(err.Error()))
 		return
 	}

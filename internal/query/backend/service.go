@@ -82,9 +82,11 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
 		return nil, apierrors.NewResourceExpired("records can only be listed as they are now")
 	}
-	if options.ResourceVersion == "" && options.Continue == "" {
-		if err := s.sync(ctx, filter); err != nil {
-			return nil, err
+	if kind, name, awaits := awaited(filter, options); awaits && namespace != "" && s.recorder != nil {
+		ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+		defer cancel()
+		if err := s.recorder.Sync(ctx, kind, namespace, name); err != nil {
+			return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
 		}
 	}
 	list, err := s.store.List(filter, int(min(options.Limit, store.MaxPage)), options.Continue)
@@ -94,19 +96,12 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 	return list, err
 }
 
-// sync lets a caller read its own write, if the filter names one workload.
-func (s service) sync(ctx context.Context, filter store.Filter) error {
-	kind, _ := filter.Exactly(v1.FieldWorkloadKind)
-	name, _ := filter.Exactly(v1.FieldWorkloadName)
-	if s.recorder == nil || filter.Namespace == "" || !workload.ValidName(name) || !slices.Contains(workload.Kinds, workload.Kind(kind)) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	if err := s.recorder.Sync(ctx, workload.Kind(kind), filter.Namespace, name); err != nil {
-		return apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
-	}
-	return nil
+// awaited returns the workload whose writes a list has to reflect, so that a caller reads its own.
+func awaited(filter store.Filter, options metav1.ListOptions) (kind workload.Kind, name string, awaits bool) {
+	named, _ := filter.Exactly(v1.FieldWorkloadKind)
+	name, _ = filter.Exactly(v1.FieldWorkloadName)
+	kind = workload.Kind(named)
+	return kind, name, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(name) && slices.Contains(workload.Kinds, kind)
 }
 
 func (s service) Journal(_ context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {

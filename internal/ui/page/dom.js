@@ -40,3 +40,4 @@ export function lasting(ms) {
   if (s < 3600) return `${Math.floor(s / 60)}m ${s % 60}s`;
   return s < 172800 ? `${Math.floor(s / 3600)}h ${Math.floor((s % 3600) / 60)}m` : `${Math.floor(s / 86400)}d`;
 }
+export const place = ({ cluster, namespace }) => (cluster ? `${cluster} / ${namespace}` : namespace);

@@ -1,6 +1,6 @@
 // One lane a workload, and one bar a rollout. Only the lanes in view are in the document.
 import { session } from "./api.js";
-import { actorName, el, fill, known, lasting, marks, moment, rolloutLink, workloadName } from "./dom.js";
+import { actorName, el, fill, known, lasting, marks, moment, place, rolloutLink, workloadName } from "./dom.js";
 
 const laneHeight = 40, minBar = 18, spareLanes = 4;
 const steps = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800, 2592000, 7776000, 31536000].map((s) => s * 1000);
@@ -66,7 +66,7 @@ export class Lanes {
   show(rollouts, period, coverage, picked) {
     const now = session.live || !coverage ? Date.now() : Date.parse(coverage.latest), lanes = new Map();
     for (const r of rollouts) {
-      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${r.namespace} ${r.name} ${r.kind}`;
+      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${place(r)} ${r.name} ${r.kind}`;
       if (bar.to < period.from || bar.from > period.to) continue;
       if (!lanes.has(key)) lanes.set(key, { key, bars: [] });
       lanes.get(key).bars.push(bar);
@@ -99,8 +99,8 @@ export class Lanes {
   #gaps() {
     if (!this.coverage) return [];
     const { began, latest, prunedBefore, gaps = [] } = this.coverage;
-    const bands = [[undefined, prunedBefore ?? began, prunedBefore ? "Pruned" : "Before the install"], ...gaps.map((gap) => [gap.from ?? gap.keptUntil, gap.to, gap.from ? "Not watching" : "History lost"])];
-    if (!session.live) bands.push([latest, undefined, "After the backup"]);
+    const bands = [[undefined, prunedBefore ?? began, prunedBefore ? "Pruned" : "Before the install"], ...gaps.map((gap) => [gap.from ?? gap.keptUntil, gap.to, (gap.from ? "Not watching" : "History lost") + (gap.cluster ? ` in ${gap.cluster}` : "")])];
+    if (!session.live) bands.push([latest, undefined, session.database ? "Not read yet" : "After the backup"]);
     return bands.map(([from, to, why]) => {
       const left = from ? Math.max(0, this.#x(Date.parse(from))) : 0, right = to ? Math.min(this.width, this.#x(Date.parse(to))) : this.width;
       return right > left && el("div", { class: "gap", style: { left: px(left), width: px(Math.max(2, right - left)) } }, right - left > 130 && el("span", {}, why));
@@ -123,7 +123,7 @@ export class Lanes {
   }
 
   #row({ bars }, i) {
-    const { namespace, kind, name } = bars[0].r;
+    const { kind, name } = bars[0].r, where = place(bars[0].r);
     let free = 0;
     const links = bars.sort((a, b) => a.from - b.from).map(({ r, from, to }) => {
       // A bar steps aside for the one before it, up to a point, so that two that collided both show.
@@ -135,6 +135,6 @@ export class Lanes {
         el("i", {}, marks[known(r.state)]), width > 60 && el("span", {}, `${image} · ${actorName(r.actor)}`));
     });
     return el("div", { class: "lane", style: { top: px(i * laneHeight) } },
-      el("div", { class: "name", title: `${namespace} ${workloadName(bars[0].r)}` }, el("b", {}, name), el("small", {}, `${namespace} · ${kind}`)), el("div", { class: "track" }, links));
+      el("div", { class: "name", title: `${where} ${workloadName(bars[0].r)}` }, el("b", {}, name), el("small", {}, `${where} · ${kind}`)), el("div", { class: "track" }, links));
   }
 }

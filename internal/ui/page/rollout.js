@@ -1,6 +1,6 @@
 // One rollout's page.
 import { follow, get, retry } from "./api.js";
-import { actorName, badge, el, fill, known, lasting, moment, notice, rolloutLink, shortDigest, workloadName } from "./dom.js";
+import { actorName, badge, el, fill, known, lasting, moment, notice, place, rolloutLink, shortDigest, workloadName } from "./dom.js";
 import { podPlot } from "./plot.js";
 
 const code = (text) => text && el("code", {}, text);
@@ -44,7 +44,7 @@ function page({ record: { metadata, spec, status }, previous, next, job }, back)
   return el("article", { class: "rollout" },
     el("a", { href: back }, "‹ Timeline"),
     el("div", { class: `verdict ${known(status.state)}` },
-      el("h1", {}, badge(status.state), spec.workload.name && workloadName(spec.workload), el("small", {}, metadata.namespace)),
+      el("h1", {}, badge(status.state), spec.workload.name && workloadName(spec.workload), el("small", {}, place({ cluster: spec.cluster, namespace: metadata.namespace }))),
       el("p", {}, status.message?.replace(/^./, (letter) => letter.toUpperCase()) ?? "It has not ended yet."),
       el("small", {}, [spec.cause, moment(started), status.finishedAt && `took ${lasting(Date.parse(status.finishedAt) - started)}`].filter(Boolean).join(" · "), " · ", code(metadata.name)),
       Object.entries(later).map(([what, time]) => time && el("div", {}, el("small", {}, `${what} at ${moment(time)}`)))),

@@ -5,9 +5,39 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 )
 
-// balance plays the webhook's Service: each connection goes to any replica that takes it.
+// place gives each server its addresses, and returns the port of each group's Service.
+func place(ctx context.Context, groups ...[]Server) (services []int, err error) {
+	listeners := make([]net.Listener, len(groups))
+	for i, group := range groups {
+		if len(group) > 1 {
+			if listeners[i], err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	ports, err := freePorts(ctx, 2*len(slices.Concat(groups...)))
+	if err != nil {
+		return nil, err
+	}
+	for i, group := range groups {
+		services = append(services, ports[0])
+		var addresses []string
+		for j := range group {
+			group[j].Address, group[j].Metrics, ports = loopback(ports[0]), loopback(ports[1]), ports[2:]
+			addresses = append(addresses, group[j].Address)
+		}
+		if listeners[i] != nil {
+			services[i] = listeners[i].Addr().(*net.TCPAddr).Port
+			go balance(listeners[i], addresses)
+		}
+	}
+	return services, nil
+}
+
+// balance plays a Service: each connection goes to any replica that takes it.
 func balance(listener net.Listener, addresses []string) {
 	for {
 		client, err := listener.Accept()

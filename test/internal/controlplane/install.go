@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -34,9 +34,9 @@ type Server struct {
 
 // Installation is Rollstamp as local processes.
 type Installation struct {
-	// Webhook is the first of the Replicas.
-	Webhook, Recorder Server
-	Replicas          []Server
+	// Webhook is the first of the Replicas, and Recorder the first of the Recorders.
+	Webhook, Recorder   Server
+	Replicas, Recorders []Server
 	// DB is the history file.
 	DB string
 
@@ -49,57 +49,70 @@ type Wiring struct {
 	Replicas int
 	// These are the API server's URL for each of the two.
 	ForWebhook, ForRecorder string
+	// Postgres, if set, is where two recorders keep the history, under the name of Cluster.
+	Postgres, Cluster string
 }
 
 // Install applies the real chart, but for its pods and Services. The servers
 // run here instead, with the tokens of the chart's service accounts.
 func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*Installation, error) {
-	ports, err := freePorts(ctx, 2+2*max(wiring.Replicas, 1))
+	in := &Installation{cluster: c, DB: filepath.Join(c.Dir, "rollstamp.db"), Recorders: make([]Server, 1), Replicas: make([]Server, max(wiring.Replicas, 1))}
+	history, values := []string{"--db=" + in.DB}, []string(nil)
+	if wiring.Postgres != "" {
+		secret := filepath.Join(c.Dir, "postgres-url")
+		if err := os.WriteFile(secret, []byte(wiring.Postgres), 0o600); err != nil {
+			return nil, err
+		}
+		in.Recorders = make([]Server, 2)
+		history, values = []string{"--postgres-url-file=" + secret, "--cluster-name=" + wiring.Cluster}, []string{"--set=recorder.postgres.secret=postgres"}
+	}
+	services, err := place(ctx, in.Recorders, in.Replicas)
 	if err != nil {
 		return nil, err
 	}
-	entry := ports[2]
-	if wiring.Replicas > 1 {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		var addresses []string
-		for i := 2; i < len(ports); i += 2 {
-			addresses = append(addresses, loopback(ports[i]))
-		}
-		go balance(listener, addresses)
-		entry = listener.Addr().(*net.TCPAddr).Port
-	}
-	if err := c.applyChart(ctx, entry); err != nil {
+	if err := c.applyChart(ctx, services[1], values); err != nil {
 		return nil, err
 	}
-	start := func(name, component, cluster string, args ...string) (Server, error) {
-		s := Server{Address: loopback(ports[0]), Metrics: loopback(ports[1])}
-		ports = ports[2:]
+	start := func(s *Server, name, component, cluster string, args ...string) error {
 		token, err := c.run(ctx, "", "kubectl", "-n", Name, "create", "token", Name+"-"+component, "--duration=8760h")
 		if err != nil {
-			return s, err
+			return err
 		}
 		kubeconfig, err := c.writeKubeconfig(name, strings.TrimSpace(token), cmp.Or(cluster, c.server))
 		if err == nil {
 			s.Process, err = c.Spawn(name, append([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, args...)...)
 		}
-		return s, err
+		return err
 	}
-	in := &Installation{cluster: c, DB: filepath.Join(c.Dir, "rollstamp.db")}
-	if in.Recorder, err = start("recorder", "recorder", wiring.ForRecorder, "--db="+in.DB, "--rotation-delay=4s"); err != nil {
-		return nil, err
-	}
-	for len(ports) > 0 {
-		replica, err := start(fmt.Sprint("webhook-", len(in.Replicas)), "webhook", wiring.ForWebhook, "--recorder="+in.Recorder.Address, fmt.Sprint("--max-waiters=", MaxWaiters))
-		if err != nil {
+	for i := range in.Recorders {
+		if err := start(&in.Recorders[i], fmt.Sprint("recorder-", i), "recorder", wiring.ForRecorder, append(history, "--rotation-delay=4s")...); err != nil {
 			return nil, err
 		}
-		in.Replicas = append(in.Replicas, replica)
 	}
-	in.Webhook = in.Replicas[0]
+	for i := range in.Replicas {
+		if err := start(&in.Replicas[i], fmt.Sprint("webhook-", i), "webhook", wiring.ForWebhook, "--recorder="+loopback(services[0]), fmt.Sprint("--max-waiters=", MaxWaiters)); err != nil {
+			return nil, err
+		}
+	}
+	in.Webhook, in.Recorder = in.Replicas[0], in.Recorders[0]
 	return in, in.Await(ctx)
+}
+
+// Leader returns the recorder that holds the Lease, once one does.
+func (in *Installation) Leader(ctx context.Context) (leader Server, err error) {
+	if len(in.Recorders) == 1 {
+		return in.Recorder, nil
+	}
+	err = in.cluster.await(ctx, "a leader", func(ctx context.Context) error {
+		lease, err := in.cluster.Client.CoordinationV1().Leases(Name).Get(ctx, Name+"-leader", metav1.GetOptions{})
+		for _, leader = range in.Recorders {
+			if err != nil || leader.Address == *lease.Spec.HolderIdentity {
+				return err
+			}
+		}
+		return errors.New("nobody holds the Lease")
+	})
+	return leader, err
 }
 
 // LeasePosition is how far the recorder has noted its history to have come.
@@ -111,10 +124,10 @@ func (in *Installation) LeasePosition(ctx context.Context) (int, error) {
 	return strconv.Atoi(lease.Annotations["rollstamp.dev/position"])
 }
 
-func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
-	manifests, err := c.run(ctx, "", "helm", "template", Name, filepath.Join(c.programs.Root, "charts", "rollstamp"),
+func (c *Cluster) applyChart(ctx context.Context, webhookPort int, values []string) error {
+	manifests, err := c.run(ctx, "", "helm", append([]string{"template", Name, filepath.Join(c.programs.Root, "charts", "rollstamp"),
 		"--namespace", Name, "--kube-version", programs.KubernetesVersion,
-		"-s", "templates/registration.yaml", "-s", "templates/validation.yaml", "-s", "templates/rbac-servers.yaml", "-s", "templates/rbac-users.yaml")
+		"-s", "templates/registration.yaml", "-s", "templates/validation.yaml", "-s", "templates/rbac-servers.yaml", "-s", "templates/rbac-users.yaml"}, values...)...)
 	if err != nil {
 		return err
 	}
@@ -135,16 +148,10 @@ func (c *Cluster) applyChart(ctx context.Context, webhookPort int) error {
 func (in *Installation) Await(ctx context.Context) error {
 	c := in.cluster
 	return c.await(ctx, "Rollstamp", func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+in.Recorder.Metrics+"/readyz", nil)
-		if err != nil {
-			return err
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
-			return errors.Join(err, errors.New("the recorder is not ready"))
+		for _, recorder := range in.Recorders {
+			if err := recorder.ready(ctx); err != nil {
+				return err
+			}
 		}
 		api := c.Client.Discovery().RESTClient()
 		if err := api.Get().AbsPath("/apis/rollstamp.dev/v1/rolloutrecords").Param("limit", "1").MaxRetries(0).Do(ctx).Error(); err != nil {
@@ -160,6 +167,21 @@ func (in *Installation) Await(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+func (s Server) ready(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Metrics+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+		return errors.Join(err, errors.New("the recorder is not ready"))
+	}
+	return nil
 }
 
 const probe = `{"apiVersion": "apps/v1", "kind": "Deployment",

@@ -66,6 +66,13 @@ func (p *Process) Kill() {
 	}
 }
 
+// Stop ends the process as a kubelet would, and fails unless it exits with 0.
+func (p *Process) Stop() error {
+	err := errors.Join(p.cmd.Process.Signal(syscall.SIGTERM), p.cmd.Wait(), p.log.Close())
+	p.cmd = nil
+	return err
+}
+
 // PID is that of the present run.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
@@ -82,10 +89,11 @@ func (p *Process) FillDisk(full bool) error {
 }
 
 // Refusal runs another such process, which is expected to refuse to start, and returns what it said.
-func (p *Process) Refusal(ctx context.Context) (string, error) {
+func (p *Process) Refusal(ctx context.Context, flags ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	cmd := p.command(ctx)
+	cmd.Args = slices.Concat(cmd.Args, flags)
 	said, err := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != 1 {
 		return "", errors.Join(fmt.Errorf("it did not exit with 1, and said: %s", said), err)

@@ -4,21 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/journal"
 	"github.com/rollstamp/rollstamp/internal/store"
-)
-
-const (
-	defaultDB = "/data/rollstamp.db"
-	// stagedSuffix names a verified backup that the recorder is to go on from at its next start.
-	stagedSuffix = ".restore"
 )
 
 // newRestoreCommand is for `kubectl exec`, since the image has neither a shell nor the tar that `kubectl cp` needs.
@@ -51,28 +43,4 @@ func newRestoreCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&db, "db", defaultDB, "path of the history file")
 	return cmd
-}
-
-// openHistory first puts a staged backup in place. What that replaces is kept beside it.
-func openHistory(path string) (*store.Bolt, error) {
-	if _, err := os.Stat(path + stagedSuffix); err == nil {
-		replaced := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
-		if err := os.Rename(path, replaced); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		if err := store.Replace(path, path+stagedSuffix); err != nil {
-			return nil, err
-		}
-		klog.InfoS("Restored a backup", "replaced", replaced)
-	}
-	history, err := store.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if freed, err := history.Reclaim(path); err != nil {
-		klog.ErrorS(err, "Cannot give the history's free pages back; they will be used again")
-	} else if freed > 0 {
-		klog.InfoS("Gave the history's free pages back", "bytes", freed)
-	}
-	return history, nil
 }

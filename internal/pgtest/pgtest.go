@@ -1,0 +1,177 @@
+// Package pgtest runs a real PostgreSQL on loopback, in a temporary folder, for tests and benchmarks.
+package pgtest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// Password is every role's.
+	Password = "never-to-be-shown"
+	// Admin is the superuser, and Auditor may read everything and write nothing.
+	Admin, Auditor = "admin", "auditor"
+
+	// nobody runs the server in place of root, whom it refuses.
+	nobody = 65534
+)
+
+// Server is one PostgreSQL.
+type Server struct {
+	// Address is its host and port.
+	Address string
+
+	programs, dir string
+	settings      []string
+	process       *exec.Cmd
+}
+
+// Start takes settings such as "fsync=off". The server ends at the latest when this process does.
+func Start(ctx context.Context, settings ...string) (s *Server, err error) {
+	s = &Server{settings: settings}
+	if s.programs, err = Find(ctx); err != nil {
+		return nil, err
+	}
+	if s.dir, err = os.MkdirTemp("", "rollstamp-postgres-"); err != nil {
+		return nil, err
+	}
+	if err := s.begin(ctx); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) begin(ctx context.Context) error {
+	err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644)
+	if os.Geteuid() == 0 {
+		err = errors.Join(err, os.Chown(s.dir, nobody, nobody))
+	}
+	if err != nil {
+		return err
+	}
+	if output, err := s.command(ctx, "initdb", "-D", "data", "-U", Admin, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+		return fmt.Errorf("initdb: %w\n%s", err, output)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.Address = listener.Addr().String()
+	if err := errors.Join(listener.Close(), s.Resume(ctx)); err != nil {
+		return err
+	}
+	return s.Exec(ctx, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data", Auditor, Password))
+}
+
+func (s *Server) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(s.programs, program), args...)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT, Setpgid: true}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return cmd
+}
+
+// Resume starts the server on the data that it has.
+func (s *Server) Resume(ctx context.Context) error {
+	host, port, _ := strings.Cut(s.Address, ":")
+	args := []string{"-D", "data", "-h", host, "-p", port, "-k", ""}
+	for _, setting := range s.settings {
+		args = append(args, "-c", setting)
+	}
+	log, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	process := s.command(context.WithoutCancel(ctx), "postgres", args...)
+	if process.Stderr = log; process.Start() != nil {
+		return fmt.Errorf("%s does not start", process.Path)
+	}
+	s.process = process
+	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		err = s.Exec(ctx, "SELECT")
+		return err == nil, nil
+	}) != nil {
+		said, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("PostgreSQL did not come up: %w\n%s", err, said)
+	}
+	return nil
+}
+
+// Crash ends every session with no checkpoint, so that the next start has to recover.
+func (s *Server) Crash() {
+	if s.process != nil {
+		_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended already
+		_ = s.process.Wait()
+		s.process = nil
+	}
+}
+
+// Stop also removes the data.
+func (s *Server) Stop() {
+	s.Crash()
+	_ = os.RemoveAll(s.dir) // it is temporary
+}
+
+// URL connects as a role.
+func (s *Server) URL(role string) string {
+	return fmt.Sprintf("postgres://%s:%s@%s/postgres", role, Password, s.Address)
+}
+
+// Exec runs statements as [Admin], in one transaction.
+func (s *Server) Exec(ctx context.Context, statements string) error {
+	_, err := s.Query(ctx, Admin, statements)
+	return err
+}
+
+// Query returns the last statement's rows, a line each, with a bar between their values.
+func (s *Server) Query(ctx context.Context, role, statements string) (string, error) {
+	conn, err := pgx.Connect(ctx, s.URL(role))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close(ctx)
+	results, err := conn.PgConn().Exec(ctx, statements).ReadAll()
+	if err != nil || len(results) == 0 {
+		return "", err
+	}
+	var lines []string
+	for _, row := range results[len(results)-1].Rows {
+		lines = append(lines, string(bytes.Join(row, []byte("|"))))
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// AddCluster makes a role of that name, which owns the cluster's schema and nothing else.
+func (s *Server) AddCluster(ctx context.Context, name string) error {
+	return s.Exec(ctx, fmt.Sprintf("CREATE ROLE %[1]s LOGIN PASSWORD '%[2]s'; CREATE SCHEMA rollstamp_%[1]s AUTHORIZATION %[1]s", name, Password))
+}
+
+// Snapshot copies a cluster's tables, and returns what puts that copy back, under the feet of whoever is connected.
+func (s *Server) Snapshot(ctx context.Context, cluster string) (restore func() error, err error) {
+	each := func(statement string) (all string) {
+		for _, table := range []string{"state", "history", "summaries"} {
+			all += fmt.Sprintf(statement, "rollstamp_"+cluster+"."+table, cluster+"_"+table)
+		}
+		return all
+	}
+	err = s.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"+each("CREATE TABLE %[2]s AS TABLE %[1]s;"))
+	return func() error {
+		// The lock keeps commits out, and lets readers see the one state or the other.
+		return s.Exec(ctx, "LOCK rollstamp_"+cluster+".state IN EXCLUSIVE MODE;"+each("DELETE FROM %[1]s; INSERT INTO %[1]s TABLE %[2]s; DROP TABLE %[2]s;"))
+	}, err
+}

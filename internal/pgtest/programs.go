@@ -1,0 +1,81 @@
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+// FolderVariable names a folder that holds initdb and postgres.
+const FolderVariable = "ROLLSTAMP_POSTGRES_BIN"
+
+// Find returns the folder of PostgreSQL's programs: the machine's own, else conda-forge's, else Debian's.
+func Find(ctx context.Context) (string, error) {
+	if folder := os.Getenv(FolderVariable); folder != "" {
+		return filepath.Abs(folder)
+	} else if folder := installed(); folder != "" {
+		return folder, nil
+	}
+	cache, err := os.UserCacheDir()
+	if os.Geteuid() == 0 {
+		cache, err = "/var/cache", nil // the server runs as another user, who cannot read root's home
+	}
+	cache = filepath.Join(cache, "rollstamp")
+	if err := errors.Join(err, os.MkdirAll(cache, 0o755)); err != nil {
+		return "", err
+	}
+	// The tests of several packages start at once.
+	lock, err := os.Open(cache)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	return install(ctx, filepath.Join(cache, "postgresql"))
+}
+
+func installed() string {
+	if path, err := exec.LookPath("initdb"); err == nil {
+		if path, err = filepath.EvalSymlinks(path); err == nil {
+			return filepath.Dir(path)
+		}
+	}
+	// Debian keeps them off the path.
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+		return filepath.Dir(found[len(found)-1])
+	}
+	return ""
+}
+
+func install(ctx context.Context, prefix string) (string, error) {
+	run := func(args ...string) error {
+		if output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("installing PostgreSQL with %s: %w\n%s", args[0], err, output)
+		}
+		return nil
+	}
+	folder, done := filepath.Join(prefix, "bin"), filepath.Join(prefix, ".complete")
+	if _, err := os.Stat(done); err == nil {
+		return folder, nil
+	}
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		if err := errors.Join(os.RemoveAll(prefix), run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "postgresql")); err != nil {
+			return "", err
+		}
+		return folder, os.WriteFile(done, nil, 0o644)
+	}
+	apt := []string{"sh", "-c", "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends postgresql"}
+	if os.Geteuid() != 0 {
+		apt = append([]string{"sudo", "--non-interactive"}, apt...)
+	}
+	if err := run(apt...); err != nil {
+		return "", fmt.Errorf("%w\ninstall PostgreSQL or micromamba, or set %s", err, FolderVariable)
+	}
+	return installed(), nil
+}

@@ -1,0 +1,50 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// maxSilence is several times as long as a recorder that is up to date goes without saying so.
+const maxSilence = 20 * time.Second
+
+func (m member) addCoverage(all, own *v1.Coverage) (*v1.Coverage, error) {
+	silence, err := m.history.Silence()
+	if err != nil {
+		return nil, err
+	}
+	cluster := v1.ClusterCoverage{Name: m.name, Began: own.Began, Latest: own.Latest, PrunedBefore: own.PrunedBefore, Current: silence != nil && *silence < maxSilence}
+	if cluster.Current {
+		cluster.Latest = metav1.Now()
+	} else if silence != nil {
+		cluster.Latest = *later(&own.Latest, &metav1.Time{Time: time.Now().Add(-*silence)})
+	}
+	if all == nil {
+		all = &v1.Coverage{Began: own.Began}
+	} else if own.Began.Before(&all.Began) {
+		all.Began = own.Began
+	}
+	all.Latest, all.PrunedBefore = *later(&all.Latest, &cluster.Latest), later(all.PrunedBefore, own.PrunedBefore)
+	all.Gaps, all.Clusters = m.addGaps(all.Gaps, own.Gaps), append(all.Clusters, cluster)
+	return all, nil
+}
+
+func (m member) addGaps(all, own []v1.Gap) []v1.Gap {
+	for _, gap := range own {
+		gap.Cluster = m.name
+		all = append(all, gap)
+	}
+	slices.SortStableFunc(all, func(a, b v1.Gap) int { return a.To.Compare(b.To.Time) })
+	return all
+}
+
+func later(a, b *metav1.Time) *metav1.Time {
+	if a == nil || a.Before(b) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,150 @@
+// Package fleet answers from the histories of several clusters as from one, and says which cluster each record is of.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/lru"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/query/backend"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+)
+
+var errReadOnly = errors.New("a database is only read; ask a cluster for that")
+
+// Fleet is a [query.Source] that neither watches nor writes.
+type Fleet struct {
+	members []member
+	// lists are those that are under way, by their continue token.
+	lists *lru.Cache
+}
+
+type member struct {
+	query.Source
+	name    string
+	history *store.Postgres
+}
+
+// Open reads the named clusters or, with no name, all. One that cannot be read is an error, since leaving it out would give a wrong answer.
+func Open(ctx context.Context, server *postgres.Server, names []string) (*Fleet, error) {
+	all, err := server.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	} else if len(all) == 0 {
+		return nil, fmt.Errorf("%s has no history of Rollstamp's; check the name of the database", server)
+	}
+	for _, name := range names {
+		if !slices.Contains(all, name) {
+			return nil, fmt.Errorf("%s has no cluster %q; it has %s", server, name, strings.Join(all, ", "))
+		}
+	}
+	var members []member
+	for _, name := range all {
+		if len(names) > 0 && !slices.Contains(names, name) {
+			continue
+		}
+		history, err := store.ReadPostgres(server, name)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, member{Source: backend.Offline(history), name: name, history: history})
+	}
+	return of(members), nil
+}
+
+func of(members []member) *Fleet { return &Fleet{members: members, lists: lru.New(maxLists)} }
+
+// Names are those of its clusters, in order.
+func (f *Fleet) Names() (names []string) {
+	for _, m := range f.members {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+// Each returns a fleet of one for each cluster.
+func (f *Fleet) Each() (each []*Fleet) {
+	for i := range f.members {
+		each = append(each, of(f.members[i:i+1]))
+	}
+	return each
+}
+
+// RequireOne fails, unless there is only one cluster, with a sentence about something that each has its own of.
+func (f *Fleet) RequireOne(what string) error {
+	if len(f.members) > 1 {
+		return fmt.Errorf("each cluster has its own %s; pick one with --cluster: %s", what, strings.Join(f.Names(), ", "))
+	}
+	return nil
+}
+
+// find returns nil if no cluster has that ID.
+func (f *Fleet) find(id string) (*v1.RolloutRecord, error) {
+	for _, m := range f.members {
+		if record, err := m.history.Get(id); err == nil {
+			record.Spec.Cluster = m.name
+			return record, nil
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// Get implements [query.Source].
+func (f *Fleet) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	record, err := f.find(id)
+	if err == nil && (record == nil || record.Namespace != namespace) {
+		return nil, query.NotFound(v1.ResourceRecords, id)
+	}
+	return record, err
+}
+
+// Locate implements [query.Source].
+func (f *Fleet) Locate(_ context.Context, id string) (string, error) {
+	record, err := f.find(id)
+	if record == nil {
+		return "", cmp.Or(err, query.NotFound(v1.ResourceLocations, id))
+	}
+	return record.Namespace, nil
+}
+
+// Journal implements [query.Source].
+func (f *Fleet) Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error) {
+	if err := f.RequireOne("journal"); err != nil {
+		return nil, err
+	}
+	return f.members[0].Journal(ctx, namespace, page, subresource)
+}
+
+// Status implements [query.Source].
+func (f *Fleet) Status(ctx context.Context) (*v1.RollstampStatus, error) {
+	all := &v1.RollstampStatus{Recorder: &v1.RecorderStatus{CaughtUp: true}}
+	for _, m := range f.members {
+		status, err := m.Status(ctx)
+		if err != nil {
+			return all, err
+		}
+		all.Recorder.Gaps = m.addGaps(all.Recorder.Gaps, status.Recorder.Gaps)
+		all.Recorder.PrunedBefore = later(all.Recorder.PrunedBefore, status.Recorder.PrunedBefore)
+	}
+	return all, nil
+}
+
+// Watch implements [query.Source].
+func (*Fleet) Watch(context.Context, string, metav1.ListOptions) (watch.Interface, error) {
+	return nil, errReadOnly
+}
+
+// Claim implements [query.Source].
+func (*Fleet) Claim(context.Context, string, string, string, v1.Claims) error { return errReadOnly }

@@ -1,0 +1,205 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/recorder"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+)
+
+const (
+	vouchInterval = 5 * time.Second
+	// outagePatience is how long a leader holds on without the database. One that steps down forgets what it had yet to write, but another may be able to.
+	outagePatience = 30 * time.Second
+)
+
+type postgresOptions struct{ urlFile, cluster, advertise, migrateFrom string }
+
+func (o *postgresOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.urlFile, "postgres-url-file", "", "file with a connection string; the history is then kept there, and not in --db")
+	flags.StringVar(&o.cluster, "cluster-name", "default", "this cluster's name in PostgreSQL")
+	flags.StringVar(&o.advertise, "advertise", "", "the IP address at which the webhook reaches this one of the recorders (default: that of --listen)")
+	flags.StringVar(&o.migrateFrom, "migrate-from", "", "a history file to copy into PostgreSQL first, as far as that lacks it")
+}
+
+// database is a history in PostgreSQL.
+type database struct {
+	*postgres.Server
+	history     *store.Postgres
+	duty        *duty
+	election    election
+	clusterUID  string
+	migrateFrom string
+	diskBytes   atomic.Int64
+}
+
+func (o recorderOptions) openDatabase(ctx context.Context, d *duty) (*database, error) {
+	host, port, err := net.SplitHostPort(o.listen)
+	if host = cmp.Or(o.postgres.advertise, host); err != nil || host == "" {
+		return nil, errors.New("with PostgreSQL, --advertise has to give this recorder's IP address, and --listen its port")
+	}
+	client, err := kubernetes.NewForConfig(d.config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{duty: d, migrateFrom: o.postgres.migrateFrom, election: election{
+		follow: func(address string) { d.leader.Store(&address) },
+		lock: &resourcelock.LeaseLock{
+			LeaseMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: o.name + "-leader"}, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"},
+			Client: client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: net.JoinHostPort(host, port)},
+		},
+	}}
+	if db.Server, err = postgres.New(func() (string, error) {
+		text, err := os.ReadFile(o.postgres.urlFile)
+		return string(text), err
+	}); err != nil {
+		return nil, err
+	}
+	err = await(ctx, "the cluster's UID", func(ctx context.Context) error {
+		system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		if err == nil {
+			db.clusterUID = string(system.UID)
+		}
+		return err
+	})
+	if err := cmp.Or(err, db.await(ctx, func(ctx context.Context) (err error) {
+		if db.history, err = store.OpenPostgres(ctx, db.Server, o.postgres.cluster); err != nil {
+			return err
+		}
+		return db.history.Admits(db.clusterUID)
+	})); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	db.history.SignWith(d.signingKey)
+	d.config.Store, d.standby = db.history, &recorder.Standby{Cluster: client, Store: db.history, Lease: d.config.Lease}
+	return db, nil
+}
+
+// await retries all but a refusal.
+func (db *database) await(ctx context.Context, try func(context.Context) error) (refusal error) {
+	err := await(ctx, "the database", func(ctx context.Context) error {
+		err := try(ctx)
+		if db.duty.unfit.Store(&err); isFinal(err) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return cmp.Or(refusal, err)
+}
+
+func isFinal(err error) bool {
+	return errors.As(err, new(postgres.Refusal)) || errors.As(err, new(journal.Fault)) || errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist)
+}
+
+func (db *database) work(ctx context.Context) error {
+	go db.history.Tail(ctx)
+	go db.duty.standby.Run(ctx)
+	go wait.UntilWithContext(ctx, db.measure, time.Minute)
+	for ctx.Err() == nil {
+		// Only one that reaches the database stands for election.
+		err := db.await(ctx, func(context.Context) error { return db.history.Admits(db.clusterUID) })
+		if err == nil {
+			err = db.election.serveOnce(ctx, db.lead)
+		}
+		if isFinal(err) {
+			return err
+		} else if err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Stepped down")
+			db.duty.unfit.Store(&err)
+			time.Sleep(2 * leaseRetry) // another gets its turn
+		}
+	}
+	return nil
+}
+
+// lead records for as long as this process has both the Lease and the database's leave.
+func (db *database) lead(ctx context.Context) error {
+	if !db.duty.keepKeys(ctx) {
+		return nil
+	}
+	if err := db.migrate(ctx); err != nil {
+		return err
+	}
+	// The term outlasts the shift, whose last writes come after its context has ended.
+	granted, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer resign()
+	term, err := db.history.Lead(granted, db.clusterUID)
+	if err != nil {
+		return err
+	}
+	klog.InfoS("Leading", "history", db.history.String())
+	shift, end := context.WithCancelCause(term)
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
+	go db.vouch(shift, end)
+	return cmp.Or(db.duty.record(shift), context.Cause(shift))
+}
+
+// vouch tells readers of the database that the history is up to date, and ends a shift that has long been without the database.
+func (db *database) vouch(ctx context.Context, end context.CancelCauseFunc) {
+	reached := time.Now()
+	for pause := leaseRetry; ctx.Err() == nil; time.Sleep(pause) {
+		s := db.duty.shift.Load()
+		current := s != nil && s.CaughtUp() && s.Health().Lag < vouchInterval
+		if current {
+			pause = vouchInterval
+		}
+		if err := db.history.Vouch(ctx, current); err == nil {
+			reached = time.Now()
+		} else if time.Since(reached) > outagePatience {
+			end(err)
+		}
+	}
+}
+
+// migrate waits for the file's lock, and so for the former recorder to have written its last.
+func (db *database) migrate(ctx context.Context) error {
+	if db.migrateFrom == "" {
+		return nil
+	}
+	return db.await(ctx, func(ctx context.Context) error {
+		file, err := store.OpenReadOnly(db.migrateFrom)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		var v journal.Verifier
+		logged := time.Now()
+		changed, err := db.history.Migrate(ctx, file, &v, func(doing string, percent int32) {
+			if time.Since(logged) > 10*time.Second {
+				logged = time.Now()
+				klog.InfoS(doing+" the history", "percent", percent)
+			}
+		})
+		if err == nil && changed {
+			klog.InfoS("Migrated and verified the history", "entries", v.Entries)
+		}
+		return err
+	})
+}
+
+func (db *database) measure(ctx context.Context) {
+	if size, err := db.history.DiskBytes(ctx); err == nil {
+		db.diskBytes.Store(size)
+	}
+}
+
+func (db *database) storage() v1.StorageStatus {
+	return v1.StorageStatus{Database: "PostgreSQL", HistoryBytes: db.diskBytes.Load()}
+}

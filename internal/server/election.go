@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+)
+
+// The Lease only picks who should record. The database decides who can, so these may be short.
+const (
+	leaseDuration = 8 * time.Second
+	renewDeadline = 5 * time.Second
+	leaseRetry    = 500 * time.Millisecond
+)
+
+// election is for a Lease whose holder is named by its address.
+type election struct {
+	lock *resourcelock.LeaseLock
+	// follow is told each other holder, and an empty one when there is no other.
+	follow func(address string)
+}
+
+// serveOnce waits for the Lease, and gives it up only once lead has returned.
+func (e election) serveOnce(ctx context.Context, lead func(context.Context) error) error {
+	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer resign()
+	won, ended := make(chan context.Context, 1), make(chan struct{})
+	var elector *leaderelection.LeaderElector
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: e.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: leaseRetry,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(held context.Context) { won <- held },
+			OnStoppedLeading: func() { close(ended) },
+			// These calls can overtake each other, so the elector is asked.
+			OnNewLeader: func(string) {
+				if holder := elector.GetLeader(); holder != e.lock.Identity() {
+					e.follow(holder)
+				} else {
+					e.follow("")
+				}
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	go elector.Run(campaign)
+	select {
+	case held := <-won:
+		leading, cancel := context.WithCancel(held)
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		err = lead(leading)
+	case <-ctx.Done():
+	}
+	resign()
+	<-ended
+	e.release(context.WithoutCancel(ctx))
+	return err
+}
+
+// release goes by who holds the Lease now. The library's goes by who last did, which a process that was frozen gets wrong.
+func (e election) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
+	defer cancel()
+	record, _, err := e.lock.Get(ctx)
+	if err == nil && record.HolderIdentity == e.lock.Identity() {
+		record.HolderIdentity, record.RenewTime = "", metav1.Now()
+		err = e.lock.Update(ctx, *record)
+	}
+	if err != nil {
+		klog.InfoS("Cannot give up the Lease; it will run out", "cause", err)
+	}
+}

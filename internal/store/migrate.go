@@ -1,0 +1,100 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/kv"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+)
+
+// Migrate copies a file's history, and verifies the copy. Until then no recorder or reader takes it.
+// It goes on from where it stopped, also with a later file of the same history. If the database has all of the file already, it reports no change.
+func (s *Postgres) Migrate(ctx context.Context, from *Bolt, v *journal.Verifier, progress func(doing string, percent int32)) (changed bool, err error) {
+	if done, err := s.compare(from); err != nil || done {
+		return false, err
+	}
+	if _, err := s.takeOver(ctx, ""); err != nil {
+		return false, err
+	}
+	// Another migration may have written until just now.
+	if done, err := s.compare(from); err != nil || done {
+		return false, err
+	}
+	head, err := s.Head()
+	if err != nil {
+		return false, err
+	}
+	for page := (&v1.RolloutJournal{Next: fmt.Sprintf("%d-0", head.Position+1)}); page.Next != ""; {
+		if page, err = from.Journal(Page{Subresource: v1.SubresourceBackup, Name: page.Next}); err == nil && page.Fault != "" {
+			err = journal.Fault(page.Fault)
+		}
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return false, err
+		}
+		if err := s.commit(func(w *writer) error {
+			return errors.Join(w.tx.Bucket(bucketMeta).Put(keyMigrating, []byte{}), w.copyLines(page.Lines))
+		}); err != nil {
+			return false, asFault(err)
+		}
+		progress("Copying", page.Percent)
+	}
+	if err := s.view(func(tx kv.Tx) error {
+		return verifyAll(ctx, tx, v, func(percent int32) { progress("Verifying", percent) })
+	}); err != nil {
+		return false, asFault(err)
+	}
+	return true, s.finishMigration(from)
+}
+
+// finishMigration takes the sinks' cursors along, so that what they had yet to be sent still is.
+func (s *Postgres) finishMigration(from *Bolt) error {
+	rows := []row{{bucket: bucketMeta, key: keyMigrating}}
+	if err := from.view(func(tx kv.Tx) error {
+		for k, value := range tx.Bucket(bucketMeta).Scan(kv.Range{Prefix: []byte(cursorPrefix)}) {
+			rows = append(rows, row{bucketMeta, bytes.Clone(k), bytes.Clone(value)})
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return s.update(func(tx kv.Tx) error { return (&writer{tx: tx}).putRows(rows) })
+}
+
+// compare requires the shorter of the two histories to be the start of the other, and reports whether nothing is left to do.
+func (s *Postgres) compare(from *Bolt) (done bool, err error) {
+	err = from.view(func(file kv.Tx) error {
+		return s.view(func(database kv.Tx) error {
+			have, want := headIn(database).Position, headIn(file).Position
+			unfinished := database.Bucket(bucketMeta).Get(keyMigrating) != nil
+			switch {
+			case !sameUpTo(min(have, want), database, file):
+				return postgres.Refusal(fmt.Sprintf("%s already has another history; give another name, or drop its schema", s.DB))
+			case unfinished && have > want:
+				return postgres.Refusal(fmt.Sprintf("a later file was being migrated to %s; go on with that one", s.DB))
+			}
+			done = !unfinished && have >= want
+			return nil
+		})
+	})
+	return done, err
+}
+
+// sameUpTo goes by the last entry, whose times no other history has.
+func sameUpTo(position uint64, a, b kv.Tx) bool {
+	last := func(tx kv.Tx) (k []byte, digest journal.Hash) {
+		k, value := first(tx.Bucket(bucketJournal), kv.Range{From: key(position), Down: true})
+		if s, err := parseSlot(value); err == nil {
+			digest, _ = s.digest() // damage makes them differ
+		}
+		return k, digest
+	}
+	keyA, digestA := last(a)
+	keyB, digestB := last(b)
+	return bytes.Equal(keyA, keyB) && digestA == digestB
+}

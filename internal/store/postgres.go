@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rollstamp/rollstamp/internal/store/kv"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+)
+
+// pollInterval is the most that a missed notice delays a watcher by.
+const pollInterval = time.Second
+
+// Postgres is one cluster's history in PostgreSQL. Any number of processes can read it, and the one that last called [Postgres.Lead] can write.
+type Postgres struct {
+	History
+	*postgres.DB
+}
+
+func newPostgres(server *postgres.Server, cluster string) (*Postgres, error) {
+	db, err := server.Cluster(cluster)
+	return &Postgres{History: History{db: db}, DB: db}, err
+}
+
+// OpenPostgres opens a cluster's history, or begins one if there is none. A [postgres.Refusal] is final, and any other error may pass.
+func OpenPostgres(ctx context.Context, server *postgres.Server, cluster string) (*Postgres, error) {
+	s, err := newPostgres(server, cluster)
+	if err == nil {
+		err = s.Prepare(ctx, writeMeta)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, s.view(s.readOwnMeta)
+}
+
+// ReadPostgres opens a history that is there, with no more than the right to read. It does not verify it.
+func ReadPostgres(server *postgres.Server, cluster string) (*Postgres, error) {
+	s, err := newPostgres(server, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.view(s.requireWhole)
+}
+
+func (s *Postgres) readOwnMeta(tx kv.Tx) error {
+	if err := s.readMeta(tx); err != nil {
+		return postgres.Refusal(fmt.Sprintf("the history of %s cannot be read: %v", s.DB, err))
+	}
+	return nil
+}
+
+func (s *Postgres) requireWhole(tx kv.Tx) error {
+	if tx.Bucket(bucketMeta).Get(keyMigrating) != nil {
+		return postgres.Refusal(fmt.Sprintf("the history of %s is still being migrated; let that finish, or run it again", s.DB))
+	}
+	return s.readOwnMeta(tx)
+}
+
+// Lead is [postgres.DB.Lead] for a recorder.
+func (s *Postgres) Lead(ctx context.Context, clusterUID string) (context.Context, error) {
+	// A claim would shut out a migration that is under way.
+	if err := s.view(s.requireWhole); err != nil && !errors.Is(err, postgres.ErrRewound) {
+		return nil, err
+	}
+	term, err := s.takeOver(ctx, clusterUID)
+	if err != nil {
+		return nil, err
+	}
+	return term, s.view(s.requireWhole)
+}
+
+func (s *Postgres) takeOver(ctx context.Context, clusterUID string) (context.Context, error) {
+	s.hub.commits.Lock()
+	defer s.hub.commits.Unlock()
+	s.recent = nil // others may have written since
+	return s.DB.Lead(ctx, clusterUID)
+}
+
+// Head implements [Store]. Once the database has gone back, it is how far this process had brought it, so that the loss shows.
+func (s *Postgres) Head() (Head, error) {
+	head, err := s.History.Head()
+	if written := s.written.Load(); errors.Is(err, postgres.ErrRewound) && written != nil {
+		return *written, nil
+	}
+	return head, err
+}
+
+// Tail tells watchers of other processes' commits, until the context ends.
+func (s *Postgres) Tail(ctx context.Context) {
+	noticed, poll := make(chan struct{}, 1), time.Tick(pollInterval)
+	go s.Listen(ctx, func() {
+		select {
+		case noticed <- struct{}{}:
+		default:
+		}
+	})
+	for {
+		_ = s.catchUp() // the next turn tries again, and every other read reports it
+		select {
+		case <-noticed:
+		case <-poll:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,125 @@
+// Package postgres is package kv's interface in PostgreSQL.
+//
+// Each cluster has a schema of its own, so the database's own rights keep
+// clusters apart, and each can be upgraded by itself. No statement relies on
+// its session, and so all but [DB.Listen] works behind a transaction pooler.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	// statementTimeout allows for a search of a large history that is not in the server's cache.
+	statementTimeout = 30 * time.Second
+)
+
+// Server is a pool of connections to one database.
+type Server struct {
+	pool *pgxpool.Pool
+	// read returns the connection string as it is now.
+	read       func() (string, error)
+	name, role string
+}
+
+// IsURL tells a connection string, also a mistyped one, from a file's name. The first must never be printed.
+func IsURL(text string) bool {
+	return strings.Contains(text, "://") || strings.Contains(text, "host=") || strings.Contains(text, "password=")
+}
+
+// New connects only when something is asked. It reads the connection string anew each time, so that a password can change.
+func New(read func() (string, error)) (*Server, error) {
+	s := &Server{read: read}
+	config, err := s.config()
+	if err != nil {
+		return nil, err
+	}
+	c := config.ConnConfig
+	s.name, s.role = net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port)))+"/"+c.Database, c.User
+	config.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
+		now, err := s.config()
+		if err == nil {
+			*next = *now.ConnConfig
+		}
+		return err
+	}
+	s.pool, err = pgxpool.NewWithConfig(context.Background(), config)
+	return s, err
+}
+
+func (s *Server) config() (*pgxpool.Config, error) {
+	text, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	config, err := parse(strings.TrimSpace(text))
+	if err != nil {
+		return nil, err
+	}
+	c := config.ConnConfig
+	// A pooler may give each transaction another session, which has none of our prepared statements.
+	c.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	if c.ConnectTimeout == 0 {
+		c.ConnectTimeout = connectTimeout
+	}
+	if c.RuntimeParams["application_name"] == "" {
+		c.RuntimeParams["application_name"] = "rollstamp"
+	}
+	return config, nil
+}
+
+var errUnreadable = Refusal("the connection string is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; any of @ / ? # % in a password has to be percent-encoded")
+
+// parse quotes nothing of the text: where that is malformed, any part may be the password.
+func parse(text string) (*pgxpool.Config, error) {
+	scheme, rest, isURL := strings.Cut(text, "://")
+	if text == "" || (isURL && scheme != "postgres" && scheme != "postgresql") || (isURL && cutsPassword(rest)) {
+		return nil, errUnreadable
+	}
+	config, err := pgxpool.ParseConfig(text)
+	if file := (*fs.PathError)(nil); errors.As(err, &file) {
+		return nil, Refusal(fmt.Sprintf("the connection string names a file that cannot be read: %v", file))
+	} else if err != nil {
+		return nil, errUnreadable
+	}
+	return config, nil
+}
+
+// cutsPassword reports whether a character in a password has ended the host early, which leaves the @ where it cannot belong.
+func cutsPassword(afterScheme string) bool {
+	end := strings.IndexAny(afterScheme, "/?#")
+	if end < 0 {
+		return false
+	}
+	path, parameters, _ := strings.Cut(afterScheme[end:], "?")
+	for parameter := range strings.SplitSeq(parameters, "&") {
+		if name, _, _ := strings.Cut(parameter, "="); name != "user" && name != "password" && strings.Contains(parameter, "@") {
+			return true
+		}
+	}
+	return strings.Contains(path, "@")
+}
+
+// String names the database, with no password.
+func (s *Server) String() string { return "PostgreSQL at " + s.name }
+
+// Close waits for the statements that are under way.
+func (s *Server) Close() error {
+	s.pool.Close()
+	return nil
+}
+
+func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, statementTimeout)
+}
