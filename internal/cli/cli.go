@@ -18,6 +18,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/klog/v2"
 
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
@@ -63,8 +64,19 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	case ctx.Err() != nil:
 		err = errInterrupted
 	}
-	a.printError(err)
+	a.printError(withoutPasswords(err, args))
 	return int(exitNoAnswer)
+}
+
+// withoutPasswords allows for a connection string that was given where none belongs, and so is quoted back.
+func withoutPasswords(err error, args []string) error {
+	text := err.Error()
+	for _, arg := range args {
+		if password := postgres.PasswordIn(arg); password != "" {
+			text = strings.NewReplacer(":"+password+"@", ":xxxxx@", "password="+password, "password=xxxxx").Replace(text)
+		}
+	}
+	return errors.New(text)
 }
 
 func (a *app) printError(err error) {

@@ -24,6 +24,8 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 	t.Setenv("GITHUB_ACTIONS", "")
 	gone := httptest.NewServer(nil)
 	gone.Close()
+	const password = "Never-shown"
+	database := "postgres://eu:" + password + "@" + gone.Listener.Addr().String() + "/db"
 
 	for line, cause := range map[string]string{
 		"wiat deploy/web":                           `no command "wiat"`,
@@ -62,12 +64,23 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 		"status deploy/web":                         "no cluster is configured",
 		"status deploy/web --context nope":          `"nope" does not exist`,
 		"wait deploy/web --server " + gone.URL:      "no answer from the cluster at " + gone.URL,
+
+		"history --db " + database:                                     "no answer from PostgreSQL at",
+		"verify " + database:                                           "no answer from PostgreSQL at",
+		"history -db=" + database:                                      "unknown shorthand flag",
+		"history " + database:                                          "goes with --db",
+		"history --db eu:" + password + "@db/x":                        "not of the form",
+		"history --db password='" + password:                           "not of the form",
+		"history --db history.db --cluster eu":                         "a backup is of one cluster",
+		"migrate --from history.db --to " + database:                   "migrate takes",
+		"migrate --from " + database + " --to history.db --cluster eu": "for the other way",
 	} {
 		var stdout, stderr bytes.Buffer
 		code := Run(t.Context(), strings.Fields("rollstamp "+line), genericiooptions.IOStreams{In: strings.NewReader(""), Out: &stdout, ErrOut: &stderr})
 		require.Equal(t, 1, code, line)
 		require.Empty(t, stdout.String(), line)
 		require.Contains(t, stderr.String(), cause, line)
+		require.NotContains(t, stderr.String(), password, line)
 		require.Equal(t, 1, strings.Count(stderr.String(), "\n"), line)
 	}
 }

@@ -45,6 +45,22 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 	})
 }
 
+// confirm makes sure of an answer that a recorder which has stopped would leave standing. A cluster has done that for a workload's name.
+func (c *cluster) confirm(ctx context.Context, t target, r *v1.RolloutRecord) (*v1.RolloutRecord, error) {
+	// A waiter goes on from Progressing anyway.
+	open := !r.Status.State.Final() && (!c.patient || r.Status.State == v1.StateHeld)
+	switch all := c.fleet(); {
+	case all != nil && (open || t.id == ""):
+		return r, all.RequireCurrent(r.Spec.Cluster)
+	case c.db != "" || !open || t.id == "":
+		return r, nil
+	}
+	if _, err := c.current(ctx); err != nil {
+		return nil, c.explain(ctx, err, r.Namespace)
+	}
+	return c.byID(ctx, t.id)
+}
+
 // absence is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
 // the recorder must have seen everything up to now, and lookUp is repeated. It returns a stand-in if the write lies in a gap.
 func (c *cluster) absence(ctx context.Context, what string, written time.Time, lookUp func() (found bool)) (*v1.RolloutRecord, error) {
@@ -119,7 +135,7 @@ func issuedAt(id string) time.Time {
 func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord {
 	return &v1.RolloutRecord{
 		ObjectMeta: metav1.ObjectMeta{Namespace: neighbour.Namespace},
-		Spec:       v1.RolloutRecordSpec{Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
+		Spec:       v1.RolloutRecordSpec{Cluster: neighbour.Spec.Cluster, Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
 		Status: v1.RolloutRecordStatus{
 			State: v1.StateUnknown, Reason: v1.ReasonUnobserved, ObservedGeneration: generation,
 			Message: fmt.Sprintf("generation %d passed while the recorder was not watching", generation),

@@ -18,6 +18,9 @@ var errNoAuditor = errors.New("the whole journal is for cluster-wide auditors; a
 type noJournal string
 
 func (n noJournal) Error() string {
+	if n == "" {
+		return "nothing is recorded yet, so there is no journal"
+	}
 	return fmt.Sprintf("nothing is recorded in namespace %q, so it has no journal; check -n", string(n))
 }
 

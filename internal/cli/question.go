@@ -76,6 +76,9 @@ func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 	var all answers
 	for _, t := range q.targets {
 		record, err := q.find(ctx, c, t)
+		if err == nil {
+			record, err = c.confirm(ctx, t, record)
+		}
 		if err != nil {
 			return nil, err
 		}

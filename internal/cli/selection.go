@@ -200,8 +200,12 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 	if status, err := c.client.Status(ctx); err == nil && status.Recorder == nil {
 		stopped = "it did not answer"
 	} else if err == nil {
-		stopped = status.Recorder.WriteError
-		if s.from.IsZero() && s.to.IsZero() {
+		// With a period, a database says that only of the clusters for which it matters.
+		always := s.from.IsZero() && s.to.IsZero()
+		if always || c.db == "" {
+			stopped = status.Recorder.WriteError
+		}
+		if always {
 			note(lasting(status.Recorder))
 		}
 	}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
@@ -43,6 +45,9 @@ func parseTargets(args []string) ([]target, error) {
 }
 
 func parseTarget(arg string) (target, error) {
+	if postgres.PasswordIn(arg) != "" {
+		return target{}, errors.New("a connection string goes with --db")
+	}
 	resource, name, found := strings.Cut(arg, "/")
 	if !found || isRecordResource(resource) {
 		if !found {

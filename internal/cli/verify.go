@@ -99,7 +99,7 @@ func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst erro
 	for _, one := range c.fleet().Each() {
 		o.verifier = fresh
 		err := o.verifyCluster(ctx, o.offline(one, c.db))
-		if o.meter.clear(); errors.As(err, new(noJournal)) {
+		if o.meter.clear(); errors.As(err, new(noJournal)) && *o.kube.Namespace != "" && !o.allNamespaces {
 			continue
 		} else if ctx.Err() != nil {
 			return ctx.Err()

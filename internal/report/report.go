@@ -80,7 +80,13 @@ type Builder struct {
 	report    Report
 	groups    map[group]*Figures
 	days      map[string]*Day
-	workloads map[types.UID]*hindsight
+	workloads map[identity]*hindsight
+}
+
+// identity allows for a clone of a cluster, which has the same UIDs.
+type identity struct {
+	cluster string
+	uid     types.UID
 }
 
 // hindsight is what a workload's later rollouts say about the one before them.
@@ -97,7 +103,7 @@ type hindsight struct {
 func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
 	return &Builder{
 		report: Report{From: from, To: to, Total: newFigures(group{}), byWorkload: byWorkload, Gaps: gaps},
-		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[types.UID]*hindsight{},
+		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[identity]*hindsight{},
 	}
 }
 
@@ -108,7 +114,8 @@ func newFigures(of group) *Figures {
 }
 
 func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
-	if h := b.workloads[r.Spec.Workload.UID]; h != nil {
+	id := identity{r.Spec.Cluster, r.Spec.Workload.UID}
+	if h := b.workloads[id]; h != nil {
 		return h
 	}
 	key := group{cluster: r.Spec.Cluster, namespace: r.Namespace}
@@ -119,7 +126,7 @@ func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 		b.groups[key] = newFigures(key)
 	}
 	h := &hindsight{counted: []*Figures{b.report.Total, b.groups[key]}}
-	b.workloads[r.Spec.Workload.UID] = h
+	b.workloads[id] = h
 	return h
 }
 

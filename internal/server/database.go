@@ -25,8 +25,8 @@ import (
 
 const (
 	vouchInterval = 5 * time.Second
-	// outagePatience is how long a leader holds on without the database. One that steps down forgets what it had yet to write, but another may be able to.
-	outagePatience = 30 * time.Second
+	// maxAbsence is how long a leader may go without vouching, and then how long it has to come back to a database that another reaches.
+	maxAbsence = 2 * vouchInterval
 )
 
 type postgresOptions struct{ urlFile, cluster, advertise, migrateFrom string }
@@ -60,7 +60,7 @@ func (o recorderOptions) openDatabase(ctx context.Context, d *duty) (*database, 
 	}
 	db := &database{duty: d, migrateFrom: o.postgres.migrateFrom, election: election{
 		follow: func(address string) { d.leader.Store(&address) },
-		lock: &resourcelock.LeaseLock{
+		lock: resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: o.name + "-leader"}, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"},
 			Client: client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: net.JoinHostPort(host, port)},
 		},
@@ -110,6 +110,7 @@ func isFinal(err error) bool {
 func (db *database) work(ctx context.Context) error {
 	go db.history.Tail(ctx)
 	go db.duty.standby.Run(ctx)
+	go db.relieve(ctx)
 	go wait.UntilWithContext(ctx, db.measure, time.Minute)
 	for ctx.Err() == nil {
 		// Only one that reaches the database stands for election.
@@ -147,25 +148,35 @@ func (db *database) lead(ctx context.Context) error {
 	shift, end := context.WithCancelCause(term)
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
-	go db.vouch(shift, end)
+	go db.vouch(shift)
 	return cmp.Or(db.duty.record(shift), context.Cause(shift))
 }
 
-// vouch tells readers of the database that the history is up to date, and ends a shift that has long been without the database.
-func (db *database) vouch(ctx context.Context, end context.CancelCauseFunc) {
-	reached := time.Now()
+// vouch says soon that a new leader has caught up, and from then on now and then.
+func (db *database) vouch(ctx context.Context) {
 	for pause := leaseRetry; ctx.Err() == nil; time.Sleep(pause) {
 		s := db.duty.shift.Load()
 		current := s != nil && s.CaughtUp() && s.Health().Lag < vouchInterval
-		if current {
+		// What keeps this from being written is reported by every other write.
+		if db.history.Vouch(ctx, current) == nil && current {
 			pause = vouchInterval
 		}
-		if err := db.history.Vouch(ctx, current); err == nil {
-			reached = time.Now()
-		} else if time.Since(reached) > outagePatience {
-			end(err)
-		}
 	}
+}
+
+// relieve takes the Lease from a leader that alone cannot reach the database. While none can, the leader stays, with all that it has yet to write.
+func (db *database) relieve(ctx context.Context) {
+	watched, since := "", time.Now()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		leader := db.duty.otherLeader()
+		if silence, err := db.history.Silence(); err != nil || leader == "" || leader != watched || silence.Present < maxAbsence {
+			watched, since = leader, time.Now()
+		} else if time.Since(since) > maxAbsence {
+			klog.InfoS("Relieving a leader that does not reach the database", "leader", leader)
+			db.election.hand(ctx, leader, db.election.lock.Identity())
+			since = time.Now()
+		}
+	}, time.Second)
 }
 
 // migrate waits for the file's lock, and so for the former recorder to have written its last.

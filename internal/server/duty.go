@@ -128,6 +128,9 @@ func (d *duty) handler(status func() *v1.RecorderStatus) http.Handler {
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if d.standby != nil && !d.Answers() {
+			w.Header().Set("Connection", "close") // the webhook's next one may reach a recorder that does
+		}
 		if leader := d.otherLeader(); leader != "" && backend.NeedsWriter(r) {
 			http.Redirect(w, r, "https://"+leader+r.URL.RequestURI(), http.StatusTemporaryRedirect)
 		} else {

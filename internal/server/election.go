@@ -19,7 +19,8 @@ const (
 
 // election is for a Lease whose holder is named by its address.
 type election struct {
-	lock *resourcelock.LeaseLock
+	// lock is copied for each use, since it remembers what it has read.
+	lock resourcelock.LeaseLock
 	// follow is told each other holder, and an empty one when there is no other.
 	follow func(address string)
 }
@@ -31,7 +32,7 @@ func (e election) serveOnce(ctx context.Context, lead func(context.Context) erro
 	won, ended := make(chan context.Context, 1), make(chan struct{})
 	var elector *leaderelection.LeaderElector
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: e.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: leaseRetry,
+		Lock: new(e.lock), LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: leaseRetry,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { won <- held },
 			OnStoppedLeading: func() { close(ended) },
@@ -59,20 +60,21 @@ func (e election) serveOnce(ctx context.Context, lead func(context.Context) erro
 	}
 	resign()
 	<-ended
-	e.release(context.WithoutCancel(ctx))
+	// The library's own release goes by who last held the Lease, which a process that was frozen gets wrong.
+	e.hand(context.WithoutCancel(ctx), e.lock.Identity(), "")
 	return err
 }
 
-// release goes by who holds the Lease now. The library's goes by who last did, which a process that was frozen gets wrong.
-func (e election) release(ctx context.Context) {
+// hand gives the Lease to another, or to nobody, if it is still with the one from whom it is to be taken.
+func (e election) hand(ctx context.Context, from, to string) {
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
 	defer cancel()
 	record, _, err := e.lock.Get(ctx)
-	if err == nil && record.HolderIdentity == e.lock.Identity() {
-		record.HolderIdentity, record.RenewTime = "", metav1.Now()
+	if err == nil && record.HolderIdentity == from {
+		record.HolderIdentity, record.RenewTime = to, metav1.Now()
 		err = e.lock.Update(ctx, *record)
 	}
 	if err != nil {
-		klog.InfoS("Cannot give up the Lease; it will run out", "cause", err)
+		klog.InfoS("Cannot hand the Lease on", "cause", err)
 	}
 }

@@ -75,9 +75,9 @@ func (s *History) commit(write func(*writer) error) error {
 func (s *History) Append(batch Batch) (refused []error, err error) {
 	err = s.commit(func(w *writer) error {
 		if meta := w.tx.Bucket(bucketMeta); batch.ID != "" {
-			if string(meta.Get(keyBatch)) == batch.ID {
-				return nil
-			} else if err := meta.Put(keyBatch, []byte(batch.ID)); err != nil {
+			// Writing it either way has a database wait for its replicas, which the first attempt may not have.
+			stored := string(meta.Get(keyBatch)) == batch.ID
+			if err := meta.Put(keyBatch, []byte(batch.ID)); err != nil || stored {
 				return err
 			}
 		}

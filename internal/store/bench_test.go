@@ -12,6 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/pgtest"
 )
 
 // busy returns commits of a size, in which 500 workloads roll out side by side.
@@ -87,5 +88,32 @@ func BenchmarkDurableEntries(b *testing.B) {
 		measure.Ratio(fmt.Sprintf("a commit of %d (%.0f entries a second), against bare bbolt", size, float64(size)/ours.P(50).Seconds()), ours, baseline, 50, 1/0.7)
 		require.NoError(b, s.Close())
 		require.NoError(b, bare.Close())
+	}
+}
+
+// BenchmarkPostgresEntries has a server of its own, which waits for its disk as one does by default.
+func BenchmarkPostgresEntries(b *testing.B) {
+	durable, err := pgtest.Start(b.Context())
+	require.NoError(b, err)
+	defer durable.Stop()
+	server, err := connect(durable.URL(pgtest.Admin))
+	require.NoError(b, err)
+	defer server.Close()
+	for _, size := range []int{1, 16, 256} {
+		var took [2]measure.Series
+		commits := busy(size, min(1000, 16000/size))
+		stores := []*History{&leading(b, server, newCluster()).History, &must(openSigned(filepath.Join(b.TempDir(), "history.db")))(b).History}
+		for n, entries := range commits {
+			for i, s := range stores {
+				took[i].Time(func() { must(s.Append(Batch{ID: fmt.Sprint(n), Entries: entries}))(b) })
+			}
+		}
+		var total time.Duration
+		for _, commit := range took[0] {
+			total += commit
+		}
+		rate := float64(size*len(commits)) / total.Seconds()
+		measure.Row(fmt.Sprintf("durable entries a second in PostgreSQL, %d to a commit", size), fmt.Sprintf("%.0f", rate), "2000", rate >= 2000)
+		measure.Ratio("  a commit's time, against the file", took[0], took[1], 50, 0)
 	}
 }

@@ -86,7 +86,9 @@ func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)
 	}
 	head, err := readHead(e.tx, e.chain)
 	if err == nil && head == nil && e.number == 0 {
-		err = ErrNoJournal
+		if err = ErrNoJournal; e.chain == wholeChain && !headIn(e.tx).Empty() {
+			err = disagrees("it has had entries, and they are gone")
+		}
 	}
 	if err != nil || head == nil {
 		return 0, err

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -56,9 +55,11 @@ func TestAMigrationGoesOnFromWhereItStopped(t *testing.T) {
 
 	// The recorder has gone on with the file meanwhile.
 	_, err = from.Append(Batch{Entries: []Entry{joined(2), joined(3)}, Workloads: map[types.UID][]byte{"gone": nil, "new": []byte("2")}})
-	require.NoError(t, errors.Join(err, from.MoveCursor("sink", 7)))
+	require.NoError(t, err)
 	prune(t, from, Retention{Since: minute(400)})
 	requireChange(true)
+	require.NoError(t, from.MoveCursor("sink", 7))
+	requireChange(false)
 
 	s := c.lead()
 	require.Equal(t, export(t, from, ""), export(t, &s.History, ""))
@@ -75,8 +76,8 @@ func TestAMigrationGoesOnFromWhereItStopped(t *testing.T) {
 	require.NoError(t, s.Check())
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		require.NoError(t, err)
 		return value
@@ -104,5 +105,7 @@ func TestAFileThatWasTamperedWithGivesNoUsableCopy(t *testing.T) {
 	_, err := migrate(t.Context(), c.follow(), file, func() {})
 	require.ErrorAs(t, err, new(journal.Fault))
 	_, err = c.follow().Lead(t.Context(), "uid")
+	require.ErrorContains(t, err, "still being migrated")
+	_, err = c.follow().Head()
 	require.ErrorContains(t, err, "still being migrated")
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
-// pollInterval is the most that a missed notice delays a watcher by.
-const pollInterval = time.Second
+const (
+	// pollInterval is the most that a missed notice delays a watcher by.
+	pollInterval = time.Second
+	// blindPatience is how long watchers are kept without the database. Another process may be able to serve them.
+	blindPatience = 10 * time.Second
+)
 
 // Postgres is one cluster's history in PostgreSQL. Any number of processes can read it, and the one that last called [Postgres.Lead] can write.
 type Postgres struct {
@@ -53,10 +58,14 @@ func (s *Postgres) readOwnMeta(tx kv.Tx) error {
 }
 
 func (s *Postgres) requireWhole(tx kv.Tx) error {
+	return cmp.Or(s.requireFinished(tx), s.readOwnMeta(tx))
+}
+
+func (s *Postgres) requireFinished(tx kv.Tx) error {
 	if tx.Bucket(bucketMeta).Get(keyMigrating) != nil {
 		return postgres.Refusal(fmt.Sprintf("the history of %s is still being migrated; let that finish, or run it again", s.DB))
 	}
-	return s.readOwnMeta(tx)
+	return nil
 }
 
 // Lead is [postgres.DB.Lead] for a recorder.
@@ -80,8 +89,11 @@ func (s *Postgres) takeOver(ctx context.Context, clusterUID string) (context.Con
 }
 
 // Head implements [Store]. Once the database has gone back, it is how far this process had brought it, so that the loss shows.
-func (s *Postgres) Head() (Head, error) {
-	head, err := s.History.Head()
+func (s *Postgres) Head() (head Head, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		head = headIn(tx)
+		return s.requireFinished(tx)
+	})
 	if written := s.written.Load(); errors.Is(err, postgres.ErrRewound) && written != nil {
 		return *written, nil
 	}
@@ -97,8 +109,12 @@ func (s *Postgres) Tail(ctx context.Context) {
 		default:
 		}
 	})
-	for {
-		_ = s.catchUp() // the next turn tries again, and every other read reports it
+	for reached := time.Now(); ; {
+		if s.catchUp() == nil {
+			reached = time.Now()
+		} else if time.Since(reached) > blindPatience {
+			s.hub.dropAll()
+		}
 		select {
 		case <-noticed:
 		case <-poll:

@@ -303,6 +303,8 @@ func TestEachRefusalIsOneSentenceWithoutThePassword(t *testing.T) {
 		{strings.Replace(url, "postgres:", "postgress:", 1), c.name, "uid", "not of the form"},
 		{strings.Replace(url, c.name+":", c.name+":123/", 1), c.name, "uid", "percent-encoded"},
 		{strings.Replace(url, c.name+":", c.name+":123?", 1), c.name, "uid", "percent-encoded"},
+		{strings.Replace(url, c.name+":", c.name+":P@", 1), c.name, "uid", "percent-encoded"},
+		{strings.Replace(url, "://", ":/", 1), c.name, "uid", "not of the form"},
 		{strings.Replace(url, c.name+":", c.name+":%zz", 1), c.name, "uid", "percent-encoded"},
 		{url + "?sslmode=verify-full&sslrootcert=/nowhere", c.name, "uid", "/nowhere"},
 	} {

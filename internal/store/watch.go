@@ -85,6 +85,14 @@ func (h *hub) drop(w *watcher) {
 	}
 }
 
+func (h *hub) dropAll() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.watchers {
+		h.drop(w)
+	}
+}
+
 // send cuts off a receiver that has fallen behind.
 func (h *hub) send(w *watcher, event watch.Event) {
 	if _, open := h.watchers[w]; open && len(w.events) < cap(w.events) {

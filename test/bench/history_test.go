@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,8 +36,12 @@ type history struct {
 	path     string
 }
 
+func plan(rollouts int) history {
+	return history{Fleet: measure.Fleet{Workloads: rollouts / 200, Began: time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)}, rollouts: rollouts}
+}
+
 func generate(b *testing.B, rollouts int) history {
-	h := history{Fleet: measure.Fleet{Workloads: rollouts / 200, Began: time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)}, rollouts: rollouts}
+	h := plan(rollouts)
 	if h.path = filepath.Join(*histories, fmt.Sprint(rollouts, ".db")); *histories == "" {
 		h.path = filepath.Join(b.TempDir(), h.path)
 	} else if _, err := os.Stat(h.path); err == nil {
@@ -43,33 +49,38 @@ func generate(b *testing.B, rollouts int) history {
 	}
 	s, err := store.Open(h.path)
 	require.NoError(b, err)
+	h.fill(b, &s.History)
+	require.NoError(b, s.Close())
+	return h
+}
+
+func (h history) fill(b *testing.B, s *store.History) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	s.SignWith(func() ed25519.PrivateKey { return key })
 	var batch store.Batch
-	for n := range rollouts {
+	for n := range h.rollouts {
 		for _, entry := range h.Rollout(n) {
 			batch.Entries = append(batch.Entries, store.Entry(entry))
 		}
-		if n%min(h.Workloads, 500) == 0 || n == rollouts-1 {
+		if n%min(h.Workloads, 500) == 0 || n == h.rollouts-1 {
 			refused, err := s.Append(batch)
 			require.NoError(b, err)
 			require.Empty(b, refused)
 			batch = store.Batch{}
 		}
 	}
-	require.NoError(b, s.Close())
-	return h
 }
 
 func BenchmarkHistory(b *testing.B) {
 	large := generate(b, *rollouts)
 	b.Run("Store", func(b *testing.B) { benchmarkStore(b, [2]history{large, generate(b, 10_000)}) })
 	b.Run("Questions", func(b *testing.B) { benchmarkQuestions(large.served(b), large) })
+	b.Run("Page", func(b *testing.B) { benchmarkPage(large.served(b), large) })
 	b.Run("Streams", func(b *testing.B) { benchmarkStreams(large.served(b)) })
 }
 
 func benchmarkStore(b *testing.B, both [2]history) {
-	var opening, lookup, page [2]measure.Series
+	var opening [2]measure.Series
 	var stores [2]*store.Bolt
 	for range 50 {
 		for i, h := range both {
@@ -90,6 +101,18 @@ func benchmarkStore(b *testing.B, both [2]history) {
 		_, err = io.Copy(io.Discard, file)
 		require.NoError(b, errors.Join(err, file.Close()))
 	}
+	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
+	compareLookups(b, both, [2]store.Store{stores[0], stores[1]})
+	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
+	measure.Ratio("opening the history"+sizes(both), opening[0], opening[1], 50, 2)
+}
+
+func sizes(both [2]history) string {
+	return fmt.Sprintf(" at %d rollouts against %d", both[0].rollouts, both[1].rollouts)
+}
+
+func compareLookups(b *testing.B, both [2]history, stores [2]store.Store) {
+	var lookup, page [2]measure.Series
 	for range 5000 {
 		for i, h := range both {
 			n := rand.IntN(h.rollouts)
@@ -106,12 +129,8 @@ func benchmarkStore(b *testing.B, both [2]history) {
 			})
 		}
 	}
-	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
-	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
-	sizes := fmt.Sprintf(" at %d rollouts against %d", both[0].rollouts, both[1].rollouts)
-	measure.Ratio("a lookup by ID"+sizes, lookup[0], lookup[1], 50, 2)
-	measure.Ratio("a workload's newest page"+sizes, page[0], page[1], 50, 2)
-	measure.Ratio("opening the history"+sizes, opening[0], opening[1], 50, 2)
+	measure.Ratio("a lookup by ID"+sizes(both), lookup[0], lookup[1], 50, 2)
+	measure.Ratio("a workload's newest page"+sizes(both), page[0], page[1], 50, 2)
 }
 
 // served has a real recorder go on from the history.
@@ -138,6 +157,31 @@ func benchmarkQuestions(r *rig, h history) {
 	}
 	measure.Within("rollstamp history of a workload's 200 rollouts, whole process, p50", listing.P(50), 100*time.Millisecond)
 	measure.Within("rollstamp at for a namespace's 50 workloads, whole process, p50", moment.P(50), 100*time.Millisecond)
+}
+
+// benchmarkPage makes the requests of the timeline's first view, and of one hour from anywhere in the history.
+func benchmarkPage(r *rig, h history) {
+	page := r.Start("", r.Env.CLI, "ui", "--open=false", "--namespace=").Says("If no page opens")
+	var took measure.Series
+	var largest int64
+	fetch := func(parameters url.Values) {
+		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, strings.TrimSpace(page.Stdout())+"api/rollouts?"+parameters.Encode(), nil)
+		require.NoError(r, err)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(r, err)
+		size, err := io.Copy(io.Discard, response.Body)
+		require.NoError(r, errors.Join(err, response.Body.Close()))
+		require.Equal(r, http.StatusOK, response.StatusCode)
+		largest = max(largest, size)
+	}
+	for range commands {
+		from := h.Start(rand.IntN(h.rollouts))
+		took.Time(func() {
+			fetch(url.Values{"limit": {"60"}})
+			fetch(url.Values{"since": {from.Format(time.RFC3339)}, "until": {from.Add(time.Hour).Format(time.RFC3339)}})
+		})
+	}
+	measure.Row("the page's requests for an hour of the history, p50, and the largest", fmt.Sprint(measure.Short(took.P(50)), ", ", measure.Size(float64(largest))), "", true)
 }
 
 func benchmarkStreams(r *rig) {

@@ -21,26 +21,37 @@ import (
 )
 
 func BenchmarkPushToExit(b *testing.B) {
-	s := installed(b).NewSpace(b)
+	env := installed(b)
+	pushToExit(env.NewSpace(b), "a new template", func(n int) int { return n })
+	// Old counts can make a rollback look complete, so its success is confirmed by reading the cluster.
+	pushToExit(env.NewSpace(b), "an earlier template", func(n int) int { return n % 2 })
+}
+
+func pushToExit(s *harness.Space, what string, template func(push int) int) {
 	s.Roll(app{Image: s.Image(1)})
 	var took [2]measure.Series
-	var later measure.Series
+	var later, decided, relayed measure.Series
 	for n := range 50 {
 		began := time.Now()
-		q := ask(s, "deploy/web", s.Kubectl("set", "image", "deploy/web", "app="+s.Image(2+n%20), "-o", "json"))
+		q := ask(s, "deploy/web", s.Kubectl("set", "env", "deploy/web", fmt.Sprint("PUSH=", template(n)), "-o", "json"))
 		var both sync.WaitGroup
 		for tool, running := range []*harness.Running{q.ours, q.kubectl} {
 			both.Go(func() {
-				assert.Zero(b, running.Result().Code)
+				assert.Zero(s, running.Result().Code)
 				took[tool] = append(took[tool], time.Since(began))
 			})
 		}
 		both.Wait()
-		later = append(later, took[0][n]-took[1][n])
+		// The cluster's clock is this machine's.
+		decision := s.Records(q.ours.Stdout())[0].Status.FinishedAt.Sub(began)
+		later, decided, relayed = append(later, took[0][n]-took[1][n]), append(decided, decision-took[1][n]), append(relayed, took[0][n]-decision)
 		s.Must(s.Rollstamp("wait", "deploy/web", "--for=drained"))
 	}
-	measure.Ratio("from the push to the exit, against kubectl rollout status", took[0], took[1], 50, 1.05)
+	measure.Ratio("from the push of "+what+" to the exit, against kubectl", took[0], took[1], 50, 1.05)
 	measure.Within("  how much later, p50", later.P(50), 25*time.Millisecond)
+	measure.Row("  how much later, at most", measure.Short(later.P(100)).String(), "", true)
+	measure.Row("  of that, from kubectl's exit until the recorder decides, p50", measure.Short(decided.P(50)).String(), "", true)
+	measure.Row("  and from there to the disk, the CLI and its exit, p50", measure.Short(relayed.P(50)).String(), "", true)
 }
 
 func BenchmarkCauseOnScreen(b *testing.B) {

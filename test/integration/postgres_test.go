@@ -2,10 +2,7 @@ package integration
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,9 +61,10 @@ func TestPostgres(t *testing.T) {
 	t.Run("a standby answers, and passes on what takes the leader", func(t *testing.T) { testStandby(eu.env.NewSpace(t), eu) })
 	t.Run("another recorder takes over", func(t *testing.T) { testFailover(eu.env.NewSpace(t), eu) })
 	t.Run("the database is down", func(t *testing.T) { testDatabaseOutage(eu.env.NewSpace(t), eu, database) })
+	t.Run("the leader alone is cut off from it", func(t *testing.T) { testPartition(eu.env.NewSpace(t), eu, database) })
 	us := join(t, database, "us")
 	t.Run("a recorder is refused", func(t *testing.T) { testRefusals(t, us, database) })
-	t.Run("a fleet is read as one", func(t *testing.T) { testFleet(t, eu.env.NewSpace(t), us.env.NewSpace(t), database) })
+	t.Run("a fleet is read as one", func(t *testing.T) { testFleet(t, eu, us, database) })
 	t.Run("a history moves both ways", func(t *testing.T) { testMoving(env.NewSpace(t), eu, database) })
 }
 
@@ -120,10 +118,15 @@ func testFailover(s *harness.Space, m member) {
 	}
 
 	// The other cannot take the Lease before it has run out, and answers meanwhile.
+	s.Kubectl("rollout", "pause", "deploy/first")
+	held := s.Wait(s.Kubectl("set", "image", "deploy/first", "app="+s.Image(2), "-o", "json")).Ends(v1.StateHeld)
 	leader, _ := m.roles(s)
 	leader.Kill()
+	s.Kubectl("rollout", "resume", "deploy/first")
+	resumed := s.Start("", env.CLI, "wait", held.Name, "-o", "json")
 	require.Contains(s, s.Must(s.Rollstamp("history", "deploy/first")), first.Name)
 	s.Status(v1.StateSucceeded, first.Name)
+	resumed.Ends(v1.StateSucceeded)
 	require.NoError(s, leader.Start())
 	require.Contains(s, s.Must(s.Rollstamp("verify", "-A")), "Whole")
 }
@@ -140,6 +143,27 @@ func testDatabaseOutage(s *harness.Space, m member, database *pgtest.Server) {
 	require.NotNil(s, winner.Ends(v1.StateSucceeded).Spec.Actor)
 }
 
+func testPartition(s *harness.Space, m member, database *pgtest.Server) {
+	link, err := database.NewLink(s.Context(), "127.0.0.1")
+	require.NoError(s, err)
+	other, apart := m.roles(s)
+	apart.Kill()
+	require.NoError(s, apart.Start("--postgres-url-file="+s.WriteFiles(map[string]string{"uri": link.URL("eu")})+"/uri"))
+	// With the other one gone, this one leads, and has the webhook's connection.
+	require.NoError(s, other.Stop())
+	s.Roll(app{Name: "first", Image: s.Image(1)})
+	waiter := s.Wait(s.Apply(app{Image: s.Image(2), ConfigMap: "gate"})).Says("problem: ")
+	require.NoError(s, cmp.Or(other.Start(), m.Await(s.Context())))
+
+	link.Close()
+	s.Kubectl("create", "configmap", "gate")
+	waiter.Ends(v1.StateSucceeded)
+	apart.Kill()
+	require.NoError(s, apart.Start())
+	leader, _ := m.roles(s)
+	require.Equal(s, other, leader)
+}
+
 func testRefusals(t *testing.T, m member, database *pgtest.Server) {
 	for want, url := range map[string]string{
 		"another cluster has the name":    database.URL("eu"),
@@ -153,88 +177,4 @@ func testRefusals(t *testing.T, m member, database *pgtest.Server) {
 		require.Contains(t, said, want)
 		require.NotContains(t, said, pgtest.Password)
 	}
-}
-
-func testFleet(t *testing.T, eu, us *harness.Space, database *pgtest.Server) {
-	shared := eu.Image(20)
-	records := []v1.RolloutRecord{eu.Roll(app{Image: shared}), us.Roll(app{Image: eu.Image(19)}), us.Roll(app{Image: shared})}
-	require.Equal(t, 1, eu.Rollstamp("status", records[2].Name, "--timeout=1s").Code)
-	require.NotContains(t, eu.Must(eu.Rollstamp("history", "-A")), records[2].Name)
-
-	nowhere := eu.With("KUBECONFIG=/nowhere")
-	run := func(args ...string) harness.Result {
-		result := nowhere.Run("", env.CLI, append(args, "--namespace=", "--db", database.URL(pgtest.Auditor))...)
-		require.NotContains(t, result.Stdout+result.Stderr, pgtest.Password)
-		return result
-	}
-	ask := func(args ...string) string { return eu.Must(run(args...)) }
-	running := regexp.MustCompile(`^CLUSTER +NAMESPACE +WORKLOAD.*\neu +` + eu.Namespace + ` .*` + records[0].Name + ` +admin .*\nus +` + us.Namespace + ` .*` + records[2].Name + ` +admin .*\n$`)
-	eu.Eventually("both to run it, and to be heard of", func() bool {
-		at := run("at", "now", "--image", shared)
-		return running.MatchString(at.Stdout) && !strings.Contains(at.Stderr, "heard of")
-	})
-	var listed v1.RolloutRecordList
-	require.NoError(t, json.Unmarshal([]byte(ask("history", "--limit=3", "-o", "json")), &listed))
-	for i, cluster := range []string{"us", "us", "eu"} {
-		require.Equal(t, []string{cluster, records[2-i].Name}, []string{listed.Items[i].Spec.Cluster, listed.Items[i].Name})
-	}
-	require.NotContains(t, ask("history", "--cluster=us"), records[0].Name)
-	require.Regexp(t, `(?s)Cluster: +us\n.*Previous: +`+records[1].Name, ask("describe", records[2].Name))
-	require.Regexp(t, `(?m)^`+records[0].Name+`,.*,eu$`, ask("export"))
-	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nWhole: `, ask("verify"))
-	require.Regexp(t, `(?m)^us +`+us.Namespace+` +2 `, ask("report"))
-	require.Contains(t, eu.Must(eu.Run(ask("export", "--journal", "--cluster=us"), env.CLI, "verify", "-A", "-")), "Whole: ")
-	for want, args := range map[string][]string{
-		"pick one with --cluster: eu, us": {"status", "deploy/web"}, "its own journal": {"export", "--journal"}, `no cluster "asia"; it has eu, us`: {"history", "--cluster=eu,asia"},
-	} {
-		result := run(args...)
-		require.Equal(t, 1, result.Code)
-		require.Contains(t, result.Stderr, want)
-	}
-	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
-
-	page := nowhere.Start("", env.CLI, "ui", "--open=false", "--namespace=", "--db", database.URL(pgtest.Auditor)).Says("If no page opens")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSpace(page.Stdout())+"api/rollouts?image="+shared, nil)
-	require.NoError(t, err)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Regexp(t, `"cluster":"us".*"cluster":"eu"`, string(body))
-	page.Signal(os.Interrupt)
-	eu.Must(page.Result())
-
-	require.NoError(t, database.Exec(t.Context(), documented(t, "DO ")))
-	rows, err := database.Query(t.Context(), pgtest.Auditor, strings.ReplaceAll(documented(t, "SELECT cluster"), "shop/web:1.2", shared))
-	require.NoError(t, err)
-	require.Regexp(t, `^eu\|`+eu.Namespace+`\|web\|admin\|.*\nus\|`+us.Namespace+`\|web\|admin\|.*$`, rows)
-
-	require.NoError(t, database.Exec(t.Context(), `DELETE FROM rollstamp_us.history WHERE bucket = 'ids' AND key = '`+records[1].Name+`'`))
-	verified := run("verify")
-	require.Equal(t, 10, verified.Code)
-	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nNot whole: .*`+records[1].Name, verified.Stdout)
-}
-
-func testMoving(s *harness.Space, m member, database *pgtest.Server) {
-	record := s.Roll(app{Image: s.Image(1)})
-	folder := s.TempDir()
-	there, back, live := filepath.Join(folder, "there.db"), filepath.Join(folder, "back.db"), filepath.Join(folder, "live.db")
-	s.Must(s.Rollstamp("backup", there))
-	require.NoError(s, database.AddCluster(s.Context(), "moved"))
-	migrate := func() string {
-		return s.Must(s.Rollstamp("migrate", "--from", there, "--to", database.URL("moved"), "--cluster", "moved"))
-	}
-	require.Contains(s, migrate(), "Migrated and verified")
-	require.Contains(s, migrate(), "already")
-
-	inDatabase := []string{"--db", database.URL(pgtest.Auditor), "--cluster=moved"}
-	require.Equal(s, record.Spec.Actor, s.Status(v1.StateSucceeded, append(inDatabase, record.Name)...).Spec.Actor)
-	s.Must(s.Rollstamp(append([]string{"backup", back}, inDatabase...)...))
-	journal := func(source ...string) string {
-		return s.Must(s.Rollstamp(append([]string{"export", "--journal", "-A"}, source...)...))
-	}
-	require.Equal(s, journal("--db", there), journal(inDatabase...))
-	require.Equal(s, journal("--db", there), journal("--db", back))
-	require.Contains(s, s.Must(s.With("KUBECONFIG="+m.env.Kubeconfig).Rollstamp("backup", live)), "Wrote and verified")
 }

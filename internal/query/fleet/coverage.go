@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,16 +13,24 @@ import (
 // maxSilence is several times as long as a recorder that is up to date goes without saying so.
 const maxSilence = 20 * time.Second
 
+// RequireCurrent fails unless a cluster's recorder was up to date a moment ago.
+func (f *Fleet) RequireCurrent(cluster string) error {
+	m := f.members[slices.Index(f.Names(), cluster)]
+	silence, err := m.history.Silence()
+	if err == nil && silence.Current > maxSilence {
+		return fmt.Errorf("no recorder of cluster %s has been heard of lately, so this may have changed; see how it last stood with: rollstamp describe", cluster)
+	}
+	return err
+}
+
 func (m member) addCoverage(all, own *v1.Coverage) (*v1.Coverage, error) {
 	silence, err := m.history.Silence()
 	if err != nil {
 		return nil, err
 	}
-	cluster := v1.ClusterCoverage{Name: m.name, Began: own.Began, Latest: own.Latest, PrunedBefore: own.PrunedBefore, Current: silence != nil && *silence < maxSilence}
-	if cluster.Current {
-		cluster.Latest = metav1.Now()
-	} else if silence != nil {
-		cluster.Latest = *later(&own.Latest, &metav1.Time{Time: time.Now().Add(-*silence)})
+	cluster := v1.ClusterCoverage{Name: m.name, Began: own.Began, Latest: metav1.Now(), PrunedBefore: own.PrunedBefore, Current: silence.Current <= maxSilence}
+	if !cluster.Current {
+		cluster.Latest = *later(&own.Latest, &metav1.Time{Time: time.Now().Add(-silence.Current)})
 	}
 	if all == nil {
 		all = &v1.Coverage{Began: own.Began}

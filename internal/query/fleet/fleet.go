@@ -89,16 +89,20 @@ func (f *Fleet) RequireOne(what string) error {
 }
 
 // find returns nil if no cluster has that ID.
-func (f *Fleet) find(id string) (*v1.RolloutRecord, error) {
+func (f *Fleet) find(id string) (found *v1.RolloutRecord, err error) {
 	for _, m := range f.members {
-		if record, err := m.history.Get(id); err == nil {
-			record.Spec.Cluster = m.name
-			return record, nil
-		} else if !errors.Is(err, store.ErrNotFound) {
+		switch record, err := m.history.Get(id); {
+		case errors.Is(err, store.ErrNotFound):
+		case err != nil:
 			return nil, err
+		case found != nil:
+			// A clone of a cluster has its workloads, with their stamps.
+			return nil, fmt.Errorf("both %s and %s have a rollout %s; pick one with --cluster", found.Spec.Cluster, m.name, id)
+		default:
+			found, record.Spec.Cluster = record, m.name
 		}
 	}
-	return nil, nil
+	return found, nil
 }
 
 // Get implements [query.Source].
@@ -130,10 +134,15 @@ func (f *Fleet) Journal(ctx context.Context, namespace, page, subresource string
 // Status implements [query.Source].
 func (f *Fleet) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	all := &v1.RollstampStatus{Recorder: &v1.RecorderStatus{CaughtUp: true}}
+	var silent []string
 	for _, m := range f.members {
-		status, err := m.Status(ctx)
-		if err != nil {
+		status, errStatus := m.Status(ctx)
+		silence, err := m.history.Silence()
+		if err := cmp.Or(errStatus, err); err != nil {
 			return all, err
+		} else if silence.Current > maxSilence {
+			silent = append(silent, m.name)
+			all.Recorder.WriteError = "none has been heard of lately in " + strings.Join(silent, ", ")
 		}
 		all.Recorder.Gaps = m.addGaps(all.Recorder.Gaps, status.Recorder.Gaps)
 		all.Recorder.PrunedBefore = later(all.Recorder.PrunedBefore, status.Recorder.PrunedBefore)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,8 +31,7 @@ type DB struct {
 type state struct {
 	term, revision, usedBytes int64
 	clusterUID                string
-	// silence is how long ago a recorder last called [DB.Vouch], or nil.
-	silence *time.Duration
+	silence                   Silence
 }
 
 // querier is a pool, a connection or a transaction.
@@ -56,8 +54,8 @@ func (db *DB) readState(on querier, before ...string) (now state, err error) {
 		batch.Queue(statement)
 	}
 	var version int
-	batch.Queue(db.sql(`SELECT version, term, revision, used_bytes, coalesce(cluster_uid, ''), now() - current_at FROM {schema}.state`)).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&version, &now.term, &now.revision, &now.usedBytes, &now.clusterUID, &now.silence)
+	batch.Queue(db.sql(`SELECT version, term, revision, used_bytes, coalesce(cluster_uid, ''), now() - present_at, now() - current_at FROM {schema}.state`)).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&version, &now.term, &now.revision, &now.usedBytes, &now.clusterUID, &now.silence.Present, &now.silence.Current)
 	})
 	// These come first, since a commit or a takeover may follow the read.
 	seen, own := db.seen.Load(), db.term.Load()

@@ -72,7 +72,7 @@ func (db *DB) Admits(clusterUID string) error {
 		db, db.sql(`UPDATE {schema}.state SET cluster_uid = NULL`))
 }
 
-// Vouch notes whether the writer is up to date, for readers who cannot ask it. Either way it fails if nothing can be written.
+// Vouch notes that the writer is there, and whether it is up to date, for those who cannot ask it.
 func (db *DB) Vouch(ctx context.Context, current bool) error {
 	own := db.term.Load()
 	if own == nil {
@@ -80,12 +80,15 @@ func (db *DB) Vouch(ctx context.Context, current bool) error {
 	}
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	_, err := db.server.pool.Exec(ctx, db.sql(`UPDATE {schema}.state SET current_at = CASE WHEN $2 THEN now() ELSE current_at END WHERE term = $1`), own.number, current)
+	_, err := db.server.pool.Exec(ctx, db.sql(`UPDATE {schema}.state SET present_at = now(), current_at = CASE WHEN $2 THEN now() ELSE current_at END WHERE term = $1`), own.number, current)
 	return db.explain(err)
 }
 
-// Silence is how long ago a writer last vouched, or nil if none has.
-func (db *DB) Silence() (*time.Duration, error) {
+// Silence is how long ago a writer last called [DB.Vouch] at all, and last while it was up to date.
+type Silence struct{ Present, Current time.Duration }
+
+// Silence goes by the server's clock.
+func (db *DB) Silence() (Silence, error) {
 	now, err := db.readState(db.server.pool)
 	return now.silence, err
 }

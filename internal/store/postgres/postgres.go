@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -34,8 +35,21 @@ type Server struct {
 }
 
 // IsURL tells a connection string, also a mistyped one, from a file's name. The first must never be printed.
-func IsURL(text string) bool {
-	return strings.Contains(text, "://") || strings.Contains(text, "host=") || strings.Contains(text, "password=")
+func IsURL(text string) bool { return connectionString.MatchString(text) }
+
+var (
+	connectionString = regexp.MustCompile(`://|^postgres(ql)?:|\b(host|password)=|^[^/\\]*:[^/\\]*@`)
+	settings         = regexp.MustCompile(`^\w+ *=`)
+	passwords        = regexp.MustCompile(`\bpassword=(\S+)|^(?:.*?:/+)?[^:]*:(.+)@[^@]*$`)
+)
+
+// PasswordIn returns whatever may be the password in a connection string, or nothing.
+func PasswordIn(text string) string {
+	found := passwords.FindStringSubmatch(text)
+	if found == nil || !IsURL(text) || strings.Contains(text, "@sha256:") {
+		return ""
+	}
+	return found[1] + found[2]
 }
 
 // New connects only when something is asked. It reads the connection string anew each time, so that a password can change.
@@ -84,7 +98,7 @@ var errUnreadable = Refusal("the connection string is not of the form postgres:/
 // parse quotes nothing of the text: where that is malformed, any part may be the password.
 func parse(text string) (*pgxpool.Config, error) {
 	scheme, rest, isURL := strings.Cut(text, "://")
-	if text == "" || (isURL && scheme != "postgres" && scheme != "postgresql") || (isURL && cutsPassword(rest)) {
+	if (isURL && ((scheme != "postgres" && scheme != "postgresql") || cutsPassword(rest))) || (!isURL && !settings.MatchString(text)) {
 		return nil, errUnreadable
 	}
 	config, err := pgxpool.ParseConfig(text)
@@ -96,11 +110,11 @@ func parse(text string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// cutsPassword reports whether a character in a password has ended the host early, which leaves the @ where it cannot belong.
+// cutsPassword reports whether a character in a password has ended it early, which leaves an @ where it cannot belong.
 func cutsPassword(afterScheme string) bool {
-	end := strings.IndexAny(afterScheme, "/?#")
-	if end < 0 {
-		return false
+	end := strings.IndexAny(afterScheme+"/", "/?#")
+	if strings.Count(afterScheme[:end], "@") > 1 {
+		return true
 	}
 	path, parameters, _ := strings.Cut(afterScheme[end:], "?")
 	for parameter := range strings.SplitSeq(parameters, "&") {

@@ -8,8 +8,9 @@ CREATE TABLE {schema}.state (
     term        bigint NOT NULL DEFAULT 0,
     revision    bigint NOT NULL DEFAULT 0,
     used_bytes  bigint NOT NULL DEFAULT 0,
-    -- When a recorder was last known to be up to date.
-    current_at  timestamptz
+    -- When the writer last showed that it was there, and that it was up to date.
+    present_at  timestamptz NOT NULL DEFAULT 'epoch',
+    current_at  timestamptz NOT NULL DEFAULT 'epoch'
 ) WITH (fillfactor = 10);
 
 INSERT INTO {schema}.state (version) VALUES (0);

@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/test/internal/controlplane"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+)
+
+func startPostgres(b *testing.B, settings ...string) *pgtest.Server {
+	database, err := pgtest.Start(b.Context(), settings...)
+	require.NoError(b, err)
+	b.Cleanup(database.Stop)
+	return database
+}
+
+// BenchmarkPostgresHistory only reads, so filling the database need not wait for the disk.
+func BenchmarkPostgresHistory(b *testing.B) {
+	database := startPostgres(b, "fsync=off", "full_page_writes=off", "shared_buffers=1GB", "max_wal_size=4GB")
+	server, err := postgres.New(func() (string, error) { return database.URL(pgtest.Admin), nil })
+	require.NoError(b, err)
+	defer server.Close()
+	both := [2]history{plan(*rollouts), plan(10_000)}
+	var stores [2]*store.Postgres
+	for i, h := range both {
+		stores[i], err = store.OpenPostgres(b.Context(), server, fmt.Sprint("c", i))
+		require.NoError(b, err)
+		_, err = stores[i].Lead(b.Context(), "uid")
+		require.NoError(b, err)
+		h.fill(b, &stores[i].History)
+	}
+	// That ends the work which the filling left behind, and brings the tables into the page cache.
+	require.NoError(b, database.Exec(b.Context(), "VACUUM ANALYZE"))
+	size, err := stores[0].DiskBytes(b.Context())
+	require.NoError(b, err)
+	each := func(bytes int64) string { return measure.Size(float64(bytes) / float64(both[0].rollouts)) }
+	measure.Row("PostgreSQL's disk for an ordinary rollout, and what retention counts", each(size)+", "+each(stores[0].UsedBytes()), "", true)
+	compareLookups(b, both, [2]store.Store{stores[0], stores[1]})
+}
+
+// BenchmarkFailover pushes at the moment of the fault, and times the verdict.
+func BenchmarkFailover(b *testing.B) {
+	r, database := newRig(b), startPostgres(b)
+	var err error
+	r.Installation, err = r.Install(b.Context(), filepath.Join(r.bin, "rollstamp-server"), controlplane.Wiring{Postgres: database.URL(pgtest.Admin), Cluster: "bench"})
+	require.NoError(b, err)
+	var took [2]measure.Series
+	for n := range 10 {
+		leader, err := r.Leader(b.Context())
+		require.NoError(b, err)
+		took[n%2].Time(func() {
+			if n%2 == 0 {
+				require.NoError(b, leader.Stop())
+			} else {
+				leader.Kill()
+			}
+			r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded)
+		})
+		require.NoError(b, cmp.Or(leader.Start(), r.Await(b.Context())))
+	}
+	measure.Within("from the leader's orderly stop to the next verdict, the slowest of 5", took[0].P(100), 3*time.Second)
+	measure.Within("from its kill -9 to the next verdict, the slowest of 5", took[1].P(100), 20*time.Second)
+}

@@ -1,0 +1,117 @@
+package integration
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
+)
+
+func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
+	eu, us := first.env.NewSpace(t), second.env.NewSpace(t)
+	shared := eu.Image(20)
+	records := []v1.RolloutRecord{eu.Roll(app{Image: shared}), us.Roll(app{Image: eu.Image(19)}), us.Roll(app{Image: shared})}
+	require.Contains(t, eu.Run("", env.Kubectl, "get", "rolloutrecords", records[2].Name, "-n", us.Namespace).Stderr, "not found")
+	require.NotContains(t, eu.Must(eu.Rollstamp("history", "-A")), records[2].Name)
+
+	nowhere := eu.With("KUBECONFIG=/nowhere")
+	run := func(args ...string) harness.Result {
+		result := nowhere.Run("", env.CLI, append(args, "--namespace=", "--db", database.URL(pgtest.Auditor))...)
+		require.NotContains(t, result.Stdout+result.Stderr, pgtest.Password)
+		return result
+	}
+	ask := func(args ...string) string { return eu.Must(run(args...)) }
+	running := regexp.MustCompile(`^CLUSTER +NAMESPACE +WORKLOAD.*\neu +` + eu.Namespace + ` .*` + records[0].Name + ` +admin .*\nus +` + us.Namespace + ` .*` + records[2].Name + ` +admin .*\n$`)
+	eu.Eventually("both to run it, and to be heard of", func() bool {
+		at := run("at", "now", "--image", shared)
+		return running.MatchString(at.Stdout) && !strings.Contains(at.Stderr, "heard of")
+	})
+	var listed v1.RolloutRecordList
+	require.NoError(t, json.Unmarshal([]byte(ask("history", "--limit=3", "-o", "json")), &listed))
+	for i, cluster := range []string{"us", "us", "eu"} {
+		require.Equal(t, []string{cluster, records[2-i].Name}, []string{listed.Items[i].Spec.Cluster, listed.Items[i].Name})
+	}
+	require.NotContains(t, ask("history", "--cluster=us"), records[0].Name)
+	require.Regexp(t, `(?s)Cluster: +us\n.*Previous: +`+records[1].Name, ask("describe", records[2].Name))
+	require.Regexp(t, `(?m)^`+records[0].Name+`,.*,eu$`, ask("export"))
+	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nWhole: `, ask("verify"))
+	require.Regexp(t, `(?m)^us +`+us.Namespace+` +2 `, ask("report"))
+	require.Contains(t, eu.Must(eu.Run(ask("export", "--journal", "--cluster=us"), env.CLI, "verify", "-A", "-")), "Whole: ")
+	for want, args := range map[string][]string{
+		"pick one with --cluster: eu, us": {"status", "deploy/web"}, "its own journal": {"export", "--journal"}, `no cluster "asia"; it has eu, us`: {"history", "--cluster=eu,asia"},
+	} {
+		result := run(args...)
+		require.Equal(t, 1, result.Code)
+		require.Contains(t, result.Stderr, want)
+	}
+	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
+
+	page := nowhere.Start("", env.CLI, "ui", "--open=false", "--namespace=", "--db", database.URL(pgtest.Auditor)).Says("If no page opens")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSpace(page.Stdout())+"api/rollouts?image="+shared, nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Regexp(t, `"cluster":"us".*"cluster":"eu"`, string(body))
+	page.Signal(os.Interrupt)
+	eu.Must(page.Result())
+
+	require.NoError(t, database.Exec(t.Context(), documented(t, "DO ")))
+	rows, err := database.Query(t.Context(), pgtest.Auditor, strings.ReplaceAll(documented(t, "SELECT cluster"), "shop/web:1.2", shared))
+	require.NoError(t, err)
+	require.Regexp(t, `^eu\|`+eu.Namespace+`\|web\|admin\|.*\nus\|`+us.Namespace+`\|web\|admin\|.*$`, rows)
+
+	for _, recorder := range second.Recorders {
+		recorder.Kill()
+	}
+	require.NoError(t, database.Exec(t.Context(), `DELETE FROM rollstamp_us.history WHERE bucket = 'ids' AND key = '`+records[1].Name+`'`))
+	verified := run("verify")
+	require.Equal(t, 10, verified.Code)
+	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nNot whole: .*`+records[1].Name, verified.Stdout)
+	require.NoError(t, database.Exec(t.Context(), `DELETE FROM rollstamp_us.history WHERE bucket IN ('journal', 'chains')`))
+	require.Regexp(t, `Cluster us\nNot whole: `, run("verify").Stdout)
+}
+
+func testMoving(s *harness.Space, m member, database *pgtest.Server) {
+	record := s.Roll(app{Image: s.Image(1)})
+	folder := s.TempDir()
+	there, back, live := filepath.Join(folder, "there.db"), filepath.Join(folder, "back.db"), filepath.Join(folder, "live.db")
+	s.Must(s.Rollstamp("backup", there))
+	require.NoError(s, database.AddCluster(s.Context(), "moved"))
+	migrate := func() string {
+		return s.Must(s.Rollstamp("migrate", "--from", there, "--to", database.URL("moved"), "--cluster", "moved"))
+	}
+	require.Contains(s, migrate(), "Migrated and verified")
+	require.Contains(s, migrate(), "already")
+
+	inDatabase := []string{"--db", database.URL(pgtest.Auditor), "--cluster=moved"}
+	require.Equal(s, record.Spec.Actor, s.Status(v1.StateSucceeded, append(inDatabase, record.Name)...).Spec.Actor)
+	// No recorder writes there, so only what cannot change is answered.
+	stale := s.Rollstamp(append([]string{"status", "deploy/web"}, inDatabase...)...)
+	require.Equal(s, 1, stale.Code)
+	require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
+	require.Contains(s, s.Rollstamp(append([]string{"history"}, inDatabase...)...).Stderr, "heard of lately in moved")
+	require.Contains(s, s.Rollstamp(append([]string{"history", "--since=1h"}, inDatabase...)...).Stderr, "in cluster moved, no recorder")
+	require.NoError(s, database.AddCluster(s.Context(), "clone"))
+	s.Must(s.Rollstamp("migrate", "--from", there, "--to", database.URL("clone"), "--cluster", "clone"))
+	require.Contains(s, s.Rollstamp("status", record.Name, "--db", database.URL(pgtest.Auditor), "--cluster=clone,moved").Stderr, "both clone and moved have")
+	s.Must(s.Rollstamp(append([]string{"backup", back}, inDatabase...)...))
+	journal := func(source ...string) string {
+		return s.Must(s.Rollstamp(append([]string{"export", "--journal", "-A"}, source...)...))
+	}
+	require.Equal(s, journal("--db", there), journal(inDatabase...))
+	require.Equal(s, journal("--db", there), journal("--db", back))
+	require.Contains(s, s.Must(s.With("KUBECONFIG="+m.env.Kubeconfig).Rollstamp("backup", live)), "Wrote and verified")
+}
