@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Tolerance is how far two clocks may differ and still count as agreeing.
-const Tolerance = 5 * time.Second
+// tolerance is how far two clocks may differ and still count as agreeing.
+const tolerance = 5 * time.Second
 
 // maxRoundTrip is the slowest reply that tells the time well enough.
 const maxRoundTrip = 2 * time.Second
@@ -73,7 +73,7 @@ func (c *Clock) hear(date time.Time) {
 	}
 	// The header has whole seconds.
 	offset := date.Add(time.Second / 2).Sub(c.local())
-	if (offset - time.Duration(c.offset.Load())).Abs() <= Tolerance {
+	if (offset - time.Duration(c.offset.Load())).Abs() <= tolerance {
 		return
 	}
 	if offset.Abs() <= maxRoundTrip {

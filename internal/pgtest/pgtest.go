@@ -41,7 +41,7 @@ type Server struct {
 // Start takes settings such as "fsync=off". The server ends at the latest when this process does.
 func Start(ctx context.Context, settings ...string) (s *Server, err error) {
 	s = &Server{settings: settings}
-	if s.programs, err = Find(ctx); err != nil {
+	if s.programs, err = findPrograms(ctx); err != nil {
 		return nil, err
 	}
 	if s.dir, err = os.MkdirTemp("", "rollstamp-postgres-"); err != nil {

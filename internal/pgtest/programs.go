@@ -10,12 +10,12 @@ import (
 	"syscall"
 )
 
-// FolderVariable names a folder that holds initdb and postgres.
-const FolderVariable = "ROLLSTAMP_POSTGRES_BIN"
+// folderVariable names a folder that holds initdb and postgres.
+const folderVariable = "ROLLSTAMP_POSTGRES_BIN"
 
-// Find returns the folder of PostgreSQL's programs: the machine's own, else conda-forge's, else Debian's.
-func Find(ctx context.Context) (string, error) {
-	if folder := os.Getenv(FolderVariable); folder != "" {
+// findPrograms returns the folder of PostgreSQL's programs: the machine's own, else conda-forge's, else Debian's.
+func findPrograms(ctx context.Context) (string, error) {
+	if folder := os.Getenv(folderVariable); folder != "" {
 		return filepath.Abs(folder)
 	} else if folder := installed(); folder != "" {
 		return folder, nil
@@ -75,7 +75,7 @@ func install(ctx context.Context, prefix string) (string, error) {
 		apt = append([]string{"sudo", "--non-interactive"}, apt...)
 	}
 	if err := run(apt...); err != nil {
-		return "", fmt.Errorf("%w\ninstall PostgreSQL or micromamba, or set %s", err, FolderVariable)
+		return "", fmt.Errorf("%w\ninstall PostgreSQL or micromamba, or set %s", err, folderVariable)
 	}
 	return installed(), nil
 }

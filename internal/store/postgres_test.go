@@ -331,7 +331,7 @@ func TestEachRefusalIsOneSentenceWithoutThePassword(t *testing.T) {
 func TestAPasswordCanChangeUnderARecorder(t *testing.T) {
 	c := newTenant(t)
 	var url atomic.Value
-	url.Store(c.link.URL(c.name) + "\r\n")
+	url.Store("\ufeff" + c.link.URL(c.name) + "\r\n")
 	server, err := postgres.New(func() (string, error) { return url.Load().(string), nil })
 	require.NoError(t, err)
 	defer server.Close()

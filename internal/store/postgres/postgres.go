@@ -77,7 +77,7 @@ func (s *Server) config() (*pgxpool.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := parse(strings.TrimSpace(text))
+	config, err := parse(strings.Trim(text, " \t\r\n\ufeff"))
 	if err != nil {
 		return nil, err
 	}

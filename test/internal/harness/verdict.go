@@ -10,8 +10,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// ExitCodes are the documented ones, spelled out again so that the product cannot drift from them.
-var ExitCodes = map[v1.State]int{
+// exitCodes are the documented ones, spelled out again so that the product cannot drift from them.
+var exitCodes = map[v1.State]int{
 	v1.StateSucceeded: 0, v1.StateFailed: 10, v1.StateSuperseded: 11, v1.StateDeleted: 12,
 	v1.StateHeld: 13, v1.StateProgressing: 14, v1.StateUnknown: 15,
 }
@@ -59,7 +59,7 @@ func (s *Space) Status(state v1.State, args ...string) v1.RolloutRecord {
 
 func (s *Space) verdict(result Result, state v1.State) v1.RolloutRecord {
 	s.Helper()
-	require.Equal(s, ExitCodes[state], result.Code, "want %s, got:\n%s", state, result.Stderr)
+	require.Equal(s, exitCodes[state], result.Code, "want %s, got:\n%s", state, result.Stderr)
 	records := s.Records(result.Stdout)
 	require.Len(s, records, 1)
 	require.Equal(s, state, records[0].Status.State)
