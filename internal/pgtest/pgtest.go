@@ -21,8 +21,10 @@ import (
 const (
 	// Password is every role's.
 	Password = "never-to-be-shown"
-	// Admin is the superuser, and Auditor may read everything and write nothing.
-	Admin, Auditor = "admin", "auditor"
+	// Admin is the superuser.
+	Admin = "admin"
+	// Auditor may read everything and write nothing.
+	Auditor = "auditor"
 
 	// nobody runs the server in place of root, whom it refuses.
 	nobody = 65534

@@ -3,6 +3,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (s service) Status(context.Context) (*v1.RollstampStatus, error) {
 	if status.Gaps = gaps; !before.IsZero() {
 		status.PrunedBefore = &metav1.Time{Time: before}
 	}
-	return &v1.RollstampStatus{Recorder: status}, errors.Join(errGaps, err)
+	return &v1.RollstampStatus{Recorder: status}, cmp.Or(errGaps, err)
 }
 
 func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
