@@ -66,7 +66,7 @@ func (o *runOptions) answerFor(ctx context.Context, s proxy.Sighting) (*answer, 
 	if !s.Changed {
 		w.Status.ObservedGeneration = s.Generation // as in the reply to an apply that changes nothing
 	}
-	record, err := c.byReply(ctx, w, true)
+	record, err := c.byReply(ctx, w, seenCommitted)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -73,6 +74,17 @@ func parseWord[W ~string](name string, among []W) (W, bool) {
 
 // resolve finds every rollout that was asked about, each once.
 func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
+	known := make([]provenance, len(q.replies))
+	var vouching errgroup.Group
+	vouching.SetLimit(16)
+	for i, w := range q.replies {
+		vouching.Go(func() error {
+			known[i] = c.vouchFor(ctx, w)
+			return nil
+		})
+	}
+	_ = vouching.Wait() // none fails
+
 	var all answers
 	for _, t := range q.targets {
 		record, err := q.find(ctx, c, t)
@@ -91,8 +103,8 @@ func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 		}
 		all.add(a)
 	}
-	for _, w := range q.replies {
-		record, err := c.byReply(ctx, w, false)
+	for i, w := range q.replies {
+		record, err := c.byReply(ctx, w, known[i])
 		if err != nil {
 			return nil, err
 		}

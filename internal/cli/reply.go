@@ -7,16 +7,48 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
+// provenance is what is known of a reply.
+type provenance int
+
+const (
+	unvouched provenance = iota
+	// notOvertaken means that nothing had been written after it when it was read.
+	notOvertaken
+	seenCommitted
+)
+
+// vouchFor tells the reply to a write that changed nothing from what `kubectl rollout undo` prints, which is the version before its own write.
+// That can only be done now, since anyone may roll back later. It takes the right to get the workload, and does without.
+func (c *cluster) vouchFor(ctx context.Context, w *workload.Workload) provenance {
+	if !w.Observed() || c.db != "" {
+		return unvouched
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	client, err := dynamic.NewForConfig(c.config)
+	if err != nil {
+		return unvouched
+	}
+	live, err := client.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil || live.GetUID() != w.UID || live.GetGeneration() != w.Generation {
+		return unvouched
+	}
+	return notOvertaken
+}
+
 // byReply finds the rollout that the API server's reply to a write belongs to.
 // It goes by UID and generation. The live object's stamp may already be someone else's.
 // Unless the reply is known to be of a committed version, it must agree with what was recorded.
-func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed bool) (*v1.RolloutRecord, error) {
-	t := targetOf(w)
+func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known provenance) (*v1.RolloutRecord, error) {
+	t, committed := targetOf(w), known == seenCommitted
 	selector := t.fields()
 	selector[v1.FieldWorkloadUID] = string(w.UID)
 	var undone *v1.RolloutRecord
@@ -65,7 +97,7 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, committed b
 	case committed && w.Generation <= s.found.Status.ObservedGeneration:
 	case committed:
 		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)
-	case undone != nil && w.Observed():
+	case undone != nil && w.Observed() && known != notOvertaken:
 		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
 			t, undone.Name, s.found.Name)
 	case !agrees(s.found, w):

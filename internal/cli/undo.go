@@ -126,7 +126,7 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 		if good.Status.DegradedAt != nil {
 			remarks = append(remarks, "beware that a pod of this template went wrong at "+formatTime(good.Status.DegradedAt))
 		}
-		record, err := c.byReply(ctx, reply, true)
+		record, err := c.byReply(ctx, reply, seenCommitted)
 		return &answer{record: record, cluster: c, own: true, remarks: remarks}, err
 	}
 	return nil, fmt.Errorf("%s is being written too often to be undone safely; try again", query.WorkloadName(r))

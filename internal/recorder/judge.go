@@ -19,7 +19,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if t == nil || t.last == nil {
 		return
 	}
-	now := r.nowFor(t)
+	now, age := r.nowFor(t), time.Since(t.askedAt)
 	if !r.cutOff.IsZero() && t.open() {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
@@ -37,7 +37,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		confirm = confirm || t.asksAgain
 		t.live, t.confirming, t.asksAgain = nil, false, false
 		if live.Workload.Generation == t.Generation {
-			live.Warnings, live.DownNodes = cached.Warnings, cached.DownNodes
+			live.Warnings, live.DownNodes, live.Age = cached.Warnings, cached.DownNodes, age
 			t.accept(verdict.Judge(t.Rollout, *live, now), now)
 		}
 	}
@@ -83,7 +83,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 		t.asksAgain = true
 		return
 	}
-	t.confirming = true
+	t.confirming, t.askedAt = true, time.Now()
 	w := t.last
 	go func() {
 		live, err := r.readLive(ctx, w)

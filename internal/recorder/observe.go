@@ -51,6 +51,7 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 		t.Rollout.RestartClock(now)
 	}
 	t.Generation, t.Shape, t.StampID, t.last = w.Generation, w.Spec.Shape, w.ID, w
+	t.TemplateWritten = w.TemplateWritten
 	w.Stamp = "" // it has been read, and would be a third of what is kept
 }
 
@@ -114,6 +115,9 @@ func (t *tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stam
 	}
 }
 
+// commitDelay is how long after its stamp a write may be dated by the API server.
+const commitDelay = time.Second
+
 // catchUp bridges several generations with the stamp's trail, and states as a gap what that does not cover.
 func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	var trail []stamp.Write
@@ -137,6 +141,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 			missed.images, missed.template, missed.specDigest = w.Spec.Images, w.Spec.Template, w.Spec.Digest
 		}
 		t.applyAfterGap(w, missed)
+		t.TemplateWritten = told.Time.Add(commitDelay)
 	}
 
 	if t.Generation < w.Generation {
@@ -165,8 +170,10 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 		// What the write found may be another rollout altogether.
 		missed.found = nil
 	}
-	// A template can also have gone and come back, which only the controller's count of revisions shows.
-	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || t.newestRevision > t.Revision))) {
+	// A template can also have gone and come back. The controller's count of revisions shows that, if it saw the other one.
+	// A write with no stamp by one of the template's owners leaves it open.
+	returned := t.newestRevision > t.Revision || (missed.passive && w.TemplateWritten.After(t.TemplateWritten))
+	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || returned))) {
 		// Only a stamp shows that the template was there before the write. Without one, that write may have brought it.
 		generation := missed.generation - 1
 		if missed.passive {

@@ -201,6 +201,23 @@ func TestATemplateThatWentAndCameBackUnseen(t *testing.T) {
 	}
 }
 
+func TestATemplateThatCameBackBeforeItsControllerLooked(t *testing.T) {
+	for owner, want := range map[bool][]string{
+		true:  {"1 Create a ann Unknown gap:2-2", "3 Adopted a - Progressing"},
+		false: {"1 Create a ann Progressing gap:2-2"},
+	} {
+		s := newStory(t)
+		s.object.TemplateWritten = time.Now()
+		s.watched("ann", "a")
+		// Those of anyone else, such as an autoscaler, cannot have touched it.
+		if s.object.Generation += 2; owner {
+			s.object.TemplateWritten = time.Now().Add(time.Second)
+		}
+		s.show(false)
+		s.reads(want...)
+	}
+}
+
 func TestAClusterThatWasRestoredFromABackup(t *testing.T) {
 	s := newStory(t)
 	s.watched("ann", "a")

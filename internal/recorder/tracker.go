@@ -38,8 +38,9 @@ type tracker struct {
 	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool
-	// live is a read that is ahead of the watch, and waits for it.
-	live *verdict.Observation
+	// live is a read that is ahead of the watch, and waits for it. askedAt is when the latest one began.
+	live    *verdict.Observation
+	askedAt time.Time
 }
 
 // state is what survives a restart.
@@ -57,6 +58,8 @@ type state struct {
 	Ran bool `json:"ran,omitempty"`
 	// Revision is the most that its controller can have numbered the present template.
 	Revision int64 `json:"revision,omitempty"`
+	// TemplateWritten is the workload's as last seen.
+	TemplateWritten time.Time `json:"templateWritten,omitzero"`
 	// ClockOffset is the correction of the clock that its times were taken from.
 	ClockOffset time.Duration `json:"clockOffset,omitempty"`
 	// TemplateID is the rollout that brought the present template.

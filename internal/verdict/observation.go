@@ -16,8 +16,9 @@ type Observation struct {
 	Warnings  []*Warning
 	// DownNodes holds the labels of each node that is not ready, by its name.
 	DownNodes map[string]map[string]string
-	// Confirmed is true if the workload, its revisions and its pods were read live.
+	// Confirmed is true if the workload, its revisions and its pods were read live, and Age is how long ago that began.
 	Confirmed bool
+	Age       time.Duration
 }
 
 // Revision is a ReplicaSet or a ControllerRevision.

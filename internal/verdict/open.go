@@ -38,20 +38,21 @@ func (d *Decision) judgeOpen(c *census) {
 	limit, _ := Deadline(c.Workload)
 	due := r.Clock.IdleSince.Add(limit)
 
-	reason, message := "", ""
+	reason, message, confirmed := "", "", c.Confirmed
 	if i := slices.IndexFunc(c.problems, cannotHeal); i >= 0 {
 		reason, message = v1.ReasonInvalidImageName, c.problems[i].Message
 	} else if running && !due.After(d.now) {
-		reason, message = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c)
+		// A read that has waited to be judged, as behind a full disk, says nothing of the time since.
+		reason, message, confirmed = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c), confirmed && !due.After(d.now.Add(-c.Age))
 	} else if held != nil && held.reason == v1.ReasonScaledToZero && (r.AfterFailure || r.Doubtful) {
 		reason, message, held = held.reason, "it was scaled to zero, and its template has not recovered from an earlier failure", nil
 	}
 	switch {
-	case reason != "" && c.Confirmed && r.Doubtful:
+	case reason != "" && confirmed && r.Doubtful:
 		d.noteProblems(c.problems)
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it is not complete now, and may have been while it was not being watched", c.counts)
 		return
-	case reason != "" && c.Confirmed:
+	case reason != "" && confirmed:
 		r.Missed = missed(r.Cause, c.Workload.Spec.Shape)
 		d.noteProblems(c.problems)
 		d.enter(v1.StateFailed, reason, message, c.counts)

@@ -24,6 +24,17 @@ func TestAJumpOfTheClockIsNoTimeWithoutProgress(t *testing.T) {
 	}
 }
 
+func TestAReadFromBeforeTheDeadlineFailsNothing(t *testing.T) {
+	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w.Pods = []*Pod{pending("a", "new")}
+	w.after(0, v1.StateProgressing)
+	w.Age = 2 * time.Minute
+	w.after(11*time.Minute, v1.StateProgressing)
+	require.Equal(t, w.now.Add(time.Second), w.wake)
+	w.Age = time.Second
+	w.after(time.Second, v1.StateFailed)
+}
+
 func TestAPodThatWasReadyInAnOutageFailsNothing(t *testing.T) {
 	for wasReady, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateFailed} {
 		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)

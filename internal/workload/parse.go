@@ -135,6 +135,7 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
 		Revision:          meta.Annotations[RevisionAnnotation],
 		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
+		TemplateWritten:   templateWritten(meta.ManagedFields),
 		Provenance:        provenanceOf(&meta),
 		Spec:              spec,
 		Status:            object.Status.reduce(kind, spec),
@@ -236,4 +237,13 @@ func replicasSetInSpec(entries []metav1.ManagedFieldsEntry) bool {
 		}
 	}
 	return inSpec
+}
+
+func templateWritten(entries []metav1.ManagedFieldsEntry) (latest time.Time) {
+	for _, entry := range entries {
+		if entry.FieldsV1 != nil && entry.Time != nil && entry.Time.After(latest) && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:template"`)) {
+			latest = entry.Time.UTC()
+		}
+	}
+	return latest
 }

@@ -63,6 +63,8 @@ type Workload struct {
 	Revision string
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
 	ReplicasSetInSpec bool
+	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero.
+	TemplateWritten time.Time
 
 	Provenance Provenance
 	Spec       Spec

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -174,6 +175,12 @@ var exitCodes = map[v1.State]int{v1.StateSucceeded: 0, v1.StateFailed: 10, v1.St
 func (a *audit) checkAnswer(answer answer) {
 	g, r := answer.write.Generation, answer.record
 	a.report.count("waiters: exit %d", answer.code)
+	// The reply to a write that changed nothing is just what an undo prints, if that came before the CLI could look.
+	if answer.code == 1 && strings.Contains(answer.said, "from just before a rollback") && int(g) < len(a.versions) &&
+		a.versions[g].at.Before(answer.began.Add(slack)) && slices.ContainsFunc(a.versions[:g], func(v version) bool { return v.image == a.versions[g].image }) {
+		a.report.count("waiters: an unchanged reply, rolled back at once")
+		return
+	}
 	if r == nil {
 		// The CLI gives up on a cluster that has never answered it.
 		if answer.code != 1 || len(a.struck.during(answer.began, answer.began.Add(slack), apiServer)) == 0 {

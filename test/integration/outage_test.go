@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -122,4 +123,16 @@ func TestAScaleInAnOutageFailsNoRolloutThatHadCompleted(t *testing.T) {
 	require.Equal(t, v1.ReasonNoPods, s.Wait(zero).Ends(v1.StateSucceeded).Status.Reason)
 	s.Wait(pushes["scaled"]).Ends(v1.StateUnknown)
 	s.Wait(emptied).Ends(v1.StateHeld)
+}
+
+func TestALaterRollbackDoesNotMakeAnUnchangedApplyLookLikeAnUndo(t *testing.T) {
+	s := env.NewSpace(t)
+	s.Roll(app{Image: s.Image(1)})
+	mine := s.Roll(app{Image: s.Image(2)})
+	unchanged := s.Apply(app{Image: s.Image(2)})
+	installation.Recorder.Kill()
+	waiter := s.Wait(unchanged).Says("not answering")
+	s.Kubectl("rollout", "undo", "deploy/web")
+	require.NoError(t, errors.Join(installation.Recorder.Start(), installation.Await(t.Context())))
+	require.Equal(t, mine.Name, waiter.Ends(v1.StateSucceeded).Name)
 }
