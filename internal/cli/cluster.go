@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +45,12 @@ type cluster struct {
 
 // ask repeats a request while its failure may pass.
 func ask[T any](ctx context.Context, c *cluster, request func(context.Context) (T, error)) (T, error) {
+	// A server that has shown its certificate is the right one, even if its first answer hangs.
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+		if err == nil {
+			c.reached.Store(true)
+		}
+	}})
 	began := time.Now()
 	var failure error
 	var failedAt time.Time

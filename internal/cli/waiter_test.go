@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"context"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/clock"
@@ -34,4 +38,15 @@ func TestALostIDFromAClockThatWasAheadIsUnknown(t *testing.T) {
 	gaps := []v1.Gap{{Reason: v1.ReasonHistoryLost, To: metav1.NewTime(now), IssuedUntil: new(metav1.NewTime(now.Add(time.Hour)))}}
 	require.Equal(t, v1.StateUnknown, unrecorded(gaps, now.Add(time.Minute)).Status.State)
 	require.Nil(t, unrecorded(gaps, now.Add(2*time.Hour)))
+}
+
+func TestAClusterWhoseFirstAnswerHangsIsWaitedFor(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer server.Close()
+	c, err := testApp().newCluster(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, "shop")
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() { _, _ = c.get(ctx, "shop", anID) }()
+	require.Eventually(t, c.reached.Load, time.Minute, time.Millisecond)
 }

@@ -47,6 +47,7 @@ type duty struct {
 // shift is all that begins anew when a process starts to record.
 type shift struct {
 	*recorder.Recorder
+	lasts    context.Context
 	attempts *witness.Ledger
 	metrics  *prometheus.Registry
 }
@@ -63,7 +64,7 @@ func (d *duty) keepKeys(ctx context.Context) bool {
 
 // record works one shift, until the context ends.
 func (d *duty) record(ctx context.Context) (err error) {
-	s, config := &shift{attempts: &witness.Ledger{}, metrics: prometheus.NewRegistry()}, d.config
+	s, config := &shift{lasts: ctx, attempts: &witness.Ledger{}, metrics: prometheus.NewRegistry()}, d.config
 	if config.Attempts, config.Metrics = s.attempts, s.metrics; d.standby != nil {
 		config.CutOff = d.standby.CutOff()
 	}
@@ -102,10 +103,14 @@ func (d *duty) Answers() bool {
 
 // Sync implements [backend.Recorder].
 func (d *duty) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
-	if s := d.shift.Load(); s != nil {
-		return s.Sync(ctx, kind, namespace, name)
+	s := d.shift.Load()
+	if s == nil {
+		return errOffDuty
 	}
-	return errOffDuty
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.lasts, cancel)()
+	return s.Sync(ctx, kind, namespace, name)
 }
 
 // Gather implements [prometheus.Gatherer].
