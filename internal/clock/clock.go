@@ -23,6 +23,20 @@ type Clock struct {
 	// once has only the first reply count.
 	once  bool
 	heard atomic.Bool
+	jump  atomic.Pointer[jump]
+}
+
+type jump struct {
+	at time.Time
+	by time.Duration
+}
+
+// JumpWithin is how far the time last jumped, if that was no longer ago than some time. Its first setting is no jump.
+func (c *Clock) JumpWithin(last time.Duration) time.Duration {
+	if j := c.jump.Load(); j != nil && time.Since(j.at) <= last {
+		return j.by
+	}
+	return 0
 }
 
 // New returns a clock that follows the API server's, also through a jump.
@@ -68,7 +82,8 @@ func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
 func (f follower) WrappedRoundTripper() http.RoundTripper { return f.next }
 
 func (c *Clock) hear(date time.Time) {
-	if c.heard.Swap(true) && c.once {
+	set := c.heard.Swap(true)
+	if set && c.once {
 		return
 	}
 	// The header has whole seconds.
@@ -79,5 +94,7 @@ func (c *Clock) hear(date time.Time) {
 	if offset.Abs() <= maxRoundTrip {
 		offset = 0
 	}
-	c.offset.Store(int64(offset))
+	if was := time.Duration(c.offset.Swap(int64(offset))); set && was != offset {
+		c.jump.Store(&jump{at: time.Now(), by: offset - was})
+	}
 }

@@ -40,3 +40,12 @@ func TestASteadyClockIsSetOnce(t *testing.T) {
 	require.Equal(t, -time.Hour, ask(t, c, -time.Hour))
 	require.Equal(t, -time.Hour, ask(t, c, time.Hour))
 }
+
+func TestAJumpIsRememberedAndTheFirstSettingIsNone(t *testing.T) {
+	c := New()
+	c.hear(time.Now().Add(time.Hour))
+	require.Zero(t, c.JumpWithin(time.Hour))
+	c.hear(time.Now())
+	require.InDelta(t, -time.Hour, c.JumpWithin(time.Hour), float64(tolerance))
+	require.Zero(t, c.JumpWithin(-time.Second))
+}

@@ -59,7 +59,10 @@ func (r *Recorder) stateGap() {
 	case r.fresh && !r.CaughtUp():
 		return
 	default:
-		gap.From = new(metav1.NewTime(earlier(steady, gap.To.Time).Add(-gapMargin)))
+		// An ID from the gap may be dated by the clock as it was before a jump.
+		jump := r.clock.JumpWithin(gapMargin)
+		gap.From = new(metav1.NewTime(earlier(steady, gap.To.Add(-max(jump, 0))).Add(-gapMargin)))
+		gap.To.Time = gap.To.Add(-min(jump, 0))
 	}
 	r.journal.gap = gap
 }
