@@ -33,6 +33,7 @@ func FuzzReply(f *testing.F) {
 // FuzzRelease does the same for what Helm stores, which it packs.
 func FuzzRelease(f *testing.F) {
 	f.Add([]byte(`{"name": "web", "namespace": "shop", "manifest": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {}"}`))
+	f.Add([]byte("{}00"))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		var packed bytes.Buffer
 		zipper := gzip.NewWriter(&packed)

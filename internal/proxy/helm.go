@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,8 +48,12 @@ func readRelease(c call, body []byte) (*release, error) {
 	if err != nil {
 		return nil, err
 	}
+	text, err := io.ReadAll(unpacked)
+	if err != nil {
+		return nil, err
+	}
 	var r release
-	if err := json.NewDecoder(unpacked).Decode(&r); err != nil {
+	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
 	r.workloads, err = workload.Decode([]byte(r.Manifest))
