@@ -53,10 +53,11 @@ compare: build bin/compare.test
 bin/compare.test:
 	$(GO) test -c -tags e2e -o $@ ./test/compare
 
+# The linter's cache keeps findings with their paths. Shared, it reports another checkout's files, without their exclusions.
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	$(GO) vet -tags e2e ./...
-	$(STATIC) $(GOLANGCI_LINT) run
+	$(STATIC) GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
 
 generate:
