@@ -56,6 +56,8 @@ func (v *vitals) update(change func()) {
 	change()
 }
 
+func (v *vitals) watching() bool { return v.unwatched.Load() == 0 }
+
 func (v *vitals) lastSteady() time.Time {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -72,7 +74,7 @@ func (v *vitals) version(kind workload.Kind) string {
 func (r *Recorder) takePulse(ctx context.Context) {
 	run := 0
 	for ticks := time.Tick(pulseInterval); tick(ctx, ticks); {
-		sent, watching := time.Now(), r.CaughtUp() && r.vitals.unwatched.Load() == 0
+		sent, watching := time.Now(), r.CaughtUp() && r.vitals.watching()
 		r.post(ctx, func(context.Context) {
 			if run++; !watching || time.Since(r.pulse) > 3*pulseInterval {
 				run = 0

@@ -10,6 +10,7 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,8 @@ type Recorder struct {
 	vitals      vitals
 	metrics     metrics
 	retention   Retention
+	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
+	surroundings *sync.WaitGroup
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -76,14 +79,20 @@ type Config struct {
 	Keys func() []ed25519.PublicKey
 	// Attempts tells who deleted or scaled.
 	Attempts *witness.Ledger
-	// CutOff, unless zero, is when the API server was last out of reach.
-	CutOff  time.Time
-	Metrics prometheus.Registerer
-	Log     logr.Logger
+	Metrics  prometheus.Registerer
+	Log      logr.Logger
 }
 
 // New returns a recorder that goes on from where the store left off.
 func New(c Config) (*Recorder, error) {
+	r, err := newRecorder(c)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.resume()
+}
+
+func newRecorder(c Config) (*Recorder, error) {
 	config := rest.CopyConfig(c.Cluster)
 	config.QPS, config.Burst = 200, 400
 	now := clock.New()
@@ -96,20 +105,24 @@ func New(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{
+	return &Recorder{
 		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, metrics: newMetrics(c.Metrics), pulse: time.Now(), retention: c.Retention, cutOff: c.CutOff,
+		attempts: c.Attempts, metrics: newMetrics(c.Metrics), retention: c.Retention,
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
 		dirty:    map[types.UID]bool{},
 		versions: map[workload.Kind]string{},
-	}
+	}, nil
+}
+
+func (r *Recorder) resume() (err error) {
+	r.pulse = time.Now()
 	r.vitals.update(func() { r.vitals.currentAt = r.pulse })
 	if r.trackers, err = r.journal.load(); err != nil {
-		return nil, fmt.Errorf("reading the recorder's state: %w", err)
+		return fmt.Errorf("reading the recorder's state: %w", err)
 	}
-	return r, nil
+	return nil
 }
 
 // CaughtUp reports whether every workload has been recorded as it stood when the recorder started.

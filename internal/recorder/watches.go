@@ -7,31 +7,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 // watchCluster starts on workloads last, so that none is judged before its pods are known.
 func (r *Recorder) watchCluster(ctx context.Context) {
-	var listed sync.WaitGroup
-	core, c := r.typed.CoreV1(), r.cluster
+	if r.surroundings == nil {
+		r.watchSurroundings(ctx)
+	}
+	r.surroundings.Wait()
+	// A standby's watches may have yet to reconnect, as after an outage of the API server. One that stays down shows as lag.
+	_ = wait.PollUntilContextTimeout(ctx, reconnect.Duration, 2*reconnect.Cap, true, func(context.Context) (bool, error) { return r.vitals.watching(), nil })
+	for _, kind := range workload.Kinds {
+		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
+	}
+}
 
-	follow(ctx, r, &listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.pods, infallible(reducePod)))
+// watchSurroundings follows all that leads to no entry by itself.
+func (r *Recorder) watchSurroundings(ctx context.Context) {
+	r.surroundings = &sync.WaitGroup{}
+	listed, core, c := r.surroundings, r.typed.CoreV1(), r.cluster
+
+	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.pods, infallible(reducePod)))
 	warnings := ownedFeed(r, "events", c.warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
-	follow(ctx, r, &listed, core.Events(""), &corev1.Event{}, warnings)
+	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
 	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
 		resource := kind.RevisionResource()
-		follow(ctx, r, &listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
+		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
 			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
 	}
-	follow(ctx, r, &listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
-	follow(ctx, r, &listed, core.Namespaces(), &corev1.Namespace{}, r.namespaceFeed())
-	listed.Wait()
-
-	for _, kind := range workload.Kinds {
-		follow(ctx, r, &listed, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
-	}
+	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
+	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaceFeed())
 }
 
 func infallible[O, T any](reduce func(O) T) func(O) (T, error) {

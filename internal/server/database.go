@@ -116,7 +116,7 @@ func (db *database) work(ctx context.Context) error {
 		// Only one that reaches the database stands for election.
 		err := db.await(ctx, func(context.Context) error { return db.history.Admits(db.clusterUID) })
 		if err == nil {
-			err = db.election.serveOnce(ctx, db.lead)
+			err = db.standBy(ctx)
 		}
 		if isFinal(err) {
 			return err
@@ -129,8 +129,19 @@ func (db *database) work(ctx context.Context) error {
 	return nil
 }
 
+// standBy waits for one turn to lead, and works it.
+func (db *database) standBy(ctx context.Context) error {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	next, err := db.duty.prepare(watching)
+	if err != nil {
+		return err
+	}
+	return db.election.serveOnce(ctx, func(held context.Context) error { return db.lead(held, next) })
+}
+
 // lead records for as long as this process has both the Lease and the database's leave.
-func (db *database) lead(ctx context.Context) error {
+func (db *database) lead(ctx context.Context, next *shift) error {
 	if !db.duty.keepKeys(ctx) {
 		return nil
 	}
@@ -149,7 +160,7 @@ func (db *database) lead(ctx context.Context) error {
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
 	go db.vouch(shift)
-	return cmp.Or(db.duty.record(shift), context.Cause(shift))
+	return cmp.Or(db.duty.record(shift, next), context.Cause(shift))
 }
 
 // vouch says soon that a new leader has caught up, and from then on now and then.

@@ -47,6 +47,7 @@ type duty struct {
 // shift is all that begins anew when a process starts to record.
 type shift struct {
 	*recorder.Recorder
+	begin    func() (*recorder.Recorder, error)
 	lasts    context.Context
 	attempts *witness.Ledger
 	metrics  *prometheus.Registry
@@ -62,16 +63,25 @@ func (d *duty) keepKeys(ctx context.Context) bool {
 	return awaitKeys(ctx, d.keeper.Ring, d.keeper.RecorderTLS) == nil
 }
 
-// record works one shift, until the context ends.
-func (d *duty) record(ctx context.Context) (err error) {
-	s, config := &shift{lasts: ctx, attempts: &witness.Ledger{}, metrics: prometheus.NewRegistry()}, d.config
-	if config.Attempts, config.Metrics = s.attempts, s.metrics; d.standby != nil {
-		config.CutOff = d.standby.CutOff()
+// prepare readies the next shift. A standby's watches last until the context ends.
+func (d *duty) prepare(ctx context.Context) (s *shift, err error) {
+	s, config := &shift{attempts: &witness.Ledger{}, metrics: prometheus.NewRegistry()}, d.config
+	config.Attempts, config.Metrics = s.attempts, s.metrics
+	if d.standby == nil {
+		s.begin = func() (*recorder.Recorder, error) { return recorder.New(config) }
+	} else {
+		s.begin, err = d.standby.Prepare(ctx, config)
 	}
-	if s.Recorder, err = recorder.New(config); err != nil {
+	return s, err
+}
+
+// record works one shift, until the context ends.
+func (d *duty) record(ctx context.Context, s *shift) (err error) {
+	s.lasts = ctx
+	if s.Recorder, err = s.begin(); err != nil {
 		return err
 	}
-	notifier, err := notify.New(config.Store, d.sinks, s.metrics, config.Log)
+	notifier, err := notify.New(d.config.Store, d.sinks, s.metrics, d.config.Log)
 	if err != nil {
 		return err
 	}
@@ -90,6 +100,11 @@ func (d *duty) otherLeader() string {
 		return ""
 	}
 	return ptr.Deref(d.leader.Load(), "")
+}
+
+// standsBy reports whether another process has the shift, and this one could take it at once. An upgrade waits for that.
+func (d *duty) standsBy() bool {
+	return d.otherLeader() != "" && d.standby.Answers() && d.standby.Prepared()
 }
 
 // Answers implements [backend.Recorder].

@@ -54,10 +54,11 @@ func openFile(path string, d *duty) (*file, error) {
 }
 
 func (f *file) work(ctx context.Context) error {
-	if !f.duty.keepKeys(ctx) {
-		return nil
+	only, err := f.duty.prepare(ctx)
+	if err != nil || !f.duty.keepKeys(ctx) {
+		return err
 	}
-	return f.duty.record(ctx)
+	return f.duty.record(ctx, only)
 }
 
 func (f *file) storage() v1.StorageStatus {

@@ -56,7 +56,7 @@ func (h *recorderHealth) ready() error {
 	switch health, _, caughtUp := h.health(); {
 	case health.WriteError != nil:
 		return health.WriteError
-	case !caughtUp && (h.duty.otherLeader() == "" || !h.duty.Answers()):
+	case !caughtUp && !h.duty.standsBy():
 		return errors.New("the recorder is catching up with the cluster")
 	case health.Lag > doctor.MaxLag:
 		return fmt.Errorf("the recorder is %s behind the cluster", health.Lag.Round(time.Second))

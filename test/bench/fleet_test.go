@@ -36,14 +36,16 @@ func service(name, image string) string {
 		name, image, strings.Join(env, ", "), shared), "\t", " ")
 }
 
-// populate rolls one service out three times, stops the controllers and the recorder, and writes copies of
+// populate rolls one service out three times, stops the controllers and the recorders, and writes copies of
 // all that this made straight into etcd. Through the API server, that would take most of an hour.
 func (r *rig) populate(workloads int) (podBytes int) {
 	for n := range 3 {
 		r.Must(r.Wait(r.Must(r.Run(service("model", r.Image(n)), r.Env.Kubectl, "apply", "-f", "-", "-o", "json")), "--for=drained").Result())
 	}
 	r.StopControllers()
-	r.Recorder.Kill()
+	for _, recorder := range r.Recorders {
+		recorder.Kill()
+	}
 	apps, all := r.Client.AppsV1(), metav1.ListOptions{}
 	model, err := apps.Deployments(r.Namespace).Get(r.Context(), "model", metav1.GetOptions{})
 	require.NoError(r, err)

@@ -49,6 +49,13 @@ func (r *rig) log(p *controlplane.Process) []byte {
 	return log
 }
 
+// awaitLong allows for a large cluster.
+func (r *rig) awaitLong() {
+	for began := time.Now(); r.Await(r.Context()) != nil; {
+		require.Less(r, time.Since(began), 10*time.Minute)
+	}
+}
+
 // startRecorder has it adopt the whole cluster. streamed says whether it may get its lists as watches, which older clusters do not offer.
 func (r *rig) startRecorder(streamed bool) start {
 	r.Setenv("KUBE_FEATURE_WatchListClient", fmt.Sprint(streamed))
@@ -57,9 +64,7 @@ func (r *rig) startRecorder(streamed bool) start {
 	began := time.Now()
 	require.NoError(r, r.Recorder.Start())
 	defer r.Recorder.Kill()
-	for r.Await(r.Context()) != nil {
-		require.Less(r, time.Since(began), 10*time.Minute)
-	}
+	r.awaitLong()
 	s := start{took: time.Since(began)}
 	// Reading the metrics makes garbage, and so brings about the collection that shows what stays.
 	collections := func() float64 { return r.Metric(r.Recorder.Metrics, "go_memstats_last_gc_time_seconds") }

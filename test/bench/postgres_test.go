@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"testing"
@@ -49,26 +48,38 @@ func BenchmarkPostgresHistory(b *testing.B) {
 	compareLookups(b, both, [2]store.Store{stores[0], stores[1]})
 }
 
-// BenchmarkFailover pushes at the moment of the fault, and times the verdict.
 func BenchmarkFailover(b *testing.B) {
 	r, database := newRig(b), startPostgres(b)
 	var err error
 	r.Installation, err = r.Install(b.Context(), filepath.Join(r.bin, "rollstamp-server"), controlplane.Wiring{Postgres: database.URL(pgtest.Admin), Cluster: "bench"})
 	require.NoError(b, err)
+	r.failOver("the verdict on a push", func(n int) { r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded) })
+
+	// No controller runs from here on. A question by name waits for the leader to have caught up, as a verdict does.
+	r.populate(5000)
+	for _, recorder := range r.Recorders {
+		require.NoError(b, recorder.Start())
+	}
+	r.failOver("an answer at 5,000 workloads", func(int) { r.Start("", r.Env.CLI, "wait", "deploy/model", "-o", "json").Ends(v1.StateSucceeded) })
+}
+
+// failOver asks at the moment of each fault, and times the answer.
+func (r *rig) failOver(what string, ask func(n int)) {
 	var took [2]measure.Series
 	for n := range 10 {
-		leader, err := r.Leader(b.Context())
-		require.NoError(b, err)
+		r.awaitLong()
+		leader, err := r.Leader(r.Context())
+		require.NoError(r, err)
 		took[n%2].Time(func() {
 			if n%2 == 0 {
-				require.NoError(b, leader.Stop())
+				require.NoError(r, leader.Stop())
 			} else {
 				leader.Kill()
 			}
-			r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded)
+			ask(n)
 		})
-		require.NoError(b, cmp.Or(leader.Start(), r.Await(b.Context())))
+		require.NoError(r, leader.Start())
 	}
-	measure.Within("from the leader's orderly stop to the next verdict, the slowest of 5", took[0].P(100), 3*time.Second)
-	measure.Within("from its kill -9 to the next verdict, the slowest of 5", took[1].P(100), 20*time.Second)
+	measure.Within("from the leader's orderly stop to "+what+", the slowest of 5", took[0].P(100), 3*time.Second)
+	measure.Within("from its kill -9 to "+what+", the slowest of 5", took[1].P(100), 20*time.Second)
 }
