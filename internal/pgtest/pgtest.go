@@ -46,36 +46,57 @@ func Start(ctx context.Context, settings ...string) (s *Server, err error) {
 	if s.programs, err = findPrograms(ctx); err != nil {
 		return nil, err
 	}
-	if s.dir, err = os.MkdirTemp("", "rollstamp-postgres-"); err != nil {
-		return nil, err
+	err = s.begin(ctx, "initdb", "-U", Admin, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale")
+	if err == nil {
+		err = s.Exec(ctx, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data", Auditor, Password))
 	}
-	if err := s.begin(ctx); err != nil {
+	return s.unless(err)
+}
+
+// Replica starts a standby that streams from this server, until pg_promote() is called on it.
+func (s *Server) Replica(ctx context.Context) (*Server, error) {
+	replica := &Server{programs: s.programs, settings: s.settings}
+	return replica.unless(replica.begin(ctx, "pg_basebackup", "--dbname="+s.URL(Admin), "--write-recovery-conf", "--checkpoint=fast"))
+}
+
+func (s *Server) unless(err error) (*Server, error) {
+	if err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) begin(ctx context.Context) error {
-	err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644)
-	if os.Geteuid() == 0 {
-		err = errors.Join(err, os.Chown(s.dir, nobody, nobody))
-	}
-	if err != nil {
+// begin has a program make the data, and starts the server on that.
+func (s *Server) begin(ctx context.Context, program string, args ...string) (err error) {
+	if s.dir, err = os.MkdirTemp("", "rollstamp-postgres-"); err != nil {
 		return err
 	}
-	if output, err := s.command(ctx, "initdb", "-D", "data", "-U", Admin, "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, output)
+	if err := errors.Join(handOver(s.dir), s.WriteFile("password", []byte(Password))); err != nil {
+		return err
+	}
+	if output, err := s.command(ctx, program, append(args, "-D", "data", "--no-sync")...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	s.Address = listener.Addr().String()
-	if err := errors.Join(listener.Close(), s.Resume(ctx)); err != nil {
-		return err
+	return errors.Join(listener.Close(), s.Resume(ctx))
+}
+
+// WriteFile makes a file that only the server can read. Its data is in the folder data.
+func (s *Server) WriteFile(name string, content []byte) error {
+	path := filepath.Join(s.dir, name)
+	return errors.Join(os.WriteFile(path, content, 0o600), handOver(path))
+}
+
+func handOver(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
 	}
-	return s.Exec(ctx, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data", Auditor, Password))
+	return os.Chown(path, nobody, nobody)
 }
 
 func (s *Server) command(ctx context.Context, program string, args ...string) *exec.Cmd {

@@ -102,14 +102,14 @@ func (s *Postgres) Head() (head Head, err error) {
 
 // Tail tells watchers of other processes' commits, until the context ends.
 func (s *Postgres) Tail(ctx context.Context) {
-	noticed, poll := make(chan struct{}, 1), time.Tick(pollInterval)
-	go s.Listen(ctx, func() {
-		select {
-		case noticed <- struct{}{}:
-		default:
-		}
-	})
-	for reached := time.Now(); ; {
+	s.tail(ctx, s.Listen(ctx))
+}
+
+// Poll is [Postgres.Tail] with no connection of its own, and up to a second late.
+func (s *Postgres) Poll(ctx context.Context) { s.tail(ctx, nil) }
+
+func (s *Postgres) tail(ctx context.Context, noticed <-chan struct{}) {
+	for reached, poll := time.Now(), time.Tick(pollInterval); ; {
 		if s.catchUp() == nil {
 			reached = time.Now()
 		} else if time.Since(reached) > blindPatience {

@@ -123,9 +123,7 @@ func TestAWriterThatHangsInACommitDoesNotKeepTheNextOut(t *testing.T) {
 
 // The server's own default would lose the latest commits in the crash.
 func TestEachEntryIsStoredOnceWhateverBecomesOfItsCommit(t *testing.T) {
-	own, err := pgtest.Start(t.Context(), "fsync=off", "synchronous_commit=off", "wal_writer_delay=10s")
-	require.NoError(t, err)
-	t.Cleanup(own.Stop)
+	own := ownServer(t, "synchronous_commit=off", "wal_writer_delay=10s")
 	c := tenantOf(t, own)
 	s := c.lead()
 	go s.Tail(t.Context())
@@ -209,13 +207,7 @@ func TestAnotherProcessIsToldOfEachChange(t *testing.T) {
 
 func TestACommitIsAnnounced(t *testing.T) {
 	c := newTenant(t)
-	writer, noticed := c.lead(), make(chan struct{}, 1)
-	go c.follow().Listen(t.Context(), func() {
-		select {
-		case noticed <- struct{}{}:
-		default:
-		}
-	})
+	writer, noticed := c.lead(), c.follow().Listen(t.Context())
 	for range 2 {
 		require.Eventually(t, func() bool {
 			return writer.MoveCursor("sink", 1) == nil && len(noticed) > 0

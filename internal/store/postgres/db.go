@@ -141,6 +141,8 @@ func (db *DB) Update(write func(kv.Tx) error) (err error) {
 
 // DiskBytes is what the history's tables take, with their indexes and free room.
 func (db *DB) DiskBytes(ctx context.Context) (size int64, err error) {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
 	err = db.server.pool.QueryRow(ctx, db.sql(`SELECT pg_total_relation_size('{schema}.history') + pg_total_relation_size('{schema}.summaries')`)).Scan(&size)
 	return size, db.explain(err)
 }

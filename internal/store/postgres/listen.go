@@ -12,14 +12,16 @@ import (
 // quietPing is how long a connection may say nothing before it has to show that it is alive.
 const quietPing = 30 * time.Second
 
-// Listen calls notice after other processes' commits, until the context ends. Any notice can be missed, and behind a transaction pooler all are.
-func (db *DB) Listen(ctx context.Context, notice func()) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		_ = db.listen(ctx, notice) // whatever is wrong, the next read reports it
+// Listen gives notice of other processes' commits, until the context ends. Any notice can be missed, and behind a transaction pooler all are.
+func (db *DB) Listen(ctx context.Context) <-chan struct{} {
+	notices := make(chan struct{}, 1)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		_ = db.listen(ctx, notices) // whatever is wrong, the next read reports it
 	}, time.Second)
+	return notices
 }
 
-func (db *DB) listen(ctx context.Context, notice func()) error {
+func (db *DB) listen(ctx context.Context, notices chan<- struct{}) error {
 	config, err := db.server.config()
 	if err != nil {
 		return err
@@ -36,12 +38,12 @@ func (db *DB) listen(ctx context.Context, notice func()) error {
 		if cancel(); err != nil {
 			return err
 		}
-		db.passOn(ctx, conn, notice)
+		db.passOn(ctx, conn, notices)
 	}
 	return nil
 }
 
-func (db *DB) passOn(ctx context.Context, conn *pgx.Conn, notice func()) {
+func (db *DB) passOn(ctx context.Context, conn *pgx.Conn, notices chan<- struct{}) {
 	ctx, cancel := context.WithTimeout(ctx, quietPing)
 	defer cancel()
 	for {
@@ -49,8 +51,10 @@ func (db *DB) passOn(ctx context.Context, conn *pgx.Conn, notice func()) {
 		if err != nil {
 			return
 		}
-		if own := db.term.Load(); own == nil || own.Err() != nil || heard.Payload != strconv.FormatInt(own.number, 10) {
-			notice()
+		own := db.term.Load()
+		mine := own != nil && own.Err() == nil && heard.Payload == strconv.FormatInt(own.number, 10)
+		if !mine && len(notices) == 0 {
+			notices <- struct{}{}
 		}
 	}
 }
