@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/images"
 )
 
 // formula matches what a spreadsheet would compute, also one that splits cells at semicolons.
@@ -30,8 +31,8 @@ func cellsOf(r *v1.RolloutRecord) []cell {
 	}
 	var ran, problems []string
 	for _, image := range status.Ran {
-		if name, _, _ := strings.Cut(image.Image, "@"); !image.Inherited && image.Digest != "" {
-			ran = append(ran, name+"@"+image.Digest)
+		if !image.Inherited && image.Digest != "" {
+			ran = append(ran, images.Pinned(image))
 		}
 	}
 	for _, problem := range status.Problems {

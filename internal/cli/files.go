@@ -35,14 +35,19 @@ func readSmall(path string) (string, error) {
 		return "", cannotRead(path, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(decodeText(file), maxSmallBytes+1))
-	if err == nil && len(text) > maxSmallBytes {
-		err = errors.New("it is larger than the limit of 1 MiB")
-	}
+	text, err := readText(path, file, maxSmallBytes, "check that it is the right file")
+	return string(text), err
+}
+
+// readText refuses more than a limit, and then gives the advice.
+func readText(name string, in io.Reader, limit int, advice string) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(decodeText(in), int64(limit)+1))
 	if err != nil {
-		return "", cannotRead(path, err)
+		return nil, cannotRead(name, err)
+	} else if len(text) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; %s", name, limit>>20, advice)
 	}
-	return string(text), nil
+	return text, nil
 }
 
 // replaceFile has a draft filled and closed beside a path, and puts it there if that worked.

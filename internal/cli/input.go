@@ -25,13 +25,10 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 		defer file.Close()
 		name, in = path, file
 	}
-	text, err := io.ReadAll(io.LimitReader(decodeText(in), maxInputBytes+1))
-	switch {
-	case err != nil:
-		return nil, cannotRead(name, err)
-	case len(text) > maxInputBytes:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; pass only the workloads", name, maxInputBytes>>20)
-	case len(bytes.TrimSpace(text)) == 0:
+	text, err := readText(name, in, maxInputBytes, "pass only the workloads")
+	if err != nil {
+		return nil, err
+	} else if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("%s is empty, as it is when kubectl fails or `set image` changes nothing; to judge what is there now, name the workload, as in deploy/web", name)
 	}
 

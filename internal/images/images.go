@@ -67,3 +67,12 @@ func DigestIn(name string) string {
 	}
 	return ""
 }
+
+// Pinned spells a running image as IMAGE@DIGEST, or as it is if its digest is not known.
+func Pinned(image v1.RunningImage) string {
+	if image.Digest == "" {
+		return image.Image
+	}
+	name, _, _ := strings.Cut(image.Image, "@")
+	return name + "@" + image.Digest
+}

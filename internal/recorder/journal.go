@@ -71,14 +71,15 @@ func (j *journal) read(ask func() error) error {
 
 // claim takes an ID for a write, and reports false if an earlier write has it.
 func (j *journal) claim(id string) bool {
-	if j.ids[id] || !errors.Is(j.read(func() error {
-		_, err := j.store.Get(id)
-		return err
-	}), store.ErrNotFound) {
+	if j.ids[id] {
 		return false
 	}
-	j.ids[id] = true
-	return true
+	err := j.read(func() error {
+		_, err := j.store.Get(id)
+		return err
+	})
+	j.ids[id] = errors.Is(err, store.ErrNotFound)
+	return j.ids[id]
 }
 
 // replayed reports whether a stamp may be that of a pruned rollout. Only a create's holds for more than one workload.

@@ -16,16 +16,19 @@ import (
 // Migrate copies a file's history, and verifies the copy. Until then no recorder or reader takes it.
 // It goes on from where it stopped, also with a later file of the same history. If the database has all of the file already, it reports no change.
 func (s *Postgres) Migrate(ctx context.Context, from *Bolt, v *journal.Verifier, progress func(doing string, percent int32)) (changed bool, err error) {
-	// A file with no further entry can still have later cursors and a later state, until a recorder has gone on from here.
-	if lacks, err := s.compare(from); err != nil || lacks < 0 || (lacks == 0 && errors.As(s.Admits(""), new(postgres.Refusal))) {
+	stands, err := s.compare(from)
+	if err != nil || stands == ahead {
 		return false, err
+	}
+	// A file with no further entry can still have later cursors and a later state, until a recorder has gone on from here.
+	if stands == level && errors.As(s.Admits(""), new(postgres.Refusal)) {
+		return false, nil
 	}
 	if _, err := s.takeOver(ctx, ""); err != nil {
 		return false, err
 	}
 	// Another migration may have written until just now.
-	lacks, err := s.compare(from)
-	if err != nil || lacks < 0 {
+	if stands, err = s.compare(from); err != nil || stands == ahead {
 		return false, err
 	}
 	head, err := s.History.Head()
@@ -51,7 +54,7 @@ func (s *Postgres) Migrate(ctx context.Context, from *Bolt, v *journal.Verifier,
 	}); err != nil {
 		return false, asFault(err)
 	}
-	return lacks > 0, s.finishMigration(from)
+	return stands == behind, s.finishMigration(from)
 }
 
 // finishMigration takes the sinks' cursors along, so that what they had yet to be sent still is.
@@ -68,8 +71,17 @@ func (s *Postgres) finishMigration(from *Bolt) error {
 	return s.update(func(tx kv.Tx) error { return (&writer{tx: tx}).putRows(rows) })
 }
 
-// compare requires the shorter of the two histories to be the start of the other. It returns 1 if the database lacks some of the file, and -1 if it has more.
-func (s *Postgres) compare(from *Bolt) (lacks int, err error) {
+// standing is how far the database has come against the file.
+type standing int
+
+const (
+	level standing = iota
+	behind
+	ahead
+)
+
+// compare requires the shorter of the two histories to be the start of the other.
+func (s *Postgres) compare(from *Bolt) (stands standing, err error) {
 	err = from.view(func(file kv.Tx) error {
 		return s.view(func(database kv.Tx) error {
 			have, want := headIn(database).Position, headIn(file).Position
@@ -79,14 +91,15 @@ func (s *Postgres) compare(from *Bolt) (lacks int, err error) {
 				return postgres.Refusal(fmt.Sprintf("%s already has another history; give another name, or drop its schema", s.DB))
 			case unfinished && have > want:
 				return postgres.Refusal(fmt.Sprintf("a later file was being migrated to %s; go on with that one", s.DB))
-			}
-			if lacks = cmp.Compare(want, have); unfinished {
-				lacks = 1
+			case unfinished || have < want:
+				stands = behind
+			case have > want:
+				stands = ahead
 			}
 			return nil
 		})
 	})
-	return lacks, err
+	return stands, err
 }
 
 // sameUpTo goes by the last entry, whose times no other history has.

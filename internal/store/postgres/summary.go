@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/images"
 )
 
 // summary is a row of the table behind the view.
@@ -47,10 +48,7 @@ func (t *tx) Summarize(start uint64, r *v1.RolloutRecord) {
 		s.Actor = spec.Actor.Username
 	}
 	for _, image := range status.Running {
-		if name, _, _ := strings.Cut(image.Image, "@"); image.Digest != "" {
-			image.Image = name + "@" + image.Digest
-		}
-		s.Running = append(s.Running, image.Image)
+		s.Running = append(s.Running, images.Pinned(image))
 	}
 	t.summaries[start] = s
 }
