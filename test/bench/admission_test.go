@@ -60,10 +60,6 @@ func (r *rig) baselineSpace(address, path string) *harness.Space {
 	return s
 }
 
-func (r *rig) apiServerMetric(name string, labels ...string) float64 {
-	return r.MetricIn(strings.NewReader(r.Kubectl("get", "--raw", "/metrics")), name, labels...)
-}
-
 const (
 	webhookCalls = "apiserver_admission_webhook_admission_duration_seconds"
 	patches      = 1000
@@ -109,20 +105,20 @@ func BenchmarkPatch(b *testing.B) {
 		measure.Ratio("  a webhook that only adds an annotation, against that", annotates, nothing, 50, 0)
 	}
 	for _, name := range []string{"stamp.rollstamp.dev", "nothing.example.com", "annotates.example.com"} {
-		require.GreaterOrEqual(b, r.apiServerMetric(webhookCalls, name), float64(2*patches), name)
+		require.GreaterOrEqual(b, r.APIServerMetric(webhookCalls, name), float64(2*patches), name)
 	}
-	require.Zero(b, r.apiServerMetric("apiserver_admission_webhook_fail_open_count"))
+	require.Zero(b, r.APIServerMetric("apiserver_admission_webhook_fail_open_count"))
 }
 
 func BenchmarkStatusWrites(b *testing.B) {
 	r := newRig(b).install()
-	calls, writes := r.apiServerMetric(webhookCalls), 0
+	calls, writes := r.APIServerMetric(webhookCalls), 0
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
 		for n := range 5 {
 			r.Roll(harness.App{Kind: kind, Image: r.Image(n)})
 			writes++
 		}
 	}
-	extra, statuses := r.apiServerMetric(webhookCalls)-calls-float64(writes), r.apiServerMetric("apiserver_request_total", "apps", "status")
+	extra, statuses := r.APIServerMetric(webhookCalls)-calls-float64(writes), r.APIServerMetric("apiserver_request_total", "apps", "status")
 	measure.Row("webhook calls for the controllers' status writes", fmt.Sprintf("%.0f for %.0f", extra, statuses), "none", extra == 0)
 }

@@ -139,7 +139,7 @@ func BenchmarkWaiters(b *testing.B) {
 	require.NoError(b, r.Await(b.Context()))
 	watches := func() (n float64) {
 		for _, resource := range []string{"deployments", "replicasets", "pods"} {
-			n += r.apiServerMetric("apiserver_longrunning_requests", "WATCH", resource)
+			n += r.APIServerMetric("apiserver_longrunning_requests", "WATCH", resource)
 		}
 		return n
 	}

@@ -89,6 +89,16 @@ func testStandby(s *harness.Space, m member) {
 	s.Kubectl("delete", "deploy/web")
 	s.Eventually("the deletion to be credited", func() bool { return s.History(app{})[0].Status.WorkloadDeletedBy != nil })
 	require.Contains(s, s.Must(s.Rollstamp("doctor")), "in PostgreSQL")
+
+	// It follows pods already, so that it need not list them when its turn comes.
+	watches := func(resource string) float64 {
+		return s.APIServerMetric("apiserver_longrunning_requests", "WATCH", "cluster", resource)
+	}
+	pods, workloads := watches("pods"), watches("deployments")
+	standby.Kill()
+	s.Eventually("its watch of pods to end", func() bool { return watches("pods") == pods-1 })
+	require.NoError(s, cmp.Or(standby.Start(), m.Await(s.Context())))
+	s.Eventually("it to watch pods again, and no workloads", func() bool { return watches("pods") == pods && watches("deployments") == workloads })
 }
 
 func testFailover(s *harness.Space, m member) {

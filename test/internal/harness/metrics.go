@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -20,6 +21,12 @@ func (s *Space) Metric(address, name string, labels ...string) float64 {
 	require.NoError(s, err)
 	defer response.Body.Close()
 	return s.MetricIn(response.Body, name, labels...)
+}
+
+// APIServerMetric is [Space.MetricIn] for the cluster's API server.
+func (s *Space) APIServerMetric(name string, labels ...string) float64 {
+	s.Helper()
+	return s.MetricIn(strings.NewReader(s.Kubectl("get", "--raw", "/metrics")), name, labels...)
 }
 
 // MetricIn sums the series that have all of some label values. A histogram gives its count.
