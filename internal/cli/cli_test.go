@@ -72,6 +72,9 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 		"history --db eu:" + password + "@db/x":                        "not of the form",
 		"history --db password='" + password:                           "not of the form",
 		"history --db history.db --cluster eu":                         "a backup is of one cluster",
+		"history --cluster , --db " + database:                         "--cluster is empty",
+		"history --cluster eu, --db " + database:                       "a name in it",
+		"history --cluster= --db " + database:                          "--cluster is empty",
 		"migrate --from history.db --to " + database:                   "migrate takes",
 		"migrate --from " + database + " --to history.db --cluster eu": "for the other way",
 	} {

@@ -49,10 +49,10 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 func (c *cluster) confirm(ctx context.Context, t target, r *v1.RolloutRecord) (*v1.RolloutRecord, error) {
 	// A waiter goes on from Progressing anyway.
 	open := !r.Status.State.Final() && (!c.patient || r.Status.State == v1.StateHeld)
-	switch all := c.fleet(); {
-	case all != nil && (open || t.id == ""):
-		return r, all.RequireCurrent(r.Spec.Cluster)
-	case c.db != "" || !open || t.id == "":
+	switch {
+	case c.db != "" && (open || t.id == ""):
+		return r, c.requireHeardOf(r)
+	case !open || t.id == "":
 		return r, nil
 	}
 	if _, err := c.current(ctx); err != nil {

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
@@ -23,17 +26,24 @@ func (a *app) addDBFlag(cmd *cobra.Command) {
 	// This stands in for kubectl's flag of the same name, which it still is without --db.
 	cmd.Flags().StringVar(a.kube.ClusterName, "cluster", "", "with a database, only these clusters, separated by commas (default: all)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"db", "cluster"} {
-			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-				return fmt.Errorf("--%s is empty; check the variable that it came from", name)
-			}
-		}
-		if a.readsBackup() && *a.kube.ClusterName != "" {
+		switch picks := cmd.Flag("cluster").Changed; {
+		case cmd.Flag("db").Changed && a.db == "":
+			return errors.New("--db is empty; check the variable that it came from")
+		case picks && slices.Contains(a.clusterNames(), ""):
+			return errors.New("--cluster is empty, or a name in it is; check the variable that it came from")
+		case picks && a.readsBackup():
 			return errors.New("a backup is of one cluster; leave out --cluster")
 		}
 		return nil
 	}
 }
+
+// clusterNames keeps an empty one, since leaving it out would quietly answer for other clusters than were meant.
+func (a *app) clusterNames() []string {
+	return nameSeparator.Split(strings.TrimSpace(*a.kube.ClusterName), -1)
+}
+
+var nameSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
 
 func (a *app) readsBackup() bool { return a.db != "" && !postgres.IsURL(a.db) }
 
@@ -50,7 +60,11 @@ func (a *app) openDB(ctx context.Context) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := fleet.Open(ctx, server, strings.FieldsFunc(*a.kube.ClusterName, func(r rune) bool { return r == ',' || r == ' ' }))
+	var names []string
+	if *a.kube.ClusterName != "" {
+		names = a.clusterNames()
+	}
+	all, err := fleet.Open(ctx, server, names)
 	if err != nil {
 		return nil, err
 	}
@@ -84,4 +98,20 @@ func (a *app) openPostgres(url string) (*postgres.Server, error) {
 func (c *cluster) fleet() *fleet.Fleet {
 	all, _ := c.client.(*fleet.Fleet)
 	return all
+}
+
+// requireOne fails if several clusters answer, since each may have a workload of that name and, if one is a clone, of that UID.
+func (c *cluster) requireOne(t target) error {
+	if all := c.fleet(); all != nil {
+		return all.RequireOne(t.String())
+	}
+	return nil
+}
+
+// requireHeardOf fails if a database answers, and the record's cluster has stopped writing to it.
+func (c *cluster) requireHeardOf(r *v1.RolloutRecord) error {
+	if all := c.fleet(); all != nil {
+		return all.RequireCurrent(r.Spec.Cluster)
+	}
+	return nil
 }

@@ -104,7 +104,13 @@ func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 		all.add(a)
 	}
 	for i, w := range q.replies {
+		if err := c.requireOne(targetOf(w)); err != nil {
+			return nil, err
+		}
 		record, err := c.byReply(ctx, w, known[i])
+		if err == nil && !record.Status.State.Final() {
+			err = c.requireHeardOf(record)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -120,10 +126,8 @@ func (q *question) find(ctx context.Context, c *cluster, t target) (*v1.RolloutR
 	if t.id != "" {
 		return c.byID(ctx, t.id)
 	}
-	if all := c.fleet(); all != nil {
-		if err := all.RequireOne(t.String()); err != nil {
-			return nil, err
-		}
+	if err := c.requireOne(t); err != nil {
+		return nil, err
 	}
 	if q.image != "" {
 		return c.byImage(ctx, t, q.image, q.now)

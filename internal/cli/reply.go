@@ -97,6 +97,8 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known prove
 	case committed && w.Generation <= s.found.Status.ObservedGeneration:
 	case committed:
 		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)
+	case c.db != "" && w.Generation > s.found.Status.ObservedGeneration:
+		return nil, fmt.Errorf("%s has %s only up to generation %d, and this is generation %d; ask its cluster", c.db, t, s.found.Status.ObservedGeneration, w.Generation)
 	case undone != nil && w.Observed() && known != notOvertaken:
 		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
 			t, undone.Name, s.found.Name)

@@ -65,7 +65,7 @@ func newUICommand(a *app) *cobra.Command {
 
 // pageConfig asks once, so that a wrong context or a missing right is said in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
-	config := ui.Config{Source: c.client, Namespace: *a.kube.Namespace, Offline: c.db != "", Database: c.fleet() != nil, Explain: c.explain, Find: c.byID, Neighbours: c.neighbours}
+	config := ui.Config{Source: c.client, Namespace: *a.kube.Namespace, Backup: a.readsBackup(), Explain: c.explain, Find: c.byID, Neighbours: c.neighbours}
 	try := func() error {
 		_, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
 			return c.client.List(ctx, config.Namespace, metav1.ListOptions{Limit: 1})

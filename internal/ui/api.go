@@ -51,11 +51,10 @@ type session struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Live      bool   `json:"live"`
-	Database  bool   `json:"database"`
 }
 
 func (c Config) session(*http.Request) (session, error) {
-	return session{Name: c.Name, Namespace: c.Namespace, Live: !c.Offline, Database: c.Database}, nil
+	return session{Name: c.Name, Namespace: c.Namespace, Live: !c.Backup}, nil
 }
 
 func selection(parameters url.Values) (namespace string, options metav1.ListOptions, err error) {

@@ -30,9 +30,9 @@ var (
 // Config is where the page's answers come from.
 type Config struct {
 	Source query.Source
-	// Name says what the source is. One that is Offline, as a backup and a Database are, cannot be watched.
-	Name              string
-	Offline, Database bool
+	// Name says what the source is. A Backup cannot be watched.
+	Name   string
+	Backup bool
 	// Namespace is the one to start on, or empty for all.
 	Namespace string
 	// These are the CLI's own, so that the page says the same.

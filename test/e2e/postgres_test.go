@@ -49,6 +49,9 @@ func (r release) withPostgres() {
 	b := browse(r.tenant, "--db", database.URL(pgtest.Auditor))
 	b.sees(".lane small", "eu / "+r.tenant.Namespace)
 	b.photograph("database")
+	b.sees("#link", "^Live")
+	r.tenant.Roll(harness.App{Name: "later", Image: r.Image(12)})
+	b.sees(".lane b", "later")
 	b.open("#/rollouts/" + after.Name)
 	b.sees("h1", "Succeeded.*deployment/moved.*eu / ")
 

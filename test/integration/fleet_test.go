@@ -1,14 +1,15 @@
 package integration
 
 import (
+	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -57,14 +58,7 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
 
 	page := nowhere.Start("", env.CLI, "ui", "--open=false", "--namespace=", "--db", database.URL(pgtest.Auditor)).Says("If no page opens")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSpace(page.Stdout())+"api/rollouts?image="+shared, nil)
-	require.NoError(t, err)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Regexp(t, `"cluster":"us".*"cluster":"eu"`, string(body))
+	testFleetPage(strings.TrimSpace(page.Stdout()), eu, us, shared)
 	page.Signal(os.Interrupt)
 	eu.Must(page.Result())
 
@@ -84,8 +78,46 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	require.Regexp(t, `Cluster us\nNot whole: `, run("verify").Stdout)
 }
 
+func testFleetPage(address string, eu, us *harness.Space, shared string) {
+	ctx, cancel := context.WithTimeout(eu.Context(), 2*time.Minute)
+	defer cancel()
+	get := func(path string) *json.Decoder {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"api/"+path, nil)
+		require.NoError(eu, err)
+		response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the context's end closes it
+		require.NoError(eu, err)
+		require.Equal(eu, http.StatusOK, response.StatusCode)
+		return json.NewDecoder(response.Body)
+	}
+	type brief struct{ ID, Cluster, State string }
+	var listing struct {
+		Items   []brief
+		Version string
+	}
+	require.NoError(eu, get("rollouts?image="+shared).Decode(&listing))
+	require.Len(eu, listing.Items, 2)
+	require.Equal(eu, []string{"us", "eu"}, []string{listing.Items[0].Cluster, listing.Items[1].Cluster})
+
+	// One comes between the list and the watch, and one after.
+	missed := brief{eu.Roll(app{Name: "live", Image: eu.Image(18)}).Name, "eu", "Succeeded"}
+	changes := get("changes?version=" + listing.Version)
+	later := brief{us.Roll(app{Name: "live", Image: eu.Image(18)}).Name, "us", "Succeeded"}
+	for told := map[brief]bool{}; !told[missed] || !told[later]; {
+		var change brief
+		require.NoError(eu, changes.Decode(&change))
+		told[change] = true
+	}
+	// A rollout's page has only its own cluster's version.
+	var own brief
+	require.NoError(eu, get("changes?version=2&id="+later.ID).Decode(&own))
+	require.Equal(eu, later, own)
+}
+
 func testMoving(s *harness.Space, m member, database *pgtest.Server) {
-	record := s.Roll(app{Image: s.Image(1)})
+	reply := s.Apply(app{Image: s.Image(1)})
+	record := s.Wait(reply).Ends(v1.StateSucceeded)
+	open := s.Apply(app{Name: "open", Image: s.Image(1), ReadyAfter: 300})
+	s.Status(v1.StateProgressing, "deploy/open")
 	folder := s.TempDir()
 	there, back, live := filepath.Join(folder, "there.db"), filepath.Join(folder, "back.db"), filepath.Join(folder, "live.db")
 	s.Must(s.Rollstamp("backup", there))
@@ -102,6 +134,15 @@ func testMoving(s *harness.Space, m member, database *pgtest.Server) {
 	stale := s.Rollstamp(append([]string{"status", "deploy/web"}, inDatabase...)...)
 	require.Equal(s, 1, stale.Code)
 	require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
+	byReply := func(reply string, source ...string) harness.Result {
+		return s.Run(reply, env.CLI, append([]string{"status", "-f", "-"}, source...)...)
+	}
+	s.Must(byReply(reply, inDatabase...))
+	stale = byReply(open, inDatabase...)
+	require.Equal(s, 1, stale.Code)
+	require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
+	require.Contains(s, byReply(s.Apply(app{Image: s.Image(2)}), inDatabase...).Stderr, "only up to generation 1")
+	require.Contains(s, byReply(reply, "--db", database.URL(pgtest.Auditor)).Stderr, "pick one with --cluster")
 	require.Contains(s, s.Rollstamp(append([]string{"history"}, inDatabase...)...).Stderr, "heard of lately in moved")
 	require.Contains(s, s.Rollstamp(append([]string{"history", "--since=1h"}, inDatabase...)...).Stderr, "in cluster moved, no recorder")
 	require.NoError(s, database.AddCluster(s.Context(), "clone"))

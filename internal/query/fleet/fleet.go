@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/lru"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -22,7 +21,7 @@ import (
 
 var errReadOnly = errors.New("a database is only read; ask a cluster for that")
 
-// Fleet is a [query.Source] that neither watches nor writes.
+// Fleet is a [query.Source] that does not write.
 type Fleet struct {
 	members []member
 	// lists are those that are under way, by their continue token.
@@ -33,9 +32,11 @@ type member struct {
 	query.Source
 	name    string
 	history *store.Postgres
+	// follow has its changes sent to watchers from now on.
+	follow func()
 }
 
-// Open reads the named clusters or, with no name, all. One that cannot be read is an error, since leaving it out would give a wrong answer.
+// Open reads the named clusters or, with no name, all, until the context ends. One that cannot be read is an error, since leaving it out would give a wrong answer.
 func Open(ctx context.Context, server *postgres.Server, names []string) (*Fleet, error) {
 	all, err := server.Clusters(ctx)
 	if err != nil {
@@ -57,7 +58,7 @@ func Open(ctx context.Context, server *postgres.Server, names []string) (*Fleet,
 		if err != nil {
 			return nil, err
 		}
-		members = append(members, member{Source: backend.Offline(history), name: name, history: history})
+		members = append(members, member{Source: backend.Offline(history), name: name, history: history, follow: sync.OnceFunc(func() { go history.Poll(ctx) })})
 	}
 	return of(members), nil
 }
@@ -148,11 +149,6 @@ func (f *Fleet) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 		all.Recorder.PrunedBefore = later(all.Recorder.PrunedBefore, status.Recorder.PrunedBefore)
 	}
 	return all, nil
-}
-
-// Watch implements [query.Source].
-func (*Fleet) Watch(context.Context, string, metav1.ListOptions) (watch.Interface, error) {
-	return nil, errReadOnly
 }
 
 // Claim implements [query.Source].

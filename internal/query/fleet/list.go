@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,14 +25,21 @@ type stream struct {
 	next string
 }
 
+// listing is a list that is under way.
+type listing struct {
+	streams []*stream
+	// versions has each cluster's, as of the first page.
+	versions []string
+}
+
 // List implements [query.Source]. It merges by start, and keeps each cluster's own order. A continue token works once.
 func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
-	list := &v1.RolloutRecordList{ListMeta: metav1.ListMeta{ResourceVersion: "0"}, Items: []v1.RolloutRecord{}}
-	streams, err := f.resume(options.Continue)
+	l, err := f.resume(options.Continue)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range streams {
+	list := &v1.RolloutRecordList{}
+	for _, s := range l.streams {
 		if len(s.items) > 0 {
 			continue
 		}
@@ -43,28 +51,33 @@ func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListO
 		if err != nil {
 			return nil, err
 		}
+		if first := options.Continue == ""; first {
+			l.versions = append(l.versions, page.ResourceVersion)
+		}
 		s.items, s.next = page.Items, page.Continue
 	}
-	if list.Items, streams = merge(streams, int(cmp.Or(options.Limit, store.MaxPage))); len(streams) > 0 {
+	list.ResourceVersion = strings.Join(l.versions, versionSeparator)
+	if list.Items, l.streams = merge(l.streams, int(cmp.Or(options.Limit, store.MaxPage))); len(l.streams) > 0 {
 		list.Continue = rand.Text()
-		f.lists.Add(list.Continue, streams)
+		f.lists.Add(list.Continue, l)
 	}
 	return list, nil
 }
 
-func (f *Fleet) resume(token string) (streams []*stream, err error) {
+func (f *Fleet) resume(token string) (*listing, error) {
 	if token == "" {
+		l := &listing{}
 		for _, m := range f.members {
-			streams = append(streams, &stream{member: m})
+			l.streams = append(l.streams, &stream{member: m})
 		}
-		return streams, nil
+		return l, nil
 	}
 	kept, found := f.lists.Get(token)
 	if !found {
 		return nil, errors.New("too many lists are under way; ask again")
 	}
 	f.lists.Remove(token)
-	return kept.([]*stream), nil
+	return kept.(*listing), nil
 }
 
 // merge stops where a stream has to be read again, since its next record may be the newest. It returns those that have more.

@@ -46,6 +46,6 @@ document.getElementById("theme").addEventListener("click", () => {
 
 document.documentElement.style.colorScheme = localStorage.theme ?? "";
 document.getElementById("source").textContent = session.name;
-if (!session.live) showLink("backup", session.database ? "Database" : "Backup", "Reload to see later changes");
+if (!session.live) showLink("backup", "Backup");
 addEventListener("hashchange", route);
 route();

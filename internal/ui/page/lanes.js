@@ -98,9 +98,10 @@ export class Lanes {
 
   #gaps() {
     if (!this.coverage) return [];
-    const { began, latest, prunedBefore, gaps = [] } = this.coverage;
+    const { began, latest, prunedBefore, gaps = [], clusters = [] } = this.coverage;
     const bands = [[undefined, prunedBefore ?? began, prunedBefore ? "Pruned" : "Before the install"], ...gaps.map((gap) => [gap.from ?? gap.keptUntil, gap.to, (gap.from ? "Not watching" : "History lost") + (gap.cluster ? ` in ${gap.cluster}` : "")])];
-    if (!session.live) bands.push([latest, undefined, session.database ? "Not read yet" : "After the backup"]);
+    if (!session.live) bands.push([latest, undefined, "After the backup"]);
+    bands.push(...clusters.filter((c) => !c.current).map((c) => [c.latest, undefined, `No recorder in ${c.name}`]));
     return bands.map(([from, to, why]) => {
       const left = from ? Math.max(0, this.#x(Date.parse(from))) : 0, right = to ? Math.min(this.width, this.#x(Date.parse(to))) : this.width;
       return right > left && el("div", { class: "gap", style: { left: px(left), width: px(Math.max(2, right - left)) } }, right - left > 130 && el("span", {}, why));

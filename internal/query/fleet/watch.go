@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// versionSeparator joins the clusters' resource versions into a list's.
+const versionSeparator = "."
+
+// Watch implements [query.Source]. It goes on from a list's version, and ends when any cluster's watch does.
+// A record's version says nothing of the other clusters, so that watch begins with the records as they are.
+func (f *Fleet) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	versions := strings.Split(options.ResourceVersion, versionSeparator)
+	if len(versions) != len(f.members) {
+		versions = make([]string, len(f.members))
+	}
+	ctx, stop := context.WithCancel(ctx)
+	all := merged{events: make(chan watch.Event), stop: stop}
+	var passing sync.WaitGroup
+	for i, m := range f.members {
+		m.follow()
+		options.ResourceVersion = versions[i]
+		own, err := m.Watch(ctx, namespace, options)
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		passing.Go(func() { all.passOn(ctx, m.name, own) })
+	}
+	go func() {
+		passing.Wait()
+		close(all.events)
+	}()
+	return all, nil
+}
+
+type merged struct {
+	events chan watch.Event
+	stop   context.CancelFunc
+}
+
+func (w merged) ResultChan() <-chan watch.Event { return w.events }
+func (w merged) Stop()                          { w.stop() }
+
+func (w merged) passOn(ctx context.Context, cluster string, own watch.Interface) {
+	defer w.stop()
+	for event := range own.ResultChan() {
+		if shared, ok := event.Object.(*v1.RolloutRecord); ok {
+			record := *shared
+			record.Spec.Cluster, event.Object = cluster, &record
+		}
+		select {
+		case w.events <- event:
+		case <-ctx.Done():
+		}
+	}
+}
