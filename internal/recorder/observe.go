@@ -44,7 +44,7 @@ func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now
 			t.noteObserved(committed(w, now), v1.ReasonChangeCause, cause)
 		}
 	}
-	if before == nil {
+	if seenFromItsStart := t.appeared && from == 0; before == nil && !seenFromItsStart {
 		t.Rollout.Resume()
 	}
 	if before == nil && w.Generation > from {

@@ -20,12 +20,7 @@ type question struct {
 
 func (d *Decision) judgeOpen(c *census) {
 	r := &d.Rollout
-	r.Doubtful = c.counts.Old == 0 && (r.Doubtful || (r.unwatched && c.mayHaveBeenFilled(r.PodsAt)))
-	// A pod that came unseen may have replaced one that was ready.
-	if r.unwatched && slices.ContainsFunc(c.fresh, func(p *Pod) bool { return p.created.After(r.PodsAt) }) {
-		r.RestartClock(d.now)
-	}
-	r.unwatched = false
+	d.allowForOutage(c)
 	if d.proves(c) {
 		d.succeed(c)
 		return
@@ -70,6 +65,22 @@ func (d *Decision) judgeOpen(c *census) {
 		d.noteProblems(c.problems)
 		d.noteHold(held, c)
 		d.noteProgress(c.counts)
+	}
+}
+
+// allowForOutage looks for signs that the rollout was complete while nobody watched.
+// Only a live read can rule that out, since cached pods may be from before then.
+func (d *Decision) allowForOutage(c *census) {
+	r, replaced := &d.Rollout, c.counts.Old == 0
+	r.Doubtful = r.Doubtful || (r.unwatched && replaced && c.mayHaveBeenFilled(r.seenUntil))
+	// A pod that came unseen may have replaced one that was ready.
+	if r.unwatched && slices.ContainsFunc(c.fresh, func(p *Pod) bool { return p.created.After(r.seenUntil) }) {
+		r.RestartClock(d.now)
+	}
+	if c.Confirmed {
+		r.unwatched, r.Doubtful = false, r.Doubtful && replaced
+	} else if r.unwatched || (r.Doubtful && !replaced) {
+		d.ask(c)
 	}
 }
 

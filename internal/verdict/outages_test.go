@@ -46,6 +46,22 @@ func TestAPodThatWasReadyInAnOutageFailsNothing(t *testing.T) {
 	}
 }
 
+func TestCachedPodsFromBeforeAnOutageRuleNothingOut(t *testing.T) {
+	crashed := pending("a", "new")
+	crashed.wasReady, crashed.unreadySince = true, epoch.Add(time.Minute)
+	for want, live := range map[v1.State][]*Pod{v1.StateUnknown: {crashed}, v1.StateFailed: {crashed, ready("b", "old")}} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new"), ready("b", "old")}
+		w.after(0, v1.StateProgressing)
+		w.livePods = live
+		w.rollout.Resume()
+		w.after(2*time.Minute, v1.StateProgressing)
+		w.after(time.Second, v1.StateProgressing)
+		w.Pods = live
+		w.after(time.Hour, want)
+	}
+}
+
 func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
 	const rolling = `{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [{"type": "Progressing", "reason": "ReplicaSetUpdated"}]}`
 	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)

@@ -41,9 +41,10 @@ type Rollout struct {
 	Degraded   bool      `json:"degraded,omitempty"`
 	Duplicated bool      `json:"duplicated,omitempty"`
 
-	unwatched bool     // nothing has been judged since a time that was not watched
-	asked     question // the last view that was sent to be confirmed
-	refuted   string   // a version of the workload whose status overstated things
+	unwatched bool      // no live read has been judged since a time that was not watched
+	seenUntil time.Time // what PodsAt was before that time
+	asked     question  // the last view that was sent to be confirmed
+	refuted   string    // a version of the workload whose status overstated things
 }
 
 // Decision is the outcome of one judgement.
@@ -82,8 +83,12 @@ func (r *Rollout) RestartClock(from time.Time) {
 	}
 }
 
-// Resume has the next judgement allow for a time that was not watched.
-func (r *Rollout) Resume() { r.unwatched = true }
+// Resume has the next judgements allow for a time that was not watched.
+func (r *Rollout) Resume() {
+	if !r.unwatched {
+		r.unwatched, r.seenUntil = true, r.PodsAt
+	}
+}
 
 // AllowForJump keeps a change of the clock from counting as time without progress.
 // A step back may instead be the end of an earlier error, so it can only delay the deadline.
