@@ -146,7 +146,7 @@ func (s *sink[O, T]) Replace(items []any, version string) error {
 		}
 	}
 	s.post(version, func(ctx context.Context) { s.replace(ctx, values) })
-	s.watched.set(true)
 	s.listed()
+	s.watched.set(true)
 	return nil
 }

@@ -89,7 +89,7 @@ func New(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, r.resume()
+	return r, r.resume(c.Metrics)
 }
 
 func newRecorder(c Config) (*Recorder, error) {
@@ -107,7 +107,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	}
 	return &Recorder{
 		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, metrics: newMetrics(c.Metrics), retention: c.Retention,
+		attempts: c.Attempts, retention: c.Retention,
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),
@@ -116,8 +116,8 @@ func newRecorder(c Config) (*Recorder, error) {
 	}, nil
 }
 
-func (r *Recorder) resume() (err error) {
-	r.pulse = time.Now()
+func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
+	r.metrics, r.pulse = newMetrics(registry), time.Now()
 	r.vitals.update(func() { r.vitals.currentAt = r.pulse })
 	if r.trackers, err = r.journal.load(); err != nil {
 		return fmt.Errorf("reading the recorder's state: %w", err)

@@ -14,6 +14,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
+// settleTime is how long a watch that has opened again gets to deliver what it missed, or to say that it cannot.
+const settleTime = 2 * time.Second
+
 // Standby is what a process knows of a shared store, and of the cluster, while it does not record.
 type Standby struct {
 	Cluster kubernetes.Interface
@@ -21,9 +24,9 @@ type Standby struct {
 	// Lease is as in [Config].
 	Lease types.NamespacedName
 
-	whole  atomic.Bool
-	cutOff atomic.Pointer[time.Time]
-	next   atomic.Pointer[Recorder]
+	whole    atomic.Bool
+	cutOff   atomic.Pointer[time.Time]
+	steadyAt atomic.Pointer[time.Time]
 }
 
 // Run keeps it current until the context ends.
@@ -45,36 +48,56 @@ func (s *Standby) Run(ctx context.Context) {
 func (s *Standby) Answers() bool { return s.whole.Load() }
 
 // Prepare has a recorder follow all but workloads until the context ends, so that it has only those to list when its turn comes.
-// It does not touch the store before takeOver, which stands in for [New].
+// takeOver stands in for [New]. It lists everything again unless the standby is [Standby.Prepared].
 func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Recorder, error), err error) {
 	r, err := newRecorder(c)
 	if err != nil {
 		return nil, err
 	}
-	r.watchSurroundings(ctx)
-	s.next.Store(r)
-	waiting, stop := context.WithCancel(ctx)
-	var loop sync.WaitGroup
-	loop.Go(func() {
-		for {
-			select {
-			case work := <-r.inbox:
-				work(waiting)
-			case <-waiting.Done():
-				return
+	watching, discard := context.WithCancel(ctx)
+	waiting, wake := context.WithCancel(watching)
+	r.watchSurroundings(watching)
+	var idling sync.WaitGroup
+	idling.Go(func() { s.idle(waiting, r) })
+	return func() (_ *Recorder, err error) {
+		warm := s.Prepared() && r.vitals.watching()
+		wake()
+		if idling.Wait(); !warm {
+			discard()
+			if r, err = newRecorder(c); err != nil {
+				return nil, err
 			}
 		}
-	})
-	return func() (*Recorder, error) {
-		stop()
-		loop.Wait()
 		r.cutOff = ptr.Deref(s.cutOff.Load(), time.Time{})
-		return r, r.resume()
+		return r, r.resume(c.Metrics)
 	}, nil
 }
 
-// Prepared reports whether the recorder of [Standby.Prepare] has caught up with what it follows.
+// idle is the loop of a recorder that has no trackers yet.
+func (s *Standby) idle(ctx context.Context, r *Recorder) {
+	defer s.steadyAt.Store(nil)
+	var brokenAt, lookedAt time.Time
+	for ticks := time.Tick(settleTime / 10); ; {
+		select {
+		case work := <-r.inbox:
+			work(ctx)
+		case <-ticks:
+			now := time.Now()
+			if !r.vitals.watching() || now.Sub(lookedAt) > settleTime {
+				brokenAt = now
+				s.steadyAt.Store(nil)
+			} else if now.Sub(brokenAt) > settleTime {
+				s.steadyAt.Store(&now)
+			}
+			lookedAt = now
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Prepared reports whether its watches have all been open for a while, in a process that has not been frozen.
 func (s *Standby) Prepared() bool {
-	r := s.next.Load()
-	return r != nil && r.vitals.watching()
+	at := s.steadyAt.Load()
+	return at != nil && time.Since(*at) <= settleTime
 }

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
@@ -18,8 +17,6 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		r.watchSurroundings(ctx)
 	}
 	r.surroundings.Wait()
-	// A standby's watches may have yet to reconnect, as after an outage of the API server. One that stays down shows as lag.
-	_ = wait.PollUntilContextTimeout(ctx, reconnect.Duration, 2*reconnect.Cap, true, func(context.Context) (bool, error) { return r.vitals.watching(), nil })
 	for _, kind := range workload.Kinds {
 		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
 	}
