@@ -108,7 +108,8 @@ func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 			return nil, err
 		}
 		record, err := c.byReply(ctx, w, known[i])
-		if err == nil && !record.Status.State.Final() {
+		// A reply that shows no change may be from just before a rollback that is not recorded yet.
+		if err == nil && record.Name != "" && (!record.Status.State.Final() || w.Observed()) {
 			err = c.requireHeardOf(record)
 		}
 		if err != nil {

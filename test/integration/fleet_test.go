@@ -1,15 +1,14 @@
 package integration
 
 import (
-	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -58,9 +57,7 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
 
 	page := nowhere.Start("", env.CLI, "ui", "--open=false", "--namespace=", "--db", database.URL(pgtest.Auditor)).Says("If no page opens")
-	testFleetPage(strings.TrimSpace(page.Stdout()), eu, us, shared)
-	page.Signal(os.Interrupt)
-	eu.Must(page.Result())
+	changes := testFleetPage(strings.TrimSpace(page.Stdout()), eu, us, shared)
 
 	require.NoError(t, database.Exec(t.Context(), documented(t, "DO ")))
 	rows, err := database.Query(t.Context(), pgtest.Auditor, strings.ReplaceAll(documented(t, "SELECT cluster"), "shop/web:1.2", shared))
@@ -70,6 +67,13 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	for _, recorder := range second.Recorders {
 		recorder.Kill()
 	}
+	// The page asks again once its stream ends, and so learns that a recorder has gone silent.
+	require.NoError(t, database.Exec(t.Context(), `UPDATE rollstamp_us.state SET current_at = 'epoch'`))
+	_, err = io.Copy(io.Discard, changes)
+	require.NoError(t, err)
+	page.Signal(os.Interrupt)
+	eu.Must(page.Result())
+
 	require.NoError(t, database.Exec(t.Context(), `DELETE FROM rollstamp_us.history WHERE bucket = 'ids' AND key = '`+records[1].Name+`'`))
 	verified := run("verify")
 	require.Equal(t, 10, verified.Code)
@@ -78,29 +82,30 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	require.Regexp(t, `Cluster us\nNot whole: `, run("verify").Stdout)
 }
 
-func testFleetPage(address string, eu, us *harness.Space, shared string) {
-	ctx, cancel := context.WithTimeout(eu.Context(), 2*time.Minute)
-	defer cancel()
-	get := func(path string) *json.Decoder {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"api/"+path, nil)
+// testFleetPage returns a stream of changes that is still open.
+func testFleetPage(address string, eu, us *harness.Space, shared string) io.Reader {
+	client := http.Client{Timeout: 2 * harness.Patience}
+	get := func(path string) io.Reader {
+		request, err := http.NewRequestWithContext(eu.Context(), http.MethodGet, address+"api/"+path, nil)
 		require.NoError(eu, err)
-		response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the context's end closes it
+		response, err := client.Do(request) //nolint:bodyclose // the test's end closes it
 		require.NoError(eu, err)
 		require.Equal(eu, http.StatusOK, response.StatusCode)
-		return json.NewDecoder(response.Body)
+		return response.Body
 	}
 	type brief struct{ ID, Cluster, State string }
 	var listing struct {
 		Items   []brief
 		Version string
 	}
-	require.NoError(eu, get("rollouts?image="+shared).Decode(&listing))
+	require.NoError(eu, json.NewDecoder(get("rollouts?image="+shared)).Decode(&listing))
 	require.Len(eu, listing.Items, 2)
 	require.Equal(eu, []string{"us", "eu"}, []string{listing.Items[0].Cluster, listing.Items[1].Cluster})
 
 	// One comes between the list and the watch, and one after.
 	missed := brief{eu.Roll(app{Name: "live", Image: eu.Image(18)}).Name, "eu", "Succeeded"}
-	changes := get("changes?version=" + listing.Version)
+	stream := get("changes?version=" + listing.Version)
+	changes := json.NewDecoder(stream)
 	later := brief{us.Roll(app{Name: "live", Image: eu.Image(18)}).Name, "us", "Succeeded"}
 	for told := map[brief]bool{}; !told[missed] || !told[later]; {
 		var change brief
@@ -109,13 +114,15 @@ func testFleetPage(address string, eu, us *harness.Space, shared string) {
 	}
 	// A rollout's page has only its own cluster's version.
 	var own brief
-	require.NoError(eu, get("changes?version=2&id="+later.ID).Decode(&own))
+	require.NoError(eu, json.NewDecoder(get("changes?version=2&id="+later.ID)).Decode(&own))
 	require.Equal(eu, later, own)
+	return stream
 }
 
 func testMoving(s *harness.Space, m member, database *pgtest.Server) {
 	reply := s.Apply(app{Image: s.Image(1)})
 	record := s.Wait(reply).Ends(v1.StateSucceeded)
+	unchanged := s.Kubectl("get", "deploy/web", "-o", "json")
 	open := s.Apply(app{Name: "open", Image: s.Image(1), ReadyAfter: 300})
 	s.Status(v1.StateProgressing, "deploy/open")
 	folder := s.TempDir()
@@ -138,9 +145,11 @@ func testMoving(s *harness.Space, m member, database *pgtest.Server) {
 		return s.Run(reply, env.CLI, append([]string{"status", "-f", "-"}, source...)...)
 	}
 	s.Must(byReply(reply, inDatabase...))
-	stale = byReply(open, inDatabase...)
-	require.Equal(s, 1, stale.Code)
-	require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
+	for _, reply := range []string{open, unchanged} {
+		stale = byReply(reply, inDatabase...)
+		require.Equal(s, 1, stale.Code)
+		require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
+	}
 	require.Contains(s, byReply(s.Apply(app{Image: s.Image(2)}), inDatabase...).Stderr, "only up to generation 1")
 	require.Contains(s, byReply(reply, "--db", database.URL(pgtest.Auditor)).Stderr, "pick one with --cluster")
 	require.Contains(s, s.Rollstamp(append([]string{"history"}, inDatabase...)...).Stderr, "heard of lately in moved")

@@ -15,12 +15,16 @@ const maxSilence = 20 * time.Second
 
 // RequireCurrent fails unless a cluster's recorder was up to date a moment ago.
 func (f *Fleet) RequireCurrent(cluster string) error {
-	m := f.members[slices.Index(f.Names(), cluster)]
-	silence, err := m.history.Silence()
-	if err == nil && silence.Current > maxSilence {
+	silent, err := f.members[slices.Index(f.Names(), cluster)].silent()
+	if silent {
 		return fmt.Errorf("no recorder of cluster %s has been heard of lately, so this may have changed; see how it last stood with: rollstamp describe", cluster)
 	}
 	return err
+}
+
+func (m member) silent() (bool, error) {
+	silence, err := m.history.Silence()
+	return err == nil && silence.Current > maxSilence, err
 }
 
 func (m member) addCoverage(all, own *v1.Coverage) (*v1.Coverage, error) {

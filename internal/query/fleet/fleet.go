@@ -138,10 +138,10 @@ func (f *Fleet) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	var silent []string
 	for _, m := range f.members {
 		status, errStatus := m.Status(ctx)
-		silence, err := m.history.Silence()
+		unheard, err := m.silent()
 		if err := cmp.Or(errStatus, err); err != nil {
 			return all, err
-		} else if silence.Current > maxSilence {
+		} else if unheard {
 			silent = append(silent, m.name)
 			all.Recorder.WriteError = "none has been heard of lately in " + strings.Join(silent, ", ")
 		}

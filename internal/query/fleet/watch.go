@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -14,7 +16,7 @@ import (
 // versionSeparator joins the clusters' resource versions into a list's.
 const versionSeparator = "."
 
-// Watch implements [query.Source]. It goes on from a list's version, and ends when any cluster's watch does.
+// Watch implements [query.Source]. It goes on from a list's version, and ends with any cluster's watch, or when the list's coverage is outdated.
 // A record's version says nothing of the other clusters, so that watch begins with the records as they are.
 func (f *Fleet) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	versions := strings.Split(options.ResourceVersion, versionSeparator)
@@ -27,12 +29,18 @@ func (f *Fleet) Watch(ctx context.Context, namespace string, options metav1.List
 	for i, m := range f.members {
 		m.follow()
 		options.ResourceVersion = versions[i]
+		silent, errSilent := m.silent()
 		own, err := m.Watch(ctx, namespace, options)
-		if err != nil {
+		if err := cmp.Or(errSilent, err); err != nil {
 			stop()
 			return nil, err
 		}
 		passing.Go(func() { all.passOn(ctx, m.name, own) })
+		go wait.UntilWithContext(ctx, func(context.Context) {
+			if now, err := m.silent(); err == nil && now != silent {
+				stop()
+			}
+		}, maxSilence/4)
 	}
 	go func() {
 		passing.Wait()
