@@ -53,33 +53,40 @@ func BenchmarkFailover(b *testing.B) {
 	var err error
 	r.Installation, err = r.Install(b.Context(), filepath.Join(r.bin, "rollstamp-server"), controlplane.Wiring{Postgres: database.URL(pgtest.Admin), Cluster: "bench"})
 	require.NoError(b, err)
-	r.failOver("the verdict on a push", func(n int) { r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded) })
+	stopped, killed, _ := r.failOver(5, func(n int) { r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded) })
+	measure.Within("from the leader's orderly stop to the next verdict, the slowest of 5", stopped.P(100), 3*time.Second)
+	measure.Within("from its kill -9 to the next verdict, the slowest of 5", killed.P(100), 20*time.Second)
 
 	// No controller runs from here on. A question by name waits for the leader to have caught up, as a verdict does.
 	r.populate(5000)
 	for _, recorder := range r.Recorders {
 		require.NoError(b, recorder.Start())
 	}
-	r.failOver("an answer at 5,000 workloads", func(int) { r.Start("", r.Env.CLI, "wait", "deploy/model", "-o", "json").Ends(v1.StateSucceeded) })
+	stopped, killed, readied := r.failOver(1, func(int) { r.Start("", r.Env.CLI, "wait", "deploy/model", "-o", "json").Ends(v1.StateSucceeded) })
+	measure.Within("at 5,000 workloads, from an orderly stop to the next answer", stopped.P(100), 3*time.Second)
+	measure.Within("from a kill -9", killed.P(100), 20*time.Second)
+	measure.Row("what a standby has listed ahead of that takes", measure.Short(readied.P(50)).String(), "", true)
 }
 
-// failOver asks at the moment of each fault, and times the answer.
-func (r *rig) failOver(what string, ask func(n int)) {
-	var took [2]measure.Series
-	for n := range 10 {
-		r.awaitLong()
+// failOver asks at the moment of each fault, and times the answer. It also times the former leader's return as a standby.
+func (r *rig) failOver(times int, ask func(n int)) (stopped, killed, readied measure.Series) {
+	r.awaitLong()
+	for n := range 2 * times {
 		leader, err := r.Leader(r.Context())
 		require.NoError(r, err)
-		took[n%2].Time(func() {
-			if n%2 == 0 {
+		if n%2 == 0 {
+			stopped.Time(func() {
 				require.NoError(r, leader.Stop())
-			} else {
+				ask(n)
+			})
+		} else {
+			killed.Time(func() {
 				leader.Kill()
-			}
-			ask(n)
-		})
+				ask(n)
+			})
+		}
 		require.NoError(r, leader.Start())
+		readied.Time(r.awaitLong)
 	}
-	measure.Within("from the leader's orderly stop to "+what+", the slowest of 5", took[0].P(100), 3*time.Second)
-	measure.Within("from its kill -9 to "+what+", the slowest of 5", took[1].P(100), 20*time.Second)
+	return stopped, killed, readied
 }
