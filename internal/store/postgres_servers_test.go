@@ -51,7 +51,7 @@ func awaitRows(t *testing.T, server *pgtest.Server, statement, want string) {
 func TestAWriterGoesOnWithAPromotedReplica(t *testing.T) {
 	s, primary, replica := replicated(t)
 	primary.Crash()
-	batch := Batch{ID: "across", Entries: []Entry{became("a", v1.StateSucceeded)}}
+	batch := Batch{ID: "across", Entries: []Entry{became("a", v1.StateSucceeded), started("b", "shop", "web")}}
 	for range 2 {
 		_, err := s.Append(batch)
 		require.ErrorContains(t, err, "no answer from PostgreSQL")
@@ -63,6 +63,7 @@ func TestAWriterGoesOnWithAPromotedReplica(t *testing.T) {
 		return err == nil
 	}, time.Minute, 10*time.Millisecond)
 	requireEvents(t, s, "a", 2)
+	requireEvents(t, s, "b", 1)
 }
 
 func TestAPromotedReplicaThatLaggedIsNoticed(t *testing.T) {
