@@ -40,6 +40,9 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 		return nil, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet; %s", name, replyHint)
 	}
 	for _, w := range replies {
+		if !workload.ValidName(w.Name) {
+			return nil, fmt.Errorf("a %s in %s is named %q, which none can be; %s", w.Kind, name, w.Name, replyHint)
+		}
 		if w.UID == "" {
 			return nil, fmt.Errorf("%s in %s has no UID, so it never went through the API server; %s", targetOf(w), name, replyHint)
 		}

@@ -63,7 +63,9 @@ func TestABadFileIsRefusedWhole(t *testing.T) {
 		good + strings.Replace(good, `"uid": "1",`, "", 1):          "has no UID",
 		strings.Replace(good, `"resourceVersion": "2",`, "", 1):     "dry run",
 		strings.Replace(good, `"generation": 3`, `"labels": {}`, 1): "not a whole reply",
-		strings.Repeat(" ", maxInputBytes+1):                        "larger than the limit",
+		replyJSON(""):                        `is named ""`,
+		replyJSON("a, b"):                    `is named "a, b"`,
+		strings.Repeat(" ", maxInputBytes+1): "larger than the limit",
 	} {
 		_, err := readReplies("-", strings.NewReader(text))
 		require.ErrorContains(t, err, cause)
