@@ -145,11 +145,12 @@ func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict
 	if err != nil {
 		return nil, err
 	}
-	if w, err = workload.ParseObject(w.Kind, object); err != nil {
+	now, err := workload.ParseObject(w.Kind, object)
+	if err != nil {
 		return nil, err
 	}
-	view := live.view(w)
-	view.Confirmed = true
+	view := live.view(now)
+	view.Confirmed, view.Outrun = true, now.ResourceVersion != w.ResourceVersion
 	return &view, nil
 }
 

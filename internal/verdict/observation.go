@@ -19,6 +19,8 @@ type Observation struct {
 	// Confirmed is true if the workload, its revisions and its pods were read live, and Age is how long ago that began.
 	Confirmed bool
 	Age       time.Duration
+	// Outrun is true if the workload changed during that read, so that its status may be of later pods than these.
+	Outrun bool
 }
 
 // Revision is a ReplicaSet or a ControllerRevision.

@@ -92,7 +92,7 @@ func (d *Decision) proves(c *census) bool {
 	isDeployment := c.Workload.Kind == workload.Deployment
 	switch {
 	case c.Confirmed:
-		if !c.complete {
+		if !c.complete && !c.Outrun {
 			d.Rollout.refuted = c.Workload.ResourceVersion
 		}
 		return c.complete && (c.reported || !isDeployment)

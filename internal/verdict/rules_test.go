@@ -170,6 +170,16 @@ func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
 	}
 }
 
+func TestPodsRefuteOnlyAStatusThatWasWrittenBeforeTheyWereRead(t *testing.T) {
+	for outrun, want := range map[bool]v1.State{true: v1.StateSucceeded, false: v1.StateSuperseded} {
+		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+		w.status(twoDone)
+		w.Pods, w.Outrun = []*Pod{ready("web-0", "new"), pending("web-1", "new")}, outrun
+		w.after(0, v1.StateProgressing)
+		require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
+	}
+}
+
 func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 	for _, c := range []struct {
 		status string
