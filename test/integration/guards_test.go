@@ -39,6 +39,16 @@ func refusal(s *harness.Space, a app, flags ...string) string {
 	return result.Stderr
 }
 
+// informedRefusal waits for a refusal that rests on the recorder, which the guard gives only a few seconds.
+func informedRefusal(s *harness.Space, a app, flags ...string) (said string) {
+	s.Helper()
+	s.Eventually("the recorder to answer the guard", func() bool {
+		said = refusal(s, a, flags...)
+		return !strings.Contains(said, "the recorder is down or behind")
+	})
+	return said
+}
+
 func TestOneAtATime(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
@@ -51,7 +61,7 @@ func TestOneAtATime(t *testing.T) {
 
 			anns := s.Apply(gated, "--as=ann")
 			for _, user := range []string{"bob", "ann", "admin"} {
-				said := refusal(s, version(3), "--as", user, "--as-group=system:masters")
+				said := informedRefusal(s, version(3), "--as", user, "--as-group=system:masters")
 				require.Contains(t, said, fmt.Sprintf("rollout %s of %s by ann is still Progressing", s.ID(anns), strings.ToLower(ref)))
 			}
 			s.Kubectl("label", ref, v1.LabelStamping+"="+v1.StampingDisabled)
@@ -113,10 +123,10 @@ func TestAnOverrideIsRecordedAndWorksOnce(t *testing.T) {
 	hotfix := app{Image: s.Image(2), ConfigMap: "gate"}
 
 	// The command in the refusal works as it stands.
-	_, command, _ := strings.Cut(refusal(s, hotfix), "after: ")
+	_, command, _ := strings.Cut(informedRefusal(s, hotfix), "after: ")
 	s.Must(s.Script(".", strings.Replace(command, "REASON", "incident 42", 1)))
 	waiter := s.Wait(s.Apply(hotfix, "--as=bob"))
-	require.Contains(t, refusal(s, app{Image: s.Image(3)}), `by bob is still Progressing. The workload's override is for "`+stuck)
+	require.Contains(t, informedRefusal(s, app{Image: s.Image(3)}), `by bob is still Progressing. The workload's override is for "`+stuck)
 	s.Kubectl("create", "configmap", "gate")
 
 	overrode := harness.Events(waiter.Ends(v1.StateSucceeded), v1.EventOverrode)

@@ -11,6 +11,8 @@ import (
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
+// These run alone. Under the race detector their objects hold up the watch of Deployments for longer than a guard waits.
+
 // crowded is a Deployment of no pods, with many containers and long images.
 func crowded(containers, imageBytes int) string {
 	all := make([]string, containers)
@@ -21,7 +23,7 @@ func crowded(containers, imageBytes int) string {
 }
 
 func TestAWorkloadWith200Containers(t *testing.T) {
-	s := parallel(t)
+	s := env.NewSpace(t)
 	reply := s.Must(s.Run(strings.Replace(crowded(200, 100), `"replicas":0`, `"replicas":1`, 1), env.Kubectl, "create", "-f", "-", "-o", "json"))
 	require.Less(t, len(s.Meta(reply).Annotations[v1.AnnotationStamp]), 4<<10)
 	r := s.Wait(reply).Ends(v1.StateSucceeded)
@@ -30,7 +32,7 @@ func TestAWorkloadWith200Containers(t *testing.T) {
 }
 
 func TestATenantsGarbageStaysOnItsOwnRecord(t *testing.T) {
-	s := parallel(t)
+	s := env.NewSpace(t)
 	garbage := strings.Repeat(`\u001b[2J{\"ü`, 4000)
 	manifest := strings.Replace(app{Image: s.Image(1), ConfigMap: "gate"}.JSON(), `"name":"web"`, fmt.Sprintf(
 		`"name":"web","annotations":{"%[2]s":"%[1]s","%[3]s":"%[1]s","%[4]s":"%[1]s","%[5]s":"%[1]s","%[6]s":"%[1]s"}`,
