@@ -61,11 +61,13 @@ func (d *Decision) judgeOpen(c *census) {
 	d.wakeAt(c.changes)
 
 	// A live read runs ahead of the watches. Recording from both would make the timeline flicker.
-	if !c.Confirmed {
-		d.noteProblems(c.problems)
-		d.noteHold(held, c)
-		d.noteProgress(c.counts)
+	if c.Confirmed {
+		d.noteHealed(c)
+		return
 	}
+	d.noteShown(c)
+	d.noteHold(held, c)
+	d.noteProgress(c.counts)
 }
 
 // allowForOutage looks for signs that the rollout was complete while nobody watched.

@@ -18,9 +18,11 @@ const (
 
 var knownStrategies = []string{"", "RollingUpdate", "Recreate", onDelete}
 
+func (c *census) shows(problem v1.Problem) bool { return slices.ContainsFunc(c.problems, problem.Same) }
+
 // report adds a problem, unless another pod has shown the same one.
 func (c *census) report(problem v1.Problem) {
-	if !slices.ContainsFunc(c.problems, problem.Same) {
+	if !c.shows(problem) {
 		problem.Message = Shorten(problem.Message)
 		c.problems = append(c.problems, problem)
 	}
@@ -93,6 +95,24 @@ func (c *census) findSettingProblems() {
 
 func nodeProblem(p *Pod) v1.Problem {
 	return p.problem(v1.ProblemNode, "NodeNotReady", "", fmt.Sprintf("node %s is not ready", p.node))
+}
+
+// noteShown records the problems of a cached view. One that it no longer shows stays open for
+// now, since a write that the watch has yet to bring may be what took its pods away.
+func (d *Decision) noteShown(c *census) {
+	r := &d.Rollout
+	if r.unshown = slices.DeleteFunc(slices.Clone(r.Problems), c.shows); len(r.unshown) > 0 {
+		d.ask(c)
+		d.wakeAt(d.now.Add(time.Second))
+	}
+	d.noteProblems(slices.Concat(c.problems, r.unshown))
+}
+
+// noteHealed clears the problems that neither the cached view nor a live read shows.
+func (d *Decision) noteHealed(live *census) {
+	d.noteProblems(slices.DeleteFunc(slices.Clone(d.Rollout.Problems), func(p v1.Problem) bool {
+		return slices.ContainsFunc(d.Rollout.unshown, p.Same) && !live.shows(p)
+	}))
 }
 
 // noteProblems records which problems have appeared and which have cleared.

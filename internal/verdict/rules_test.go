@@ -245,3 +245,29 @@ func TestOtherOrdinalsCanMakeProgressAgain(t *testing.T) {
 	w.after(defaultDeadline-time.Second, v1.StateProgressing)
 	w.after(defaultDeadline-time.Second, v1.StateProgressing)
 }
+
+// The watch of pods can show what a write did before the watch of workloads shows that write.
+func TestOnlyALiveReadClearsAProblem(t *testing.T) {
+	for _, kind := range workload.Kinds {
+		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 2`)
+		w.status(`{"observedGeneration": 2, "desiredNumberScheduled": 2, "currentRevision": "old", "updateRevision": "new"}`)
+		broken := pending("web-1", "new")
+		broken.problems = []v1.Problem{{Type: v1.ProblemImagePull}}
+		w.Pods = []*Pod{ready("web-0", "old"), broken}
+		w.after(0, v1.StateProgressing)
+		problems := w.rollout.Problems
+		require.Len(t, problems, 1)
+
+		w.livePods, w.Pods = w.Pods, w.Pods[:1]
+		d := Judge(w.rollout, w.Observation, w.now)
+		require.Equal(t, problems, End(d.Rollout, w.Observation, Ending{Successor: "next"}, w.now).Rollout.Problems)
+		w.after(time.Second, v1.StateProgressing)
+		require.Equal(t, problems, w.rollout.Problems, "the live read still shows it")
+		require.Equal(t, w.now.Add(time.Second), w.wake)
+
+		w.livePods = nil
+		w.after(time.Second, v1.StateProgressing)
+		require.Empty(t, w.rollout.Problems)
+		require.Equal(t, v1.EventProblemCleared, w.last().Type)
+	}
+}

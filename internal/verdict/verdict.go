@@ -41,10 +41,11 @@ type Rollout struct {
 	Degraded   bool      `json:"degraded,omitempty"`
 	Duplicated bool      `json:"duplicated,omitempty"`
 
-	unwatched bool      // no live read has been judged since a time that was not watched
-	seenUntil time.Time // what PodsAt was before that time
-	asked     question  // the last view that was sent to be confirmed
-	refuted   string    // a version of the workload whose status overstated things
+	unwatched bool         // no live read has been judged since a time that was not watched
+	seenUntil time.Time    // what PodsAt was before that time
+	asked     question     // the last view that was sent to be confirmed
+	refuted   string       // a version of the workload whose status overstated things
+	unshown   []v1.Problem // the open problems that the cached view has stopped showing
 }
 
 // Decision is the outcome of one judgement.
