@@ -55,7 +55,7 @@ bin/compare.test:
 
 # The linter's cache keeps findings with their paths. Shared, it reports another checkout's files, without their exclusions.
 lint:
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	! gofmt -l . | grep .
 	$(GO) vet -tags e2e ./...
 	$(STATIC) GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
