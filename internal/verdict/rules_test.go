@@ -271,3 +271,14 @@ func TestOnlyALiveReadClearsAProblem(t *testing.T) {
 		require.Equal(t, v1.EventProblemCleared, w.last().Type)
 	}
 }
+
+func TestASuccessorsPodIsNoOldPodToDelete(t *testing.T) {
+	for revision, problems := range map[string]int{"old": 1, "unlisted": 1, "next": 0} {
+		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+		w.status(rolling)
+		w.Revisions = append(w.Revisions, &Revision{Name: "web-next", UID: "next", Hash: "next", Number: 3, Template: "later"})
+		w.Pods = []*Pod{ready("web-0", "old"), pending("web-1", revision)}
+		w.after(0, v1.StateProgressing)
+		require.Len(t, w.rollout.Problems, problems, revision)
+	}
+}

@@ -82,11 +82,21 @@ func (c *census) findBlocker(old []*Pod) {
 		return
 	}
 	for _, p := range old {
-		if !p.ready && !p.terminating() {
+		if !p.ready && !p.terminating() && !c.ofLaterWrite(p) {
 			c.report(p.problem(v1.ProblemOldPod, "OldPodNotReady", "",
 				fmt.Sprintf("the old pod %s is not ready and blocks the update; delete that pod", p.name)))
 		}
 	}
+}
+
+// ofLaterWrite reports whether a pod comes of a write that the watch has yet to bring.
+func (c *census) ofLaterWrite(p *Pod) bool {
+	numbers := map[string]int64{}
+	for _, revision := range c.Revisions {
+		numbers[revision.Hash] = revision.Number
+	}
+	own, known := numbers[c.Workload.Status.UpdateRevision]
+	return known && numbers[p.hash] > own
 }
 
 func ordinal(p *Pod) int32 {
