@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -73,9 +74,10 @@ var faults = []fault{
 		return sleep(ctx, 4*time.Second)
 	}},
 	{"pod watch lags", watches, func(ctx context.Context, r *round, dice *rand.Rand) error {
-		r.recorderLink.podLag.Store(int64(between(dice, time.Second, deadline+2*time.Second)))
-		defer r.recorderLink.podLag.Store(0)
-		return sleep(ctx, deadline+2*time.Second)
+		return holdBack(ctx, &r.recorderLink.podLag, dice)
+	}},
+	{"workload watches lag", watches, func(ctx context.Context, r *round, dice *rand.Rand) error {
+		return holdBack(ctx, &r.recorderLink.workloadLag, dice)
 	}},
 	{"clock jumps an hour ahead", clocks, func(ctx context.Context, r *round, dice *rand.Rand) error { return r.jump(ctx, dice, time.Hour) }},
 	{"clock jumps an hour back", clocks, func(ctx context.Context, r *round, dice *rand.Rand) error { return r.jump(ctx, dice, -time.Hour) }},
@@ -119,6 +121,12 @@ func whileDown(meanwhile func() error, processes ...*controlplane.Process) error
 		errs = append(errs, p.Start())
 	}
 	return errors.Join(errs...)
+}
+
+func holdBack(ctx context.Context, lag *atomic.Int64, dice *rand.Rand) error {
+	lag.Store(int64(between(dice, time.Second, deadline+2*time.Second)))
+	defer lag.Store(0)
+	return sleep(ctx, deadline+2*time.Second)
 }
 
 // jump moves the recorder's clock, and half of the time the webhook's too. They hear of it when their watches reopen.

@@ -9,8 +9,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,8 +25,8 @@ type link struct {
 	*httptest.Server
 	// skew is added to the API server's Date, which the servers set their clocks by.
 	skew atomic.Int64
-	// podLag holds back what a watch of pods delivers.
-	podLag atomic.Int64
+	// These hold back what the watches of pods, and those of workloads, deliver.
+	podLag, workloadLag atomic.Int64
 	// While compacted, no watch resumes. While severed, no watch opens.
 	compacted, severed atomic.Bool
 
@@ -55,8 +55,13 @@ func newLink(cluster *controlplane.Cluster) (*link, error) {
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
 		ModifyResponse: func(r *http.Response) error {
 			r.Header.Set("Date", time.Now().Add(time.Duration(l.skew.Load())).UTC().Format(http.TimeFormat))
-			if r.Request.URL.Query().Has("watch") && strings.HasSuffix(r.Request.URL.Path, "/pods") {
-				r.Body = lagging{r.Body, &l.podLag}
+			if r.Request.URL.Query().Has("watch") {
+				switch path.Base(r.Request.URL.Path) {
+				case "pods":
+					r.Body = lagging{r.Body, &l.podLag}
+				case "deployments", "statefulsets", "daemonsets":
+					r.Body = lagging{r.Body, &l.workloadLag}
+				}
 			}
 			return nil
 		},
