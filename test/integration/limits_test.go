@@ -31,6 +31,14 @@ func TestAWorkloadWith200Containers(t *testing.T) {
 	require.Equal(t, "admin", r.Spec.Actor.Username)
 }
 
+func TestAWorkloadWithNoRoomForAStampIsStillWritten(t *testing.T) {
+	s := env.NewSpace(t)
+	full := strings.Replace(manifest("Deployment", "", ""), "{name: web}", "{name: web, annotations: {big: "+strings.Repeat("x", 256<<10-600)+"}}", 1)
+	reply := s.Must(s.Run(full, env.Kubectl, "create", "-f", "-", "-o", "json"))
+	require.NotContains(t, s.Meta(reply).Annotations, v1.AnnotationStamp)
+	require.Nil(t, s.Wait(reply).Ends(v1.StateSucceeded).Spec.Actor)
+}
+
 func TestATenantsGarbageStaysOnItsOwnRecord(t *testing.T) {
 	s := env.NewSpace(t)
 	garbage := strings.Repeat(`\u001b[2J{\"ü`, 4000)

@@ -42,8 +42,9 @@ func deployWithClientGo(image string) {
 	utilruntime.Must(err)
 }
 
+// This runs alone, as the other tests of large objects do.
 func TestRunReadsProtobufAndGzip(t *testing.T) {
-	s := parallel(t)
+	s := env.NewSpace(t)
 	s.Roll(app{Image: s.Image(1)})
 	self, err := os.Executable()
 	require.NoError(t, err)

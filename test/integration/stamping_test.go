@@ -187,14 +187,6 @@ func TestAStampCannotBeOverwritten(t *testing.T) {
 	}
 }
 
-func TestAWorkloadWithNoRoomForAStampIsStillWritten(t *testing.T) {
-	s := parallel(t)
-	full := strings.Replace(manifest("Deployment", "", ""), "{name: web}", "{name: web, annotations: {big: "+strings.Repeat("x", 256<<10-600)+"}}", 1)
-	reply := s.Must(s.Run(full, env.Kubectl, "create", "-f", "-", "-o", "json"))
-	require.NotContains(t, s.Meta(reply).Annotations, v1.AnnotationStamp)
-	require.Nil(t, s.Wait(reply).Ends(v1.StateSucceeded).Spec.Actor)
-}
-
 func TestAGeneratedNameIsStamped(t *testing.T) {
 	s := parallel(t)
 	generated := strings.Replace(manifest("Deployment", "", ""), "{name: web}", "{generateName: web-}", 1)

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -58,9 +59,12 @@ var deploymentCases = map[string]func(*harness.Space){
 	},
 	"a container crashes twice and then runs": func(s *harness.Space) {
 		s.Roll(app{Image: s.Image(1)})
-		r := s.Wait(s.Apply(app{Image: s.Image(2), CrashesTwice: true})).Says("exited with code 1").Ends(v1.StateSucceeded)
+		// The crashes would otherwise be over before a slow waiter has looked.
+		waiter := s.Wait(s.Apply(app{Image: s.Image(2), CrashesTwice: true, ConfigMap: "gate"})).Says("waiting for rollout")
+		s.Kubectl("create", "configmap", "gate")
+		r := waiter.Says("exited with code 1").Ends(v1.StateSucceeded)
 		require.Empty(s, r.Status.Problems)
-		require.NotEmpty(s, harness.Events(r, v1.EventProblemCleared))
+		require.True(s, slices.ContainsFunc(harness.Events(r, v1.EventProblemCleared), func(e v1.Event) bool { return e.Problem.Type == v1.ProblemCrash }))
 		require.Nil(s, s.Status(v1.StateSucceeded, r.Name).Status.DegradedAt)
 	},
 	"only replicas rises, past a quota": func(s *harness.Space) {
