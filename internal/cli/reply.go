@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
@@ -61,10 +60,12 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known prove
 		})
 	}
 	s, err := find()
-	if err == nil && s.newest == nil && query.Patience(w.ID) > 0 {
+	if err == nil && s.newest == nil && !issuedAt(w.ID).IsZero() {
 		// A workload that is already gone again gives the server nothing to catch up with.
 		if _, unknown := c.locate(ctx, w.ID); unknown == nil {
 			s, err = find()
+		} else if transient(unknown) {
+			err = c.explain(ctx, unknown, w.Namespace)
 		}
 	}
 	var standIn *v1.RolloutRecord

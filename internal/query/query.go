@@ -6,7 +6,6 @@ package query
 
 import (
 	"context"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,11 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/stamp"
 )
-
-// admissionGrace is how long an ID may be on its way from the webhook to the store.
-const admissionGrace = 8 * time.Second
 
 // APIServices and APIServiceName say where the cluster has this API registered.
 var (
@@ -35,7 +30,7 @@ type Source interface {
 	List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error)
 	// Watch sends changes to records.
 	Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error)
-	// Locate returns the namespace of an ID. It waits for one that was admitted a moment ago.
+	// Locate returns the namespace of an ID. It waits for one that was admitted a moment ago, or is in a watch that lags.
 	Locate(ctx context.Context, id string) (string, error)
 	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
 	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
@@ -56,13 +51,4 @@ func JournalResource(namespace string) string {
 		return v1.ResourceClusterJournals
 	}
 	return v1.ResourceJournals
-}
-
-// Patience is how much longer an ID that is not recorded may yet turn up.
-func Patience(id string) time.Duration {
-	_, admitted, err := stamp.ParseID(id)
-	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
-		return admissionGrace - max(age, 0)
-	}
-	return 0
 }

@@ -26,15 +26,8 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 	if err == nil && atLeast(r.vitals.version(kind), object.GetResourceVersion()) {
 		return nil
 	}
-	if stalled := r.Health().WriteError; stalled != nil {
-		return stalled
-	}
-	b := barrier{release: make(chan struct{})}
-	b.reached = func() bool {
-		switch {
-		case ctx.Err() != nil:
-			return true
-		case err == nil:
+	return r.await(ctx, func() bool {
+		if err == nil {
 			return atLeast(r.versions[kind], object.GetResourceVersion())
 		}
 		for _, t := range r.trackers {
@@ -43,7 +36,15 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 			}
 		}
 		return true
+	})
+}
+
+// await returns after the first commit by which reached, which runs on the loop, is true.
+func (r *Recorder) await(ctx context.Context, reached func() bool) error {
+	if stalled := r.Health().WriteError; stalled != nil {
+		return stalled
 	}
+	b := barrier{release: make(chan struct{}), reached: func() bool { return ctx.Err() != nil || reached() }}
 	r.post(ctx, func(context.Context) { r.barriers = append(r.barriers, b) })
 	select {
 	case <-b.release:

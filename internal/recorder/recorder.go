@@ -16,9 +16,11 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/clock"
@@ -38,6 +40,7 @@ const (
 type Recorder struct {
 	typed       kubernetes.Interface
 	dynamic     dynamic.Interface
+	metadata    metadata.Interface
 	log         logr.Logger
 	clock       *clock.Clock
 	lease       types.NamespacedName
@@ -51,6 +54,9 @@ type Recorder struct {
 	retention   Retention
 	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
 	surroundings *sync.WaitGroup
+	// sweeping guards sweptAt, which is when the last whole [Recorder.SyncAll] began.
+	sweeping *semaphore.Weighted
+	sweptAt  time.Time
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -105,9 +111,13 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
+	metadataClient, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	return &Recorder{
-		typed: typed, dynamic: dynamicClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, retention: c.Retention,
+		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		attempts: c.Attempts, retention: c.Retention, sweeping: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  newCluster(),

@@ -118,6 +118,16 @@ func (d *duty) Answers() bool {
 
 // Sync implements [backend.Recorder].
 func (d *duty) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
+	return d.inShift(ctx, func(ctx context.Context, s *shift) error { return s.Sync(ctx, kind, namespace, name) })
+}
+
+// SyncAll implements [backend.Recorder].
+func (d *duty) SyncAll(ctx context.Context) error {
+	return d.inShift(ctx, func(ctx context.Context, s *shift) error { return s.SyncAll(ctx) })
+}
+
+// inShift does something that ends with the present shift.
+func (d *duty) inShift(ctx context.Context, do func(context.Context, *shift) error) error {
 	s := d.shift.Load()
 	if s == nil {
 		return errOffDuty
@@ -125,7 +135,7 @@ func (d *duty) Sync(ctx context.Context, kind workload.Kind, namespace, name str
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.lasts, cancel)()
-	return s.Sync(ctx, kind, namespace, name)
+	return do(ctx, s)
 }
 
 // Gather implements [prometheus.Gatherer].
@@ -151,7 +161,7 @@ func (d *duty) handler(status func() *v1.RecorderStatus) http.Handler {
 		if d.standby != nil && !d.Answers() {
 			w.Header().Set("Connection", "close") // the webhook's next one may reach a recorder that does
 		}
-		if leader := d.otherLeader(); leader != "" && backend.NeedsWriter(r) {
+		if leader := d.otherLeader(); leader != "" && backend.NeedsWriter(d.config.Store, r) {
 			http.Redirect(w, r, "https://"+leader+r.URL.RequestURI(), http.StatusTemporaryRedirect)
 		} else {
 			mux.ServeHTTP(w, r)

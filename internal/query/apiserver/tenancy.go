@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/journal"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/stamp"
 )
 
 // tenancy is a source that knows who is asking. RBAC goes by a namespace's
@@ -130,10 +130,10 @@ func (t tenancy) Locate(ctx context.Context, id string) (string, error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	// Another tenant's ID takes as long to be refused as one that does not exist.
-	select {
-	case <-time.After(query.Patience(id)):
-	case <-ctx.Done():
+	// Another tenant's ID takes as long to be refused as one of its age that does not exist, and fails in the same outages.
+	_, issued, _ := stamp.ParseID(id) // it has a record
+	if _, err := t.Source.Locate(ctx, stamp.NewID(issued)); !apierrors.IsNotFound(err) {
+		return "", err
 	}
 	return "", query.NotFound(v1.ResourceLocations, id)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,9 +21,13 @@ var (
 )
 
 // NeedsWriter reports whether only the process that records can answer a request, and not any that reads the same store.
-func NeedsWriter(r *http.Request) bool {
+func NeedsWriter(history store.Store, r *http.Request) bool {
 	if r.Method != http.MethodGet || r.URL.Path == statusPath {
 		return true
+	}
+	if id, locates := strings.CutPrefix(r.URL.Path, path+v1.ResourceLocations+"/"); locates {
+		_, err := history.Get(id)
+		return errors.Is(err, store.ErrNotFound)
 	}
 	options, errOptions := listOptions(r)
 	filter, err := parseFilter("", options)

@@ -15,16 +15,22 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-const syncTimeout = 10 * time.Second
+const (
+	syncTimeout = 10 * time.Second
+	// admissionGrace is how long an ID may be on its way from the webhook to the cluster's storage.
+	admissionGrace = 8 * time.Second
+)
 
 // Recorder tells how current the store is.
 type Recorder interface {
 	Answers() bool
 	Sync(ctx context.Context, kind workload.Kind, namespace, name string) error
+	SyncAll(ctx context.Context) error
 }
 
 type service struct {
@@ -57,22 +63,37 @@ func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord
 }
 
 func (s service) Locate(ctx context.Context, id string) (string, error) {
-	expired := time.After(query.Patience(id))
-	for {
+	expired := time.After(patience(id))
+	for synced := false; ; {
 		changed := s.store.Changed()
 		if record, err := s.store.Get(id); err == nil {
 			return record.Namespace, nil
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return "", err
+		} else if synced {
+			return "", query.NotFound(v1.ResourceLocations, id)
 		}
 		select {
 		case <-changed:
 		case <-expired:
-			return "", query.NotFound(v1.ResourceLocations, id)
+			// An ID does not name its workload, and may be on its way in any watch.
+			if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.SyncAll(ctx) }); err != nil {
+				return "", err
+			}
+			synced = true
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}
 	}
+}
+
+// patience is how much longer the write that was given an ID may yet be committed.
+func patience(id string) time.Duration {
+	_, admitted, err := stamp.ParseID(id)
+	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
+		return admissionGrace - max(age, 0)
+	}
+	return 0
 }
 
 func (s service) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
@@ -83,11 +104,9 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
 		return nil, apierrors.NewResourceExpired("records can only be listed as they are now")
 	}
-	if kind, name, awaits := awaited(filter, options); awaits && namespace != "" && s.recorder != nil {
-		ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-		defer cancel()
-		if err := s.recorder.Sync(ctx, kind, namespace, name); err != nil {
-			return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
+	if kind, name, awaits := awaited(filter, options); awaits && namespace != "" {
+		if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.Sync(ctx, kind, namespace, name) }); err != nil {
+			return nil, err
 		}
 	}
 	list, err := s.store.List(filter, int(min(options.Limit, store.MaxPage)), options.Continue)
@@ -95,6 +114,19 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	return list, err
+}
+
+// sync waits for the recorder, if there is one.
+func (s service) sync(ctx context.Context, wait func(context.Context) error) error {
+	if s.recorder == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	if err := wait(ctx); err != nil {
+		return apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
+	}
+	return nil
 }
 
 // awaited returns the workload whose writes a list has to reflect, so that a caller reads its own.

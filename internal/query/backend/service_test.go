@@ -1,7 +1,10 @@
 package backend
 
 import (
+	"context"
 	"crypto/ed25519"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -15,12 +18,24 @@ import (
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
+func openHistory(t *testing.T) store.Store {
+	history, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, history.Close()) })
+	history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
+	return history
+}
+
+func start(history store.Store, id string) error {
+	_, err := history.Append(store.Batch{Entries: []store.Entry{{
+		Record: id, Namespace: "shop", Spec: &v1.RolloutRecordSpec{}, Event: v1.Event{Type: v1.EventStarted, State: v1.StateProgressing},
+	}}})
+	return err
+}
+
 func TestAnIDThatWasJustAdmittedIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		history, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
-		require.NoError(t, err)
-		defer history.Close()
-		history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
+		history := openHistory(t)
 		s, id := service{store: history}, stamp.NewID(time.Now())
 
 		located := make(chan string, 1)
@@ -30,18 +45,42 @@ func TestAnIDThatWasJustAdmittedIsWaitedFor(t *testing.T) {
 		}()
 		synctest.Wait()
 		require.Empty(t, located, "it must still be waiting")
-		_, err = history.Append(store.Batch{Entries: []store.Entry{{
-			Record: id, Namespace: "shop", Spec: &v1.RolloutRecordSpec{}, Event: v1.Event{Type: v1.EventStarted, State: v1.StateProgressing},
-		}}})
-		require.NoError(t, err)
+		require.NoError(t, start(history, id))
 		require.Equal(t, "shop", <-located)
 
 		// One that never comes is refused once it is 8 seconds old.
 		for age, want := range map[time.Duration]time.Duration{0: 8 * time.Second, time.Hour: 0} {
 			began := time.Now()
-			_, err = s.Locate(t.Context(), stamp.NewID(began.Add(-age)))
+			_, err := s.Locate(t.Context(), stamp.NewID(began.Add(-age)))
 			require.True(t, apierrors.IsNotFound(err), err)
 			require.Equal(t, want, time.Since(began))
 		}
 	})
+}
+
+// lagging is a recorder whose watches deliver only when someone waits for them.
+type lagging struct {
+	Recorder
+	deliver func() error
+}
+
+func (l lagging) SyncAll(context.Context) error { return l.deliver() }
+
+func TestAnIDIsNotMissingWhileAWatchLags(t *testing.T) {
+	history, id := openHistory(t), stamp.NewID(time.Now().Add(-time.Minute))
+	locate := func(deliver func() error) (string, error) {
+		return service{store: history, recorder: lagging{deliver: deliver}}.Locate(t.Context(), id)
+	}
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, path+v1.ResourceLocations+"/"+id, nil)
+
+	require.True(t, NeedsWriter(history, request))
+	_, err := locate(func() error { return context.DeadlineExceeded })
+	require.True(t, apierrors.IsServiceUnavailable(err), err)
+	_, err = locate(func() error { return nil })
+	require.True(t, apierrors.IsNotFound(err), err)
+
+	namespace, err := locate(func() error { return start(history, id) })
+	require.NoError(t, err)
+	require.Equal(t, "shop", namespace)
+	require.False(t, NeedsWriter(history, request), "a standby finds what is recorded")
 }
