@@ -45,17 +45,24 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 	})
 }
 
-// confirm makes sure of an answer that a recorder which has stopped would leave standing. A cluster has done that for a workload's name.
+// confirm makes sure of an answer that a recorder which lags or has stopped would leave standing. A cluster has done that for a workload's name.
 func (c *cluster) confirm(ctx context.Context, t target, r *v1.RolloutRecord) (*v1.RolloutRecord, error) {
 	// A waiter goes on from Progressing anyway.
 	open := !r.Status.State.Final() && (!c.patient || r.Status.State == v1.StateHeld)
 	switch {
 	case c.db != "" && (open || t.id == ""):
 		return r, c.requireHeardOf(r)
-	case !open || t.id == "":
+	case c.db != "" || t.id == "" || r.Status.State.Final():
 		return r, nil
+	case open:
+		if _, err := c.current(ctx); err != nil {
+			return nil, c.explain(ctx, err, r.Namespace)
+		}
 	}
-	if _, err := c.current(ctx); err != nil {
+	// A list of one workload reflects every write so far, such as the resume that ends a hold. A caller who may only get does without.
+	if _, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
+		return c.client.List(ctx, r.Namespace, metav1.ListOptions{FieldSelector: sameWorkload(r).String(), Limit: 1})
+	}); err != nil && !apierrors.IsForbidden(err) {
 		return nil, c.explain(ctx, err, r.Namespace)
 	}
 	return c.byID(ctx, t.id)

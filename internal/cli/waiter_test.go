@@ -9,11 +9,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/clock"
+	"github.com/rollstamp/rollstamp/internal/query"
 )
 
 func TestAJumpOfTheClustersClockNeitherShortensNorStretchesAWait(t *testing.T) {
@@ -38,6 +42,44 @@ func TestALostIDFromAClockThatWasAheadIsUnknown(t *testing.T) {
 	gaps := []v1.Gap{{Reason: v1.ReasonHistoryLost, To: metav1.NewTime(now), IssuedUntil: new(metav1.NewTime(now.Add(time.Hour)))}}
 	require.Equal(t, v1.StateUnknown, unrecorded(gaps, now.Add(time.Minute)).Status.State)
 	require.Nil(t, unrecorded(gaps, now.Add(2*time.Hour)))
+}
+
+// lagging serves a record that only a list of its workload brings up to date, from a recorder that knows of no lag.
+type lagging struct {
+	query.Source
+	record  v1.RolloutRecord
+	refusal error
+}
+
+func (l *lagging) Get(context.Context, string, string) (*v1.RolloutRecord, error) {
+	return l.record.DeepCopy(), nil
+}
+
+func (l *lagging) List(_ context.Context, _ string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	if name, _ := fields.ParseSelectorOrDie(options.FieldSelector).RequiresExactMatch(v1.FieldWorkloadName); name == "web" && l.refusal == nil {
+		l.record.Status.State = v1.StateSucceeded
+	}
+	return &v1.RolloutRecordList{}, l.refusal
+}
+
+func (l *lagging) Status(context.Context) (*v1.RollstampStatus, error) {
+	return &v1.RollstampStatus{Recorder: &v1.RecorderStatus{CaughtUp: true}}, nil
+}
+
+func TestAnOpenRolloutReflectsTheWritesBeforeTheQuestion(t *testing.T) {
+	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", nil)
+	for _, patient := range []bool{false, true} {
+		for _, stale := range []v1.State{v1.StateHeld, v1.StateProgressing} {
+			for refusal, want := range map[error]v1.State{nil: v1.StateSucceeded, forbidden: stale} {
+				source := &lagging{refusal: refusal}
+				source.record.Spec.Workload = v1.WorkloadReference{Kind: "Deployment", Name: "web"}
+				source.record.Status.State = stale
+				got, err := (&cluster{client: source, patient: patient}).confirm(t.Context(), target{id: anID}, source.record.DeepCopy())
+				require.NoError(t, err)
+				require.Equal(t, want, got.Status.State, "%s, patient: %t", stale, patient)
+			}
+		}
+	}
 }
 
 func TestAClusterWhoseFirstAnswerHangsIsWaitedFor(t *testing.T) {
