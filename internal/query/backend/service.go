@@ -123,10 +123,14 @@ func (s service) sync(ctx context.Context, wait func(context.Context) error) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	if err := wait(ctx); err != nil {
-		return apierrors.NewServiceUnavailable(fmt.Sprintf("the recorder is behind the cluster: %v", err))
+	err := wait(ctx)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if cause := s.status().WriteError; cause != "" {
+		return apierrors.NewServiceUnavailable("the recorder has stopped recording: " + cause)
+	}
+	return apierrors.NewServiceUnavailable("the recorder is behind the cluster: " + err.Error())
 }
 
 // awaited returns the workload whose writes a list has to reflect, so that a caller reads its own.

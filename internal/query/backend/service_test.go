@@ -66,10 +66,25 @@ type lagging struct {
 
 func (l lagging) SyncAll(context.Context) error { return l.deliver() }
 
+func writeError(cause string) func() *v1.RecorderStatus {
+	return func() *v1.RecorderStatus { return &v1.RecorderStatus{WriteError: cause} }
+}
+
+func TestARecorderThatCannotWriteIsNotCalledMerelyBehind(t *testing.T) {
+	for cause, want := range map[string]string{
+		"":              "the recorder is behind the cluster: context deadline exceeded",
+		"no space left": "the recorder has stopped recording: no space left",
+	} {
+		err := service{recorder: lagging{}, status: writeError(cause)}.sync(t.Context(), func(context.Context) error { return context.DeadlineExceeded })
+		require.True(t, apierrors.IsServiceUnavailable(err), err)
+		require.EqualError(t, err, want)
+	}
+}
+
 func TestAnIDIsNotMissingWhileAWatchLags(t *testing.T) {
 	history, id := openHistory(t), stamp.NewID(time.Now().Add(-time.Minute))
 	locate := func(deliver func() error) (string, error) {
-		return service{store: history, recorder: lagging{deliver: deliver}}.Locate(t.Context(), id)
+		return service{store: history, recorder: lagging{deliver: deliver}, status: writeError("")}.Locate(t.Context(), id)
 	}
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, path+v1.ResourceLocations+"/"+id, nil)
 
