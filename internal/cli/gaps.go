@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/stamp"
 )
 
@@ -37,7 +38,7 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 		case r == nil:
 			return nil, apierrors.NewServiceUnavailable("the recorder is not reachable")
 		case r.WriteError != "":
-			return nil, apierrors.NewServiceUnavailable("the recorder has stopped recording: " + r.WriteError)
+			return nil, query.StoppedRecording(r.WriteError)
 		case !r.CaughtUp || time.Duration(r.LagSeconds)*time.Second+lagPrecision > time.Since(moment):
 			return nil, apierrors.NewServiceUnavailable("the recorder is behind the cluster")
 		}

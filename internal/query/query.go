@@ -45,6 +45,11 @@ func NotFound(resource, id string) error {
 	return apierrors.NewNotFound(v1.GroupVersion.WithResource(resource).GroupResource(), id)
 }
 
+// StoppedRecording is the answer to a question that needs a current history, while none can be written.
+func StoppedRecording(cause string) error {
+	return apierrors.NewServiceUnavailable("the recorder has stopped recording: " + cause)
+}
+
 // JournalResource is the resource that serves a namespace's journal, or the whole one.
 func JournalResource(namespace string) string {
 	if namespace == "" {

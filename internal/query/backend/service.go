@@ -128,7 +128,7 @@ func (s service) sync(ctx context.Context, wait func(context.Context) error) err
 		return nil
 	}
 	if cause := s.status().WriteError; cause != "" {
-		return apierrors.NewServiceUnavailable("the recorder has stopped recording: " + cause)
+		return query.StoppedRecording(cause)
 	}
 	return apierrors.NewServiceUnavailable("the recorder is behind the cluster: " + err.Error())
 }
