@@ -161,11 +161,11 @@ func benchmarkQuestions(r *rig, h history) {
 
 // benchmarkPage makes the requests of the timeline's first view, and of one hour from anywhere in the history.
 func benchmarkPage(r *rig, h history) {
-	page := r.Start("", r.Env.CLI, "ui", "--open=false", "--namespace=").Says("If no page opens")
+	_, address := r.ServePage("--namespace=")
 	var took measure.Series
 	var largest int64
 	fetch := func(parameters url.Values) {
-		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, strings.TrimSpace(page.Stdout())+"api/rollouts?"+parameters.Encode(), nil)
+		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, address+"api/rollouts?"+parameters.Encode(), nil)
 		require.NoError(r, err)
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(r, err)

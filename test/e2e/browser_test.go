@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -25,9 +24,8 @@ type browser struct {
 }
 
 func browse(s *harness.Space, flags ...string) *browser {
-	b := &browser{Space: s, ui: s.Start("", s.Env.CLI, append([]string{"ui", "--open=false"}, flags...)...).Says("Ctrl-C")}
-	s.Eventually("the address", func() bool { return strings.HasSuffix(b.ui.Stdout(), "\n") })
-	b.address = strings.TrimSpace(b.ui.Stdout())
+	b := &browser{Space: s}
+	b.ui, b.address = s.ServePage(flags...)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(harness.Patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)

@@ -56,8 +56,8 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	}
 	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
 
-	page := nowhere.Start("", env.CLI, "ui", "--open=false", "--namespace=", "--db", database.URL(pgtest.Auditor)).Says("If no page opens")
-	changes := testFleetPage(strings.TrimSpace(page.Stdout()), eu, us, shared)
+	page, address := nowhere.ServePage("--namespace=", "--db", database.URL(pgtest.Auditor))
+	changes := testFleetPage(address, eu, us, shared)
 
 	require.NoError(t, database.Exec(t.Context(), documented(t, "DO ")))
 	rows, err := database.Query(t.Context(), pgtest.Auditor, strings.ReplaceAll(documented(t, "SELECT cluster"), "shop/web:1.2", shared))

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,15 @@ func (s *Space) Wait(reply string, flags ...string) *Running {
 func (s *Space) Wrap(stdin string, args ...string) *Running {
 	s.Helper()
 	return s.Start(stdin, s.Env.CLI, append([]string{"run", "-o", "json"}, args...)...)
+}
+
+// ServePage starts `rollstamp ui`, and returns it with the address that it prints.
+func (s *Space) ServePage(flags ...string) (*Running, string) {
+	s.Helper()
+	page := s.Start("", s.Env.CLI, append([]string{"ui", "--open=false"}, flags...)...).Says("If no page opens")
+	// The two streams are separate pipes, so what was written first can arrive last.
+	s.Eventually("the page's address", func() bool { return strings.HasSuffix(page.Stdout(), "\n") })
+	return page, strings.TrimSpace(page.Stdout())
 }
 
 // Exits requires an exit code, and returns the records and all that was said beside them.
