@@ -40,6 +40,10 @@ func (c *census) countDaemonSet() {
 	c.reported = AtRest(w) && len(stranded) == 0
 	// A pod on a node that no longer wants one could stand in for a node that lacks its own.
 	c.complete = c.filled() && (w.Status.Misscheduled == 0 || w.Status.Available >= w.Status.Wanted)
+	// With no pod to show it, only a revision shows that the status is not a deleted namesake's.
+	if c.counts.Wanted == 0 && len(c.Revisions) == 0 {
+		c.complete = false
+	}
 
 	switch {
 	case c.counts.Wanted == 0 && !c.rollout.ZeroOK:

@@ -24,10 +24,10 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
 	c := takeCensus(&r, last, now)
 	reported := c.reported && r.refuted != c.Workload.ResourceVersion
-	plausible := reported || (c.complete && c.Workload.Kind != workload.Deployment)
+	plausible := reported || (c.complete && !statusSuffices(c.Workload))
 	switch {
 	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.
-	case reported && (r.trusted() || c.complete):
+	case reported && (c.complete || r.trusted() && statusSuffices(c.Workload)):
 		d.succeed(c)
 	case plausible:
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)

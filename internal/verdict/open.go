@@ -5,7 +5,6 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 // progressInterval keeps a large rollout from recording every pod.
@@ -90,17 +89,16 @@ func cannotHeal(p v1.Problem) bool { return p.Type == v1.ProblemInvalidImage }
 
 // proves reports whether the census shows the rollout to be complete. If it only suggests so, a live read is asked for.
 func (d *Decision) proves(c *census) bool {
-	// A Deployment's status leaves out terminating pods and counts by ReplicaSet, so it needs no second witness.
-	isDeployment := c.Workload.Kind == workload.Deployment
+	byStatus := statusSuffices(c.Workload)
 	switch {
 	case c.Confirmed:
 		if !c.complete && !c.Outrun {
 			d.Rollout.refuted = c.Workload.ResourceVersion
 		}
-		return c.complete && (c.reported || !isDeployment)
-	case c.reported && (c.complete || isDeployment) && d.Rollout.trusted():
+		return c.complete && (c.reported || !byStatus)
+	case c.reported && (c.complete || byStatus) && d.Rollout.trusted():
 		return true
-	case c.reported || (c.complete && !isDeployment):
+	case c.reported || (c.complete && !byStatus):
 		d.ask(c)
 	}
 	return false

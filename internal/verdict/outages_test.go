@@ -1,10 +1,12 @@
 package verdict
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -74,4 +76,35 @@ func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
 	for at, want := range map[time.Duration]v1.State{time.Minute: v1.StateSuperseded, time.Hour: v1.StateUnknown, -time.Hour: v1.StateUnknown} {
 		require.Equal(t, want, EndUnseen(w.rollout, found, Ending{Successor: "next"}, epoch.Add(at)).Rollout.State, at)
 	}
+}
+
+func TestAStatusThatMayBeADeletedNamesakesPassesNothing(t *testing.T) {
+	const counts = `"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "currentRevision": "new", "updateRevision": "new",
+		"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": 2`
+	for kind, want := range map[workload.Kind]v1.State{
+		workload.Deployment: v1.StateSucceeded, workload.StatefulSet: v1.StateUnknown, workload.DaemonSet: v1.StateUnknown,
+	} {
+		// The namesake's generation may be ahead, or the very same.
+		for _, observed := range []int{2, 12} {
+			t.Run(fmt.Sprintf("%s/observed %d", kind, observed), func(t *testing.T) {
+				w := newWorld(t, kind, v1.CauseCreate, `"replicas": 2`)
+				w.status(fmt.Sprintf(`{"observedGeneration": %d, %s}`, observed, counts))
+				for _, ending := range []Ending{{Successor: "next"}, {}} {
+					assert.Equal(t, want, End(w.rollout, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
+					assert.Equal(t, want, EndUnseen(w.rollout, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+				}
+			})
+		}
+	}
+}
+
+func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testing.T) {
+	w := newWorld(t, workload.DaemonSet, v1.CauseCreate, `"minReadySeconds": 0`)
+	w.rollout.ZeroOK = true
+	w.status(`{"observedGeneration": 2}`)
+	revisions := w.Revisions
+	w.Revisions = nil
+	w.after(0, v1.StateProgressing)
+	w.Revisions = revisions
+	w.after(time.Second, v1.StateSucceeded)
 }

@@ -171,7 +171,7 @@ func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
 }
 
 func TestPodsRefuteOnlyAStatusThatWasWrittenBeforeTheyWereRead(t *testing.T) {
-	for outrun, want := range map[bool]v1.State{true: v1.StateSucceeded, false: v1.StateSuperseded} {
+	for outrun, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateSuperseded} {
 		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
 		w.status(twoDone)
 		w.Pods, w.Outrun = []*Pod{ready("web-0", "new"), pending("web-1", "new")}, outrun
