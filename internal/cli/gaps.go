@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -94,9 +95,14 @@ func gapOver(gaps []v1.Gap, from, to time.Time) *v1.Gap {
 	return nil
 }
 
+func losses(gaps []v1.Gap) []v1.Gap {
+	return slices.DeleteFunc(slices.Clone(gaps), func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost })
+}
+
 // unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
 func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
-	gap := gapOver(gaps, written, written)
+	// An outage's gap is stated with a margin, so it can reach over a write that was recorded and then lost.
+	gap := cmp.Or(gapOver(losses(gaps), written, written), gapOver(gaps, written, written))
 	if i := slices.IndexFunc(gaps, func(gap v1.Gap) bool { return gap.IssuedUntil != nil && gap.IssuedUntil.After(written) }); gap == nil && i >= 0 {
 		gap = &gaps[i]
 	}
@@ -122,7 +128,7 @@ func (c *cluster) lostSince(ctx context.Context, was *v1.RolloutRecord, now erro
 	if err != nil {
 		return nil
 	}
-	lost := unrecorded(slices.DeleteFunc(recorder.Gaps, func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost }), time.Time{})
+	lost := unrecorded(losses(recorder.Gaps), time.Time{})
 	if lost != nil {
 		lost.ObjectMeta, lost.Spec = was.ObjectMeta, was.Spec
 	}

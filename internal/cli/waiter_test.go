@@ -44,6 +44,17 @@ func TestALostIDFromAClockThatWasAheadIsUnknown(t *testing.T) {
 	require.Nil(t, unrecorded(gaps, now.Add(2*time.Hour)))
 }
 
+func TestAnIDInBothAnOutageAndALossIsLost(t *testing.T) {
+	now := time.Now()
+	outage := v1.Gap{Reason: v1.ReasonUnobserved, From: new(metav1.NewTime(now.Add(-time.Minute))), To: metav1.NewTime(now)}
+	loss := v1.Gap{Reason: v1.ReasonHistoryLost, To: metav1.NewTime(now.Add(time.Second))}
+	for _, gaps := range [][]v1.Gap{{outage, loss}, {loss, outage}} {
+		require.Equal(t, v1.ReasonHistoryLost, unrecorded(gaps, now.Add(-time.Second)).Status.Reason)
+	}
+	loss.To = *outage.From
+	require.Equal(t, v1.ReasonUnobserved, unrecorded([]v1.Gap{loss, outage}, now.Add(-time.Second)).Status.Reason)
+}
+
 // lagging serves a record that only a list of its workload brings up to date, from a recorder that knows of no lag.
 type lagging struct {
 	query.Source
