@@ -56,7 +56,9 @@ type checker struct {
 	bucket []byte
 	// listed are the positions of the records that this page has read.
 	listed map[string][]uint64
-	gaps   []v1.Gap
+	// aliased are the records whose aliases it has met, by their start. One record can have thousands.
+	aliased map[uint64]*aliasedRecord
+	gaps    []v1.Gap
 }
 
 // checkPage goes on from a page's name: the number of a check, and a key. For a namespace, it makes only the first.
@@ -73,7 +75,7 @@ func checkPage(tx kv.Tx, chain uint64, name string, page *v1.RolloutJournal) err
 		}
 	}
 	for done, passed := 0, 0; step < len(checks) && (step == 0 || chain == wholeChain); step, from = step+1, nil {
-		c := &checker{tx: tx, bucket: checks[step].bucket, listed: map[string][]uint64{}}
+		c := &checker{tx: tx, bucket: checks[step].bucket, listed: map[string][]uint64{}, aliased: map[uint64]*aliasedRecord{}}
 		for k, value := range rowsFrom(tx, step, from) {
 			if passed++; done == checksPerPage || passed > pagePositions {
 				page.Next, page.Percent = fmt.Sprintf("%d-%x", step, k), int32(50+50*step/len(checks))
@@ -235,16 +237,35 @@ func (c *checker) id(k, value []byte) error {
 	if err != nil || r.ID == string(k) {
 		return err
 	}
-	if r, err = readRecord(c.tx, positionOf(value)); err != nil {
+	owner, err := c.readAliased(positionOf(value))
+	if err != nil || (owner.countsJoins && c.tx.Bucket(bucketAliases).Get(slices.Concat(value, k)) != nil) {
 		return err
 	}
-	counted := func(kind string, t tally) bool { return t.Count > 0 && strings.HasPrefix(kind, string(v1.EventJoined)) }
-	for kind, t := range r.Tallies {
-		if counted(kind, t) && c.tx.Bucket(bucketAliases).Get(slices.Concat(value, k)) != nil {
-			return nil
-		}
+	return c.has(owner.rows, k)
+}
+
+// aliasedRecord is what an alias is checked against.
+type aliasedRecord struct {
+	rows []row
+	// countsJoins is true if some writes that joined it were only counted, and so have no entry.
+	countsJoins bool
+}
+
+func (c *checker) readAliased(start uint64) (*aliasedRecord, error) {
+	if known := c.aliased[start]; known != nil {
+		return known, nil
 	}
-	return c.inSum(r, k)
+	r, err := readRecord(c.tx, start)
+	if err != nil {
+		return nil, err
+	}
+	owner := &aliasedRecord{}
+	for kind, t := range r.Tallies {
+		owner.countsJoins = owner.countsJoins || (t.Count > 0 && strings.HasPrefix(kind, string(v1.EventJoined)))
+	}
+	_, owner.rows, err = sum(c.tx, r)
+	c.aliased[start] = owner
+	return owner, err
 }
 
 func (c *checker) span(k, value []byte) error {
@@ -252,10 +273,6 @@ func (c *checker) span(k, value []byte) error {
 	if err != nil {
 		return c.stray(k)
 	}
-	return c.inSum(r, k)
-}
-
-func (c *checker) inSum(r *record, k []byte) error {
 	_, rows, err := sum(c.tx, r)
 	return cmp.Or(err, c.has(rows, k))
 }
