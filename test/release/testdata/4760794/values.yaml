@@ -1,0 +1,120 @@
+image:
+  # Where the image built from the Dockerfile is.
+  repository: rollstamp
+  # A tag, or a digest as in `sha256:...`. Empty means the chart's appVersion.
+  tag: ""
+  # Always, IfNotPresent or Never.
+  pullPolicy: IfNotPresent
+# Secrets to pull the image with, as in `[{name: registry}]`.
+imagePullSecrets: []
+
+certificates:
+  # Who makes and renews them: `self-managed` for the recorder, `cert-manager`, or `existing` for you.
+  mode: self-managed
+  # With cert-manager, an issuer of your own, as in `{kind: ClusterIssuer, name: internal}`. Its Secrets
+  # must carry ca.crt. Without one, the chart makes a CA.
+  issuerRef: {}
+  # With existing, the webhook's TLS Secret.
+  webhookSecret: ""
+  # With existing, the recorder's TLS Secret.
+  recorderSecret: ""
+
+webhook:
+  # How many of the stateless replicas stamp writes and serve the API.
+  replicas: 2
+  # Runs them on the node's network, for a control plane that cannot reach pods, as on EKS with another CNI.
+  # Each replica then needs a node of its own, and the namespace the `privileged` Pod Security level.
+  hostNetwork: false
+  # What the API server connects to. 0 means 10250, which private GKE clusters let through, or 10270 with hostNetwork.
+  port: 0
+  # Where each replica serves /metrics.
+  metricsPort: 10271
+  # How many watches one namespace may have open on each replica. A waiting CLI holds one for each rollout.
+  maxWaiters: 1000
+  # For each replica, whatever the cluster's size. The limit leaves room for several thousand waiters.
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  # The PriorityClass of the webhook's pods.
+  priorityClassName: ""
+  # As in a pod's spec.
+  nodeSelector: {}
+  # As in a pod's spec.
+  tolerations: []
+  # As in a pod's spec.
+  affinity: {}
+  # Annotations for the webhook's pods.
+  podAnnotations: {}
+
+recorder:
+  postgres:
+    # A Secret with a connection string. The history is then kept in PostgreSQL, and the recorders need no volume.
+    secret: ""
+    # Its key in that Secret. The Secret's other keys are files in /etc/rollstamp/postgres, for `sslrootcert` and the like.
+    key: uri
+    # This cluster's name there. Each cluster that shares the database needs its own.
+    cluster: default
+    # How many recorders there are. One records, and all answer questions.
+    replicas: 2
+    # Moves the history from the volume, with one recorder. Turn it off again once that is ready.
+    migrate: false
+  storage:
+    # The size of the history's volume. After the install, edit the PersistentVolumeClaim instead.
+    size: 5Gi
+    # Empty means the cluster's default class. It cannot change after the install.
+    className: ""
+  retention:
+    # Prunes rollouts whose last pod stopped longer ago than this, as in `400d`. Empty keeps all.
+    age: ""
+    # Prunes the oldest rollouts to keep the history below this, as in `4Gi`. Empty keeps all.
+    size: ""
+  # Lets only the webhook replicas connect, where the network plugin enforces that.
+  networkPolicy: true
+  # Enough for about 1,000 workloads and 10,000 pods. Its memory grows with the cluster, so it has no limit here.
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  # The PriorityClass of the recorder's pod.
+  priorityClassName: ""
+  # As in a pod's spec.
+  nodeSelector: {}
+  # As in a pod's spec.
+  tolerations: []
+  # As in a pod's spec.
+  affinity: {}
+  # Annotations for the recorder's pod.
+  podAnnotations: {}
+
+notifications:
+  # Puts a Kubernetes Event on the workload for each rollout's start and end.
+  events: true
+  # Where each verdict is sent, as in `[{name: ops, type: slack, secret: ops-slack, states: [Failed]}]`.
+  sinks: []
+
+metrics:
+  serviceMonitor:
+    # Adds a ServiceMonitor, which needs the Prometheus Operator.
+    enabled: false
+    # How often both servers are scraped.
+    interval: 30s
+    # Labels by which your Prometheus selects it.
+    labels: {}
+  alerts:
+    # Adds a PrometheusRule with the rules in alerts.yaml.
+    enabled: false
+    # Labels by which your Prometheus selects it.
+    labels: {}
+
+logging:
+  # `json` or `text`.
+  format: json
+  # Higher logs more.
+  verbosity: 0
+
+# For every pod. Where the platform assigns IDs, as OpenShift does, set the three IDs to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
