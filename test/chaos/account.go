@@ -34,9 +34,12 @@ type life struct {
 	kind, namespace, name string
 	uid                   types.UID
 	// versions has generation n at index n-1.
-	versions []version
-	samples  []sample
-	deleted  time.Time
+	versions     []version
+	samples      []sample
+	deleted      time.Time
+	podHistories map[types.UID]*podHistory
+	// creationFailed is true if a controller ever reported that it could not make one of its pods or ReplicaSets.
+	creationFailed bool
 
 	marker, stampID             string
 	statusComplete, statusMixed bool
@@ -61,6 +64,8 @@ type sample struct {
 	at                  time.Time
 	generation          int64
 	updated, ready, old int32
+	// pullErrors is how many of the updated pods cannot pull their image.
+	pullErrors int
 	// complete is what the pods show, and reported what the workload's status says.
 	complete, reported bool
 	// mixed is true if the status counts an old pod, or has yet to answer the write. It is all that a stamp sees, and it can trail the pods.
@@ -113,7 +118,7 @@ func (a *account) catchUp(ctx context.Context) error {
 func (a *account) take(event *clientv3.Event, now time.Time) {
 	a.revision = event.Kv.ModRevision
 	key, value, deleted := string(event.Kv.Key), event.Kv.Value, event.Type == mvccpb.DELETE
-	if resource := strings.Split(key+"//", "/")[2]; !slices.Contains([]string{"pods", "deployments", "statefulsets", "daemonsets"}, resource) {
+	if resource := strings.Split(key+"//", "/")[2]; !slices.Contains([]string{"pods", "deployments", "statefulsets", "daemonsets", "events"}, resource) {
 		return
 	}
 	if deleted {
@@ -124,14 +129,23 @@ func (a *account) take(event *clientv3.Event, now time.Time) {
 		a.err = fmt.Errorf("reading %s: %w", key, err)
 		return
 	}
+	if e, isEvent := object.(*corev1.Event); isEvent {
+		a.takeEvent(e)
+		return
+	}
 	meta := object.(metav1.Object)
 	token := meta.GetLabels()[labelLife]
 	l := a.lives[token]
 	if l == nil {
 		l = &life{kind: object.GetObjectKind().GroupVersionKind().Kind, namespace: meta.GetNamespace(), name: meta.GetName(), uid: meta.GetUID(), pods: map[string]*corev1.Pod{}}
+		l.podHistories = map[types.UID]*podHistory{}
 		a.lives[token] = l
 	}
-	switch pod, isPod := object.(*corev1.Pod); {
+	pod, isPod := object.(*corev1.Pod)
+	if isPod {
+		l.notePod(pod, now)
+	}
+	switch {
 	case !l.deleted.IsZero():
 		return
 	case isPod && (deleted || pod.DeletionTimestamp != nil):
@@ -145,6 +159,18 @@ func (a *account) take(event *clientv3.Event, now time.Time) {
 		l.update(meta, now)
 	}
 	l.sample(now)
+}
+
+// takeEvent goes by name, since a Deployment's pods are refused to its ReplicaSets, whose names start with its own.
+func (a *account) takeEvent(e *corev1.Event) {
+	if e.Reason != "FailedCreate" && e.Reason != "ReplicaSetCreateError" {
+		return
+	}
+	for _, l := range a.lives {
+		if l.namespace == e.Namespace && l.deleted.IsZero() && strings.HasPrefix(e.InvolvedObject.Name+"-", l.name+"-") {
+			l.creationFailed = true
+		}
+	}
 }
 
 func (l *life) update(object metav1.Object, now time.Time) {
@@ -193,8 +219,11 @@ func (l *life) sample(now time.Time) {
 			continue
 		}
 		s.updated++
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+		if hasCondition(pod, corev1.PodReady, corev1.ConditionTrue) {
 			s.ready++
+		}
+		if cannotPull(pod) {
+			s.pullErrors++
 		}
 	}
 	s.complete = s.old == 0 && s.ready >= current.wanted

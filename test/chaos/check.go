@@ -57,6 +57,7 @@ func (r *round) check(ctx context.Context, records []v1.RolloutRecord) error {
 			r.report.count("records: %s, %s", a.records[i].Status.State, a.records[i].Status.Reason)
 			if a.checkSpec(&a.records[i]) {
 				a.checkVerdict(&a.records[i])
+				a.checkProblems(&a.records[i])
 				a.checkAttributions(&a.records[i])
 			}
 		}

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )
 
 const clusterName = "chaos"

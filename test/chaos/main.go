@@ -61,10 +61,16 @@ func (o options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := build(ctx, set.Root, dir, o.plant); err != nil {
+	bin := dir
+	if o.plant == "" {
+		bin, err = set.Build(ctx)
+	} else {
+		err = buildPlanted(ctx, set.Root, bin, o.plant)
+	}
+	if err != nil {
 		return err
 	}
-	w, err := newWorld(ctx, set, dir, o.store == "postgres")
+	w, err := newWorld(ctx, set, bin, dir, o.store == "postgres")
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ var plants = map[string]plant{
 	"ignores-availability": {"internal/verdict/trail.go", " && s.Available >= s.Wanted", "", noFalseSuccess},
 	"trusts-the-clock":     {"internal/recorder/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
 	"credits-the-last":     {"internal/recorder/observe.go", "missed := fromTrail(told, w, now)", "told.Actor = signed.Actor; missed := fromTrail(told, w, now)", rightActor},
+	"hides-pull-errors":    {"internal/verdict/pod.go", `"ErrImagePull":`, `"":`, noMissedProblem},
+	"blames-old-pods":      {"internal/verdict/problems.go", "range c.fresh {\n\t\tif p.ready", "range slices.Concat(c.fresh, c.old) {\n\t\tif p.ready", realProblem},
 	"drops-the-trail":      {"internal/stamp/stamp.go", "maxTrail = 8", "maxTrail = 1", oneRecord},
 }
 
@@ -37,17 +39,17 @@ func (p plant) source(root string) ([]byte, error) {
 	return bytes.Replace(source, []byte(p.sound), []byte(p.broken), 1), err
 }
 
-func build(ctx context.Context, root, dir, planted string) error {
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	if p, known := plants[planted]; known {
-		source, err := p.source(root)
-		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "planted.go"), source, 0o600)); err != nil {
-			return err
-		}
-		overlay.Replace[filepath.Join(root, p.file)] = filepath.Join(dir, "planted.go")
-	} else if planted != "" {
+// buildPlanted puts both programs into a folder.
+func buildPlanted(ctx context.Context, root, dir, planted string) error {
+	p, known := plants[planted]
+	if !known {
 		return fmt.Errorf("-plant takes one of %s", plantNames())
 	}
+	source, err := p.source(root)
+	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "planted.go"), source, 0o600)); err != nil {
+		return err
+	}
+	overlay := struct{ Replace map[string]string }{map[string]string{filepath.Join(root, p.file): filepath.Join(dir, "planted.go")}}
 	encoded, err := json.Marshal(overlay)
 	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "overlay.json"), encoded, 0o600)); err != nil {
 		return err

@@ -10,16 +10,18 @@ import (
 type promise string
 
 const (
-	noBlockedWrite promise = "blocked write"
-	oneRecord      promise = "missing or double record"
-	onlyCommitted  promise = "record of no committed write"
-	sameAnswer     promise = "verdict changed"
-	noFalseSuccess promise = "false Succeeded"
-	noFalseFailure promise = "false Failed"
-	trueEnd        promise = "other wrong end"
-	rightActor     promise = "wrong actor"
-	waiterAnswers  promise = "waiter without its answer"
-	soundServers   promise = "server fault"
+	noBlockedWrite  promise = "blocked write"
+	oneRecord       promise = "missing or double record"
+	onlyCommitted   promise = "record of no committed write"
+	sameAnswer      promise = "verdict changed"
+	noFalseSuccess  promise = "false Succeeded"
+	noFalseFailure  promise = "false Failed"
+	trueEnd         promise = "other wrong end"
+	realProblem     promise = "false problem"
+	noMissedProblem promise = "missed problem"
+	rightActor      promise = "wrong actor"
+	waiterAnswers   promise = "waiter without its answer"
+	soundServers    promise = "server fault"
 )
 
 // report is what was done, and what went wrong.

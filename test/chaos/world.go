@@ -1,16 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/programs"
 )
@@ -33,8 +29,8 @@ type world struct {
 	struck strikes
 }
 
-func newWorld(ctx context.Context, set programs.Set, dir string, withPostgres bool) (w *world, err error) {
-	w = &world{cli: filepath.Join(dir, "rollstamp"), report: &report{counts: map[string]int{}}}
+func newWorld(ctx context.Context, set programs.Set, bin, dir string, withPostgres bool) (w *world, err error) {
+	w = &world{cli: filepath.Join(bin, "rollstamp"), report: &report{counts: map[string]int{}}}
 	w.told = &told{world: w, verdicts: map[string]telling{}}
 	if w.cluster, err = controlplane.Start(ctx, set, dir); err != nil {
 		return nil, err
@@ -50,7 +46,7 @@ func newWorld(ctx context.Context, set programs.Set, dir string, withPostgres bo
 	w.account, errs[3] = follow(ctx, w.cluster.Etcd)
 	if err = errors.Join(errs[:]...); err == nil {
 		wiring.ForWebhook, wiring.ForRecorder = w.webhookLink.URL, w.recorderLink.URL
-		w.Installation, err = w.cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), wiring)
+		w.Installation, err = w.cluster.Install(ctx, filepath.Join(bin, "rollstamp-server"), wiring)
 	}
 	if err != nil {
 		w.stop()
@@ -65,26 +61,13 @@ func (w *world) stop() {
 	}
 }
 
-var badSign = regexp.MustCompile(`panic|refused an entry|Skipping an object|Cannot decide a review|` + pgtest.Password)
-
 // checkRemains reads what the stopped servers left behind.
 func (w *world) checkRemains() {
-	for _, server := range slices.Concat(w.Replicas, w.Recorders) {
-		log, err := os.ReadFile(server.Log)
-		if err != nil {
-			w.report.violate(soundServers, "%v", err)
-		}
-		for line := range bytes.Lines(log) {
-			if badSign.Match(line) {
-				w.report.violate(soundServers, "%s has: %s", filepath.Base(server.Log), line)
-			}
-		}
-	}
 	check := w.checkFile
 	if w.database != nil {
 		check = w.checkDatabase
 	}
-	if err := check(); err != nil {
+	if err := errors.Join(w.CheckLogs(), check()); err != nil {
 		w.report.violate(soundServers, "%v", err)
 	}
 }
