@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [integration, e2e, full, record]
   timeout: 15m
 linters:
   default: standard

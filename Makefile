@@ -1,16 +1,24 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS = -s -w -X github.com/rollstamp/rollstamp/internal/version.release=$(VERSION)
+# The last released commit. test/release/testdata has what it promised, and `make e2e` upgrades from it.
+RELEASE = 4760794
 # One set of flags wherever the race detector is off, so that Go compiles each package once.
-STATIC = CGO_ENABLED=0 GOFLAGS='$(strip $(shell go env GOFLAGS) -trimpath)'
-GO = $(STATIC) go
-# The race detector needs a C compiler. Without one, the tests run without it.
-RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+GO = CGO_ENABLED=0 go
+# The race detector needs a C compiler, and a second compilation of every package.
+GO_RACE = CGO_ENABLED=1 go
+# RACE=-race turns it on for the packages' own tests. Only `make lint` runs go vet.
+TEST_PACKAGES = $(if $(RACE),$(GO_RACE),$(GO)) test -vet=off $(RACE)
+PACKAGES = ./api/... ./cmd/... ./internal/... ./hack/... ./test/chaos ./test/internal/...
+# These test the built programs. Each has control planes of its own and mostly waits, so they run side by side.
+SUITES = ./test/integration ./test/postgres ./test/release
+ALL_TAGS = integration,e2e,full,record
 GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
 FUZZTIME ?= 20s
 BENCH ?= .
 
-.PHONY: build demo test e2e chaos fuzz bench bench-local bench-kubelet compare lint generate release bin/rollstamp bin/rollstamp-server bin/compare.test
+.PHONY: build demo test-unit test test-full e2e e2e-main chaos record-release fuzz bench bench-local bench-kubelet compare lint generate release bin/rollstamp bin/rollstamp-server bin/compare.test
 
 build: bin/rollstamp bin/rollstamp-server
 
@@ -21,14 +29,46 @@ demo: build
 	$(GO) build -o bin/demo ./test/demo
 	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
-# Go's test cache does not know that the integration tests build both programs.
+test-unit:
+	$(TEST_PACKAGES) $(TESTFLAGS) $(PACKAGES)
+
+# Go's test cache knows nothing of the other programs that these run.
 test:
-	go test $(RACE) -count=1 -timeout 40m $(TESTFLAGS) ./...
+	$(TEST_PACKAGES) -tags integration -count=1 $(TESTFLAGS) $(PACKAGES)
+	$(GO) test -vet=off -tags integration -count=1 -p 3 -timeout 20m $(TESTFLAGS) $(SUITES)
+
+# All that .ci/run leaves out. With -k, make goes on after a failure, so that one night's run shows every one.
+test-full:
+	$(MAKE) -k -j1 test-race-built chaos-file chaos-postgres chaos-plants e2e
+
+.PHONY: test-race-built chaos-file chaos-postgres chaos-plants
+test-race-built:
+	$(GO_RACE) test -vet=off -race -tags integration -count=1 -p 1 -timeout 40m ./test/integration ./test/postgres
+
+chaos-file:
+	$(GO) run ./test/chaos -store=bbolt
+
+chaos-postgres:
+	$(GO) run ./test/chaos -store=postgres
+
+# One bug in a verdict and one in a problem. Each run ends with the first round that finds its bug.
+chaos-plants:
+	$(GO) run ./test/chaos -plant=ignores-availability
+	$(GO) run ./test/chaos -plant=hides-pull-errors
+
+e2e-main: build
+	$(GO) test -vet=off -c -tags e2e -o bin/e2e.test ./test/e2e
+	VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
 
 e2e: build
-	$(GO) test -c -tags e2e -o bin/e2e.test ./test/e2e
+	$(GO) test -vet=off -c -tags e2e,full -o bin/e2e.test ./test/e2e
 	$(GO) build -o bin/certmanager ./test/certmanager
-	VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
+	E2E_FULL=1 RELEASE=$(RELEASE) VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
+
+# It refuses unless the programs and the chart are still those of RELEASE.
+record-release:
+	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal ':!*_test.go' ':!internal/testhelpers'
+	$(GO) test -tags integration,record -count=1 ./test/release -commit=$(RELEASE)
 
 chaos:
 	$(GO) run ./test/chaos $(CHAOSFLAGS)
@@ -42,7 +82,7 @@ bench: bench-local bench-kubelet
 
 # One package at a time, and each benchmark once: they repeat and interleave by themselves.
 bench-local: build
-	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./internal/recorder ./test/bench $(TESTFLAGS)
+	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./internal/recorder ./test/bench $(TESTFLAGS)
 
 bench-kubelet: build bin/compare.test
 	VERSION=$(VERSION) hack/e2e bin/compare.test -test.run '^$$' -test.bench . -test.benchtime 1x
@@ -51,13 +91,13 @@ compare: build bin/compare.test
 	VERSION=$(VERSION) hack/e2e bin/compare.test
 
 bin/compare.test:
-	$(GO) test -c -tags e2e -o $@ ./test/compare
+	$(GO) test -vet=off -c -tags e2e -o $@ ./test/compare
 
 # The linter's cache keeps findings with their paths. Shared, it reports another checkout's files, without their exclusions.
 lint:
 	! gofmt -l . | grep .
-	$(GO) vet -tags e2e ./...
-	$(STATIC) GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run
+	$(GO) vet -tags $(ALL_TAGS) ./...
+	CGO_ENABLED=0 GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
 
 generate:

@@ -4,13 +4,16 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
 permissions:
   contents: read
 
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 120
     # The one-node cluster needs Debian and root.
     container: {image: "golang:1.26-bookworm", options: --privileged}
     steps:
@@ -23,6 +26,9 @@ jobs:
       # containerd cannot keep its layers on the container's own overlay.
       - run: echo "TMPDIR=$RUNNER_TEMP" >>"$GITHUB_ENV"
       - run: .ci/run
+      - name: make test-full, nightly and before a release
+        if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' || startsWith(github.ref, 'refs/tags/v')
+        run: make test-full
       - run: make release
       - run: hack/try-release
       - uses: actions/upload-artifact@v4

@@ -26,9 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
 const secretPath = "/services/T0/hunter2"
@@ -65,20 +63,6 @@ func inFile(t *testing.T) *store.History {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, file.Close()) })
 	return &file.History
-}
-
-func inPostgres(t *testing.T) *store.History {
-	database, err := pgtest.Start(t.Context(), "fsync=off")
-	require.NoError(t, err)
-	t.Cleanup(database.Stop)
-	server, err := postgres.New(func() (string, error) { return database.URL(pgtest.Admin), nil })
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	history, err := store.OpenPostgres(t.Context(), server, "test")
-	require.NoError(t, err)
-	_, err = history.Lead(context.Background(), "uid")
-	require.NoError(t, err)
-	return &history.History
 }
 
 func newPost(t *testing.T, history *store.History) *post {
@@ -155,8 +139,8 @@ func (p *post) next(id string) request {
 }
 
 func TestDeliveryIsInOrderAtLeastOnceAndNeverOfThePast(t *testing.T) {
-	t.Run("bbolt", func(t *testing.T) { testDelivery(t, newPost(t, inFile(t))) })
-	t.Run("PostgreSQL", func(t *testing.T) { testDelivery(t, newPost(t, inPostgres(t))) })
+	t.Parallel()
+	testDelivery(t, newPost(t, inFile(t)))
 }
 
 func testDelivery(t *testing.T, p *post) {

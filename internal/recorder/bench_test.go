@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/internal/verdict"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )

@@ -1,3 +1,5 @@
+//go:build integration
+
 package store
 
 import (
@@ -11,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/rollstamp/rollstamp/internal/measure"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )
 
 // busy returns commits of a size, in which 500 workloads roll out side by side.

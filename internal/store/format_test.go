@@ -13,9 +13,13 @@ import (
 	"github.com/rollstamp/rollstamp/internal/journal"
 )
 
+func TestEveryFormatOpensWhole(t *testing.T) {
+	requireEveryFormatWhole(t, func(file *Bolt) *History { return &file.History })
+}
+
 // Each fixture was written by a recorder on a real cluster, with its records and its journal
 // as they were exported then. None is ever rewritten: a new format adds another.
-func TestEveryFormatOpensWhole(t *testing.T) {
+func requireEveryFormatWhole(t *testing.T, open func(file *Bolt) *History) {
 	fixtures, err := filepath.Glob("testdata/format-*.db")
 	require.NoError(t, err)
 	require.Len(t, fixtures, formatVersion)
@@ -32,18 +36,16 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		}
 		path := tempPath(t)
 		require.NoError(t, os.WriteFile(path, []byte(read(".db")), 0o600))
-		file := opened(t, path)
-		for _, s := range []*History{migrated(t, file), &file.History} {
-			got := all(t, s, Filter{})
-			require.Len(t, got, len(want))
-			for i := range want {
-				require.Equal(t, []any{want[i].Name, want[i].Namespace, want[i].Spec, want[i].Status}, []any{got[i].Name, got[i].Namespace, got[i].Spec, got[i].Status})
-			}
-			exported := export(t, s, "")
-			require.Equal(t, read(".journal.jsonl"), strings.Join(exported, ""))
-
-			commit(t, s, became(want[0].Name, v1.StateSucceeded))
-			require.NoError(t, verify(journal.Verifier{Saved: checkpoint(t, exported)}, export(t, s, "")))
+		s := open(opened(t, path))
+		got := all(t, s, Filter{})
+		require.Len(t, got, len(want))
+		for i := range want {
+			require.Equal(t, []any{want[i].Name, want[i].Namespace, want[i].Spec, want[i].Status}, []any{got[i].Name, got[i].Namespace, got[i].Spec, got[i].Status})
 		}
+		exported := export(t, s, "")
+		require.Equal(t, read(".journal.jsonl"), strings.Join(exported, ""))
+
+		commit(t, s, became(want[0].Name, v1.StateSucceeded))
+		require.NoError(t, verify(journal.Verifier{Saved: checkpoint(t, exported)}, export(t, s, "")))
 	}
 }

@@ -1,3 +1,5 @@
+//go:build integration
+
 package store
 
 import (
@@ -17,12 +19,14 @@ func migrate(ctx context.Context, s *Postgres, from *Bolt, progress func()) (cha
 	return s.Migrate(ctx, from, &journal.Verifier{}, func(string, int32) { progress() })
 }
 
-// migrated returns a file's history as a recorder finds it in PostgreSQL.
-func migrated(t *testing.T, from *Bolt) *History {
-	c := newTenant(t)
-	_, err := migrate(t.Context(), c.follow(), from, func() {})
-	require.NoError(t, err)
-	return &c.lead().History
+func TestEveryFormatMigratesWhole(t *testing.T) {
+	t.Parallel()
+	requireEveryFormatWhole(t, func(file *Bolt) *History {
+		c := newTenant(t)
+		_, err := migrate(t.Context(), c.follow(), file, func() {})
+		require.NoError(t, err)
+		return &c.lead().History
+	})
 }
 
 func TestAMigrationGoesOnFromWhereItStopped(t *testing.T) {
@@ -40,7 +44,7 @@ func TestAMigrationGoesOnFromWhereItStopped(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	_, err = c.follow().Lead(t.Context(), "uid")
 	require.ErrorContains(t, err, "still being migrated")
-	_, err = ReadPostgres(connected(t, database.URL(c.name)), c.name)
+	_, err = ReadPostgres(connected(t, database(t).URL(c.name)), c.name)
 	require.ErrorContains(t, err, "still being migrated")
 	c.link.RepliesToLose.Store(1)
 	_, err = migrate(t.Context(), c.follow(), file, func() {})
@@ -74,14 +78,6 @@ func TestAMigrationGoesOnFromWhereItStopped(t *testing.T) {
 	requireChange(false)
 	commit(t, &s.History, progress("open"))
 	require.NoError(t, s.Check())
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		require.NoError(t, err)
-		return value
-	}
 }
 
 func TestAMigrationReplacesNoHistory(t *testing.T) {

@@ -147,7 +147,7 @@ func (m *model) reopen(t *rapid.T) {
 }
 
 func TestTheStoreAgreesWithAModel(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		backup := tempPath(t)
 		rapid.Check(t, func(t *rapid.T) {
 			m := &model{open: begin(t)}

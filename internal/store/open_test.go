@@ -122,7 +122,7 @@ func TestDamageToTheLatestCommitShowsInTheHead(t *testing.T) {
 }
 
 func TestGapsOfOneOutageMergeAndALossIsNeverDropped(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		minute := func(n int) *metav1.Time { return &metav1.Time{Time: minute(n)} }
 		state := func(gap v1.Gap) {
@@ -151,7 +151,7 @@ func TestGapsOfOneOutageMergeAndALossIsNeverDropped(t *testing.T) {
 }
 
 func TestTextThatIsNotUTF8IsNoDamage(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		problem := &v1.Problem{Type: v1.ProblemProbe, Message: "\xff\xfe"}
 		s := begin(t)()
 		commit(t, s, started("a", "shop", "web"), Entry{Record: "a", Event: v1.Event{Type: v1.EventProblemAppeared, Problem: problem}})

@@ -1,3 +1,5 @@
+//go:build integration
+
 package store
 
 import (
@@ -13,8 +15,8 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/keys"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )
 
 func ownServer(t *testing.T, settings ...string) *pgtest.Server {

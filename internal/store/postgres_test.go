@@ -1,3 +1,5 @@
+//go:build integration
+
 package store
 
 import (
@@ -17,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )
 
 // tenant is one cluster with a role of its own, whose connections go through a link.
@@ -29,7 +31,7 @@ type tenant struct {
 	link *pgtest.Link
 }
 
-func newTenant(t *testing.T) tenant { return tenantOf(t, database) }
+func newTenant(t *testing.T) tenant { return tenantOf(t, database(t)) }
 
 func tenantOf(t *testing.T, server *pgtest.Server) tenant {
 	link, err := server.NewLink(t.Context(), "127.0.0.1")
@@ -57,7 +59,7 @@ func (c tenant) follow() *Postgres {
 }
 
 func (c tenant) sql(role, statements string) (string, error) {
-	return database.Query(c.Context(), role, strings.ReplaceAll(statements, "SCHEMA.", "rollstamp_"+c.name+"."))
+	return database(c).Query(c.Context(), role, strings.ReplaceAll(statements, "SCHEMA.", "rollstamp_"+c.name+"."))
 }
 
 func (c tenant) must(statements string) string {
@@ -111,7 +113,7 @@ func TestAFormerWriterCannotAppend(t *testing.T) {
 func TestAWriterThatHangsInACommitDoesNotKeepTheNextOut(t *testing.T) {
 	c := newTenant(t)
 	s := c.lead()
-	hung, err := pgx.Connect(t.Context(), database.URL(c.name))
+	hung, err := pgx.Connect(t.Context(), database(t).URL(c.name))
 	require.NoError(t, err)
 	defer hung.Close(t.Context())
 	_, err = hung.Exec(t.Context(), "BEGIN; UPDATE rollstamp_"+c.name+".state SET revision = revision + 1; SELECT pg_sleep(1)")
@@ -224,7 +226,7 @@ func TestADatabaseThatHasGoneBackIsNeitherReadNorExtended(t *testing.T) {
 	term, err := s.Lead(t.Context(), "uid")
 	require.NoError(t, err)
 	commit(t, &s.History, started("a", "shop", "web"))
-	restore, err := database.Snapshot(t.Context(), c.name)
+	restore, err := database(t).Snapshot(t.Context(), c.name)
 	require.NoError(t, err)
 	commit(t, &s.History, became("a", v1.StateFailed))
 	told, err := s.Head()
@@ -252,7 +254,7 @@ func TestRecordersThatStartAtOnceMakeOneHistory(t *testing.T) {
 	name, epochs := newCluster(), make([]string, 6)
 	var starting sync.WaitGroup
 	for i := range epochs {
-		server := connected(t, database.URL(pgtest.Admin))
+		server := connected(t, database(t).URL(pgtest.Admin))
 		starting.Go(func() {
 			s, err := OpenPostgres(t.Context(), server, name)
 			if assert.NoError(t, err) {
@@ -270,7 +272,7 @@ func TestRecordersThatStartAtOnceMakeOneHistory(t *testing.T) {
 func TestASchemaIsMadeWholeOrNotAtAll(t *testing.T) {
 	c := newTenant(t)
 	c.must("CREATE TABLE SCHEMA.rollouts ()")
-	_, err := OpenPostgres(t.Context(), connected(t, database.URL(c.name)), c.name)
+	_, err := OpenPostgres(t.Context(), connected(t, database(t).URL(c.name)), c.name)
 	require.ErrorContains(t, err, "already exists")
 	require.Equal(t, "rollouts", c.must("SELECT tablename FROM pg_tables WHERE schemaname = 'rollstamp_"+c.name+"'"))
 }
@@ -281,16 +283,16 @@ func TestEachRefusalIsOneSentenceWithoutThePassword(t *testing.T) {
 	newer.lead()
 	newer.must("UPDATE SCHEMA.state SET version = 2")
 	c.must("CREATE DATABASE latin_" + c.name + " ENCODING 'LATIN1' TEMPLATE template0")
-	url := database.URL(c.name)
+	url := database(t).URL(c.name)
 	for _, refusal := range []struct{ url, cluster, uid, want string }{
 		{strings.Replace(url, "@", "2@", 1), c.name, "uid", "does not accept the password"},
 		{url + "2", c.name, "uid", `database "postgres2" does not exist`},
 		{strings.TrimSuffix(url, "postgres") + "latin_" + c.name, c.name, "uid", "has the encoding LATIN1"},
 		{url, "unprepared", "uid", "permission denied for database"},
-		{database.URL(other.name), c.name, "uid", "which no two clusters can share"},
-		{database.URL(pgtest.Auditor), c.name, "uid", "lacks a right"},
+		{database(t).URL(other.name), c.name, "uid", "which no two clusters can share"},
+		{database(t).URL(pgtest.Auditor), c.name, "uid", "lacks a right"},
 		{url, c.name, "another", "another cluster has the name"},
-		{database.URL(newer.name), newer.name, "uid", "has schema 2"},
+		{database(t).URL(newer.name), newer.name, "uid", "has schema 2"},
 		{url, "Robert'); --", "uid", "cannot name a cluster"},
 		{strings.Replace(url, "postgres:", "postgress:", 1), c.name, "uid", "not of the form"},
 		{strings.Replace(url, c.name+":", c.name+":123/", 1), c.name, "uid", "percent-encoded"},
@@ -351,4 +353,8 @@ func TestTheViewShowsEachRecord(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, c.name+"|a|shop|Deployment|web|Template|al\ufffd\ufffdice\\u0000|{web:1}|"+
 		`{"team": "shop"}|2001-09-09 01:46:40+00|Failed|Why|it's so||2001-09-09 01:48:40+00||{web:1@sha256:f}|{"commit": "4e1a"}`, rows)
+}
+
+func TestASizeLimitDropsTheOldestInPostgres(t *testing.T) {
+	pruneToSize(t, inPostgres(t)())
 }

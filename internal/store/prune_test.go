@@ -53,7 +53,7 @@ func prune(t require.TestingT, s *History, keep Retention) int {
 }
 
 func TestPruningSparesWhatIsOpenRunningOrAskedFor(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		twoTenants(t, s, 0, 4, v1.StateFailed)
 		commit(t, s, started("open", "shop", "api"), started("serving", "shop", "db"), running("serving", 0, "db:1"), became("serving", v1.StateSucceeded))
@@ -109,10 +109,6 @@ func pruneToSize(t *testing.T, s *History) []v1.RolloutRecord {
 	return kept
 }
 
-func TestASizeLimitDropsTheOldestInPostgres(t *testing.T) {
-	pruneToSize(t, inPostgres(t)())
-}
-
 func TestASizeLimitDropsTheOldestAndARestartGivesTheRoomBack(t *testing.T) {
 	path := tempPath(t)
 	s := opened(t, path)
@@ -152,7 +148,7 @@ func copied(t require.TestingT, s *History, path string, meanwhile func()) *Bolt
 }
 
 func TestABackupIsOfOneMomentThoughTheHistoryMovesOn(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		joined := func(n int) Entry {
 			return Entry{Record: "open", Routine: true, Event: v1.Event{Type: v1.EventJoined, ID: fmt.Sprint("alias", n), Generation: int64(n + 2)}}
@@ -175,7 +171,7 @@ func TestABackupIsOfOneMomentThoughTheHistoryMovesOn(t *testing.T) {
 }
 
 func TestWhatRanAtEachMoment(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		commit(t, s, started("old", "shop", "web"), running("old", 1, "web:1"), started("other", "shopping", "web"), running("other", 2, "x"),
 			started("new", "shop", "web"), running("new", 3, "web:2"), running("old", 4), running("new", 5, "web:2", "sidecar"), running("new", 6), running("new", 8, "web:2"))

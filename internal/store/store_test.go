@@ -75,7 +75,7 @@ func version(t *testing.T, s *History) uint64 {
 }
 
 func TestEverythingSurvivesAReopening(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		open := begin(t)
 		first := open()
 		_, err := first.Append(Batch{
@@ -99,7 +99,7 @@ func TestEverythingSurvivesAReopening(t *testing.T) {
 }
 
 func TestEntriesThatContradictTheHistoryAreRefused(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		commit(t, s, started("a", "shop", "web"), became("a", v1.StateFailed))
 		refused, err := s.Append(Batch{Entries: []Entry{
@@ -117,7 +117,7 @@ func TestEntriesThatContradictTheHistoryAreRefused(t *testing.T) {
 }
 
 func TestPagesHoldEachMatchOnceNewestFirst(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		// Some names begin with others.
 		namespaces, names := []string{"a", "ab", "b"}, []string{"web", "web2"}
@@ -156,7 +156,7 @@ func TestPagesHoldEachMatchOnceNewestFirst(t *testing.T) {
 }
 
 func TestAWatchResumesAndGoesOn(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		commit(t, s, started("left", "shop", "web"), started("stays", "shop", "web"), started("quiet", "shop", "web"))
 		since := version(t, s)
@@ -176,7 +176,7 @@ func TestAWatchResumesAndGoesOn(t *testing.T) {
 }
 
 func TestAWatcherThatFallsBehindIsCutOff(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		events, err := s.Watch(t.Context(), Filter{}, version(t, s))
 		require.NoError(t, err)

@@ -26,7 +26,7 @@ func stored(t *testing.T, s *History) (n int) {
 }
 
 func TestAFlappingPodIsCountedAndNotStoredAgain(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s, problem := begin(t)(), &v1.Problem{Type: v1.ProblemProbe, Container: "app"}
 		commit(t, s, started("a", "shop", "web"))
 		for n := range int32(50) {
@@ -56,7 +56,7 @@ func TestAFlappingPodIsCountedAndNotStoredAgain(t *testing.T) {
 }
 
 func TestManyActorsCannotPassTheLimitAndEveryAliasStillWorks(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		entries := []Entry{started("a", "shop", "web")}
 		for n := range 3 * maxEntries {
@@ -72,7 +72,7 @@ func TestManyActorsCannotPassTheLimitAndEveryAliasStillWorks(t *testing.T) {
 }
 
 func TestAWatchResumesAcrossACountedRepeat(t *testing.T) {
-	onBoth(t, func(t *testing.T, begin maker) {
+	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
 		scaled := func(generation int64) Entry {
 			return Entry{Record: "a", Routine: true, Event: v1.Event{Type: v1.EventObserved, Reason: v1.ReasonScaled, Generation: generation}}

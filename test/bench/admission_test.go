@@ -1,3 +1,5 @@
+//go:build integration
+
 package bench
 
 import (
@@ -19,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/measure"
 	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )

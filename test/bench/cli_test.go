@@ -1,9 +1,11 @@
+//go:build integration
+
 package bench
 
 import (
 	"testing"
 
-	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

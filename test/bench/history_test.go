@@ -1,3 +1,5 @@
+//go:build integration
+
 package bench
 
 import (
@@ -20,8 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/measure"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 )
 
 var (

@@ -1,3 +1,5 @@
+//go:build integration
+
 package bench
 
 import (
@@ -17,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/measure"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package bench measures the built programs on a real control plane, each figure beside its baseline.
 // Each benchmark starts a cluster of its own. docs/performance.md has the method and the results.
 package bench

@@ -1,3 +1,5 @@
+//go:build integration
+
 package bench
 
 import (
@@ -14,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rollstamp/rollstamp/internal/measure"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 )
 

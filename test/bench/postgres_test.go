@@ -1,3 +1,5 @@
+//go:build integration
+
 package bench
 
 import (
@@ -9,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/measure"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )

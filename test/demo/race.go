@@ -17,7 +17,6 @@ kind: Deployment
 metadata: {name: web}
 spec:
   replicas: 2
-  progressDeadlineSeconds: 8
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}
@@ -25,12 +24,14 @@ spec:
       containers:
         - name: app
           image: shop/web:1.0
-          readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 3}
+          readinessProbe: {httpGet: {port: 80}}
 `
 
 // pipeline pushes an image, and then asks both tools how that went.
 type pipeline struct {
 	user, image, story string
+	// These make the story come true however slow the machine is: how long its pods take to start, and how long they may.
+	startSeconds, deadlineSeconds int
 	// want is the exit code that the story calls for.
 	want               int
 	reply              string
@@ -47,9 +48,9 @@ func race(ctx context.Context, sh shell) error {
 	}
 	fmt.Print("\ndeployment/web runs shop/web:1.0. Three pipelines now push to it.\n\n")
 
-	alice := &pipeline{user: "alice", image: "shop/web:1.1", story: "and is overtaken before its pods are ready", want: 11}
-	bob := &pipeline{user: "bob", image: "shop/web:1.2", story: "a moment later; it rolls out, but his pipeline is slow to ask", want: 0}
-	carol := &pipeline{user: "carol", image: "shop/web:broken", story: "next, which cannot be pulled", want: 10}
+	alice := &pipeline{user: "alice", image: "shop/web:1.1", story: "and is overtaken before its pods are ready", startSeconds: 300, deadlineSeconds: 600, want: 11}
+	bob := &pipeline{user: "bob", image: "shop/web:1.2", story: "a moment later; it rolls out, but his pipeline is slow to ask", startSeconds: 2, deadlineSeconds: 600, want: 0}
+	carol := &pipeline{user: "carol", image: "shop/web:broken", story: "next, which cannot be pulled", deadlineSeconds: 5, want: 10}
 	if err := alice.push(ctx, sh); err != nil {
 		return err
 	}
@@ -71,7 +72,9 @@ func race(ctx context.Context, sh shell) error {
 
 func (p *pipeline) push(ctx context.Context, sh shell) error {
 	fmt.Printf("  %s pushes %s %s\n", p.user, p.image, p.story)
-	pushed := sh.run(ctx, "", "kubectl", "set", "image", "deploy/web", "app="+p.image, "-o", "json", "--as", p.user)
+	patch := fmt.Sprintf(`{"spec": {"progressDeadlineSeconds": %d, "template": {"spec": {"containers": [
+		{"name": "app", "image": %q, "readinessProbe": {"initialDelaySeconds": %d}}]}}}}`, p.deadlineSeconds, p.image, p.startSeconds)
+	pushed := sh.run(ctx, "", "kubectl", "patch", "deploy/web", "-p", patch, "-o", "json", "--as", p.user)
 	p.reply = pushed.stdout
 	return pushed.err()
 }

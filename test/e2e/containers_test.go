@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"strings"
+	"syscall"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +39,7 @@ var containerTests = map[string]func(*harness.Space){
 		s.Eventually("both", func() bool { return strings.Count(s.Must(s.Rollstamp("at", "now")), "not in the template") == 2 })
 		require.NotRegexp(s, "admin|the tag was", s.Must(s.Rollstamp("at", "now")))
 	},
+	"a pull error reaches the screen": testPullErrorShows,
 	"a crash explains itself": func(s *harness.Space) {
 		const program = `echo -e "\033[2Jno database at $HOSTNAME"; echo "::error::boo"; exit 3`
 		records, said := s.Wrap("", "--fail-fast=5s", "--", s.Env.Kubectl, "apply", "-f", s.WriteFiles(map[string]string{"web.json": strings.Replace(
@@ -70,9 +72,9 @@ func quote(text string) string {
 
 // testPullErrorShows requires the cause to show while the command still runs.
 func testPullErrorShows(s *harness.Space) {
-	running := s.Wrap("", "--", s.Env.Helm, "install", "web", s.Chart(harness.App{Image: harness.Broken}.JSON()), "--wait", "--timeout=15s")
+	running := s.Wrap("", "--", s.Env.Helm, "install", "web", s.Chart(harness.App{Image: harness.Broken}.JSON()), "--wait")
 	running.Says("deployment/web: problem: ")
 	require.NotContains(s, running.Stderr(), "INSTALLATION FAILED")
-	s.Kubectl("delete", "deploy/web")
+	running.Signal(syscall.SIGTERM)
 	running.Exits(20)
 }

@@ -1,6 +1,7 @@
 //go:build e2e
 
-// Package e2e runs the hard cases under a real kubelet. `make e2e` starts it through hack/e2e.
+// Package e2e installs the chart, and runs the hard cases under a real kubelet. That is the main path, which `make e2e-main` runs.
+// `make e2e` adds the files with the build tag full. Both start it through hack/e2e.
 package e2e
 
 import (
@@ -10,15 +11,18 @@ import (
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
+// browserTests are set by the build tag full. A browser takes most of a small machine, so they run alone.
+var browserTests map[string]func(*harness.Space)
+
 func TestRealKubelet(t *testing.T) {
 	cluster := harness.RealCluster(t)
 	env := cluster.Env
 	if cluster.Image != "" {
 		testChart(t, cluster)
 	}
-	t.Run("a pull error reaches the screen", func(t *testing.T) { testPullErrorShows(env.NewSpace(t)) })
-	t.Run("the page shows pushes as they happen", func(t *testing.T) { testThePage(env.NewSpace(t)) })
-	t.Run("the page shows a large backup", func(t *testing.T) { testThePageOnALargeBackup(&harness.Space{TB: t, Env: env, Namespace: "default"}) })
+	for name, test := range browserTests {
+		t.Run(name, func(t *testing.T) { test(env.NewSpace(t)) })
+	}
 	cases.Run(t, env)
 	for name, test := range containerTests {
 		t.Run(name, func(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && full
 
 package e2e
 
@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

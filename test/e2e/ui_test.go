@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && full
 
 package e2e
 
@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/measure"
 	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -35,13 +35,13 @@ func testThePage(s *harness.Space) {
 	others := []*harness.Running{push("carol", db), push("carol", agent), push("bob", app{Name: "search", Image: s.Image(11), ReadyAfter: 6})}
 	push("alice", app{Name: "checkout", Image: s.Image(1), Replicas: new(int32(2))}).Ends(v1.StateSucceeded)
 	overtaken := push("alice", app{Name: "checkout", Image: s.Image(2), ReadyAfter: 300}, "--claim=job-url=javascript:alert(1)", "--claim=note="+hostile).Says("1 of ")
-	failed := push("bob", app{Name: "payments", Image: harness.Broken, DeadlineSeconds: 6}).Says("problem: ")
+	failed := push("bob", app{Name: "payments", Image: harness.Broken}).Says("problem: ")
 	b.sees(".lane .bar.Progressing", "Template of deployment/checkout by alice")
 	b.press(`.bar.Progressing[title*="checkout"]`, kb.Enter)
 	b.sees("h1", "Progressing.*deployment/checkout")
 	b.sees("dd code", "note=<img src=x")
 	require.Equal(s, "0", b.read(`document.querySelectorAll("main img, a[href^=javascript]").length`))
-	lost := failed.Ends(v1.StateFailed)
+	lost := s.ExpireDeadline(app{Name: "payments"}, failed)
 	winner := push("bob", app{Name: "checkout", Image: s.Image(3), Replicas: new(int32(3)), ReadyAfter: 1}, "--claim=job-url=https://ci.example.com/42", "--claim=commit=4e1a9c2f00", "--for=drained")
 	overtaken.Ends(v1.StateSuperseded)
 	b.sees("h1", "Superseded")

@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -126,7 +128,7 @@ func TestHistoryDescribeAndCompletion(t *testing.T) {
 	s.Status(v1.StateSucceeded, strings.ToUpper(first.Name))
 	require.Regexp(t, `^`+second.Name+` [^\n]*\n$`, s.Must(s.Rollstamp("history", "--no-headers", "--limit=1", "--state=succeeded")))
 	require.Empty(t, s.Must(s.Rollstamp("history", "--since=1ns")))
-	require.Regexp(t, `^NAMESPACE +ID `, s.Must(s.Rollstamp("history", "-A", "-o", "wide")))
+	require.Regexp(t, `^NAMESPACE +ID `, s.Must(s.Rollstamp("history", "-A", "-o", "wide", "--limit=1")))
 	require.Regexp(t, `(?s)Actor: +admin\n.*Timeline:\n.*started at generation 1\n.*Succeeded: `, s.Must(s.Rollstamp("describe", first.Name)))
 	require.Contains(t, s.Must(s.Rollstamp("__complete", "wait", "deploy/w")), "deploy/web\n")
 }

@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -36,8 +38,8 @@ func TestANodeThatIsNotReadyFailsADaemonSet(t *testing.T) {
 	}
 	setReady("False")
 	s.Eventually("the node to be tainted", func() bool { return strings.Contains(taints(), corev1.TaintNodeNotReady) })
-	set.Image, set.Deadline = s.Image(2), "8s"
-	r := s.Wait(s.Apply(set)).Ends(v1.StateFailed)
+	set.Image = s.Image(2)
+	r := s.FailOn("node "+down+" is not ready", set, s.Apply(set))
 	require.Equal(t, v1.ReasonDeadlineExceeded, r.Status.Reason)
 	require.Contains(t, r.Status.Message, "node "+down+" is not ready")
 

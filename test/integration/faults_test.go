@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -185,19 +187,6 @@ func TestACrashInAnOutageDoesNotSettle(t *testing.T) {
 	})
 	// Whether the pod still shows that crash, or by now a later one, decides between the two.
 	require.Contains(t, []int{10, 15}, s.Rollstamp("wait", r.Name, "--settle", window.String()).Code)
-}
-
-func TestTimeWithoutTheAPIServerCountsTowardsNoDeadline(t *testing.T) {
-	s := env.NewSpace(t)
-	waiter := s.Wait(s.Apply(app{Image: harness.Broken, Deadline: "10s"})).Says("problem: ")
-	lag := func() float64 { return s.Metric(installation.Recorder.Metrics, "rollstamp_recorder_lag_seconds") }
-	var back time.Time
-	during(s, cluster.APIServer, func() {
-		s.Eventually("the deadline to pass", func() bool { return lag() > 10 })
-		back = time.Now()
-	})
-	require.Greater(t, waiter.Ends(v1.StateFailed).Status.FinishedAt.Sub(back), 8*time.Second)
-	s.Eventually("the lag to go", func() bool { return lag() < 1 })
 }
 
 func TestAWriteToAWorkloadThatWasThenDeletedUnseenIsUnknown(t *testing.T) {

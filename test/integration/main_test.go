@@ -1,37 +1,34 @@
+//go:build integration
+
 // Package integration tests the built programs on a real control plane with simulated nodes.
 //
 // Tests that stop a server do not call t.Parallel, and so run alone, before all others.
 package integration
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/test/internal/cases"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 	"github.com/rollstamp/rollstamp/test/internal/programs"
+	"github.com/rollstamp/rollstamp/test/internal/testbed"
 )
 
 type app = harness.App
 
 var (
-	buildFlags []string
-
 	cluster      *controlplane.Cluster
 	installation *controlplane.Installation
 	env          *harness.Env
@@ -70,22 +67,19 @@ func run(m *testing.M) error {
 	if err != nil {
 		return err
 	}
-	build := slices.Concat([]string{"build", "-C", set.Root, "-o", dir}, buildFlags, []string{"./cmd/..."})
-	if output, err := exec.CommandContext(ctx, "go", build...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building: %w\n%s", err, output)
+	bin, err := set.Build(ctx)
+	if err != nil {
+		return err
 	}
 	if cluster, err = controlplane.Start(ctx, set, dir); err != nil {
 		return err
 	}
 	defer cluster.Stop()
-	env = &harness.Env{
-		Kubeconfig: cluster.Kubeconfig, Kubectl: filepath.Join(set.Folder, "kubectl"), Helm: filepath.Join(set.Folder, "helm"),
-		CLI: filepath.Join(dir, "rollstamp"), Images: "localhost/app:v", Cache: filepath.Join(dir, "cache"),
-	}
+	env = testbed.NewEnv(set, bin, cluster.Kubeconfig, dir)
 	if err := prepareBeforeInstall(ctx); err != nil {
 		return err
 	}
-	if installation, err = cluster.Install(ctx, filepath.Join(dir, "rollstamp-server"), controlplane.Wiring{}); err != nil {
+	if installation, err = cluster.Install(ctx, filepath.Join(bin, "rollstamp-server"), controlplane.Wiring{}); err != nil {
 		return err
 	}
 
@@ -112,28 +106,7 @@ func checkServers() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(checkLogs(installation), history.Check(), history.Close())
-}
-
-func checkLogs(in *controlplane.Installation) error {
-	for _, server := range slices.Concat(in.Replicas, in.Recorders) {
-		path := server.Log
-		log, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		for _, sign := range []string{"DATA RACE", "panic", "refused an entry", "Skipping an object", "Cannot decide a review", pgtest.Password} {
-			if bytes.Contains(log, []byte(sign)) {
-				return fmt.Errorf("%s says %q", path, sign)
-			}
-		}
-		for line := range bytes.Lines(log) {
-			if !json.Valid(line) {
-				return fmt.Errorf("%s has a line that is not JSON: %s", path, line)
-			}
-		}
-	}
-	return nil
+	return errors.Join(installation.CheckLogs(), history.Check(), history.Close())
 }
 
 func parallel(t *testing.T) *harness.Space {

@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -17,7 +19,6 @@ func during(s *harness.Space, down *controlplane.Process, meanwhile func()) {
 	down.Kill()
 	defer func() {
 		require.NoError(s, down.Start())
-		require.NoError(s, cluster.AwaitAPIServer(s.Context()))
 		require.NoError(s, installation.Await(s.Context()))
 	}()
 	meanwhile()

@@ -1,6 +1,9 @@
+//go:build integration
+
 package integration
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -73,7 +76,13 @@ func TestRunHelmWithReleasesInConfigMaps(t *testing.T) {
 func TestHelmRollsItselfBack(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
 		h.upgrade(app{Image: h.Image(1)}.JSON()).Exits(0)
-		records, _ := h.upgrade(app{Image: "localhost/Not:A:Name"}.JSON(), h.rollBackFlag, "--timeout=10s").Exits(20)
+		// Helm is told to give up once the rollout has failed. Its own time-out would race with that, and then with its rollback.
+		pidFile := filepath.Join(t.TempDir(), "pid")
+		running := h.With("PID_FILE="+pidFile).Wrap("", "--", "sh", "-c", `echo $$ >"$PID_FILE"; exec "$@"`, "sh",
+			h.path, "upgrade", "shop", h.Chart(app{Image: malformed}.JSON()), h.rollBackFlag)
+		h.Eventually("the rollout to fail", func() bool { return h.Rollstamp("status", "deploy/web").Code == 10 })
+		h.Must(h.With("PID_FILE="+pidFile).Script(".", `kill "$(cat "$PID_FILE")"`))
+		records, _ := running.Exits(20)
 		require.Len(t, records, 2)
 		require.Equal(t, v1.StateFailed, records[0].Status.State)
 		require.Equal(t, v1.CauseRollback, records[1].Spec.Cause)

@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -61,8 +63,14 @@ func TestAStatefulSetNamesTheQuota(t *testing.T) {
 func TestTheClockStopsForAnOldPodsGracePeriod(t *testing.T) {
 	s := parallel(t)
 	s.Roll(app{Kind: "StatefulSet", Image: s.Image(1), IgnoresSIGTERM: true})
-	reply := s.Apply(app{Kind: "StatefulSet", Image: s.Image(2), Deadline: "8s"})
-	s.Wait(reply, "--timeout=10s").Ends(v1.StateProgressing)
+	reply := s.Apply(app{Kind: "StatefulSet", Image: s.Image(2)})
+	s.Eventually("the old pod to be terminating", func() bool {
+		pods := s.Status(v1.StateProgressing, "sts/web").Status.Pods
+		return pods != nil && pods.Terminating == 1
+	})
+	s.Kubectl("annotate", "sts/web", v1.AnnotationProgressDeadline+"=1s")
+	s.Wait(reply, "--timeout=3s").Ends(v1.StateProgressing)
+	s.Kubectl("annotate", "sts/web", v1.AnnotationProgressDeadline+"-")
 	s.Kubectl("delete", "pod", "web-0", "--force", "--grace-period=0", "--wait=false")
 	s.Wait(reply).Ends(v1.StateSucceeded)
 }

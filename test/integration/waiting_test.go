@@ -1,3 +1,5 @@
+//go:build integration
+
 package integration
 
 import (
@@ -36,30 +38,17 @@ func TestFailFastSparesAProblemThatHeals(t *testing.T) {
 	s.Wait(s.Apply(app{Image: s.Image(1), CrashesTwice: true, Deadline: "soon"}), "--fail-fast=1m").Ends(v1.StateSucceeded)
 }
 
+// What else can happen within the window, and when, is tested in simulated time, in the CLI's package.
 func TestSettling(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		meanwhile func(*harness.Space)
-		code      int
-	}{
-		"a crash":    {func(s *harness.Space) { s.Kubectl("annotate", onlyPod(s), kubelet.Dead+"=true") }, 10},
-		"a push":     {func(s *harness.Space) { s.Apply(app{Image: s.Image(2)}) }, 11},
-		"a deletion": {func(s *harness.Space) { s.Kubectl("delete", "deploy/web") }, 12},
-		"nothing":    {func(*harness.Space) {}, 0},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := parallel(t)
-			r := s.Roll(app{Image: s.Image(1)})
-			c.meanwhile(s)
-			// The window is sized to hold what has just happened, however slow the machine.
-			window := time.Since(r.Status.FinishedAt.Time) + 5*time.Second
-			wait(s, r.Name, "--settle", window.String()).Exits(c.code)
-			if c.code == 0 {
-				require.Greater(t, time.Since(r.Status.FinishedAt.Time), window)
-				wait(s, r.Name, "--settle=1h", "--timeout=1s").Exits(14)
-			}
-		})
-	}
+	s := parallel(t)
+	r := s.Roll(app{Image: s.Image(1)})
+	window := time.Since(r.Status.FinishedAt.Time) + time.Second
+	wait(s, r.Name, "--settle", window.String()).Exits(0)
+	require.Greater(t, time.Since(r.Status.FinishedAt.Time), window)
+
+	settling := wait(s, r.Name, "--settle=1h").Says("waiting for rollout")
+	s.Kubectl("annotate", onlyPod(s), kubelet.Dead+"=true")
+	settling.Exits(10)
 }
 
 func TestARetryDoesNotSettleOnPodsThatAreDown(t *testing.T) {

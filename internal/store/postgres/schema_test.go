@@ -1,3 +1,5 @@
+//go:build integration
+
 package postgres
 
 import (
@@ -8,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollstamp/rollstamp/internal/pgtest"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )
 
 func TestASchemaIsUpgradedOnceAndWhole(t *testing.T) {

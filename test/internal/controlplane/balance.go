@@ -10,15 +10,7 @@ import (
 
 // place gives each server its addresses, and returns the port of each group's Service.
 func place(ctx context.Context, groups ...[]Server) (services []int, err error) {
-	listeners := make([]net.Listener, len(groups))
-	for i, group := range groups {
-		if len(group) > 1 {
-			if listeners[i], err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
-				return nil, err
-			}
-		}
-	}
-	ports, err := freePorts(ctx, 2*len(slices.Concat(groups...)))
+	ports, err := reservePorts(2 * len(slices.Concat(groups...)))
 	if err != nil {
 		return nil, err
 	}
@@ -29,9 +21,13 @@ func place(ctx context.Context, groups ...[]Server) (services []int, err error) 
 			group[j].Address, group[j].Metrics, ports = loopback(ports[0]), loopback(ports[1]), ports[2:]
 			addresses = append(addresses, group[j].Address)
 		}
-		if listeners[i] != nil {
-			services[i] = listeners[i].Addr().(*net.TCPAddr).Port
-			go balance(listeners[i], addresses)
+		if len(group) > 1 {
+			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+			if err != nil {
+				return nil, err
+			}
+			services[i] = listener.Addr().(*net.TCPAddr).Port
+			go balance(listener, addresses)
 		}
 	}
 	return services, nil

@@ -75,7 +75,7 @@ func (c *Cluster) StopControllers() {
 func (c *Cluster) program(name string) string { return filepath.Join(c.programs.Folder, name) }
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {
-	ports, err := freePorts(ctx, 3)
+	ports, err := reservePorts(3)
 	if err != nil {
 		return err
 	}

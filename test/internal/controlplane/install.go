@@ -43,7 +43,7 @@ type Installation struct {
 	cluster *Cluster
 }
 
-// Wiring puts something between the servers and the cluster. Its zero value puts nothing.
+// Wiring is how the servers are set up. Its zero value is one of each, on a new history file.
 type Wiring struct {
 	// Replicas is 1 unless set.
 	Replicas int
@@ -51,12 +51,14 @@ type Wiring struct {
 	ForWebhook, ForRecorder string
 	// Postgres, if set, is where two recorders keep the history, under the name of Cluster.
 	Postgres, Cluster string
+	// DB, if set, is the history file that the recorder starts on.
+	DB string
 }
 
 // Install applies the real chart, but for its pods and Services. The servers
 // run here instead, with the tokens of the chart's service accounts.
 func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*Installation, error) {
-	in := &Installation{cluster: c, DB: filepath.Join(c.Dir, "rollstamp.db"), Recorders: make([]Server, 1), Replicas: make([]Server, max(wiring.Replicas, 1))}
+	in := &Installation{cluster: c, DB: cmp.Or(wiring.DB, filepath.Join(c.Dir, "rollstamp.db")), Recorders: make([]Server, 1), Replicas: make([]Server, max(wiring.Replicas, 1))}
 	history, values := []string{"--db=" + in.DB}, []string(nil)
 	if wiring.Postgres != "" {
 		secret := filepath.Join(c.Dir, "postgres-url")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rollstamp/rollstamp/internal/testhelpers/porttest"
 )
 
 const startTimeout = 2 * time.Minute
@@ -112,16 +113,12 @@ func (c *Cluster) await(ctx context.Context, what string, try func(context.Conte
 	return nil
 }
 
-// freePorts finds distinct ports on loopback.
-func freePorts(ctx context.Context, n int) ([]int, error) {
-	var ports []int
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
+func reservePorts(n int) (ports []int, err error) {
+	ports = make([]int, n)
+	for i := range ports {
+		if ports[i], err = porttest.Reserve(); err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
 	}
 	return ports, nil
 }

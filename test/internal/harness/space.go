@@ -101,13 +101,13 @@ type Running struct {
 // Start runs a program in the background, with this namespace unless the arguments name another.
 func (s *Space) Start(stdin, program string, args ...string) *Running {
 	s.Helper()
-	return s.start(stdin, program, append([]string{"-n", s.Namespace}, args...))
+	return s.Command(stdin, program, append([]string{"-n", s.Namespace}, args...)...)
 }
 
 // Script runs bash in a folder, with a kubeconfig whose namespace is this one.
 func (s *Space) Script(folder, script string) Result {
 	s.Helper()
-	return s.With(s.KubeconfigOf(nil), "FOLDER="+folder).start("", "bash", []string{"-e", "-o", "pipefail", "-c", `cd "$FOLDER"; ` + script}).Result()
+	return s.With(s.KubeconfigOf(nil), "FOLDER="+folder).Command("", "bash", "-e", "-o", "pipefail", "-c", `cd "$FOLDER"; `+script).Result()
 }
 
 // Environment is what a program gets. It leaves out the CI job that runs these tests.
@@ -119,7 +119,8 @@ func (s *Space) Environment() []string {
 	return slices.Concat(own, []string{"PATH=" + path, "KUBECONFIG=" + s.Env.Kubeconfig, "KUBECACHEDIR=" + s.Env.Cache, "GORACE=atexit_sleep_ms=0"}, s.Variables)
 }
 
-func (s *Space) start(stdin, program string, args []string) *Running {
+// Command runs a program in the background, with just these arguments.
+func (s *Space) Command(stdin, program string, args ...string) *Running {
 	s.Helper()
 	r := &Running{space: s}
 	var ctx context.Context

@@ -99,7 +99,12 @@ func (s *Space) Roll(app App) v1.RolloutRecord {
 // FailOn waits for a problem, and only then lets the deadline pass, so that a slow machine cannot reorder the two.
 func (s *Space) FailOn(problem string, app App, reply string) v1.RolloutRecord {
 	s.Helper()
-	waiter := s.Wait(reply, "--wait-held").Says(problem)
+	return s.ExpireDeadline(app, s.Wait(reply, "--wait-held").Says(problem))
+}
+
+// ExpireDeadline has the deadline pass now, for the rollout that a waiter follows.
+func (s *Space) ExpireDeadline(app App, waiter *Running) v1.RolloutRecord {
+	s.Helper()
 	s.Kubectl("annotate", app.Ref(), v1.AnnotationProgressDeadline+"=1s")
 	record := waiter.Ends(v1.StateFailed)
 	s.Kubectl("annotate", app.Ref(), v1.AnnotationProgressDeadline+"-")

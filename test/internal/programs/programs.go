@@ -3,13 +3,13 @@ package programs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -58,6 +58,21 @@ func Find(ctx context.Context, progress io.Writer) (Set, error) {
 	})
 }
 
+// raceDetector is true if this program was built with it.
+var raceDetector bool
+
+// Build brings both of Rollstamp's programs up to date, and returns their folder. All tests share that, so that each is linked once.
+// A test that has the race detector gets programs that have it too.
+func (s Set) Build(ctx context.Context) (string, error) {
+	folder, cgo := filepath.Join(s.Root, "bin", "test"), "CGO_ENABLED=0"
+	if raceDetector {
+		folder, cgo = folder+"-race", "CGO_ENABLED=1"
+	}
+	return folder, locked(folder, func() error {
+		return run(ctx, []string{cgo}, "go", "build", "-C", s.Root, "-trimpath", fmt.Sprint("-race=", raceDetector), "-ldflags=-w", "-o", folder, "./cmd/...")
+	})
+}
+
 // Helm3 returns the path of the former major version, which many pipelines still run.
 func (s Set) Helm3(ctx context.Context, progress io.Writer) (string, error) {
 	if folder := os.Getenv(FolderVariable); folder != "" {
@@ -97,17 +112,35 @@ func findKubernetes(ctx context.Context, cache string, from releases, progress i
 
 // once fills a folder, unless that has been done to the end before.
 func once(folder string, fill func() error) error {
-	done := filepath.Join(folder, ".complete")
-	if _, err := os.Stat(done); err == nil {
-		return nil
-	}
-	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Dir(folder), 0o755)); err != nil {
+	return locked(filepath.Dir(folder), func() error {
+		done := filepath.Join(folder, ".complete")
+		if _, err := os.Stat(done); err == nil {
+			return nil
+		}
+		if err := os.RemoveAll(folder); err != nil {
+			return err
+		}
+		if err := fill(); err != nil {
+			return err
+		}
+		return os.WriteFile(done, nil, 0o644)
+	})
+}
+
+// locked does some work on a folder that no other process is working on. The tests of several packages start at once.
+func locked(folder string, work func() error) error {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	if err := fill(); err != nil {
+	lock, err := os.Open(folder)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(done, nil, 0o644)
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	return work()
 }
 
 func run(ctx context.Context, env []string, name string, args ...string) error {

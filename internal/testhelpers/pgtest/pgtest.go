@@ -6,16 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rollstamp/rollstamp/internal/testhelpers/porttest"
 )
 
 const (
@@ -78,12 +80,12 @@ func (s *Server) begin(ctx context.Context, program string, args ...string) (err
 	if output, err := s.command(ctx, program, append(args, "-D", "data", "--no-sync")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", program, err, output)
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	port, err := porttest.Reserve()
 	if err != nil {
 		return err
 	}
-	s.Address = listener.Addr().String()
-	return errors.Join(listener.Close(), s.Resume(ctx))
+	s.Address = fmt.Sprint("127.0.0.1:", port)
+	return s.Resume(ctx)
 }
 
 // WriteFile makes a file that only the server can read. Its data is in the folder data.
@@ -177,6 +179,13 @@ func (s *Server) Query(ctx context.Context, role, statements string) (string, er
 		lines = append(lines, string(bytes.Join(row, []byte("|"))))
 	}
 	return strings.Join(lines, "\n"), nil
+}
+
+// Dump returns the statements that make a cluster's schema again, with its rows.
+func (s *Server) Dump(ctx context.Context, cluster string) (string, error) {
+	dump, err := s.command(ctx, "pg_dump", "--dbname="+s.URL(Admin), "--schema=rollstamp_"+cluster, "--inserts", "--no-owner").Output()
+	// Only psql takes a command that starts with a backslash.
+	return regexp.MustCompile(`(?m)^(\\.*|--.*|)\n`).ReplaceAllString(string(dump), ""), err
 }
 
 // AddCluster makes a role of that name, which owns the cluster's schema and nothing else.

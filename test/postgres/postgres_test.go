@@ -1,4 +1,7 @@
-package integration
+//go:build integration
+
+// Package postgres tests the built programs on real control planes that keep their histories in one real PostgreSQL.
+package postgres
 
 import (
 	"cmp"
@@ -11,40 +14,25 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
+	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
-	"github.com/rollstamp/rollstamp/test/internal/programs"
+	"github.com/rollstamp/rollstamp/test/internal/testbed"
 )
 
-// member is a control plane of its own, whose two recorders keep its history in a shared database.
-type member struct {
-	*controlplane.Installation
-	env *harness.Env
-}
+type app = harness.App
 
-func join(t *testing.T, database *pgtest.Server, name string) member {
-	set, err := programs.Find(t.Context(), os.Stderr)
-	require.NoError(t, err)
-	// Its logs stay, with the main cluster's, if anything fails.
-	dir := filepath.Join(cluster.Dir, name)
-	require.NoError(t, os.Mkdir(dir, 0o700))
-	own, err := controlplane.Start(t.Context(), set, dir)
-	require.NoError(t, err)
-	t.Cleanup(own.Stop)
-	m := member{env: &harness.Env{Kubeconfig: own.Kubeconfig, Kubectl: env.Kubectl, Helm: env.Helm, CLI: env.CLI, Images: env.Images, Cache: filepath.Join(dir, "cache")}}
-	m.Installation, err = own.Install(t.Context(), filepath.Join(cluster.Dir, "rollstamp-server"), controlplane.Wiring{Postgres: database.URL(name), Cluster: name})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, checkLogs(m.Installation)) })
-	return m
-}
+// member is a cluster with two recorders.
+type member struct{ testbed.Testbed }
 
 // documented returns the block of SQL in docs/postgres.md that starts with some words.
 func documented(t *testing.T, start string) string {
-	page, err := os.ReadFile(filepath.Join(root, "docs", "postgres.md"))
+	page, err := os.ReadFile("../../docs/postgres.md")
 	require.NoError(t, err)
 	block := regexp.MustCompile("(?s)```sql\n(" + start + ".*?)```").FindSubmatch(page)
 	require.NotNil(t, block, start)
@@ -52,20 +40,24 @@ func documented(t *testing.T, start string) string {
 }
 
 func TestPostgres(t *testing.T) {
+	klog.SetLogger(logr.Discard())
 	database, err := pgtest.Start(t.Context(), "fsync=off")
 	require.NoError(t, err)
-	defer database.Stop()
+	t.Cleanup(database.Stop)
+	join := func(name string) member {
+		return member{testbed.Start(t, controlplane.Wiring{Postgres: database.URL(name), Cluster: name})}
+	}
 	require.NoError(t, database.Exec(t.Context(), documented(t, "CREATE ROLE eu")))
 	require.NoError(t, database.AddCluster(t.Context(), "us"))
-	eu := join(t, database, "eu")
-	t.Run("a standby answers, and passes on what takes the leader", func(t *testing.T) { testStandby(eu.env.NewSpace(t), eu) })
-	t.Run("another recorder takes over", func(t *testing.T) { testFailover(eu.env.NewSpace(t), eu) })
-	t.Run("the database is down", func(t *testing.T) { testDatabaseOutage(eu.env.NewSpace(t), eu, database) })
-	t.Run("the leader alone is cut off from it", func(t *testing.T) { testPartition(eu.env.NewSpace(t), eu, database) })
-	us := join(t, database, "us")
+	eu := join("eu")
+	t.Run("a standby answers, and passes on what takes the leader", func(t *testing.T) { testStandby(eu.Env.NewSpace(t), eu) })
+	t.Run("another recorder takes over", func(t *testing.T) { testFailover(eu.Env.NewSpace(t), eu) })
+	t.Run("the database is down", func(t *testing.T) { testDatabaseOutage(eu.Env.NewSpace(t), eu, database) })
+	t.Run("the leader alone is cut off from it", func(t *testing.T) { testPartition(eu.Env.NewSpace(t), eu, database) })
+	us := join("us")
 	t.Run("a recorder is refused", func(t *testing.T) { testRefusals(t, us, database) })
 	t.Run("a fleet is read as one", func(t *testing.T) { testFleet(t, eu, us, database) })
-	t.Run("a history moves both ways", func(t *testing.T) { testMoving(env.NewSpace(t), eu, database) })
+	t.Run("a history moves both ways", func(t *testing.T) { testMoving(eu.Env.NewSpace(t), database) })
 }
 
 func (m member) roles(s *harness.Space) (leader, standby controlplane.Server) {
@@ -133,7 +125,7 @@ func testFailover(s *harness.Space, m member) {
 	leader, _ := m.roles(s)
 	leader.Kill()
 	s.Kubectl("rollout", "resume", "deploy/first")
-	resumed := s.Start("", env.CLI, "wait", held.Name, "-o", "json")
+	resumed := s.Start("", s.Env.CLI, "wait", held.Name, "-o", "json")
 	require.Contains(s, s.Must(s.Rollstamp("history", "deploy/first")), first.Name)
 	s.Status(v1.StateSucceeded, first.Name)
 	resumed.Ends(v1.StateSucceeded)

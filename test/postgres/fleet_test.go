@@ -1,4 +1,6 @@
-package integration
+//go:build integration
+
+package postgres
 
 import (
 	"encoding/json"
@@ -13,20 +15,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/pgtest"
+	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
 func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
-	eu, us := first.env.NewSpace(t), second.env.NewSpace(t)
+	eu, us := first.Env.NewSpace(t), second.Env.NewSpace(t)
 	shared := eu.Image(20)
 	records := []v1.RolloutRecord{eu.Roll(app{Image: shared}), us.Roll(app{Image: eu.Image(19)}), us.Roll(app{Image: shared})}
-	require.Contains(t, eu.Run("", env.Kubectl, "get", "rolloutrecords", records[2].Name, "-n", us.Namespace).Stderr, "not found")
+	require.Contains(t, eu.Run("", eu.Env.Kubectl, "get", "rolloutrecords", records[2].Name, "-n", us.Namespace).Stderr, "not found")
 	require.NotContains(t, eu.Must(eu.Rollstamp("history", "-A")), records[2].Name)
 
 	nowhere := eu.With("KUBECONFIG=/nowhere")
 	run := func(args ...string) harness.Result {
-		result := nowhere.Run("", env.CLI, append(args, "--namespace=", "--db", database.URL(pgtest.Auditor))...)
+		result := nowhere.Run("", eu.Env.CLI, append(args, "--namespace=", "--db", database.URL(pgtest.Auditor))...)
 		require.NotContains(t, result.Stdout+result.Stderr, pgtest.Password)
 		return result
 	}
@@ -46,7 +48,7 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	require.Regexp(t, `(?m)^`+records[0].Name+`,.*,eu$`, ask("export"))
 	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nWhole: `, ask("verify"))
 	require.Regexp(t, `(?m)^us +`+us.Namespace+` +2 `, ask("report"))
-	require.Contains(t, eu.Must(eu.Run(ask("export", "--journal", "--cluster=us"), env.CLI, "verify", "-A", "-")), "Whole: ")
+	require.Contains(t, eu.Must(eu.Run(ask("export", "--journal", "--cluster=us"), eu.Env.CLI, "verify", "-A", "-")), "Whole: ")
 	for want, args := range map[string][]string{
 		"pick one with --cluster: eu, us": {"status", "deploy/web"}, "its own journal": {"export", "--journal"}, `no cluster "asia"; it has eu, us`: {"history", "--cluster=eu,asia"},
 	} {
@@ -54,7 +56,7 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 		require.Equal(t, 1, result.Code)
 		require.Contains(t, result.Stderr, want)
 	}
-	require.Contains(t, nowhere.Run("", env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
+	require.Contains(t, nowhere.Run("", eu.Env.CLI, "history", "--db", database.URL("eu")).Stderr, "lacks a right", "no cluster is left out in silence")
 
 	page, address := nowhere.ServePage("--namespace=", "--db", database.URL(pgtest.Auditor))
 	changes := testFleetPage(address, eu, us, shared)
@@ -119,15 +121,15 @@ func testFleetPage(address string, eu, us *harness.Space, shared string) io.Read
 	return stream
 }
 
-func testMoving(s *harness.Space, m member, database *pgtest.Server) {
+func testMoving(s *harness.Space, database *pgtest.Server) {
 	reply := s.Apply(app{Image: s.Image(1)})
 	record := s.Wait(reply).Ends(v1.StateSucceeded)
 	unchanged := s.Kubectl("get", "deploy/web", "-o", "json")
 	open := s.Apply(app{Name: "open", Image: s.Image(1), ReadyAfter: 300})
 	s.Status(v1.StateProgressing, "deploy/open")
 	folder := s.TempDir()
-	there, back, live := filepath.Join(folder, "there.db"), filepath.Join(folder, "back.db"), filepath.Join(folder, "live.db")
-	s.Must(s.Rollstamp("backup", there))
+	there, back := filepath.Join(folder, "there.db"), filepath.Join(folder, "back.db")
+	require.Contains(s, s.Must(s.Rollstamp("backup", there)), "Wrote and verified")
 	require.NoError(s, database.AddCluster(s.Context(), "moved"))
 	migrate := func() string {
 		return s.Must(s.Rollstamp("migrate", "--from", there, "--to", database.URL("moved"), "--cluster", "moved"))
@@ -142,7 +144,7 @@ func testMoving(s *harness.Space, m member, database *pgtest.Server) {
 	require.Equal(s, 1, stale.Code)
 	require.Contains(s, stale.Stderr, "no recorder of cluster moved has been heard of")
 	byReply := func(reply string, source ...string) harness.Result {
-		return s.Run(reply, env.CLI, append([]string{"status", "-f", "-"}, source...)...)
+		return s.Run(reply, s.Env.CLI, append([]string{"status", "-f", "-"}, source...)...)
 	}
 	s.Must(byReply(reply, inDatabase...))
 	for _, reply := range []string{open, unchanged} {
@@ -163,5 +165,4 @@ func testMoving(s *harness.Space, m member, database *pgtest.Server) {
 	}
 	require.Equal(s, journal("--db", there), journal(inDatabase...))
 	require.Equal(s, journal("--db", there), journal("--db", back))
-	require.Contains(s, s.Must(s.With("KUBECONFIG="+m.env.Kubeconfig).Rollstamp("backup", live)), "Wrote and verified")
 }
