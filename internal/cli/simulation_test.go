@@ -231,6 +231,7 @@ func degrades(id string, crashedAt int) func(*simulation) {
 	}
 }
 
-func starts(id, template string) func(*simulation) {
-	return func(s *simulation) { s.start(id, template) }
+// starts begins the rollout laterID.
+func starts(template string) func(*simulation) {
+	return func(s *simulation) { s.start(laterID, template) }
 }
