@@ -144,7 +144,7 @@ func (d *Decision) noteProgress(counts v1.PodCounts) {
 
 func (d *Decision) succeed(c *census) {
 	counts := d.complete(c)
-	d.noteProblems(slices.DeleteFunc(c.problems, func(p v1.Problem) bool { return p.Type != v1.ProblemSetting }))
+	d.noteProblems(settings(c.problems))
 	reason := v1.ReasonComplete
 	if counts.Wanted == 0 {
 		reason = v1.ReasonNoPods

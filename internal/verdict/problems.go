@@ -93,6 +93,11 @@ func (c *census) findSettingProblems() {
 	}
 }
 
+// settings returns the only problems that outlast success.
+func settings(problems []v1.Problem) []v1.Problem {
+	return slices.DeleteFunc(slices.Clone(problems), func(p v1.Problem) bool { return p.Type != v1.ProblemSetting })
+}
+
 func nodeProblem(p *Pod) v1.Problem {
 	return p.problem(v1.ProblemNode, "NodeNotReady", "", fmt.Sprintf("node %s is not ready", p.node))
 }

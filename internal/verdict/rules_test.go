@@ -206,6 +206,16 @@ func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 	require.Equal(t, v1.StateUnknown, EndUnseen(Begin(v1.CauseCreate, false, epoch), nothing, Ending{}, epoch).Rollout.State)
 }
 
+func TestASuccessThatTheTrailShowsClearsItsProblems(t *testing.T) {
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w.status(oneDone)
+	w.rollout.Problems = []v1.Problem{{Type: v1.ProblemProbe}}
+	d := EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch.Add(time.Minute))
+	require.Equal(t, v1.StateSucceeded, d.Rollout.State)
+	require.Empty(t, d.Rollout.Problems)
+	require.Equal(t, v1.EventProblemCleared, d.Events[0].Type)
+}
+
 func TestTheClockStopsOnlyForWhatAnOldPodCanExplain(t *testing.T) {
 	unschedulable := pending("b", "new")
 	unschedulable.problems = []v1.Problem{{Type: v1.ProblemUnschedulable}}

@@ -65,10 +65,11 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at
+			d.noteProblems(settings(r.Problems))
 		}
 	}
 	d.Rollout.State, d.Rollout.Reason = event.State, event.Reason
-	d.Events = []v1.Event{event}
+	d.Events = append(d.Events, event)
 	return d
 }
 
