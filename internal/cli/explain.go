@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,9 @@ const (
 )
 
 var errLogGone = errors.New("the kubelet has removed it")
+
+// logGone matches what the kubelet sends in place of a log, with status 200, once it has removed the container or only its file.
+var logGone = regexp.MustCompile(`^(unable to retrieve container logs for|failed to try resolving symlinks in path|failed to open log file) `)
 
 // explain says what the cluster shows of each problem of a rollout that did not pass.
 // It reads with the caller's own rights, and does without what those do not allow.
@@ -144,8 +148,7 @@ func (e *explanation) readLog(ctx context.Context, problem v1.Problem) (string, 
 		if err != nil {
 			return "", err
 		}
-		// The kubelet sends this in place of the log, with status 200.
-		if strings.HasPrefix(string(log), "unable to retrieve container logs for ") {
+		if logGone.Match(log) {
 			return "", errLogGone
 		}
 		return string(log), nil

@@ -21,6 +21,7 @@ func TestACrashsLogIsFoundWhileItsContainerRestarts(t *testing.T) {
 		"restarted":               {"starting", "boom"},
 		"restarted in between":    {"", "boom"},
 		"an earlier one gone":     {"boom", gone},
+		"only its file gone":      {"boom", `failed to try resolving symlinks in path "/var/log/pods/0.log": no such file or directory`},
 		"gone, and crashes again": {gone, none, "", gone, "boom", gone},
 	} {
 		t.Run(name, func(t *testing.T) {
