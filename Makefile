@@ -94,10 +94,11 @@ bin/compare.test:
 	$(GO) test -vet=off -c -tags e2e -o $@ ./test/compare
 
 # The linter's cache keeps findings with their paths. Shared, it reports another checkout's files, without their exclusions.
+# So each folder has its own, which outlasts a fresh clone there.
 lint:
 	! gofmt -l . | grep .
 	$(GO) vet -tags $(ALL_TAGS) ./...
-	CGO_ENABLED=0 GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run
+	CGO_ENABLED=0 GOLANGCI_LINT_CACHE="$${XDG_CACHE_HOME:-$$HOME/.cache}/rollstamp/lint$(CURDIR)" $(GOLANGCI_LINT) run
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
 
 generate:
