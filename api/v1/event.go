@@ -14,7 +14,7 @@ const (
 	EventObserved EventType = "Observed"
 	// EventProgress carries new pod counts.
 	EventProgress EventType = "Progress"
-	// EventProblemAppeared carries a new problem.
+	// EventProblemAppeared carries a new problem, or a later description of an open one.
 	EventProblemAppeared EventType = "ProblemAppeared"
 	// EventProblemCleared carries a problem that has healed.
 	EventProblemCleared EventType = "ProblemCleared"
@@ -26,6 +26,10 @@ const (
 	EventDrained EventType = "Drained"
 	// EventDegraded is the first problem after completion.
 	EventDegraded EventType = "Degraded"
+	// EventUnhealthy carries what keeps the pods down, after their template had rolled out.
+	EventUnhealthy EventType = "Unhealthy"
+	// EventHealthy is those pods being up again.
+	EventHealthy EventType = "Healthy"
 	// EventReplicaSetDuplicated is a second ReplicaSet appearing for the same template.
 	EventReplicaSetDuplicated EventType = "ReplicaSetDuplicated"
 	// EventWorkloadDeleted is the workload's deletion.
@@ -59,6 +63,7 @@ type Event struct {
 	// Message says what happened in plain words. Its wording may change.
 	Message string `json:"message,omitempty"`
 	// ID is the write that joined, the rollout that superseded this one, or the one that was overridden.
+	// In an Attributed event, it is this rollout if the write to /scale started it.
 	ID string `json:"id,omitempty"`
 	// Actor made the write that joined, overrode or is attributed.
 	Actor *Actor `json:"actor,omitempty"`
@@ -66,14 +71,14 @@ type Event struct {
 	Generation int64 `json:"generation,omitempty"`
 	// SpecDigest identifies the workload's spec at that generation.
 	SpecDigest string `json:"specDigest,omitempty"`
-	// Replicas is what an attributed write to /scale asked for.
+	// Replicas is what a write to /scale asked for.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Pods are the counts at this moment.
 	Pods *PodCounts `json:"pods,omitempty"`
 	// Running is what the template's pods run.
 	// +listType=atomic
 	Running []RunningImage `json:"running,omitempty"`
-	// Problem is the one that appeared, cleared, or degraded the rollout.
+	// Problem is the one that appeared or cleared, or that made the rollout degraded or unhealthy.
 	Problem *Problem `json:"problem,omitempty"`
 	// Claims are those that were attached.
 	Claims Claims `json:"claims,omitempty"`
@@ -107,6 +112,20 @@ const (
 	ProblemNode ProblemType = "Node"
 	// ProblemSetting is a setting of the workload that Rollstamp does not understand.
 	ProblemSetting ProblemType = "Setting"
+	// ProblemPodFailed is a pod that the kubelet has refused or evicted.
+	ProblemPodFailed ProblemType = "PodFailed"
+	// ProblemInitContainer is an init container that has yet to finish.
+	ProblemInitContainer ProblemType = "InitContainer"
+	// ProblemReadinessGate is a readiness gate that nothing has set.
+	ProblemReadinessGate ProblemType = "ReadinessGate"
+	// ProblemStarting is a pod that has yet to be scheduled, pull an image, pass its first probe or last minReadySeconds.
+	ProblemStarting ProblemType = "Starting"
+	// ProblemWarning is the warning events that no other type accounts for.
+	ProblemWarning ProblemType = "Warning"
+	// ProblemController is Kubernetes' controller or scheduler having yet to take its next step.
+	ProblemController ProblemType = "Controller"
+	// ProblemRecorder is a read that Rollstamp itself cannot make. While it lasts, the rollout cannot be judged.
+	ProblemRecorder ProblemType = "Recorder"
 )
 
 // Problem is something that keeps a rollout from completing, and may heal.
@@ -120,10 +139,12 @@ type Problem struct {
 	Message string `json:"message,omitempty"`
 	// Container is the container concerned, if there is one.
 	Container string `json:"container,omitempty"`
-	// Pod is the first pod that showed the problem.
+	// Pod is one pod that shows the problem.
 	Pod string `json:"pod,omitempty"`
 	// Node is that pod's node.
 	Node string `json:"node,omitempty"`
+	// Waiting is true if it may only need more time, as a slow init container does. It is then no reason to give up early.
+	Waiting bool `json:"waiting,omitempty"`
 	// Since is when the problem appeared.
 	Since metav1.MicroTime `json:"since"`
 }

@@ -12,7 +12,7 @@ type RolloutRecord struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the write that started the rollout. It never changes.
+	// Spec is the write that started the rollout. It never changes, except that the actor of a write to /scale is added a second or so later.
 	Spec RolloutRecordSpec `json:"spec"`
 	// Status is what became of it.
 	Status RolloutRecordStatus `json:"status"`
@@ -57,6 +57,9 @@ type RolloutRecordSpec struct {
 	Images []string `json:"images,omitempty"`
 	// TemplateDigest identifies the pod template, which is itself never stored.
 	TemplateDigest string `json:"templateDigest,omitempty"`
+	// ContainersWithoutProbe are the template's containers that have no readiness probe, and so are ready as soon as they start.
+	// +listType=atomic
+	ContainersWithoutProbe []string `json:"containersWithoutProbe,omitempty"`
 	// Previous is the ID of the workload's rollout before this one.
 	Previous string `json:"previous,omitempty"`
 	// PreviousImages are that rollout's images.
@@ -72,7 +75,7 @@ type RolloutRecordSpec struct {
 	// Owners are what the workload's labels and annotations then said that it belongs to. They are not authenticated.
 	// +listType=atomic
 	Owners []Owner `json:"owners,omitempty"`
-	// Actor made the write. It is absent unless the write carried a valid stamp.
+	// Actor made the write. It is absent unless the write carried a valid stamp, or went to /scale and its writer is known for certain.
 	Actor *Actor `json:"actor,omitempty"`
 	// StartedAt is when the write was admitted or, without a stamp, first seen.
 	StartedAt metav1.MicroTime `json:"startedAt"`
@@ -143,6 +146,9 @@ type RolloutRecordStatus struct {
 	DrainedAt *metav1.MicroTime `json:"drainedAt,omitempty"`
 	// DegradedAt is when a pod of a completed rollout first went wrong.
 	DegradedAt *metav1.MicroTime `json:"degradedAt,omitempty"`
+	// Unhealthy is what keeps the pods down now, though their template had rolled out. It stays as it was once another rollout starts.
+	// If it is waiting, a container has crashed once and has yet to stay up.
+	Unhealthy *Problem `json:"unhealthy,omitempty"`
 	// WorkloadDeletedAt is when the workload was deleted, if this record was still being followed.
 	WorkloadDeletedAt *metav1.MicroTime `json:"workloadDeletedAt,omitempty"`
 	// WorkloadDeletedBy is who deleted it, if that is known for certain.

@@ -35,7 +35,7 @@ const (
 	CauseTemplate Cause = "Template"
 	// CauseRestart changed only the annotation that `kubectl rollout restart` sets.
 	CauseRestart Cause = "Restart"
-	// CauseRollback brought back an earlier template, with whatever tool.
+	// CauseRollback brought back an earlier template that had run, with whatever tool.
 	CauseRollback Cause = "Rollback"
 	// CauseScale asked for other pods of the same template: replicas, partition or ordinals.
 	CauseScale Cause = "Scale"
@@ -55,6 +55,7 @@ const (
 	ReasonPartitioned  = "Partitioned"
 	ReasonScaledToZero = "ScaledToZero"
 	ReasonNoNodes      = "NoNodes"
+	ReasonUntried      = "Untried"
 
 	// Succeeded.
 	ReasonComplete = "Complete"

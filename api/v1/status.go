@@ -53,6 +53,10 @@ type RecorderStatus struct {
 	LagSeconds int64 `json:"lagSeconds"`
 	// WriteError is why it cannot write the history, for as long as that is so.
 	WriteError string `json:"writeError,omitempty"`
+	// ReadError is a read from the cluster that keeps failing, and so holds up verdicts.
+	ReadError string `json:"readError,omitempty"`
+	// AwaitingController is how many open rollouts are waiting for Kubernetes' controllers or scheduler.
+	AwaitingController int32 `json:"awaitingController,omitempty"`
 	// Storage is the history's volume.
 	Storage StorageStatus `json:"storage"`
 	// Gaps are the latest 100 periods of which the history may be incomplete, and the latest loss, oldest first.

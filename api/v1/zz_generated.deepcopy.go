@@ -463,6 +463,11 @@ func (in *RolloutRecordSpec) DeepCopyInto(out *RolloutRecordSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.ContainersWithoutProbe != nil {
+		in, out := &in.ContainersWithoutProbe, &out.ContainersWithoutProbe
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.PreviousImages != nil {
 		in, out := &in.PreviousImages, &out.PreviousImages
 		*out = make([]string, len(*in))
@@ -522,6 +527,11 @@ func (in *RolloutRecordStatus) DeepCopyInto(out *RolloutRecordStatus) {
 	if in.DegradedAt != nil {
 		in, out := &in.DegradedAt, &out.DegradedAt
 		*out = (*in).DeepCopy()
+	}
+	if in.Unhealthy != nil {
+		in, out := &in.Unhealthy, &out.Unhealthy
+		*out = new(Problem)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.WorkloadDeletedAt != nil {
 		in, out := &in.WorkloadDeletedAt, &out.WorkloadDeletedAt

@@ -29,6 +29,20 @@ groups:
         annotations:
           summary: Rollstamp's recorder is {{ $value | humanizeDuration }} behind the cluster.
           description: Look for failing watches in its log, or give it more CPU.
+      - alert: RollstampCannotRead
+        expr: rollstamp_recorder_read_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Rollstamp's recorder cannot read from the cluster.
+          description: Pipelines wait for their verdicts. Run rollstamp doctor, which names the read.
+      - alert: RollstampRolloutsAwaitController
+        expr: rollstamp_rollouts_awaiting_controller > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} rollouts are waiting for Kubernetes' controller manager or scheduler."
+          description: Their deadlines and their pipelines wait too. Check that the control plane is healthy.
       - alert: RollstampUnstampedWrites
         expr: increase(rollstamp_unstamped_writes_total[15m]) > 0
         labels: {severity: warning}

@@ -38,6 +38,7 @@ func (e *examination) api(ctx context.Context) finding {
 	}
 	switch discovery := e.rollstamp.Discover(ctx); {
 	case apierrors.IsNotFound(discovery):
+		e.notInstalled = true
 		return failure.f("the cluster has no APIService %s", query.APIServiceName).fixedBy("install or upgrade the Helm chart, or check --context")
 	case discovery == nil && apierrors.IsForbidden(err):
 		return failure.f("you may not get %s, which the chart grants to everyone", v1.ResourceStatuses).fixedBy("run helm upgrade to restore its roles")
@@ -62,6 +63,9 @@ func (e *examination) whyUnavailable(ctx context.Context, asked error) string {
 }
 
 func (e *examination) rights(ctx context.Context) finding {
+	if e.notInstalled {
+		return skipped.f("the chart adds them to the roles view and edit")
+	}
 	var lacking []string
 	for _, verb := range []string{"get", "list", "watch", "create"} {
 		attributes := &authorizationv1.ResourceAttributes{Namespace: e.namespace, Verb: verb, Group: v1.GroupVersion.Group, Resource: v1.ResourceRecords}

@@ -29,7 +29,9 @@ func (e *examination) coverage(ctx context.Context) finding {
 	} else if err != nil {
 		return skipped.f("the labels of %s cannot be read: %v", e.namespace, query.Cause(err))
 	}
-	e.labels = namespace.Labels
+	if e.labels = namespace.Labels; e.notInstalled {
+		return fine.f("%s exists", e.namespace)
+	}
 	optIn := fmt.Sprintf("kubectl label namespace %s %s-", e.namespace, v1.LabelStamping)
 
 	says := "writes in " + e.namespace + " are to be stamped"
@@ -87,6 +89,8 @@ func (e *examination) webhook(ctx context.Context) finding {
 		return skipped.f("a dry run of a Deployment was refused: %v", query.Cause(err))
 	case reply.Annotations[v1.AnnotationProbe] == v1.ProbeAnswered:
 		return fine.f("a dry run in namespace %s reached it", e.namespace)
+	case e.notInstalled:
+		return skipped.f("Rollstamp is not installed, so no write is stamped")
 	case e.strict():
 		return failure.f("a dry run in namespace %s did not reach it, so changes there are refused", e.namespace).
 			fixedBy("look at its pods with: %s; to let changes through meanwhile: kubectl label namespace %s %s-", findPods, e.namespace, v1.LabelStrict)

@@ -51,8 +51,9 @@ type examination struct {
 	rollstamp       *query.Client
 
 	// What earlier checks have learnt.
-	labels map[string]string
-	status *v1.RollstampStatus
+	labels       map[string]string
+	status       *v1.RollstampStatus
+	notInstalled bool
 }
 
 // Run passes on the report line by line, and returns an error if any check failed.
@@ -74,7 +75,7 @@ func Run(ctx context.Context, config *rest.Config, namespace string, say func(li
 		run  func(context.Context) finding
 	}{
 		{"cluster", e.cluster}, {"API", e.api}, {"rights", e.rights}, {"namespace", e.coverage}, {"webhook", e.webhook},
-		{"certificates", e.certificates}, {"recorder", e.recorder}, {"disk", e.disk}, {"versions", e.versions},
+		{"certificates", e.certificates}, {"recorder", e.recorder}, {"controllers", e.controllers}, {"disk", e.disk}, {"versions", e.versions},
 	} {
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		f := check.run(limited)

@@ -38,6 +38,8 @@ func (e *examination) recorder(context.Context) finding {
 		return failure.f("it has stopped recording: %s", r.WriteError).fixedBy("mend the database, and it goes on by itself; see more with: %s", e.recorderLog())
 	case r.WriteError != "":
 		return failure.f("it has stopped recording: %s", r.WriteError).fixedBy("make room on its volume, or mend that; it goes on by itself")
+	case r.ReadError != "":
+		return failure.f("it %s, so verdicts wait", r.ReadError).fixedBy("if that is Forbidden, run helm upgrade to restore its role; see more with: %s", e.recorderLog())
 	case !r.CaughtUp:
 		return failure.f("it has been catching up with the cluster for %ds", r.LagSeconds).fixedBy("try again; if that lasts, see why with: %s", e.recorderLog())
 	case time.Duration(r.LagSeconds)*time.Second > MaxLag:
@@ -51,6 +53,20 @@ func (e *examination) recorder(context.Context) finding {
 		}
 	}
 	return fine.f("it is %ds behind the cluster", r.LagSeconds)
+}
+
+// controllers only warns: the fault is not the installation's.
+func (e *examination) controllers(context.Context) finding {
+	switch {
+	case e.status == nil:
+		return unasked
+	case e.status.Recorder == nil:
+		return unreached
+	case e.status.Recorder.AwaitingController > 0:
+		return warning.f("the controller manager or the scheduler has yet to act on %d of the open rollouts, whose deadlines wait", e.status.Recorder.AwaitingController).
+			fixedBy("check that kube-controller-manager and kube-scheduler run, or let them work off their backlog")
+	}
+	return fine.f("no rollout is waiting for them")
 }
 
 func (e *examination) disk(context.Context) finding {

@@ -25,6 +25,8 @@ func TestFaultsInTheServersStatus(t *testing.T) {
 		"the recorder's expires in 2d":      {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(60 * time.Hour) }, (*examination).certificates, warning},
 		"the recorder's expired 3h ago":     {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(-3 * time.Hour) }, (*examination).certificates, failure},
 		"it is 95s behind":                  {func(r *v1.RecorderStatus) { r.LagSeconds = 95 }, (*examination).recorder, failure},
+		"cannot list pods":                  {func(r *v1.RecorderStatus) { r.ReadError = "cannot list pods: Forbidden" }, (*examination).recorder, failure},
+		"yet to act on 3":                   {func(r *v1.RecorderStatus) { r.AwaitingController = 3 }, (*examination).controllers, warning},
 		"catching up":                       {func(r *v1.RecorderStatus) { r.CaughtUp = false }, (*examination).recorder, failure},
 		"200.0 MiB of 5.0 GiB are free":     {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 200 << 20 }, (*examination).disk, warning},
 		"1.0 MiB of 5.0 GiB are free":       {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 1 << 20 }, (*examination).disk, failure},

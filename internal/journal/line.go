@@ -35,6 +35,16 @@ type Note struct {
 	Pruned     *Pruning    `json:"pruned,omitempty"`
 }
 
+// ExtendGap makes a gap take the latest one's place if the two overlap, as those of one outage do.
+func ExtendGap(latest v1.Gap, gap *v1.Gap) bool {
+	overlaps := gap.Reason == v1.ReasonUnobserved && latest.Reason == gap.Reason && gap.From != nil &&
+		!gap.From.Before(latest.From) && !latest.To.Before(gap.From) && !gap.To.Before(&latest.To)
+	if overlaps {
+		gap.From = latest.From
+	}
+	return overlaps
+}
+
 // KeyChange keeps a key from being forgotten: whoever rewrote a chain and signed it with their own stays named in it.
 type KeyChange struct {
 	From Key `json:"from,omitempty"`

@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
 // Fault is proof that a history is not whole, as opposed to a failure to check it.
@@ -29,6 +31,8 @@ type Verifier struct {
 	Keys            []Key
 	End             *Checkpoint
 	Entries, Pruned uint64
+	// Gaps are the periods that were not recorded, oldest first. Only the whole journal states them.
+	Gaps []v1.Gap
 
 	tips map[string]*Tip
 	// position is that of the latest entry, and signedUpTo the latest line that a checkpoint has vouched for.
@@ -101,6 +105,9 @@ func (v *Verifier) Add(line *Line) error {
 	}
 	v.passSaved(line.Position)
 	v.position, v.Entries = line.Position, due
+	if note != nil && note.Gap != nil {
+		v.addGap(*note.Gap)
+	}
 	if note != nil && note.Pruned != nil {
 		v.account(note.Pruned.Positions)
 	}
@@ -108,6 +115,13 @@ func (v *Verifier) Add(line *Line) error {
 		return v.trust(note.Key.From, note.Key.To)
 	}
 	return nil
+}
+
+func (v *Verifier) addGap(gap v1.Gap) {
+	if last := len(v.Gaps) - 1; last >= 0 && ExtendGap(v.Gaps[last], &gap) {
+		v.Gaps = v.Gaps[:last]
+	}
+	v.Gaps = append(v.Gaps, gap)
 }
 
 func (l *Line) wellFormed() bool {

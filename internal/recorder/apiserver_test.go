@@ -25,6 +25,8 @@ type apiServer struct {
 	changes []change
 	lease   []byte
 	down    bool
+	// refused is a resource that can only be watched, and hung one of which a get never ends.
+	refused, hung string
 	// changed is closed at each write, and when the server goes down.
 	changed chan struct{}
 	watches int
@@ -95,6 +97,13 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 		a.watches++
 		go a.send(request.Context(), sender, resource, after)
 		return okReply(events), err
+	case resource == a.refused:
+		return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
+	case resource == a.hung:
+		a.mu.Unlock()
+		defer a.mu.Lock()
+		<-request.Context().Done()
+		return nil, request.Context().Err()
 	case request.Method == http.MethodPatch:
 		a.lease, err = io.ReadAll(request.Body)
 		body = a.lease

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/witness"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -23,8 +24,11 @@ func (r *Recorder) attributeScale(ctx context.Context, t *tracker, previous *wor
 		return
 	}
 	replicas := w.Spec.Replicas
-	r.attribute(ctx, t, witness.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: replicas}, []string{t.ID},
-		v1.Event{Reason: v1.ReasonScaled, Replicas: &replicas, Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, replicas)})
+	event := v1.Event{Reason: v1.ReasonScaled, Replicas: &replicas, Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, replicas)}
+	if t.ID == stamp.DerivedID(w, w.Generation) {
+		event.ID = t.ID // the write started that rollout
+	}
+	r.attribute(ctx, t, witness.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: replicas}, []string{t.ID}, event)
 }
 
 func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts []string) {

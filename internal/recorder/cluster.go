@@ -40,6 +40,7 @@ func (c *cluster) view(w *workload.Workload) verdict.Observation {
 	}
 	for _, revision := range o.Revisions {
 		o.Pods = append(o.Pods, c.pods.of(revision.UID)...)
+		o.Warnings = append(o.Warnings, c.warnings.of(revision.UID)...)
 	}
 	for _, pod := range o.Pods {
 		o.Warnings = append(o.Warnings, c.warnings.of(pod.UID)...)

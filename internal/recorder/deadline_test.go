@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/verdict"
 )
 
 const (
@@ -149,4 +150,38 @@ func TestACrashInAnOutageKeepsItsOwnTime(t *testing.T) {
 		require.Len(t, gaps, 1)
 		require.WithinRange(t, degraded.Problem.Since.Time, gaps[0].From.Time, gaps[0].To.Time)
 	})
+}
+
+func TestOnlyAReturnToATemplateThatRanIsARollback(t *testing.T) {
+	for name, c := range map[string]struct {
+		fate func(*simulation)
+		want v1.Cause
+	}{
+		"it completed":    {(*simulation).complete, v1.CauseRollback},
+		"it was replaced": {func(*simulation) {}, v1.CauseTemplate},
+		"it failed":       {func(s *simulation) { s.at(long).is(v1.StateFailed) }, v1.CauseTemplate},
+		"it crashed at once": {func(s *simulation) {
+			s.complete()
+			s.at(2*time.Second).setPod(2, false, crashed())
+		}, v1.CauseTemplate},
+		"it crashed much later": {func(s *simulation) {
+			s.complete()
+			s.at(2*verdict.EarlyCrash).setPod(2, false, crashed())
+		}, v1.CauseRollback},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, "", func(s *simulation) {
+				s.setPod(2, false, cannotPull)
+				c.fate(s)
+				for _, back := range []struct {
+					revision int
+					want     v1.Cause
+				}{{1, v1.CauseRollback}, {2, c.want}} {
+					s.revision = back.revision
+					s.edit("")
+					require.Equal(t, back.want, s.latest().Spec.Cause)
+				}
+			})
+		})
+	}
 }

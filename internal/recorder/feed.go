@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/rollstamp/rollstamp/internal/listwatch"
+	"github.com/rollstamp/rollstamp/internal/live"
 )
 
 // reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
@@ -34,6 +35,9 @@ type feed[O object, T any] struct {
 	fields string
 	reduce func(O) (T, error)
 
+	// complete, if set, adds to a value what takes another request. It runs before the value goes to the loop.
+	complete func(context.Context, T)
+
 	// These run on the loop.
 	put, remove func(context.Context, T)
 	replace     func(context.Context, []T)
@@ -52,6 +56,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		options.ResourceVersion, options.ResourceVersionMatch = "", ""
 		page, err := list(ctx, options)
 		if err != nil {
+			r.readFailed(ctx, s, &live.Error{Verb: "list", Resource: f.name, Err: err})
 			return nil, err
 		}
 		return s.reducePage(page)
@@ -60,11 +65,20 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 	lw.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		w, err := open(ctx, options)
 		if err != nil {
-			s.watched.set(false)
+			// Not every API server can send a list as a watch, and the reflector then asks for a plain one.
+			if s.watched.set(false); options.SendInitialEvents == nil || !isRefusal(err) {
+				r.readFailed(ctx, s, &live.Error{Verb: "watch", Resource: f.name, Err: err})
+			}
 			return nil, err
 		}
+		r.readSucceeded(s)
 		s.watched.set(options.SendInitialEvents == nil)
 		return openWatch{w, s.watched}, nil
+	}
+	s.finish = func(value T) {
+		if f.complete != nil {
+			f.complete(ctx, value)
+		}
 	}
 	s.post = func(version string, work func(context.Context)) {
 		r.post(ctx, func(ctx context.Context) {
@@ -88,6 +102,7 @@ type sink[O object, T any] struct {
 	feed[O, T]
 	recorder *Recorder
 	post     func(version string, work func(context.Context))
+	finish   func(T)
 	listed   func()
 	watched  *watched
 }
@@ -102,6 +117,7 @@ func (s *sink[O, T]) Resync() error         { return nil }
 func (s *sink[O, T]) send(item O, handle func(context.Context, T)) error {
 	value, err := s.reduce(item)
 	if err == nil {
+		s.finish(value)
 		s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
 	}
 	return err
@@ -142,6 +158,7 @@ func (s *sink[O, T]) Replace(items []any, version string) error {
 		if i := listed.(*item[T]); i.err != nil {
 			s.recorder.log.Error(i.err, "Skipping an object", "resource", s.name, "namespace", i.Namespace, "name", i.Name)
 		} else {
+			s.finish(i.value)
 			values = append(values, i.value)
 		}
 	}

@@ -2,12 +2,14 @@ package recorder
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/watch"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
@@ -24,13 +26,18 @@ type Health struct {
 	Lag time.Duration
 	// WriteError is why the store takes no write, for as long as that is so.
 	WriteError error
+	// ReadError is a read from the cluster that keeps failing, if one does.
+	ReadError string
+	// AwaitingController is how many open rollouts wait for the control plane.
+	AwaitingController int32
 	// Stuck is true if the loop neither works nor retries. Only then can a restart help.
 	Stuck bool
 }
 
 type vitals struct {
 	// unwatched counts the feeds that have no watch open.
-	unwatched atomic.Int32
+	unwatched          atomic.Int32
+	awaitingController atomic.Int32
 
 	mu                  sync.Mutex
 	currentAt, turnedAt time.Time
@@ -46,7 +53,10 @@ func (r *Recorder) Health() Health {
 	v := &r.vitals
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return Health{Lag: max(0, time.Since(v.currentAt)-pulseInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter}
+	return Health{
+		Lag: max(0, time.Since(v.currentAt)-pulseInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter,
+		ReadError: r.failedReads.oldest(func(any) bool { return true }), AwaitingController: v.awaitingController.Load(),
+	}
 }
 
 func (v *vitals) update(change func()) {
@@ -88,7 +98,25 @@ func (r *Recorder) takePulse(ctx context.Context) {
 				r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })
 			}
 			r.metrics.countOpen(r.trackers)
+			r.noteFeedError()
+			r.noteAwaitingController()
 		})
+	}
+}
+
+// noteAwaitingController counts the rollouts that wait for the control plane, and logs when the first does and the last no longer.
+func (r *Recorder) noteAwaitingController() {
+	var n int32
+	for _, t := range r.trackers {
+		if t.open() && slices.ContainsFunc(t.Rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemController }) {
+			n++
+		}
+	}
+	switch before := r.vitals.awaitingController.Swap(n); {
+	case before == 0 && n > 0:
+		r.log.Info("Rollouts are waiting for the controller manager or the scheduler, and so are their deadlines", "rollouts", n)
+	case before > 0 && n == 0:
+		r.log.Info("No rollout is waiting for the controller manager or the scheduler any more")
 	}
 }
 

@@ -1,13 +1,15 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/rollstamp/rollstamp/internal/live"
 	"github.com/rollstamp/rollstamp/internal/verdict"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
@@ -24,6 +26,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
 	cached := r.cluster.view(t.last)
+	cached.ReadError = cmp.Or(t.readError, r.feedError)
 	t.pace.restart(len(cached.Pods))
 	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
 		t.Revision = newest.Number
@@ -33,12 +36,17 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	confirm := d.Confirm
 
 	// A live read waits for the watch, since an event that is still on its way may decide first.
-	if live := t.live; live != nil && atLeast(t.last.ResourceVersion, live.Workload.ResourceVersion) {
+	if read := t.live; read != nil && atLeast(t.last.ResourceVersion, read.Workload.ResourceVersion) {
 		confirm = confirm || t.asksAgain
 		t.live, t.confirming, t.asksAgain = nil, false, false
-		if live.Workload.Generation == t.Generation {
-			live.Warnings, live.DownNodes, live.Age = cached.Warnings, cached.DownNodes, age
-			t.accept(verdict.Judge(t.Rollout, *live, now), now)
+		if read.Workload.Generation == t.Generation {
+			read.Warnings, read.DownNodes, read.Age = cached.Warnings, cached.DownNodes, age
+			confirmed := verdict.Judge(t.Rollout, *read, now)
+			t.accept(confirmed, now)
+			// Only the live read may know of a container that is about to have stayed up.
+			if !confirmed.Wake.IsZero() && (d.Wake.IsZero() || confirmed.Wake.Before(d.Wake)) {
+				d.Wake = confirmed.Wake
+			}
 		}
 	}
 	if confirm && t.canComplete() {
@@ -86,25 +94,36 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 	t.confirming, t.askedAt = true, time.Now()
 	w := t.last
 	go func() {
-		live, err := r.readLive(ctx, w)
+		read, err := r.readLive(ctx, w)
+		failed, lasts := err != nil && !apierrors.IsNotFound(err), false
+		if failed {
+			lasts = r.readFailed(ctx, t, err)
+		}
 		if err != nil {
-			r.log.V(1).Info("A live read failed", "namespace", w.Namespace, "name", w.Name, "err", err)
 			tick(ctx, time.After(retryInterval))
 		}
 		r.post(ctx, func(ctx context.Context) {
+			needed := !t.gone && t.canComplete()
+			if !failed || !needed {
+				r.readSucceeded(t)
+				t.setReadError("", r.dirty)
+			} else if lasts {
+				t.setReadError(err.Error(), r.dirty)
+			}
 			switch {
 			case t.gone:
-			case err == nil && live.Workload.UID == w.UID && live.Workload.Generation == w.Generation:
-				t.live = live
+			case err == nil && read.Workload.UID == w.UID && read.Workload.Generation == w.Generation:
+				t.live = read
 				r.judge(ctx, t)
 			default:
-				// The pods that were read may belong to another spec.
-				if err != nil && !apierrors.IsNotFound(err) {
+				// Nothing could progress while the API server did not answer.
+				if lasts && !isRefusal(err) {
 					t.Rollout.RestartClock(r.nowFor(t))
 				}
+				// The pods that were read may belong to another spec.
 				again := err != nil || t.asksAgain
 				t.confirming, t.asksAgain = false, false
-				if again && t.canComplete() {
+				if again && needed {
 					r.confirm(ctx, t)
 				}
 			}
@@ -112,46 +131,16 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 	}()
 }
 
-// readLive reads the workload last: if its generation still stands, so did it while the pods were read.
+func (t *tracker) setReadError(text string, dirty map[types.UID]bool) {
+	if text != t.readError {
+		t.readError, dirty[t.Workload.UID] = text, true
+	}
+}
+
 func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 	defer cancel()
-	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	selected := metav1.ListOptions{LabelSelector: selector.String()}
-	live := newCluster()
-
-	pods, err := r.typed.CoreV1().Pods(w.Namespace).List(ctx, selected)
-	if err != nil {
-		return nil, err
-	}
-	for i := range pods.Items {
-		live.pods.put(reducePod(&pods.Items[i]))
-	}
-	revisions, err := r.dynamic.Resource(w.Kind.RevisionResource()).Namespace(w.Namespace).List(ctx, selected)
-	if err != nil {
-		return nil, err
-	}
-	for i := range revisions.Items {
-		revision, err := reduceRevision(&revisions.Items[i])
-		if err != nil {
-			return nil, err
-		}
-		live.revisions.put(revision)
-	}
-	object, err := r.dynamic.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	now, err := workload.ParseObject(w.Kind, object)
-	if err != nil {
-		return nil, err
-	}
-	view := live.view(now)
-	view.Confirmed, view.Outrun = true, now.ResourceVersion != w.ResourceVersion
-	return &view, nil
+	return live.Reader{Core: r.typed.CoreV1(), Dynamic: r.dynamic}.Read(ctx, w)
 }
 
 // atLeast compares two resource versions of one resource.

@@ -44,8 +44,9 @@ type leaseWriter struct {
 // readLease returns nil if there is none. It tries until the context ends.
 func (r *Recorder) readLease(ctx context.Context) *mark {
 	for ctx.Err() == nil {
-		m, err := getMark(ctx, r.typed, r.lease)
-		if err == nil {
+		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
+		m, err := getMark(limited, r.typed, r.lease)
+		if cancel(); err == nil {
 			r.issued.Store(ptr.Deref(m, mark{}).issued)
 			return m
 		}

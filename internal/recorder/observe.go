@@ -64,7 +64,7 @@ func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
-		provenance: w.Provenance,
+		provenance: w.Provenance, ownsZero: w.ZeroOwnedBy(w.TemplateManager), withoutProbe: w.Spec.WithoutProbe, replicas: new(w.Spec.Replicas),
 	}
 }
 
@@ -78,6 +78,7 @@ func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 		provenance: provenance,
 		id:         told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
 		images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
+		ownsZero: w.ZeroOwnedBy(told.Actor.FieldManager),
 	}
 }
 
@@ -92,6 +93,7 @@ func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 	}
 	if signed != nil && signed.Generation == w.Generation && !t.journal.replayed(signed) && t.journal.claim(signed.ID) {
 		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
+		next.ownsZero = w.ZeroOwnedBy(signed.Actor.FieldManager)
 		if before == nil {
 			// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
 			next.time, next.changes = earlier(signed.Time, now), signed.Changes
@@ -139,6 +141,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		}
 		if told.Generation == w.Generation {
 			missed.images, missed.template, missed.specDigest = w.Spec.Images, w.Spec.Template, w.Spec.Digest
+			missed.withoutProbe = w.Spec.WithoutProbe
 		}
 		t.applyAfterGap(w, missed)
 		t.TemplateWritten = told.Time.Add(commitDelay)

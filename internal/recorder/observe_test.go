@@ -133,7 +133,7 @@ func TestAnEarlierStampIsNotCreditedAgain(t *testing.T) {
 	s.object.ID, s.object.Stamp = id, signed
 	s.watched("", "a")
 	s.watched("", "c")
-	s.reads("1 Create a ann Superseded", "2 Template b bob Superseded", "3 Rollback a - Superseded", "4 Template c - Progressing")
+	s.reads("1 Create a ann Superseded", "2 Template b bob Superseded", "3 Template a - Superseded", "4 Template c - Progressing")
 }
 
 func TestTheTrailFillsAnOutage(t *testing.T) {
@@ -144,7 +144,7 @@ func TestTheTrailFillsAnOutage(t *testing.T) {
 	s.push("di", "a")
 	s.show(false)
 	s.show(false)
-	s.reads("1 Create a ann Superseded", "2 Template b bob Superseded +3", "4 Rollback a di Progressing")
+	s.reads("1 Create a ann Superseded", "2 Template b bob Superseded +3", "4 Template a di Progressing")
 }
 
 func TestUnstampedWritesInAnOutageAreAGap(t *testing.T) {

@@ -50,8 +50,11 @@ type Recorder struct {
 	issued      atomic.Int64
 	attempts    *witness.Ledger
 	vitals      vitals
-	metrics     metrics
-	retention   Retention
+	failedReads failedReads
+	// namespaceUIDs has, by name, those that the watch has shown. Unlike the cluster's, it may be read off the loop.
+	namespaceUIDs sync.Map
+	metrics       metrics
+	retention     Retention
 	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
 	surroundings *sync.WaitGroup
 	// sweeping guards sweptAt, which is when the last whole [Recorder.SyncAll] began.
@@ -70,6 +73,8 @@ type Recorder struct {
 	fresh bool
 	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.
 	cutOff time.Time
+	// feedError is why a watch keeps failing, if one does.
+	feedError string
 	// pulse is the latest time up to which everything has been taken in.
 	pulse time.Time
 }

@@ -35,6 +35,7 @@ type simulation struct {
 	*testing.T
 	*apiServer
 	history      *store.Bolt
+	recorder     *Recorder
 	stopRecorder func()
 	began        time.Time
 
@@ -79,6 +80,7 @@ func (s *simulation) startRecorder() {
 	require.NoError(s, err)
 	ctx, stop := context.WithCancel(s.Context())
 	go r.Run(ctx)
+	s.recorder = r
 	s.stopRecorder = func() {
 		stop()
 		// A request that was waiting to be tried again needs time to pass before it ends.

@@ -41,6 +41,8 @@ type tracker struct {
 	// live is a read that is ahead of the watch, and waits for it. askedAt is when the latest one began.
 	live    *verdict.Observation
 	askedAt time.Time
+	// readError is why its live reads keep failing, if they do.
+	readError string
 }
 
 // state is what survives a restart.
@@ -54,6 +56,8 @@ type state struct {
 	StampID string `json:"stampID,omitempty"`
 	// Templates are the digests of earlier templates, oldest first.
 	Templates []string `json:"templates,omitempty"`
+	// NeverRan are those of them, and the present one, that are known not to have rolled out and stayed up. A return to one is no rollback.
+	NeverRan []string `json:"neverRan,omitempty"`
 	// Ran is true once the present template has had a pod.
 	Ran bool `json:"ran,omitempty"`
 	// Revision is the most that its controller can have numbered the present template.
@@ -116,10 +120,13 @@ func (t *tracker) record(id string, at time.Time, event v1.Event) {
 // accept records a decision about the latest rollout.
 func (t *tracker) accept(d verdict.Decision, now time.Time) {
 	t.journal.touch(t)
+	// The cause of a failure always goes into the journal.
+	fails := t.open() && d.Rollout.State == v1.StateFailed
 	t.Rollout = d.Rollout
 	t.Ran = t.Ran || d.Rollout.Pods.Updated > 0
 	for _, event := range d.Events {
-		t.journal.add(store.Entry{Record: t.ID, Event: event})
+		t.journal.add(store.Entry{Record: t.ID, Event: event, Routine: verdict.Routine(event) && !fails})
+		t.noteWhetherItRan(event, now)
 	}
 	if !d.Completed {
 		return
@@ -139,6 +146,25 @@ func (t *tracker) accept(d verdict.Decision, now time.Time) {
 		for _, id := range completed {
 			t.Draining = append(t.Draining, drain{ID: id, Pods: d.Leaving})
 		}
+	}
+}
+
+// noteWhetherItRan keeps NeverRan true of the present template. One that ended unobserved gets the benefit of the doubt.
+func (t *tracker) noteWhetherItRan(event v1.Event, now time.Time) {
+	completed := event.Type == v1.EventRecovered || (event.State == v1.StateSucceeded && event.Reason != v1.ReasonNoPods)
+	switch {
+	case completed, event.State == v1.StateUnknown, event.Type == v1.EventHealthy && !t.Rollout.Completed.IsZero():
+		t.setNeverRan(false)
+	case event.Type == v1.EventUnhealthy && t.Rollout.Cause != v1.CauseScale && now.Sub(t.Rollout.Completed) < verdict.EarlyCrash:
+		t.setNeverRan(true)
+	}
+}
+
+func (t *tracker) setNeverRan(never bool) {
+	present := t.Shape.Template
+	t.NeverRan = slices.DeleteFunc(t.NeverRan, func(digest string) bool { return digest == present || !slices.Contains(t.Templates, digest) })
+	if never {
+		t.NeverRan = append(t.NeverRan, present)
 	}
 }
 

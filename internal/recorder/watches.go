@@ -3,6 +3,7 @@ package recorder
 import (
 	"context"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,10 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		r.watchSurroundings(ctx)
 	}
 	r.surroundings.Wait()
+	// Once the loop has taken those lists in, namespaces need not be asked about.
+	taken := make(chan time.Time)
+	r.post(ctx, func(context.Context) { close(taken) })
+	tick(ctx, taken)
 	for _, kind := range workload.Kinds {
 		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
 	}
@@ -50,10 +55,11 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
 			return workload.ParseObject(kind, object)
 		},
-		put:     func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
-		remove:  func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, r.trackers[w.UID], true) },
-		replace: func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
-		reached: func(version string) { r.versions[kind] = version },
+		complete: func(ctx context.Context, w *workload.Workload) { w.NamespaceUID = r.namespaceUID(ctx, w.Namespace) },
+		put:      func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
+		remove:   func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, r.trackers[w.UID], true) },
+		replace:  func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
+		reached:  func(version string) { r.versions[kind] = version },
 	}
 }
 
@@ -126,22 +132,6 @@ func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
 			}
 			for _, n := range nodes {
 				put(ctx, n)
-			}
-		},
-	}
-}
-
-func (r *Recorder) namespaceFeed() feed[*corev1.Namespace, namespace] {
-	known := r.cluster.namespaces
-	return feed[*corev1.Namespace, namespace]{
-		name:   "namespaces",
-		reduce: infallible(reduceNamespace),
-		put:    func(_ context.Context, n namespace) { known[n.name] = n },
-		remove: func(_ context.Context, n namespace) { delete(known, n.name) },
-		replace: func(_ context.Context, namespaces []namespace) {
-			clear(known)
-			for _, n := range namespaces {
-				known[n.name] = n
 			}
 		},
 	}

@@ -1,12 +1,11 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -22,9 +21,10 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		return
 	}
 	if t == nil {
-		if t = r.track(ctx, w); ctx.Err() != nil {
-			return
+		if ctx.Err() != nil {
+			return // its namespace may not have been read
 		}
+		t = r.track(w)
 		t.appeared = inOrder
 	}
 	previous := t.last
@@ -52,10 +52,10 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	r.judge(ctx, t)
 }
 
-func (r *Recorder) track(ctx context.Context, w *workload.Workload) *tracker {
+func (r *Recorder) track(w *workload.Workload) *tracker {
 	t := &tracker{journal: r.journal}
 	t.Namespace = w.Namespace
-	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID, NamespaceUID: r.namespaceUID(ctx, w.Namespace)}
+	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID, NamespaceUID: cmp.Or(r.cluster.namespaces[w.Namespace].uid, w.NamespaceUID)}
 	r.trackers[w.UID] = t
 	return t
 }
@@ -95,20 +95,4 @@ func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {
 	}
 	view := r.cluster.view(t.last)
 	return &view
-}
-
-// namespaceUID asks the API server only when the namespace is newer than its watch.
-func (r *Recorder) namespaceUID(ctx context.Context, name string) types.UID {
-	for r.cluster.namespaces[name].uid == "" && ctx.Err() == nil {
-		namespace, err := r.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case err == nil:
-			return namespace.UID
-		case apierrors.IsNotFound(err):
-			return ""
-		}
-		r.log.Error(err, "Cannot read a namespace; trying again", "namespace", name)
-		r.retryLater(ctx)
-	}
-	return r.cluster.namespaces[name].uid
 }

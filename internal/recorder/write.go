@@ -30,10 +30,13 @@ type write struct {
 	template   string
 	specDigest string
 	changes    workload.Changes
-	zero       bool
-	override   workload.Override
-	provenance workload.Provenance
-	paths      []string
+	// zero is true if the spec asks for no pods, and ownsZero if that is the writer's own wish.
+	zero, ownsZero bool
+	withoutProbe   []string
+	replicas       *int32
+	override       workload.Override
+	provenance     workload.Provenance
+	paths          []string
 	// passive is true for a write to /scale or to metadata, which gets no ID.
 	passive bool
 
@@ -51,9 +54,9 @@ func (t *tracker) apply(w write) {
 	failing := t.failing()
 	switch {
 	case w.changes.NewTemplate():
-		cause, replaced := t.causeOf(w), t.ID
-		overrode := t.takeOverride(w.override) && cause != v1.CauseRollback
-		t.start(w, cause)
+		replaced := t.ID
+		overrode := t.takeOverride(w.override) && !slices.Contains(t.Templates, w.template)
+		t.start(w, t.causeOf(w))
 		if overrode {
 			t.noteOverride(w, replaced)
 		}
@@ -79,9 +82,11 @@ func (t *tracker) apply(w write) {
 }
 
 func (t *tracker) noteObserved(w write, reason, message string) {
-	t.journal.add(store.Entry{Record: t.ID, Routine: true, Event: v1.Event{
-		Type: v1.EventObserved, Time: metav1.NewMicroTime(w.time), Reason: reason, Message: message, Generation: w.generation, SpecDigest: w.specDigest,
-	}})
+	event := v1.Event{Type: v1.EventObserved, Time: metav1.NewMicroTime(w.time), Reason: reason, Message: message, Generation: w.generation, SpecDigest: w.specDigest}
+	if reason == v1.ReasonScaled {
+		event.Replicas = w.replicas
+	}
+	t.journal.add(store.Entry{Record: t.ID, Routine: true, Event: event})
 }
 
 // takeOverride reports whether an override is new, and names the open rollout. Its annotation stays, and `kubectl rollout undo` brings back former ones.
@@ -111,6 +116,7 @@ func (t *tracker) failing() bool {
 func (t *tracker) settleBeforeScale(w write) {
 	ending := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}
 	switch {
+	case t.Rollout.Untried && w.generation == t.Generation+1:
 	case w.before != nil:
 		if d := verdict.End(t.Rollout, *w.before, ending, w.time); d.Completed {
 			t.accept(d, w.time)
@@ -129,12 +135,16 @@ func (t *tracker) causeOf(w write) v1.Cause {
 	switch {
 	case slices.Contains(w.changes, workload.ChangeCreate):
 		return v1.CauseCreate
-	case slices.Contains(t.Templates, w.template):
+	case t.hasRun(w.template):
 		return v1.CauseRollback
 	case slices.Contains(w.changes, workload.ChangeRestart):
 		return v1.CauseRestart
 	}
 	return v1.CauseTemplate
+}
+
+func (t *tracker) hasRun(template string) bool {
+	return slices.Contains(t.Templates, template) && !slices.Contains(t.NeverRan, template)
 }
 
 func (t *tracker) join(w write) {
@@ -148,13 +158,16 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	afterFailure := cause == v1.CauseScale && t.failing()
 	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
 
-	zeroOK := w.zero
+	untried := w.zero && !w.ownsZero && !slices.Contains(w.changes, workload.ChangeReplicas) && !slices.Contains([]v1.Cause{v1.CauseCreate, v1.CauseScale, v1.CauseAdopted}, cause)
+	zeroOK, returned := w.zero && !untried, slices.Contains(t.Templates, w.template)
 	if t.Workload.Kind == string(workload.DaemonSet) {
 		zeroOK = t.hadNoPods(w, cause)
 	}
 	if cause != v1.CauseScale {
+		ranBefore := t.hasRun(w.template) || cause == v1.CauseAdopted
 		t.rememberTemplate(t.Shape.Template)
 		t.Shape.Template, t.Ran, t.Failed = w.template, false, nil
+		t.setNeverRan(!ranBefore)
 		t.TemplateID = w.id
 		t.Revision++
 	} else if t.Rollout.Unrecovered() {
@@ -163,7 +176,7 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	previous, previousImages := t.ID, t.Images
 	t.Images, t.ChangeCause = w.images, w.provenance.ChangeCause
 	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
-	t.Rollout.AfterFailure = afterFailure
+	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned = afterFailure, untried, returned
 
 	at := metav1.NewMicroTime(w.time)
 	t.journal.add(store.Entry{
@@ -171,7 +184,7 @@ func (t *tracker) start(w write, cause v1.Cause) {
 		Namespace: t.Namespace,
 		Spec: &v1.RolloutRecordSpec{
 			Workload: t.Workload, Cause: cause, Generation: w.generation,
-			Images: w.images, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
+			Images: w.images, ContainersWithoutProbe: w.withoutProbe, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
 			Previous: previous, PreviousImages: previousImages, ChangedPaths: w.paths,
 			ChangeCause: w.provenance.ChangeCause, Labels: w.provenance.Labels, Owners: w.provenance.Owners,
 		},

@@ -36,6 +36,7 @@ func (h *recorderHealth) health() (health recorder.Health, onDuty, caughtUp bool
 func (h *recorderHealth) status() *v1.RecorderStatus {
 	health, onDuty, caughtUp := h.health()
 	status := &v1.RecorderStatus{ServerStatus: serverStatus(h.ring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.home.storage()}
+	status.ReadError, status.AwaitingController = health.ReadError, health.AwaitingController
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
 	} else if !onDuty && h.duty.standby != nil {
@@ -91,6 +92,11 @@ func (h *recorderHealth) export(registry prometheus.Registerer) {
 			}),
 		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ recorder.Health, onDuty bool) bool { return onDuty }),
 		flag("rollstamp_store_write_failing", "1 while the history cannot be written.", func(health recorder.Health, _ bool) bool { return health.WriteError != nil }),
+		flag("rollstamp_recorder_read_failing", "1 while a read from the cluster keeps failing.", func(health recorder.Health, _ bool) bool { return health.ReadError != "" }),
+		gauge("rollstamp_rollouts_awaiting_controller", "Open rollouts that wait for Kubernetes' controllers or scheduler.", func() int64 {
+			health, _, _ := h.health()
+			return int64(health.AwaitingController)
+		}),
 		gauge("rollstamp_store_size_bytes", "The size of the history.", func() int64 { return h.home.storage().HistoryBytes }),
 	)
 	if h.home.storage().Database == "" {

@@ -116,21 +116,11 @@ func (w *writer) stateGap(gap v1.Gap, beyond uint64) error {
 	return w.note(whole, journal.Note{Time: w.now, Gap: &gap})
 }
 
-// extend makes a gap take the latest one's place if the two overlap, as those of one outage do.
-func extend(latest v1.Gap, gap *v1.Gap) bool {
-	overlaps := gap.Reason == v1.ReasonUnobserved && latest.Reason == gap.Reason &&
-		!gap.From.Before(latest.From) && !latest.To.Before(gap.From) && !gap.To.Before(&latest.To)
-	if overlaps {
-		gap.From = latest.From
-	}
-	return overlaps
-}
-
 func (w *writer) indexGap(gap v1.Gap) error {
 	gaps := w.tx.Bucket(bucketGaps)
 	var latest v1.Gap
 	number := gaps.Sequence()
-	if json.Unmarshal(gaps.Get(key(number)), &latest) != nil || !extend(latest, &gap) {
+	if json.Unmarshal(gaps.Get(key(number)), &latest) != nil || !journal.ExtendGap(latest, &gap) {
 		number++
 	}
 	value, err := json.Marshal(gap)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type record struct {
 	Spec      v1.RolloutRecordSpec `json:"-"`
 
 	Status v1.RolloutRecordStatus `json:"status"`
+	// ScaledBy is the actor of a write to /scale that started it, who is not known in time for the first entry.
+	ScaledBy *v1.Actor `json:"scaledBy,omitempty"`
 	// Events counts what happened to it, and Stored how much of that is in the journal.
 	Events int64 `json:"events"`
 	Stored int64 `json:"stored"`
@@ -55,6 +58,8 @@ func (r *record) chain() string { return journal.ChainOf(r.Namespace, r.Spec.Wor
 func (r *record) start() uint64 { return r.Major[0] }
 
 func (r *record) object() *v1.RolloutRecord {
+	spec := r.Spec
+	spec.Actor = cmp.Or(spec.Actor, r.ScaledBy)
 	return &v1.RolloutRecord{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:              r.ID,
@@ -62,7 +67,7 @@ func (r *record) object() *v1.RolloutRecord {
 			ResourceVersion:   strconv.FormatUint(r.Version, 10),
 			CreationTimestamp: metav1.NewTime(r.Spec.StartedAt.Time),
 		},
-		Spec:   r.Spec,
+		Spec:   spec,
 		Status: r.Status,
 	}
 }
@@ -157,11 +162,15 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		s.DrainedAt = at
 	case v1.EventDegraded:
 		s.DegradedAt = at
+	case v1.EventUnhealthy, v1.EventHealthy:
+		s.Unhealthy = event.Problem
 	case v1.EventWorkloadDeleted:
 		s.WorkloadDeletedAt = at
 	case v1.EventAttributed:
 		if event.Reason == v1.ReasonWorkloadDeleted {
 			s.WorkloadDeletedBy = event.Actor
+		} else if event.ID == r.ID {
+			r.ScaledBy = event.Actor
 		}
 	case v1.EventClaimed:
 		s.Claims = r.claimsWith(event.Claims)

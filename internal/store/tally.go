@@ -33,9 +33,9 @@ func (r *record) kindOf(entry *Entry) string {
 	event := &entry.Event
 	kind := []string{string(event.Type)}
 	switch event.Type {
-	case v1.EventProgress, v1.EventJoined:
+	case v1.EventProgress, v1.EventJoined, v1.EventUnhealthy, v1.EventHealthy:
 	case v1.EventObserved, v1.EventStateChanged, v1.EventAttributed:
-		if event.State.Final() || event.Reason == v1.ReasonWorkloadDeleted {
+		if event.State.Final() || event.Reason == v1.ReasonWorkloadDeleted || event.ID == r.ID {
 			return ""
 		}
 		kind = append(kind, event.Reason)

@@ -19,14 +19,22 @@ type census struct {
 	counts v1.PodCounts
 	// fresh are the wanted pods that run this template, old those that must go, and leaving those that are going.
 	fresh, old, leaving []*Pod
+	// finished are the pods that have been refused or evicted, or have ended. They are in none of those, nor in Pods.
+	finished []*Pod
+	// isNew reports whether a pod has this template.
+	isNew func(*Pod) bool
 	// graceEnds is the last moment at which a pod that predates this rollout may still be shutting down.
 	graceEnds time.Time
 
 	// complete is what the pods say, and reported what the workload's status says.
 	complete, reported bool
 	// hold is why nothing will move, if that is so.
-	hold       *hold
-	problems   []v1.Problem
+	hold *hold
+	// awaitsController is true if nothing is wrong with the change, and the control plane has yet to take its next step.
+	awaitsController bool
+	problems         []v1.Problem
+	// recent are the waiting problems that are too young to be worth naming.
+	recent     []v1.Problem
 	duplicates []*Revision
 	// changes is the next moment at which time alone alters this census.
 	changes time.Time
@@ -35,9 +43,15 @@ type census struct {
 type hold struct{ reason, message string }
 
 func takeCensus(r *Rollout, o Observation, now time.Time) *census {
-	o.Pods = slices.DeleteFunc(slices.Clone(o.Pods), (*Pod).Finished)
-	slices.SortFunc(o.Pods, func(a, b *Pod) int { return strings.Compare(a.name, b.name) })
 	c := &census{Observation: o, rollout: r, now: now}
+	c.Pods = nil
+	for _, p := range slices.SortedFunc(slices.Values(o.Pods), func(a, b *Pod) int { return strings.Compare(a.name, b.name) }) {
+		if p.finished {
+			c.finished = append(c.finished, p)
+		} else {
+			c.Pods = append(c.Pods, p)
+		}
+	}
 	switch o.Workload.Kind {
 	case workload.Deployment:
 		c.countDeployment()
@@ -48,17 +62,21 @@ func takeCensus(r *Rollout, o Observation, now time.Time) *census {
 	}
 	if c.counts.Wanted == 0 && !r.ZeroOK {
 		c.complete, c.reported = false, false
-		if c.hold == nil {
+		if r.Untried {
+			c.hold = untriedHold
+		} else if c.hold == nil {
 			c.hold = &hold{v1.ReasonScaledToZero, "it was scaled to zero before its pods were available"}
 		}
 	}
 	if !o.Workload.Observed() {
 		c.complete, c.reported = false, false
 	}
-	c.findPodProblems()
-	c.findSettingProblems()
+	c.findProblems()
 	return c
 }
+
+// started is the second in which the rollout began. Kubernetes dates pods and events by the second.
+func (c *census) started() time.Time { return c.rollout.Started.Truncate(time.Second) }
 
 // add counts one pod.
 func (c *census) add(p *Pod, isNew bool) {
@@ -75,7 +93,7 @@ func (c *census) add(p *Pod, isNew bool) {
 	default:
 		c.fresh = append(c.fresh, p)
 		c.counts.Updated++
-		if p.ready {
+		if p.ready && c.stable(p) {
 			c.counts.Ready++
 		}
 		if c.available(p) {
@@ -88,7 +106,27 @@ func (c *census) available(p *Pod) bool {
 	minReady := c.Workload.Spec.MinReady
 	// A time far ahead is from a clock that disagrees, and then only the controller can tell.
 	skewed := p.readySince.After(c.now.Add(time.Minute)) && AtRest(c.Workload)
-	return p.ready && (minReady == 0 || skewed || c.passed(p.readySince.Add(minReady)))
+	return p.ready && c.stable(p) && (minReady == 0 || skewed || c.passed(p.readySince.Add(minReady)))
+}
+
+// stable reports whether each container that has crashed has since stayed up for long enough.
+func (c *census) stable(p *Pod) bool { return !slices.ContainsFunc(p.crashes, c.unresolved) }
+
+func (c *census) unresolved(crash crash) bool {
+	// A time further ahead than any can be is from a clock that disagrees.
+	skewed := crash.stableAt.After(c.now.Add(2 * maxStableAfter))
+	return crash.stableAt.IsZero() || (!skewed && !c.passed(crash.stableAt))
+}
+
+// crashing reports whether a new pod has yet to get over a crash.
+func (c *census) crashing() bool {
+	return slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !c.stable(p) })
+}
+
+// stabilizing reports whether all that the pods lack is more time up since a crash, and they will have had it by some moment.
+func (c *census) stabilizing(by time.Time) bool {
+	tooLate := func(crash crash) bool { return crash.stableAt.IsZero() || crash.stableAt.After(by) }
+	return c.crashing() && !slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !p.ready || slices.ContainsFunc(p.crashes, tooLate) })
 }
 
 // passed reports whether a moment has come, and otherwise notes it as one to look again at.

@@ -14,9 +14,12 @@ func (c *census) countDaemonSet() {
 	matching := c.matching()
 	served := map[string]bool{}
 	var others []*Pod
+	// These are the controller's own two tests. An adopted orphan's generation is another DaemonSet's.
+	c.isNew = func(p *Pod) bool {
+		return hasHash(matching, p) || (p.templateGeneration == w.Revision && !p.created.Before(w.Created))
+	}
 	for _, p := range c.Pods {
-		// These are the controller's own two tests. An adopted orphan's generation is another DaemonSet's.
-		isNew := hasHash(matching, p) || (p.templateGeneration == w.Revision && !p.created.Before(w.Created))
+		isNew := c.isNew(p)
 		if isNew && !p.terminating() && p.node != "" {
 			if served[p.node] {
 				continue // the controller is about to remove this second pod
@@ -54,6 +57,13 @@ func (c *census) countDaemonSet() {
 	if c.counts.Updated+c.counts.Old < w.Status.Wanted || w.Spec.Surges && c.counts.Available == c.counts.Updated && c.counts.Old > 0 {
 		c.findCreateFailure()
 	}
+	c.findDeleteFailure()
+}
+
+// daemonSetStatusLags reports whether the controller has yet to notice that a pod has gone, or to replace an old one.
+func (c *census) daemonSetStatusLags() bool {
+	pods := c.counts.Updated + c.counts.Old
+	return pods >= c.counts.Wanted || c.Workload.Status.Current > pods
 }
 
 func (c *census) placesOn(node string, labels map[string]string) bool {

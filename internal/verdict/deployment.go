@@ -7,10 +7,13 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 // leftoverAfter is how long the controller gets to scale down an old ReplicaSet that nothing needs.
 const leftoverAfter = 5 * time.Second
+
+const replicaSetCreateError = "ReplicaSetCreateError"
 
 // countDeployment never reads the Progressing condition: it can be a former
 // rollout's failure, and for some rollouts it never fires.
@@ -18,8 +21,9 @@ func (c *census) countDeployment() {
 	w := c.Workload
 	current := c.currentReplicaSet()
 	c.counts.Wanted = w.Spec.Replicas
+	c.isNew = func(p *Pod) bool { return current != nil && p.Owner == current.UID }
 	for _, p := range c.Pods {
-		c.add(p, current != nil && p.Owner == current.UID)
+		c.add(p, c.isNew(p))
 	}
 	c.complete = c.filled()
 	c.reported = AtRest(w)
@@ -31,11 +35,22 @@ func (c *census) countDeployment() {
 
 	switch {
 	case current == nil && w.Status.ReplicaSetError != "":
-		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: "ReplicaSetCreateError", Message: w.Status.ReplicaSetError})
+		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: replicaSetCreateError, Message: w.Status.ReplicaSetError})
 	case current != nil && current.CreateError != "" && c.counts.Updated < c.counts.Wanted:
 		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: warningFailedCreate, Message: current.CreateError})
 	}
-	c.findLeftover()
+	for _, revision := range c.Revisions {
+		if revision.DeleteError != "" && (c.counts.Old > 0 || c.counts.Updated > c.counts.Wanted) {
+			c.report(v1.Problem{Type: v1.ProblemOldPod, Reason: warningFailedDelete, Message: revision.DeleteError})
+		}
+	}
+}
+
+// deploymentStatusLags reports whether a controller has yet to notice what the pods have done.
+func (c *census) deploymentStatusLags() bool {
+	status, n := c.Workload.Status, c.counts
+	return c.complete || c.currentReplicaSet() == nil || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Unobserved }) ||
+		status.Current != n.Updated+n.Old || status.Available < c.availablePods()
 }
 
 func (c *census) currentReplicaSet() *Revision {
@@ -56,7 +71,7 @@ func (c *census) currentReplicaSet() *Revision {
 
 // findLeftover names an old ReplicaSet that keeps pods though all new ones are available.
 func (c *census) findLeftover() {
-	if len(c.old) == 0 || c.counts.Available < c.counts.Wanted || c.hold != nil {
+	if c.Workload.Kind != workload.Deployment || len(c.old) == 0 || c.counts.Available < c.counts.Wanted || c.hold != nil {
 		return
 	}
 	known := slices.ContainsFunc(c.rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemOldPod })

@@ -23,7 +23,7 @@ type Ending struct {
 func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
 	c := takeCensus(&r, last, now)
-	reported := c.reported && r.refuted != c.Workload.ResourceVersion
+	reported := c.reported && r.refuted != c.Workload.ResourceVersion && !c.crashing()
 	plausible := reported || (c.complete && !statusSuffices(c.Workload))
 	switch {
 	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.

@@ -27,7 +27,12 @@ func (d *Decision) judgeOpen(c *census) {
 
 	r.advance(c.counts, d.now)
 	held := d.holding(c)
-	running := held == nil && !c.awaitsOnlyShutdown()
+	if r.ActedOn = c.actedOn(); !c.awaitsController {
+		r.awaitedSince = time.Time{}
+	} else if r.awaitedSince.IsZero() {
+		r.awaitedSince = d.now
+	}
+	running := held == nil && !c.awaitsController && !c.awaitsOnlyShutdown()
 	r.Clock.setRunning(running, d.now)
 	limit, _ := Deadline(c.Workload)
 	due := r.Clock.IdleSince.Add(limit)
@@ -35,7 +40,7 @@ func (d *Decision) judgeOpen(c *census) {
 	reason, message, confirmed := "", "", c.Confirmed
 	if i := slices.IndexFunc(c.problems, cannotHeal); i >= 0 {
 		reason, message = v1.ReasonInvalidImageName, c.problems[i].Message
-	} else if running && !due.After(d.now) {
+	} else if running && !due.After(d.now) && !c.stabilizing(due.Add(maxStableAfter+time.Second)) {
 		// A read that has waited to be judged, as behind a full disk, says nothing of the time since.
 		reason, message, confirmed = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c), confirmed && !due.After(d.now.Add(-c.Age))
 	} else if held != nil && held.reason == v1.ReasonScaledToZero && (r.AfterFailure || r.Doubtful) {
@@ -48,7 +53,7 @@ func (d *Decision) judgeOpen(c *census) {
 		return
 	case reason != "" && confirmed:
 		r.Missed = missed(r.Cause, c.Workload.Spec.Shape)
-		d.noteProblems(c.problems)
+		d.noteProblems(c.causes())
 		d.enter(v1.StateFailed, reason, message, c.counts)
 		return
 	case reason != "":
@@ -96,9 +101,10 @@ func (d *Decision) proves(c *census) bool {
 			d.Rollout.refuted = c.Workload.ResourceVersion
 		}
 		return c.complete && (c.reported || !byStatus)
-	case c.reported && (c.complete || byStatus) && d.Rollout.trusted():
+	// A status alone counts a pod that is between two crashes as available.
+	case c.reported && c.complete && d.Rollout.trusted():
 		return true
-	case c.reported || (c.complete && !byStatus):
+	case (c.reported && !c.stabilizing(d.now.Add(2*maxStableAfter))) || (c.complete && !byStatus):
 		d.ask(c)
 	}
 	return false
@@ -114,7 +120,7 @@ func (d *Decision) ask(c *census) {
 // holding waits for the controller to see each write, since that write may be the one that lifts the hold.
 func (d *Decision) holding(c *census) *hold {
 	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
-	if (c.Workload.Observed() || stillPaused) && !c.reported && !c.complete {
+	if (c.Workload.Observed() || stillPaused || c.hold == untriedHold) && !c.reported && !c.complete {
 		return c.hold
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unique"
 
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
@@ -27,28 +29,26 @@ type Pod struct {
 	templateGeneration string
 	node               string
 	created            time.Time
-	graceEnds          time.Time // zero unless terminating
-	finished           bool      // evicted or completed
+	deleted, graceEnds time.Time // zero unless terminating
+	finalizers         []string  // of a terminating pod
+	finished           bool      // refused, evicted or completed
+	admitted           bool      // the kubelet has taken it on
 	settingUp          bool      // no container has been created yet
 	ready              bool
 	readySince         time.Time
 	unreadySince       time.Time
 	wasReady           bool // and is not now
 	problems           []v1.Problem
-	probed             []probed
-	lastCrash          *v1.Problem
-	images             []unique.Handle[Started]
+	// next is what it waits for, if it has no problem and is not ready.
+	next      *v1.Problem
+	probed    []probed
+	crashes   []crash
+	lastCrash *v1.Problem
+	images    []unique.Handle[Started]
 }
 
-// probed is a container that runs and has yet to pass a probe.
-type probed struct {
-	container string
-	probe     string
-	// overdue is when it has had time to fail twice.
-	overdue time.Time
-	// private is true if the probe's output is a command's, which may hold anything.
-	private bool
-}
+// Name is the pod's name.
+func (p *Pod) Name() string { return p.name }
 
 // Finished reports whether none of the pod's containers will run again.
 func (p *Pod) Finished() bool { return p.finished }
@@ -58,7 +58,9 @@ func (p *Pod) Shows(problem v1.Problem) bool {
 	probe := func(probed probed) bool {
 		return problem.Type == v1.ProblemProbe && probed.container == problem.Container
 	}
-	return !p.ready && !p.terminating() && (slices.ContainsFunc(p.problems, problem.Same) || slices.ContainsFunc(p.probed, probe) ||
+	crashed := func(c crash) bool { return c.Same(problem) }
+	return !p.ready && !p.terminating() && (slices.ContainsFunc(p.problems, problem.Same) || slices.ContainsFunc(p.crashes, crashed) || slices.ContainsFunc(p.probed, probe) ||
+		(p.next != nil && p.next.Same(problem)) ||
 		(problem.Type == v1.ProblemPodSetup && p.settingUp) || (problem.Type == v1.ProblemNode && problem.Node == p.node))
 }
 
@@ -74,14 +76,36 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		node:               pod.Spec.NodeName,
 		created:            pod.CreationTimestamp.Time,
 		finished:           pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
+		admitted:           len(pod.Status.ContainerStatuses) > 0,
 		settingUp:          pod.Status.Phase == corev1.PodPending,
 	}
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		p.Owner = owner.UID
 	}
 	if pod.DeletionTimestamp != nil {
-		p.graceEnds = pod.DeletionTimestamp.Time
+		p.graceEnds, p.finalizers = pod.DeletionTimestamp.Time, pod.Finalizers
+		p.deleted = p.graceEnds.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
 	}
+	p.readConditions(pod)
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+		if i >= 0 {
+			runsOnce := i < len(pod.Spec.InitContainers) && ptr.Deref(containers[i].RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
+			p.readContainer(&containers[i], &status, runsOnce)
+			p.readImage(containers[i].Image, &status)
+		}
+	}
+	p.readDebuggers(pod)
+	if p.finished {
+		p.readEnd(pod)
+	} else if !p.ready && p.next == nil {
+		p.readNextStep(pod)
+	}
+	return p
+}
+
+func (p *Pod) readConditions(pod *corev1.Pod) {
 	for _, condition := range pod.Status.Conditions {
 		switch {
 		case condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue:
@@ -90,95 +114,81 @@ func ReducePod(pod *corev1.Pod) *Pod {
 			p.unreadySince = condition.LastTransitionTime.Time
 			// The kubelet first sets the condition when it starts the pod.
 			p.wasReady = p.unreadySince.Sub(cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time) > time.Second
-		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
-			p.problems = append(p.problems, p.problem(v1.ProblemUnschedulable, condition.Reason, "",
-				cmp.Or(condition.Message, "the pod cannot be scheduled")))
+		case condition.Type == corev1.PodReadyToStartContainers && condition.Status == corev1.ConditionTrue:
+			p.settingUp = false
+		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse && len(pod.Spec.SchedulingGates) == 0:
+			problem := p.problem(v1.ProblemUnschedulable, condition.Reason, "", cmp.Or(condition.Message, "the pod cannot be scheduled"))
+			// The condition outlasts the last gate until the scheduler has looked at the pod.
+			if condition.Reason != corev1.PodReasonSchedulingGated {
+				p.problems = append(p.problems, problem)
+			}
 		}
-	}
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
-		if i >= 0 {
-			runsOnce := i < len(pod.Spec.InitContainers) && containers[i].RestartPolicy == nil
-			p.readContainer(&containers[i], &status, runsOnce)
-			p.readImage(containers[i].Image, &status)
-		}
-	}
-	p.readDebuggers(pod)
-	return p
-}
-
-func (p *Pod) readContainer(container *corev1.Container, status *corev1.ContainerStatus, runsOnce bool) {
-	waiting := status.State.Waiting
-	if waiting == nil || (waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing") {
-		p.settingUp = false
-	}
-
-	var crash *v1.Problem
-	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil && (!runsOnce || exit.ExitCode != 0) {
-		// The termination message is the program's own output, so it is left out.
-		problem := p.problem(v1.ProblemCrash, cmp.Or(exit.Reason, "Error"), status.Name,
-			fmt.Sprintf("container %s exited with code %d", status.Name, exit.ExitCode))
-		problem.Since = metav1.NewMicroTime(exit.FinishedAt.Time)
-		crash = &problem
-		if p.lastCrash == nil || p.lastCrash.Since.Before(&crash.Since) {
-			p.lastCrash = crash
-		}
-	}
-	if status.Ready {
-		return
-	}
-
-	if waiting != nil {
-		if kind, known := waitingProblems[waiting.Reason]; known {
-			message := cmp.Or(waiting.Message, fmt.Sprintf("container %s cannot start", status.Name))
-			p.problems = append(p.problems, p.problem(kind, waiting.Reason, status.Name, message))
-			return
-		}
-	}
-	switch {
-	case crash != nil:
-		p.problems = append(p.problems, *crash)
-	case waiting != nil && slices.Contains(startFailures, waiting.Reason):
-		// The runtime's message quotes the command line.
-		p.problems = append(p.problems, p.problem(v1.ProblemCrash, waiting.Reason, status.Name,
-			fmt.Sprintf("container %s cannot start", status.Name)))
-	case status.State.Running != nil:
-		p.readProbe(container, status)
 	}
 }
 
-var (
-	waitingProblems = map[string]v1.ProblemType{
-		"ErrImagePull":               v1.ProblemImagePull,
-		"ImagePullBackOff":           v1.ProblemImagePull,
-		"ErrImageNeverPull":          v1.ProblemImagePull,
-		"ImageInspectError":          v1.ProblemImagePull,
-		"RegistryUnavailable":        v1.ProblemImagePull,
-		"SignatureValidationFailed":  v1.ProblemImagePull,
-		v1.ReasonInvalidImageName:    v1.ProblemInvalidImage,
-		"CreateContainerConfigError": v1.ProblemConfig,
-		"CreateContainerError":       v1.ProblemConfig,
-	}
-	startFailures = []string{"CrashLoopBackOff", "RunContainerError", "PostStartHookError", "PreStartHookError"}
-)
-
-func (p *Pod) readProbe(container *corev1.Container, status *corev1.ContainerStatus) {
-	name, probe := "readiness", container.ReadinessProbe
-	if container.StartupProbe != nil && (status.Started == nil || !*status.Started) {
-		name, probe = "startup", container.StartupProbe
-	}
-	if probe == nil {
+// readEnd keeps why a pod ended, unless it was only deleted.
+func (p *Pod) readEnd(pod *corev1.Pod) {
+	if p.problems = nil; pod.Status.Reason == "" && p.terminating() {
 		return
 	}
-	allowed := probe.InitialDelaySeconds + (1+max(probe.SuccessThreshold, 1))*probe.PeriodSeconds + 1
-	p.probed = append(p.probed, probed{
-		container: container.Name,
-		probe:     name,
-		overdue:   status.State.Running.StartedAt.Add(time.Duration(allowed) * time.Second),
-		private: slices.ContainsFunc([]*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe},
-			func(probe *corev1.Probe) bool { return probe != nil && probe.Exec != nil }),
-	})
+	message := cmp.Or(pod.Status.Message, "the pod has ended in phase "+string(pod.Status.Phase))
+	p.problems = []v1.Problem{p.problem(v1.ProblemPodFailed, cmp.Or(pod.Status.Reason, "Pod"+string(pod.Status.Phase)), "", message)}
+}
+
+// readNextStep says what a pod waits for where none of its containers does.
+func (p *Pod) readNextStep(pod *corev1.Pod) {
+	spec := &pod.Spec
+	claims := len(spec.ResourceClaims) > 0 ||
+		slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	switch gates := unsetReadinessGates(pod); {
+	case len(spec.SchedulingGates) > 0:
+		var names []string
+		for _, gate := range spec.SchedulingGates {
+			names = append(names, gate.Name)
+		}
+		p.awaits(v1.ProblemStarting, corev1.PodReasonSchedulingGated, "", "nothing has removed the scheduling gate "+strings.Join(names, ", "))
+	case p.node == "" && claims:
+		p.awaits(v1.ProblemStarting, "NotScheduled", "", "the pod has yet to be scheduled, which includes binding its volume and resource claims")
+	case p.node == "" && spec.SchedulerName == corev1.DefaultSchedulerName:
+		p.awaits(v1.ProblemController, "NotScheduled", "", "the scheduler has not acted on the new pods")
+	case p.node == "":
+		p.awaits(v1.ProblemStarting, "NotScheduled", "", fmt.Sprintf("the scheduler %s has not acted on the pod; check that it runs", spec.SchedulerName))
+	case !p.admitted:
+		p.awaits(v1.ProblemStarting, "NotStarted", "", fmt.Sprintf("the kubelet on node %s has yet to start the pod", p.node))
+	case len(gates) > 0:
+		p.awaits(v1.ProblemReadinessGate, "ReadinessGatesNotReady", "", "nothing has set the readiness gate "+strings.Join(gates, ", "))
+	default:
+		ready := podCondition(pod, corev1.PodReady)
+		p.awaits(v1.ProblemStarting, cmp.Or(ready.Reason, "NotReady"), "", strings.TrimSuffix("the pod is not ready: "+ready.Message, ": "))
+	}
+}
+
+// unsetReadinessGates names each with what its controller says of it.
+func unsetReadinessGates(pod *corev1.Pod) (gates []string) {
+	for _, gate := range pod.Spec.ReadinessGates {
+		condition := podCondition(pod, gate.ConditionType)
+		if said := cmp.Or(condition.Message, condition.Reason); said != "" && condition.Status != corev1.ConditionTrue {
+			gates = append(gates, fmt.Sprintf("%s (%s)", gate.ConditionType, said))
+		} else if condition.Status != corev1.ConditionTrue {
+			gates = append(gates, string(gate.ConditionType))
+		}
+	}
+	return gates
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return corev1.PodCondition{}
+}
+
+// awaits keeps only the first thing, since containers start in order.
+func (p *Pod) awaits(kind v1.ProblemType, reason, container, message string) {
+	if p.next == nil {
+		p.next = new(p.problem(kind, reason, container, message))
+		p.next.Waiting = true
+	}
 }
 
 func (p *Pod) problem(kind v1.ProblemType, reason, container, message string) v1.Problem {

@@ -44,6 +44,7 @@ func TestAFinalVerdictNeverChanges(t *testing.T) {
 				}
 			}
 			require.Equal(rt, final != "", w.rollout.State.Final())
+			require.False(rt, final == v1.StateFailed && len(w.rollout.Problems) == 0, "it failed with no cause")
 			require.True(rt, final == "" || final == w.rollout.State)
 		}
 	})

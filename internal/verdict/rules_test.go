@@ -27,9 +27,10 @@ func TestWhichDeadlineApplies(t *testing.T) {
 	} {
 		w := newWorld(t, workload.Deployment, v1.CauseTemplate, c.spec)
 		w.Workload.Deadline = c.annotation
+		w.Pods = []*Pod{failing(pending("a", "new"), v1.ProblemImagePull)}
 		w.after(0, v1.StateProgressing)
 		require.Equal(t, epoch.Add(c.want), w.wake)
-		require.Equal(t, c.annotation == "15" || c.annotation == "-1s", len(w.rollout.Problems) == 1, "an annotation that is ignored is a problem")
+		require.Equal(t, c.annotation == "15" || c.annotation == "-1s", len(settings(w.rollout.Problems)) == 1, "an annotation that is ignored is a problem")
 		w.after(c.want-time.Millisecond, v1.StateProgressing)
 		w.after(time.Millisecond, v1.StateFailed)
 	}
@@ -75,8 +76,9 @@ func TestAGracePeriodStopsTheClockOnlyWhileItLasts(t *testing.T) {
 	w.status(`{"observedGeneration": 2}`)
 	w.Pods = []*Pod{terminating(ready("a", "old"), time.Minute)}
 	w.after(0, v1.StateProgressing)
+	w.after(waitingNamedAfter, v1.StateProgressing)
 	require.Equal(t, epoch.Add(time.Minute), w.wake)
-	w.after(time.Minute, v1.StateProgressing)
+	w.after(time.Minute-waitingNamedAfter, v1.StateProgressing)
 	w.after(10*time.Second, v1.StateFailed)
 }
 
@@ -108,8 +110,8 @@ func TestAStatusThatIsNotObservedProvesNothing(t *testing.T) {
 			"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
 		w.Pods = []*Pod{ready("web-0", "new")}
 		w.after(0, v1.StateProgressing)
-		w.after(defaultDeadline, v1.StateFailed)
-		require.Contains(t, w.last().Message, "the controller has not acted")
+		w.after(defaultDeadline, v1.StateProgressing)
+		require.Contains(t, w.rollout.Problems[0].Message, "controller has not acted")
 	}
 }
 

@@ -14,7 +14,7 @@ func (c *census) countStatefulSet() {
 	w := c.Workload
 	first, end := w.Spec.FirstOrdinal, w.Spec.FirstOrdinal+w.Spec.Replicas
 	partition := c.effectivePartition()
-	isNew := c.runsUpdateRevision()
+	c.isNew = c.runsUpdateRevision()
 
 	c.counts.Wanted = w.Spec.Replicas - partition
 	var kept []*Pod
@@ -25,7 +25,7 @@ func (c *census) countStatefulSet() {
 		case n < first+partition:
 			kept = append(kept, p)
 		default:
-			c.add(p, isNew(p))
+			c.add(p, c.isNew(p))
 		}
 	}
 	c.complete = c.filled()
@@ -47,6 +47,13 @@ func (c *census) countStatefulSet() {
 	if len(c.Pods) < int(w.Spec.Replicas) {
 		c.findCreateFailure()
 	}
+	c.findDeleteFailure()
+}
+
+// statefulSetStatusLags reports whether the controller has yet to notice what the pods have done, or to delete an old one.
+func (c *census) statefulSetStatusLags() bool {
+	status, pods := c.Workload.Status, int32(len(c.Pods))
+	return pods >= c.Workload.Spec.Replicas || status.Current != pods+int32(len(c.finished)) || status.Available < c.availablePods()
 }
 
 // effectivePartition is how many pods may stay on another template. With no
@@ -76,6 +83,9 @@ func (c *census) runsUpdateRevision() func(*Pod) bool {
 	return func(p *Pod) bool { return hasHash(matching, p) }
 }
 
+// ReasonOldPodNotReady is that of an old pod which has to be deleted by hand.
+const ReasonOldPodNotReady = "OldPodNotReady"
+
 // findBlocker names an old pod that is not ready: the controller waits for it, and never replaces it.
 func (c *census) findBlocker(old []*Pod) {
 	if c.Workload.Spec.Parallel || !c.Workload.Observed() || c.complete || c.counts.Available < c.counts.Updated || len(c.leaving) > 0 {
@@ -83,7 +93,7 @@ func (c *census) findBlocker(old []*Pod) {
 	}
 	for _, p := range old {
 		if !p.ready && !p.terminating() && !c.ofLaterWrite(p) {
-			c.report(p.problem(v1.ProblemOldPod, "OldPodNotReady", "",
+			c.report(p.problem(v1.ProblemOldPod, ReasonOldPodNotReady, "",
 				fmt.Sprintf("the old pod %s is not ready and blocks the update; delete that pod", p.name)))
 		}
 	}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,7 +62,8 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		switch {
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
-		case found.Standing == stamp.Complete:
+		// A status counts a pod that is between two crashes as available.
+		case found.Standing == stamp.Complete && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at

@@ -23,6 +23,12 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
+	// Untried is true until pods are wanted, if its write found zero replicas that were someone else's choice.
+	Untried bool `json:"untried,omitempty"`
+	// Returned is true if the workload has had this template before.
+	Returned bool `json:"returned,omitempty"`
+	// ActedOn is true once the controller has shown any sign of its write.
+	ActedOn bool `json:"actedOn,omitempty"`
 	// Doubtful is true if it may have been complete while it was not being watched.
 	Doubtful bool `json:"doubtful,omitempty"`
 	// AfterFailure is true for a Scale rollout that follows a failure of the same template.
@@ -40,12 +46,15 @@ type Rollout struct {
 	Completed  time.Time `json:"completed,omitzero"`
 	Degraded   bool      `json:"degraded,omitempty"`
 	Duplicated bool      `json:"duplicated,omitempty"`
+	// Unhealthy is as in a record's status.
+	Unhealthy *v1.Problem `json:"unhealthy,omitempty"`
 
-	unwatched bool         // no live read has been judged since a time that was not watched
-	seenUntil time.Time    // what PodsAt was before that time
-	asked     question     // the last view that was sent to be confirmed
-	refuted   string       // a version of the workload whose status overstated things
-	unshown   []v1.Problem // the open problems that the cached view has stopped showing
+	awaitedSince time.Time    // when it began to wait for the control plane
+	unwatched    bool         // no live read has been judged since a time that was not watched
+	seenUntil    time.Time    // what PodsAt was before that time
+	asked        question     // the last view that was sent to be confirmed
+	refuted      string       // a version of the workload whose status overstated things
+	unshown      []v1.Problem // the open problems that the cached view has stopped showing
 }
 
 // Decision is the outcome of one judgement.
@@ -115,10 +124,10 @@ func (r *Rollout) Unrecovered() bool {
 	return r.State == v1.StateFailed && r.Completed.IsZero()
 }
 
-// trusted reports whether counts alone can prove success. A rollback or a
-// scale can match counts that were left by the last time these pods ran.
+// trusted reports whether counts alone can prove success. A return to a template, or a
+// scale, can match counts that were left by the last time these pods ran.
 func (r *Rollout) trusted() bool {
-	return r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
+	return !r.Returned && r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
 }
 
 // Judge moves a rollout on by one observation.
@@ -127,7 +136,10 @@ func Judge(r Rollout, o Observation, now time.Time) Decision {
 	c := takeCensus(&r, o, now)
 	d.noteDuplicate(c)
 	if c.Workload.Observed() && c.counts.Wanted > 0 {
-		d.Rollout.ZeroOK = false
+		d.Rollout.ZeroOK, d.Rollout.Untried = false, false
+	}
+	if !r.Completed.IsZero() || r.Cause == v1.CauseScale {
+		d.noteHealth(c)
 	}
 	switch {
 	case !r.State.Final():

@@ -10,6 +10,19 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
+const maxMessageBytes = 600
+
+// Shorten makes a message one line of bounded length.
+func Shorten(message string) string { return shortenTo(message, maxMessageBytes) }
+
+func shortenTo(message string, limit int) string {
+	message = strings.Join(strings.Fields(strings.ToValidUTF8(message, "\uFFFD")), " ")
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit-len("...")], "") + "..."
+}
+
 func plural(n int32, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -37,14 +50,13 @@ func completeMessage(n v1.PodCounts) string {
 
 func deadlineMessage(limit time.Duration, c *census) string {
 	message := fmt.Sprintf("no progress for %s, with %d of %s updated and available", limit, c.counts.Available, plural(c.counts.Wanted, "pod"))
-	if !c.Workload.Observed() {
-		message += "; the controller has not acted on the change"
-	}
-	for _, problem := range c.problems {
+	for _, problem := range c.causes() {
 		message += "; " + problem.Message
 	}
 	return message
 }
+
+var untriedHold = &hold{v1.ReasonUntried, "it is untried, since the workload had been scaled to zero, and is judged once pods come; --ok untried lets that pass"}
 
 func onDeleteHold(old int32) *hold {
 	return &hold{v1.ReasonOnDelete, "its strategy is OnDelete, and " + are(old, "old pod") + " yet to be deleted"}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -29,7 +31,7 @@ type world struct {
 func newWorld(t *testing.T, kind workload.Kind, cause v1.Cause, spec string) *world {
 	t.Helper()
 	w := &world{T: t, now: epoch, rollout: Begin(cause, false, epoch)}
-	w.write(kind, spec, `{"observedGeneration": 1}`)
+	w.write(kind, spec, `{"observedGeneration": 2, "updateRevision": "new"}`)
 	w.Revisions = []*Revision{
 		{Name: "web-old", UID: "old", Hash: "old", Number: 1, Template: "another"},
 		{Name: "web-new", UID: "new", Hash: "new", Number: 2, Template: w.Workload.Spec.Template},
@@ -86,6 +88,34 @@ func ready(name, revision string) *Pod {
 }
 
 func terminating(p *Pod, graceEnds time.Duration) *Pod {
-	p.graceEnds = epoch.Add(graceEnds)
+	p.deleted, p.graceEnds = epoch, epoch.Add(graceEnds)
 	return p
+}
+
+func failing(p *Pod, kind v1.ProblemType) *Pod {
+	p.problems = []v1.Problem{p.problem(kind, "Failing", "app", "it fails")}
+	return p
+}
+
+// podFrom makes a pod of the new revision, created at the epoch, from the members of its spec and status in YAML.
+func (w *world) podFrom(name, spec, status string) *Pod {
+	w.Helper()
+	var pod corev1.Pod
+	require.NoError(w, yaml.UnmarshalStrict(fmt.Appendf(nil, `{metadata: {name: %[1]s, uid: %[1]s, creationTimestamp: %s}, spec: {%s}, status: {%s}}`, name, at(0), spec, status), &pod))
+	p := ReducePod(&pod)
+	p.Owner, p.hash = "new", "new"
+	return p
+}
+
+// at is a time in YAML, some seconds after the epoch.
+func at(seconds int) string {
+	return `"` + epoch.Add(time.Duration(seconds)*time.Second).Format(time.RFC3339) + `"`
+}
+
+// until judges at each second up to one after the epoch, and requires a state throughout.
+func (w *world) until(second int, want v1.State) {
+	w.Helper()
+	for w.now.Before(epoch.Add(time.Duration(second) * time.Second)) {
+		w.after(time.Second, want)
+	}
 }

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -68,7 +67,9 @@ type (
 		} `json:"affinity"`
 	}
 	wireContainer struct {
-		Image string `json:"image"`
+		Name           string    `json:"name"`
+		Image          string    `json:"image"`
+		ReadinessProbe *struct{} `json:"readinessProbe"`
 	}
 	wireStatus struct {
 		ObservedGeneration     int64                        `json:"observedGeneration"`
@@ -135,10 +136,13 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
 		Revision:          meta.Annotations[RevisionAnnotation],
 		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
-		TemplateWritten:   templateWritten(meta.ManagedFields),
 		Provenance:        provenanceOf(&meta),
 		Spec:              spec,
 		Status:            object.Status.reduce(kind, spec),
+	}
+	w.TemplateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
+	if w.ScaledToZero() {
+		w.zeroManagers = zeroManagers(&meta)
 	}
 	if kind == DaemonSet {
 		w.Revision = meta.Annotations[appsv1.DeprecatedTemplateGeneration]
@@ -177,6 +181,11 @@ func parseSpec(kind Kind, raw []byte) (Spec, error) {
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 		if image := clip(container.Image, maxImageBytes); !slices.Contains(spec.Images, image) {
 			spec.Images = append(spec.Images, image)
+		}
+	}
+	for _, container := range pod.Containers {
+		if container.ReadinessProbe == nil {
+			spec.WithoutProbe = append(spec.WithoutProbe, clip(container.Name, maxWordBytes))
 		}
 	}
 	if kind == DaemonSet {
@@ -220,30 +229,4 @@ func (s wireStatus) reduce(kind Kind, spec Spec) Status {
 		}
 	}
 	return status
-}
-
-// replicasSetInSpec asks who owns spec.replicas: a write that changes a field takes it from all other owners.
-func replicasSetInSpec(entries []metav1.ManagedFieldsEntry) bool {
-	inSpec := false
-	for _, entry := range entries {
-		if entry.FieldsV1 == nil || !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`)) {
-			continue
-		}
-		switch entry.Subresource {
-		case "scale":
-			return false
-		case "":
-			inSpec = true
-		}
-	}
-	return inSpec
-}
-
-func templateWritten(entries []metav1.ManagedFieldsEntry) (latest time.Time) {
-	for _, entry := range entries {
-		if entry.FieldsV1 != nil && entry.Time != nil && entry.Time.After(latest) && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:template"`)) {
-			latest = entry.Time.UTC()
-		}
-	}
-	return latest
 }

@@ -4,6 +4,7 @@
 package workload
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,11 +45,13 @@ func (k Kind) RevisionResource() schema.GroupVersionResource {
 
 // Workload is one version of a workload.
 type Workload struct {
-	Kind            Kind
-	Namespace       string
-	Name            string
-	GenerateName    string
-	UID             types.UID
+	Kind         Kind
+	Namespace    string
+	Name         string
+	GenerateName string
+	UID          types.UID
+	// NamespaceUID is not in the object. Whoever needs it looks it up.
+	NamespaceUID    types.UID
 	ResourceVersion string
 	Generation      int64
 	Created         time.Time
@@ -63,8 +66,11 @@ type Workload struct {
 	Revision string
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
 	ReplicasSetInSpec bool
-	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero.
+	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero. TemplateManager is that owner.
 	TemplateWritten time.Time
+	TemplateManager string
+	// zeroManagers are the field managers that ask for zero replicas.
+	zeroManagers []string
 
 	Provenance Provenance
 	Spec       Spec
@@ -74,7 +80,9 @@ type Workload struct {
 // Spec is what the workload asks for.
 type Spec struct {
 	Shape
-	Images           []string
+	Images []string
+	// WithoutProbe names the containers that have no readiness probe.
+	WithoutProbe     []string
 	Selector         *metav1.LabelSelector
 	Paused           bool
 	Strategy         string
@@ -114,6 +122,11 @@ func (w *Workload) Observed() bool {
 // ScaledToZero reports whether the spec asks for no pods.
 func (w *Workload) ScaledToZero() bool {
 	return w.Kind != DaemonSet && w.Spec.Replicas == 0
+}
+
+// ZeroOwnedBy reports whether a field manager itself asks for no pods, as opposed to leaving alone what an autoscaler has set.
+func (w *Workload) ZeroOwnedBy(manager string) bool {
+	return slices.Contains(w.zeroManagers, manager)
 }
 
 // ValidName reports whether a workload could have this name.

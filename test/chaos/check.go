@@ -145,7 +145,7 @@ func (a *audit) checkSpec(r *v1.RolloutRecord) (committed bool) {
 	switch v := a.versions[g-1]; {
 	case !slices.Equal(r.Spec.Images, []string{v.image}):
 		a.violate(onlyCommitted, g, "%s has the images %q", r.Name, r.Spec.Images)
-	case r.Spec.Actor != nil && r.Name != v.id:
+	case r.Spec.Actor != nil && r.Name != v.id && !a.scaledBy(r):
 		a.violate(onlyCommitted, g, "%s is not the ID that was committed", r.Name)
 	case !v.newTemplate && r.Spec.Cause != v1.CauseAdopted && r.Spec.Cause != v1.CauseScale && !a.inGap(g-1):
 		a.violate(onlyCommitted, g, "%s has the cause %s, and the template did not change", r.Name, r.Spec.Cause)
@@ -153,6 +153,12 @@ func (a *audit) checkSpec(r *v1.RolloutRecord) (committed bool) {
 		a.violate(rightActor, g, "%s has the actor %v", r.Name, r.Spec.Actor)
 	}
 	return true
+}
+
+// scaledBy reports whether a rollout's actor did write its count to /scale, which leaves no stamp.
+func (a *audit) scaledBy(r *v1.RolloutRecord) bool {
+	v := a.versions[r.Spec.Generation-1]
+	return r.Spec.Cause == v1.CauseScale && v.id == "" && slices.Contains(a.attempts, attempt{name: a.name, user: r.Spec.Actor.Username, replicas: v.wanted})
 }
 
 func (a *audit) checkAttributions(r *v1.RolloutRecord) {
@@ -192,6 +198,10 @@ func (a *audit) checkAnswer(answer answer) {
 	want, ended := exitCodes[r.Status.State]
 	if r.Status.RecoveredAt != nil && !answer.byID {
 		want = 0
+	}
+	// A template that passed with no pods may have been given some since, which cannot pull it.
+	if r.Status.Reason == v1.ReasonNoPods && !answer.byID && answer.code == 10 && slices.ContainsFunc(a.spanOf(r).samples, func(at sample) bool { return at.pullErrors > 0 }) {
+		want = 10
 	}
 	if !ended || answer.code != want {
 		a.violate(waiterAnswers, g, "exit %d for a rollout that is %s: %s", answer.code, r.Status.State, answer.said)

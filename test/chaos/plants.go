@@ -24,8 +24,9 @@ var plants = map[string]plant{
 	"ignores-availability": {"internal/verdict/trail.go", " && s.Available >= s.Wanted", "", noFalseSuccess},
 	"trusts-the-clock":     {"internal/recorder/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
 	"credits-the-last":     {"internal/recorder/observe.go", "missed := fromTrail(told, w, now)", "told.Actor = signed.Actor; missed := fromTrail(told, w, now)", rightActor},
-	"hides-pull-errors":    {"internal/verdict/pod.go", `"ErrImagePull":`, `"":`, noMissedProblem},
-	"blames-old-pods":      {"internal/verdict/problems.go", "range c.fresh {\n\t\tif p.ready", "range slices.Concat(c.fresh, c.old) {\n\t\tif p.ready", realProblem},
+	"hides-pull-errors":    {"internal/verdict/container.go", `"ErrImagePull":`, `"":`, noMissedProblem},
+	"blames-old-pods":      {"internal/verdict/problems.go", "range c.fresh {\n\t\tif !c.available(p)", "range slices.Concat(c.fresh, c.old) {\n\t\tif !c.available(p)", realProblem},
+	"fails-in-silence":     {"internal/verdict/open.go", "d.noteProblems(c.causes())", "d.noteProblems(nil)", hasACause},
 	"drops-the-trail":      {"internal/stamp/stamp.go", "maxTrail = 8", "maxTrail = 1", oneRecord},
 }
 

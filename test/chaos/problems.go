@@ -36,6 +36,8 @@ func (a *audit) checkProblems(r *v1.RolloutRecord) {
 		ended = r.Status.FinishedAt.Time
 	}
 	switch {
+	case r.Status.State == v1.StateFailed && len(r.Status.Problems) == 0:
+		wrong(hasACause, "has no problem")
 	case r.Status.State == v1.StateSucceeded && len(r.Status.Problems) > 0:
 		wrong(realProblem, "still has the problem %+v", r.Status.Problems[0])
 	case r.Status.Reason == v1.ReasonHistoryLost:
@@ -52,8 +54,13 @@ func isPullError(p v1.Problem) bool { return p.Type == v1.ProblemImagePull }
 
 // isReal compares a problem with what the pod that it names has shown. The writers cause no other type than these.
 func (a *audit) isReal(p v1.Problem, s span) bool {
-	if p.Type == v1.ProblemPodCreation {
+	switch {
+	case p.Type == v1.ProblemPodCreation:
 		return a.creationFailed
+	case p.Waiting && p.Pod == "":
+		return true // a busy machine has the controllers lag, and warn of conflicts, at any time
+	case p.Reason == v1.ReasonScaledToZero:
+		return slices.ContainsFunc(s.samples, func(at sample) bool { return a.versions[at.generation-1].wanted == 0 })
 	}
 	image := a.versions[s.samples[0].generation-1].image
 	// A StatefulSet's pod is old also if it is one too many, whatever it runs.
@@ -66,7 +73,9 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 			v1.ProblemImagePull:     own && pod.couldNotPull,
 			v1.ProblemUnschedulable: own && pod.unschedulable,
 			v1.ProblemProbe:         own && pod.ranUnready,
-			v1.ProblemOldPod:        (!own || (a.kind == "StatefulSet" && surplus(pod))) && pod.created.Before(s.to.Add(slack)),
+			v1.ProblemStarting:      own,
+			v1.ProblemController:    own,
+			v1.ProblemOldPod:        (!own || p.Reason == "Terminating" || (a.kind == "StatefulSet" && surplus(pod))) && pod.created.Before(s.to.Add(slack)),
 		}[p.Type]
 	})
 }

@@ -19,6 +19,7 @@ const (
 	trueEnd         promise = "other wrong end"
 	realProblem     promise = "false problem"
 	noMissedProblem promise = "missed problem"
+	hasACause       promise = "Failed with no cause"
 	rightActor      promise = "wrong actor"
 	waiterAnswers   promise = "waiter without its answer"
 	soundServers    promise = "server fault"

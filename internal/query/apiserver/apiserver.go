@@ -85,7 +85,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 				w.Header().Set("Connection", "close")
 				http.Error(w, "the replica is starting", http.StatusServiceUnavailable)
 			default:
-				guarded.ServeHTTP(w, r)
+				guarded.ServeHTTP(w, noteFirstCLI(r))
 			}
 		})
 	}
@@ -101,7 +101,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
 	resources := map[string]rest.Storage{
-		v1.ResourceRecords: records{source: source},
+		v1.ResourceRecords: records{source: firstCLI{source}},
 		v1.ResourceRecords + "/" + v1.SubresourceClaims: claims{source: source},
 		v1.ResourceLocations:                            locations{source: source},
 		v1.ResourceStatuses:                             statuses{source: source, replica: c.Status},

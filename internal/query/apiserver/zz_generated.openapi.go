@@ -273,7 +273,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ID is the write that joined, the rollout that superseded this one, or the one that was overridden.",
+							Description: "ID is the write that joined, the rollout that superseded this one, or the one that was overridden. In an Attributed event, it is this rollout if the write to /scale started it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -300,7 +300,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Replicas is what an attributed write to /scale asked for.",
+							Description: "Replicas is what a write to /scale asked for.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -331,7 +331,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"problem": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Problem is the one that appeared, cleared, or degraded the rollout.",
+							Description: "Problem is the one that appeared or cleared, or that made the rollout degraded or unhealthy.",
 							Ref:         ref(v1.Problem{}.OpenAPIModelName()),
 						},
 					},
@@ -619,7 +619,7 @@ func schema_rollstamp_rollstamp_api_v1_Problem(ref common.ReferenceCallback) com
 					},
 					"pod": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Pod is the first pod that showed the problem.",
+							Description: "Pod is one pod that shows the problem.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -628,6 +628,13 @@ func schema_rollstamp_rollstamp_api_v1_Problem(ref common.ReferenceCallback) com
 						SchemaProps: spec.SchemaProps{
 							Description: "Node is that pod's node.",
 							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"waiting": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Waiting is true if it may only need more time, as a slow init container does. It is then no reason to give up early.",
+							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
@@ -688,6 +695,20 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 							Description: "WriteError is why it cannot write the history, for as long as that is so.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"readError": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ReadError is a read from the cluster that keeps failing, and so holds up verdicts.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"awaitingController": {
+						SchemaProps: spec.SchemaProps{
+							Description: "AwaitingController is how many open rollouts are waiting for Kubernetes' controllers or scheduler.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 					"storage": {
@@ -924,7 +945,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecord(ref common.ReferenceCallbac
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec is the write that started the rollout. It never changes.",
+							Description: "Spec is the write that started the rollout. It never changes, except that the actor of a write to /scale is added a second or so later.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.RolloutRecordSpec{}.OpenAPIModelName()),
 						},
@@ -1062,6 +1083,25 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 							Format:      "",
 						},
 					},
+					"containersWithoutProbe": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ContainersWithoutProbe are the template's containers that have no readiness probe, and so are ready as soon as they start.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"previous": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Previous is the ID of the workload's rollout before this one.",
@@ -1149,7 +1189,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 					},
 					"actor": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Actor made the write. It is absent unless the write carried a valid stamp.",
+							Description: "Actor made the write. It is absent unless the write carried a valid stamp, or went to /scale and its writer is known for certain.",
 							Ref:         ref(v1.Actor{}.OpenAPIModelName()),
 						},
 					},
@@ -1226,6 +1266,12 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 						SchemaProps: spec.SchemaProps{
 							Description: "DegradedAt is when a pod of a completed rollout first went wrong.",
 							Ref:         ref("io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"),
+						},
+					},
+					"unhealthy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Unhealthy is what keeps the pods down now, though their template had rolled out. It stays as it was once another rollout starts. If it is waiting, a container has crashed once and has yet to stay up.",
+							Ref:         ref(v1.Problem{}.OpenAPIModelName()),
 						},
 					},
 					"workloadDeletedAt": {

@@ -14,18 +14,19 @@ function tell(event) {
     case "Started": return `Started at generation ${event.generation}`;
     case "Joined": return `A write by ${actorName(event.actor?.username)} joined`;
     case "Progress": return `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
-    case "ProblemAppeared": case "Degraded": return `${problem.reason}: ${problem.message}`;
+    case "ProblemAppeared": case "Degraded": case "Unhealthy": return `${problem.reason}: ${problem.message}`;
     case "ProblemCleared": return `${problem.reason} cleared`;
     case "Running": return event.running ? `Its pods run ${event.running.map(({ image }) => image).join(", ")}` : "None of its pods runs any more";
     case "Claimed": return `Its actor claimed ${Object.keys(event.claims).join(", ")}`;
     case "StateChanged": return [badge(event.state), " ", event.message];
-    default: return event.reason === "ChangeCause" ? `Its change cause was set to: ${event.message}` : event.message.replace(/^(the|it|its) /, (word) => word[0].toUpperCase() + word.slice(1));
+    default: return event.reason === "ChangeCause" ? `Its change cause was set to: ${event.message}` : event.message.replace(/^(the|it|its|no) /, (word) => word[0].toUpperCase() + word.slice(1));
   }
 }
 
 function problems({ timeline = [], problems: open = [] }) {
-  const seen = new Map(timeline.filter(({ type }) => type === "ProblemAppeared" || type === "Degraded").map(({ type, problem }) => [`${type} ${problem.type} ${problem.container}`, [type, problem]]));
   const lasts = (problem) => open.some(({ type, container }) => type === problem.type && container === problem.container);
+  const matters = ({ type, problem }) => type === "Degraded" || (type === "ProblemAppeared" && (!problem.waiting || problem.type === "Crash" || lasts(problem)));
+  const seen = new Map(timeline.filter(matters).map(({ type, problem }) => [`${type} ${problem.type} ${problem.container}`, [type, problem]]));
   return seen.size > 0 && card("Problems", [...seen.values()].map(([type, problem]) => {
     const fate = type === "Degraded" ? "after it had completed" : !lasts(problem) && "cleared";
     return el("div", { class: fate === "cleared" ? "problem cleared" : "problem" },

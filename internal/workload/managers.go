@@ -1,0 +1,61 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const clientSideApply = "kubectl-client-side-apply"
+
+func owns(entry metav1.ManagedFieldsEntry, field string) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+}
+
+// replicasSetInSpec asks who owns spec.replicas: a write that changes a field takes it from all other owners.
+func replicasSetInSpec(entries []metav1.ManagedFieldsEntry) bool {
+	inSpec := false
+	for _, entry := range entries {
+		if !owns(entry, "replicas") {
+			continue
+		}
+		switch entry.Subresource {
+		case "scale":
+			return false
+		case "":
+			inSpec = true
+		}
+	}
+	return inSpec
+}
+
+// zeroManagers returns who asks for the replicas of a workload that has none.
+func zeroManagers(meta *metav1.ObjectMeta) (managers []string) {
+	for _, entry := range meta.ManagedFields {
+		if entry.Subresource == "" && owns(entry, "replicas") {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	// kubectl apply sends only what differs, so it does not come to own a zero that was there already.
+	var applied struct {
+		Spec struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"spec"`
+	}
+	if json.Unmarshal([]byte(meta.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) == nil && applied.Spec.Replicas != nil && *applied.Spec.Replicas == 0 {
+		managers = append(managers, clientSideApply)
+	}
+	return managers
+}
+
+func lastTemplateWriter(entries []metav1.ManagedFieldsEntry) (manager string, at time.Time) {
+	for _, entry := range entries {
+		if entry.Time != nil && entry.Time.After(at) && owns(entry, "template") {
+			manager, at = entry.Manager, entry.Time.UTC()
+		}
+	}
+	return manager, at
+}
