@@ -92,8 +92,9 @@ type identity struct {
 // hindsight is what a workload's later rollouts say about the one before them.
 type hindsight struct {
 	counted []*Figures
-	// undone is true if the next template was a rollback, and healthy is when one next succeeded.
-	undone  bool
+	next    successor
+	returns []pendingReturn
+	// healthy is when a rollout next succeeded.
 	healthy time.Time
 	// failed and restored are a run of failures whose first may be yet to come.
 	failed, restored time.Time
@@ -132,44 +133,63 @@ func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 
 // Add takes the next record.
 func (b *Builder) Add(r *v1.RolloutRecord) {
-	if r.Spec.Cause == v1.CauseScale || r.Spec.StartedAt.Time.Before(b.report.From) {
+	if r.Spec.StartedAt.Time.Before(b.report.From) {
 		return
 	}
 	h, state := b.hindsightOf(r), r.Status.State
-	undone := h.undone
-	h.undone = r.Spec.Cause == v1.CauseRollback
-	if r.Spec.Cause == v1.CauseAdopted {
+	if h.settleReturns(r); r.Spec.Cause == v1.CauseScale {
+		return
+	}
+	next := h.next
+	if h.next = successorOf(r); r.Spec.Cause == v1.CauseAdopted {
 		return
 	}
 	h.noteEnd(r)
-	bad := state == v1.StateFailed || undone
-	met := map[v1.ProblemType]bool{}
-	for _, event := range r.Status.Timeline {
-		if event.Type == v1.EventProblemAppeared && event.Problem != nil {
-			met[event.Problem.Type] = true
-		}
-	}
-	for _, f := range h.counted {
-		f.Rollouts++
-		f.Judged += oneIf(bad || (state.Final() && state != v1.StateUnknown))
-		f.FailedOrRolledBack += oneIf(bad)
-		f.Collisions += oneIf(state == v1.StateSuperseded && !undone)
-		if ranPods(r) {
-			f.durations = append(f.durations, max(0, r.Status.FinishedAt.Sub(r.Spec.StartedAt.Time)))
-		}
-		for problem := range met {
-			f.problems[problem]++
-		}
-	}
 	date := r.Spec.StartedAt.In(b.report.From.Location()).Format(time.DateOnly)
 	if b.days[date] == nil {
 		b.days[date] = &Day{Date: date}
 	}
 	b.days[date].Rollouts++
-	b.days[date].FailedOrRolledBack += oneIf(bad)
+	for _, f := range h.counted {
+		f.Rollouts++
+		if ranPods(r) {
+			f.durations = append(f.durations, max(0, r.Status.FinishedAt.Sub(r.Spec.StartedAt.Time)))
+		}
+		for problem := range problemsMet(r) {
+			f.problems[problem]++
+		}
+	}
 	if len(b.report.bars) < maxBars {
 		b.report.bars = append(b.report.bars, barOf(r))
 	}
+
+	collided := state == v1.StateSuperseded && !next.restarts && next.writer.differsFrom(h.next.writer)
+	count := func(rolledBack bool) {
+		bad := state == v1.StateFailed || rolledBack
+		b.days[date].FailedOrRolledBack += oneIf(bad)
+		for _, f := range h.counted {
+			f.Judged += oneIf(bad || (state.Final() && state != v1.StateUnknown))
+			f.FailedOrRolledBack += oneIf(bad)
+			f.Collisions += oneIf(collided && !rolledBack)
+		}
+	}
+	if next.returns {
+		h.returns = append(h.returns, pendingReturn{next.template, count})
+	} else {
+		count(false)
+	}
+}
+
+// problemsMet leaves out what was merely waited for, unless the rollout failed of it.
+func problemsMet(r *v1.RolloutRecord) map[v1.ProblemType]bool {
+	met := map[v1.ProblemType]bool{}
+	for _, event := range r.Status.Timeline {
+		if p := event.Problem; event.Type == v1.EventProblemAppeared && p != nil &&
+			(!p.Waiting || p.Type == v1.ProblemCrash || (r.Status.State == v1.StateFailed && slices.ContainsFunc(r.Status.Problems, p.Same))) {
+			met[p.Type] = true
+		}
+	}
+	return met
 }
 
 func ranPods(r *v1.RolloutRecord) bool {
@@ -211,6 +231,10 @@ func (h *hindsight) closeIncident() {
 func (b *Builder) Finish() *Report {
 	for _, h := range b.workloads {
 		h.closeIncident()
+		// Those templates date from before the period.
+		for _, pending := range h.returns {
+			pending.count(true)
+		}
 	}
 	r := &b.report
 	r.Groups, r.Days = []*Figures{}, slices.AppendSeq([]*Day{}, maps.Values(b.days))

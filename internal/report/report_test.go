@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ func at(minute int) *metav1.MicroTime {
 func rollout(name string, cause v1.Cause, state v1.State, start, end int, problems ...v1.ProblemType) *v1.RolloutRecord {
 	r := &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Cause: cause, StartedAt: *at(start)}, Status: v1.RolloutRecordStatus{State: state}}
 	r.Namespace, r.Spec.Workload = "shop", v1.WorkloadReference{Kind: "Deployment", Name: name, UID: types.UID(name)}
+	r.Spec.TemplateDigest, r.Spec.Actor = fmt.Sprint(start), &v1.Actor{Username: fmt.Sprint("user-", start)}
 	if state.Final() {
 		r.Status.FinishedAt = at(end)
 	}
@@ -75,6 +77,47 @@ func TestASmallHistoryWorkedOut(t *testing.T) {
 				"restored": 1, "unrestored": 0, "restoreP50Seconds": 1800, "durationP50Seconds": 120, "durationP95Seconds": 480, "collisions": 1, "collisionShare": 0.111,
 				"problems": [{"type": "ImagePull", "rollouts": 3}, {"type": "Crash", "rollouts": 1}]}],
 		"days": [{"date": "2026-03-01", "rollouts": 9, "failedOrRolledBack": 4}, {"date": "2026-03-02", "rollouts": 4, "failedOrRolledBack": 2}]}`, string(got))
+}
+
+func TestOnlyAReturnToWhatHadRunIsARollback(t *testing.T) {
+	of := func(template string, r *v1.RolloutRecord) *v1.RolloutRecord {
+		r.Spec.TemplateDigest = template
+		return r
+	}
+	// The first release recorded the second try as a Rollback.
+	for _, again := range []v1.Cause{v1.CauseTemplate, v1.CauseRollback} {
+		r := build(
+			of("good", rollout("web", v1.CauseCreate, v1.StateSucceeded, 0, 1)),
+			of("bad", rollout("web", v1.CauseTemplate, v1.StateSuperseded, 10, 11)),
+			of("good", rollout("web", v1.CauseRollback, v1.StateSucceeded, 11, 12)),
+			of("bad", rollout("web", again, v1.StateSuperseded, 20, 21)),
+			of("good", rollout("web", v1.CauseRollback, v1.StateSucceeded, 21, 22)),
+		)
+		require.Equal(t, 2, r.Total.FailedOrRolledBack, again)
+		require.Zero(t, r.Total.Collisions)
+	}
+}
+
+func TestOnlyDifferentWritersCollide(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, second writer
+		cause         v1.Cause
+		collisions    int
+	}{
+		"two users":               {writer{"ann", ""}, writer{"bob", ""}, v1.CauseTemplate, 1},
+		"one user":                {writer{"ann", ""}, writer{"ann", ""}, v1.CauseTemplate, 0},
+		"two jobs of one account": {writer{"ci", "1"}, writer{"ci", "2"}, v1.CauseTemplate, 1},
+		"one job":                 {writer{"ci", "1"}, writer{"ci", "1"}, v1.CauseTemplate, 0},
+		"someone unknown":         {writer{"ann", ""}, writer{}, v1.CauseTemplate, 0},
+		"a restart":               {writer{"ann", ""}, writer{"bob", ""}, v1.CauseRestart, 0},
+	} {
+		by := func(w writer, r *v1.RolloutRecord) *v1.RolloutRecord {
+			r.Spec.Actor, r.Status.Claims = &v1.Actor{Username: w.user}, v1.Claims{v1.ClaimRunID: w.job}
+			return r
+		}
+		r := build(by(c.first, rollout("web", v1.CauseTemplate, v1.StateSuperseded, 0, 1)), by(c.second, rollout("web", c.cause, v1.StateSucceeded, 1, 2)))
+		require.Equal(t, c.collisions, r.Total.Collisions, name)
+	}
 }
 
 func TestTextStaysTextInEveryFormat(t *testing.T) {
