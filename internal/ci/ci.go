@@ -21,8 +21,10 @@ type Report struct {
 // Rollout is one verdict.
 type Rollout struct {
 	ID, Namespace, Workload, State, Images, Actor, Sentence string
-	Took                                                    time.Duration
-	Passed                                                  bool
+	// Brief is the sentence for a log, without causes that an earlier rollout's has told.
+	Brief  string
+	Took   time.Duration
+	Passed bool
 	// Aside is true if it is only shown, and another rollout decides in its place.
 	Aside bool
 }

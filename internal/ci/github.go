@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -29,7 +30,7 @@ func TellGitHub(getenv func(string) string, log io.Writer, report Report) error 
 			ids = append(ids, r.ID)
 		}
 		if !r.Passed {
-			fmt.Fprintf(log, "::error title=%s::%s\n", escapeProperty.Replace(r.Workload+": "+r.State), escapeMessage.Replace(r.Sentence))
+			fmt.Fprintf(log, "::error title=%s::%s\n", escapeProperty.Replace(r.Workload+": "+r.State), escapeMessage.Replace(cmp.Or(r.Brief, r.Sentence)))
 		}
 	}
 	if report.Error != "" {

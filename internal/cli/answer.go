@@ -24,6 +24,14 @@ type answer struct {
 	ruling *ruling
 	// replacedBy is the rollout that replaced this one before it had settled.
 	replacedBy string
+	// takenBack is true if the command that made the rollout also took it back.
+	takenBack bool
+	// restarted are the templates of the caller's change that this rollout, or those before it, only restarted.
+	restarted []string
+	// scale is the caller's write to /scale, which started no rollout and so is waited for apart.
+	scale *scaleRequest
+	// found are the problems that a ruling rests on, where the record does not have them.
+	found []v1.Problem
 	// heard has, by their Unix microseconds, the record's times that were far from the CLI's own when they arrived.
 	heard map[int64]time.Time
 	// explained is true once its problems have been shown.
@@ -63,6 +71,20 @@ func (a *answer) completed() bool {
 	return status.State == v1.StateSucceeded || (status.RecoveredAt != nil && !a.byID)
 }
 
+// problems are what there is to explain.
+func (a *answer) problems() []v1.Problem {
+	switch status := a.record.Status; {
+	case a.found != nil:
+		return a.found
+	case a.completed() && status.Unhealthy != nil:
+		return []v1.Problem{*status.Unhealthy}
+	case a.completed() && status.DegradedAt != nil:
+		return []v1.Problem{*degradation(a.record)}
+	default:
+		return status.Problems
+	}
+}
+
 func (a *answer) code(accepted []v1.State) exitCode {
 	code, known := stateCodes[a.record.Status.State]
 	switch {
@@ -71,6 +93,8 @@ func (a *answer) code(accepted []v1.State) exitCode {
 	case a.ruling != nil:
 		code = a.ruling.code
 	case a.completed():
+		return exitSucceeded
+	case a.record.Status.Reason == v1.ReasonUntried && slices.Contains(accepted, untried):
 		return exitSucceeded
 	case !known:
 		return exitUnknown
@@ -95,6 +119,7 @@ func (all *answers) add(a *answer) {
 	known.record, known.remarks = a.record, append(known.remarks, a.remarks...)
 	known.byID, known.aside = known.byID || a.byID, known.aside && a.aside
 	known.own, known.wrote = known.own || a.own, known.wrote || a.wrote
+	known.ruling, known.takenBack = cmp.Or(known.ruling, a.ruling), known.takenBack || a.takenBack
 	if !known.own {
 		known.recoverBy = cmp.Or(a.recoverBy, known.recoverBy)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -77,7 +78,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		require.Equal(t, want, code, stdout+stderr)
 		code, _, stderr = rollstamp(t, "history", "--db", write(text))
 		require.Equal(t, 1, code)
-		require.Contains(t, stderr, "is no whole file of rollstamp backup")
+		require.Contains(t, stderr, cmp.Or(map[string]string{records: "is records in JSON", export[:len(export)/2]: "is a journal export"}[text], "is no whole file of rollstamp backup"))
 	}
 }
 

@@ -41,6 +41,7 @@ type cluster struct {
 	// patient makes an outage last as long as the context allows.
 	patient bool
 	reached atomic.Bool
+	kept    keptLogs
 }
 
 // ask repeats a request while its failure may pass.

@@ -49,21 +49,25 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 		}
 	}
 	for i, gap := range c.Gaps {
-		switch {
-		case i < len(c.Gaps)-shownGaps:
-		case gap.From != nil:
-			say(gap.Cluster, "%s in a gap: the recorder may not have been watching from %s to %s, so changes may be missing or dated late",
-				subject, formatMoment(gap.From.Time), formatMoment(gap.To.Time))
-		case gap.KeptUntil != nil:
-			say(gap.Cluster, "%s in a gap: the history from %s to %s was lost", subject, formatMoment(gap.KeptUntil.Time), formatMoment(gap.To.Time))
-		default:
-			say(gap.Cluster, "%s in a gap: the history before %s was lost", subject, formatMoment(gap.To.Time))
+		if i >= len(c.Gaps)-shownGaps {
+			say(gap.Cluster, "%s in a gap: %s", subject, describeGap(gap))
 		}
 	}
 	if more := len(c.Gaps) - shownGaps; more > 0 {
 		say("", "it has %s before those, which -o json lists", count(more, "gap", "gaps"))
 	}
 	return said
+}
+
+func describeGap(gap v1.Gap) string {
+	switch to := formatMoment(gap.To.Time); {
+	case gap.From != nil:
+		return fmt.Sprintf("the recorder may not have been watching from %s to %s, so changes may be missing or dated late", formatMoment(gap.From.Time), to)
+	case gap.KeptUntil != nil:
+		return fmt.Sprintf("the history from %s to %s was lost", formatMoment(gap.KeptUntil.Time), to)
+	default:
+		return fmt.Sprintf("the history before %s was lost", to)
+	}
 }
 
 // lasting is what any question about all of the past has to allow for. Each restart leaves a gap, so those are left out.

@@ -179,7 +179,14 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 		field("Pods", describePods(status.Pods))
 	}
 	for _, problem := range status.Problems {
-		field("Problem", describeProblem(problem))
+		if merelyWaiting(problem) {
+			field("Waiting", describeProblem(problem))
+		} else {
+			field("Problem", describeProblem(problem))
+		}
+	}
+	if status.Unhealthy != nil {
+		field("Unhealthy", describeProblem(*status.Unhealthy))
 	}
 	moment("Started", &spec.StartedAt)
 	moment("Finished", status.FinishedAt)

@@ -16,6 +16,8 @@ const (
 	frameInterval = 200 * time.Millisecond
 	// heartbeatAfter keeps CI systems from taking a quiet wait for a hang.
 	heartbeatAfter = 30 * time.Second
+	// detailedRollouts is how many get a line for each change. The others get one for a new cause, and one for their end.
+	detailedRollouts = 3
 )
 
 // display shows on standard error what happens meanwhile: one line a change,
@@ -31,6 +33,16 @@ type display struct {
 	lastLine time.Time
 	live     bool
 	drawn    int
+	// firstWith is the workload that each cause was told of in full, and told which rollouts are now known to have which.
+	firstWith map[cause]string
+	told      map[rolloutCause]bool
+	// counted are the lines of pod counts that each rollout has had.
+	counted map[string]bool
+}
+
+type rolloutCause struct {
+	id string
+	cause
 }
 
 func (d *display) say(format string, args ...any) {
@@ -63,10 +75,68 @@ func (d *display) update(r *v1.RolloutRecord) {
 			continue
 		}
 		d.rollouts[i] = r
-		if event.Type != v1.EventClaimed && event.Type != v1.EventRunning && (event.Type != v1.EventProgress || !d.live) {
-			d.line("%s: %s", query.WorkloadName(r), describeEvent(event))
+		d.event(r, event, i < detailedRollouts)
+	}
+}
+
+// tell shows an event that is in no record.
+func (d *display) tell(r *v1.RolloutRecord, event v1.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.draw()
+	d.event(r, event, true)
+}
+
+func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
+	if d.told == nil {
+		d.firstWith, d.told, d.counted = map[cause]string{}, map[rolloutCause]bool{}, map[string]bool{}
+	}
+	name := query.WorkloadName(r)
+	switch event.Type {
+	case v1.EventClaimed, v1.EventRunning:
+	case v1.EventProblemAppeared, v1.EventDegraded, v1.EventUnhealthy:
+		d.problem(r, *event.Problem, detailed)
+	case v1.EventProblemCleared:
+		if key := (rolloutCause{r.Name, causeOf(r, *event.Problem)}); d.told[key] && !merelyWaiting(*event.Problem) && detailed {
+			delete(d.told, key)
+			d.line("%s: %s", name, describeEvent(event))
+		}
+	case v1.EventStateChanged:
+		if event.State == v1.StateFailed {
+			event.Message = briefFailure(event.Reason, event.Message)
+		}
+		if detailed {
+			d.line("%s: %s", name, describeEvent(event))
+		} else {
+			d.line("%s: %s", name, event.State)
+		}
+	case v1.EventProgress:
+		// Counts that flap are told once.
+		if line := name + ": " + describeEvent(event); detailed && !d.live && !d.counted[r.Name+line] {
+			d.counted[r.Name+line] = true
+			d.line("%s", line)
+		}
+	default:
+		if detailed {
+			d.line("%s: %s", name, describeEvent(event))
 		}
 	}
+}
+
+// problem tells each cause in full only once.
+func (d *display) problem(r *v1.RolloutRecord, p v1.Problem, detailed bool) {
+	name, key := query.WorkloadName(r), rolloutCause{r.Name, causeOf(r, p)}
+	switch first, known := d.firstWith[key.cause]; {
+	case d.told[key]:
+	case !known:
+		d.firstWith[key.cause] = name
+		d.line("%s: %s: %s", name, problemLabel(p), describeProblem(p))
+	case first == name:
+		d.line("%s: %s: %s, as before", name, problemLabel(p), p.Reason)
+	case detailed:
+		d.line("%s: %s: the same as %s", name, problemLabel(p), first)
+	}
+	d.told[key] = true
 }
 
 // include gives a row in the live view to a rollout that has ended, and so will have no news.
@@ -85,15 +155,20 @@ func (d *display) index(r *v1.RolloutRecord) int {
 }
 
 func (d *display) introduce(r *v1.RolloutRecord) {
-	name := query.WorkloadName(r)
-	d.line("%s: waiting for rollout %s of %s", name, r.Name, imageList(r))
+	name, detailed := query.WorkloadName(r), len(d.rollouts) <= detailedRollouts
+	switch {
+	case len(d.rollouts) == detailedRollouts+1:
+		d.line("waiting for more rollouts too, which the table at the end lists")
+	case detailed:
+		d.line("%s: waiting for rollout %s of %s", name, r.Name, imageList(r))
+	}
 	if r.Status.State != v1.StateProgressing {
-		d.line("%s: %s: %s", name, r.Status.State, r.Status.Message)
-	} else if r.Status.Pods != nil && !d.live {
-		d.line("%s: %s", name, describePods(r.Status.Pods))
+		d.event(r, v1.Event{Type: v1.EventStateChanged, State: r.Status.State, Reason: r.Status.Reason, Message: r.Status.Message}, detailed)
+	} else if r.Status.Pods != nil {
+		d.event(r, v1.Event{Type: v1.EventProgress, Pods: r.Status.Pods}, detailed)
 	}
 	for _, problem := range r.Status.Problems {
-		d.line("%s: problem: %s", name, describeProblem(problem))
+		d.event(r, v1.Event{Type: v1.EventProblemAppeared, Problem: &problem}, detailed)
 	}
 }
 
@@ -137,7 +212,7 @@ func (d *display) tick() {
 			open = append(open, fmt.Sprintf("%s (%s)", query.WorkloadName(r), describePods(pods)))
 		}
 	}
-	d.line("%s", strings.TrimSuffix("still waiting for "+joinList(open), " for "))
+	d.line("%s", strings.TrimSuffix("still waiting for "+joinSome(open), " for "))
 }
 
 func (d *display) draw() {

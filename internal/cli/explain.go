@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,62 +23,95 @@ const (
 	explainTimeout = 10 * time.Second
 	// logPatience allows a container whose log has just been removed to crash again.
 	logPatience = 5 * time.Second
-	logLines    = 20
-	logBytes    = 16 << 10
 	maxEvents   = 5
+	// maxLogs is how many of the workloads that share a cause have their logs shown, and maxSharers how many are named.
+	maxLogs    = 3
+	maxSharers = 20
 )
 
-var errLogGone = errors.New("the kubelet has removed it")
+// affected is one rollout's part in a cause.
+type affected struct {
+	*answer
+	problem v1.Problem
+}
 
-// logGone matches what the kubelet sends in place of a log, with status 200, once it has removed the container or only its file.
-var logGone = regexp.MustCompile(`^(unable to retrieve container logs for|failed to try resolving symlinks in path|failed to open log file) `)
-
-// explain says what the cluster shows of each problem of a rollout that did not pass.
+// explain tells each cause of the rollouts that did not pass, once, with what the cluster shows of it.
 // It reads with the caller's own rights, and does without what those do not allow.
-func (r *reporter) explain(ctx context.Context, a *answer) {
-	problems := a.record.Status.Problems
-	if a.completed() && a.record.Status.DegradedAt != nil {
-		problems = []v1.Problem{*degradation(a.record)}
+func (r *reporter) explain(ctx context.Context, o outcome) {
+	var causes []cause
+	byCause := map[cause][]affected{}
+	for _, a := range o.answers {
+		// A command that failed may have replaced its own rollout, whose problems are then why.
+		code, blamed := a.code(r.accepted), o.failure != "" && a.wrote
+		if a.explained || a.cluster.db != "" || (code != exitFailed && code != exitProgressing && !blamed) {
+			continue
+		}
+		for _, problem := range a.problems() {
+			key := causeOf(a.record, problem)
+			if byCause[key] == nil {
+				causes = append(causes, key)
+			}
+			a.explained, byCause[key] = true, append(byCause[key], affected{a, problem})
+		}
 	}
-	if code := a.code(r.accepted); a.explained || len(problems) == 0 || a.cluster.db != "" || (code != exitFailed && code != exitProgressing) {
-		return
-	}
-	a.explained = true
-	core, err := corev1client.NewForConfig(a.cluster.config)
-	if err != nil {
+	if len(causes) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
 	defer cancel()
-	e := explanation{core: core, namespace: a.record.Namespace}
-	e.add(0, "What is wrong with %s:", query.WorkloadName(a.record))
-	for _, problem := range problems {
-		e.add(1, "%s: %s", problem.Reason, problem.Message)
-		if problem.Pod != "" {
-			e.addPods(ctx, problem)
-			e.addEvents(ctx, problem.Pod)
-			if problem.Type == v1.ProblemCrash || (problem.Type == v1.ProblemProbe && problem.Container != "") {
-				e.addLog(ctx, problem)
-			}
-		}
-		if problem.Type == v1.ProblemOldPod && a.record.Spec.Workload.Kind == "StatefulSet" {
-			e.add(2, "To go on: kubectl delete pod %s -n %s", problem.Pod, e.namespace)
-		}
+	var e explanation
+	for _, key := range causes {
+		e.addCause(ctx, byCause[key])
 	}
 	fmt.Fprintf(r.ErrOut, "\n%s\n", &e.text)
 }
 
 type explanation struct {
+	text strings.Builder
+	// subjects are the workloads of the last heading, and logs those that have been shown.
+	subjects string
+	logs     []string
+
+	// These are of the rollout that is being looked at.
 	core      corev1client.CoreV1Interface
 	namespace string
-	text      strings.Builder
+}
+
+func (e *explanation) addCause(ctx context.Context, all []affected) {
+	var names []string
+	for _, a := range all {
+		names = append(names, query.WorkloadName(a.record))
+	}
+	if subjects := joinUpTo(slices.Compact(names), maxSharers); subjects != e.subjects {
+		e.subjects = subjects
+		e.add(0, "What is wrong with %s:", subjects)
+	}
+	e.add(1, "%s: %s", all[0].problem.Reason, all[0].problem.Message)
+	for i, a := range all[:min(len(all), maxLogs)] {
+		core, err := corev1client.NewForConfig(a.cluster.config)
+		if err != nil || a.problem.Pod == "" {
+			continue
+		}
+		e.core, e.namespace = core, a.record.Namespace
+		if i == 0 {
+			e.addPods(ctx, a.problem, len(all) > 1)
+			e.addEvents(ctx, a.problem)
+		}
+		if hasLog(a.problem) {
+			pod, kept := a.cluster.kept.get(a.record.Name, a.problem.Container)
+			e.addLog(ctx, a.problem, keptLog{pod: pod, text: kept})
+		}
+		if a.problem.Reason == verdict.ReasonOldPodNotReady {
+			e.add(2, "To go on: kubectl delete pod %s -n %s", a.problem.Pod, e.namespace)
+		}
+	}
 }
 
 func (e *explanation) add(depth int, format string, args ...any) {
 	e.text.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
-func (e *explanation) addPods(ctx context.Context, problem v1.Problem) {
+func (e *explanation) addPods(ctx context.Context, problem v1.Problem, asExample bool) {
 	names := []string{problem.Pod}
 	if first, err := e.core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil {
 		owner, revision := verdict.ReducePod(first).Owner, labels.Set{}
@@ -97,71 +129,64 @@ func (e *explanation) addPods(ctx context.Context, problem v1.Problem) {
 			}
 		}
 	}
-	if len(names) == 1 {
+	switch {
+	case asExample:
+		e.add(2, "For example, on pod %s", names[0])
+	case len(names) == 1:
 		e.add(2, "On pod %s", names[0])
-	} else {
+	default:
 		e.add(2, "On %d pods: %s", len(names), joinSome(names))
 	}
 }
 
-func (e *explanation) addEvents(ctx context.Context, pod string) {
-	selector := fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": pod, "type": corev1.EventTypeWarning}
+func (e *explanation) addEvents(ctx context.Context, problem v1.Problem) {
+	selector := fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": problem.Pod, "type": corev1.EventTypeWarning}
 	events, err := e.core.Events(e.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
 		e.add(2, "Its events cannot be read: %v", query.Cause(err))
 		return
 	}
+	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool { return repeats(&event, problem) })
 	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	for _, event := range events.Items[max(0, len(events.Items)-maxEvents):] {
 		times := ""
 		if event.Count > 1 {
 			times = fmt.Sprintf(" (%d times)", event.Count)
 		}
-		e.add(2, "Event %s%s: %s", event.Reason, times, event.Message)
+		if line := fmt.Sprintf("Event %s%s: %s", event.Reason, times, event.Message); !strings.Contains(e.text.String(), printable(line)) {
+			e.add(2, "%s", line)
+		}
 	}
 }
 
-func (e *explanation) addLog(ctx context.Context, problem v1.Problem) {
-	log, err := e.readLog(ctx, problem)
-	for began := time.Now(); errors.Is(err, errLogGone) && time.Since(began) < logPatience && pause(ctx, retryInterval); {
-		log, err = e.readLog(ctx, problem)
+// repeats reports whether an event says no more than a problem does.
+func repeats(event *corev1.Event, problem v1.Problem) bool {
+	message := verdict.Shorten(strings.TrimPrefix(event.Message, "Error: "))
+	// The problem of a pull that is backing off may lack the error, which only an event then has.
+	pullTold := problem.Type == v1.ProblemImagePull && (problem.Reason == "ErrImagePull" || strings.Contains(problem.Message, "ErrImagePull"))
+	return strings.Contains(problem.Message, message) || slices.Contains([]string{"ErrImagePull", "ImagePullBackOff"}, message) || (pullTold && event.Reason == "Failed")
+}
+
+// addLog falls back on a log that was kept.
+func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptLog) {
+	pods := e.core.Pods(e.namespace)
+	log, err := readLog(ctx, pods, problem)
+	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && pause(ctx, retryInterval); {
+		log, err = readLog(ctx, pods, problem)
 	}
-	if err != nil {
+	// A StatefulSet's next pod has the same name, so what was kept of a crash comes first.
+	if kept.text != "" && (log == "" || problem.Type == v1.ProblemCrash) {
+		log, problem.Pod = kept.text, kept.pod
+	} else if err != nil {
 		e.add(2, "Its log cannot be read: %v", query.Cause(err))
 		return
 	}
-	if log != "" {
-		e.add(2, "The last lines of container %s in %s:", problem.Container, problem.Pod)
+	if log == "" || slices.Contains(e.logs, log) {
+		return
 	}
+	e.logs = append(e.logs, log)
+	e.add(2, "The last lines of container %s in %s:", problem.Container, problem.Pod)
 	for line := range strings.Lines(log) {
 		e.add(2, "| %s", strings.TrimRight(line, "\r\n"))
 	}
-}
-
-// readLog does not go by the pod's status, which trails the kubelet. A crash moves from
-// the current log to the previous one when the container restarts, so they are read in that order.
-func (e *explanation) readLog(ctx context.Context, problem v1.Problem) (string, error) {
-	read := func(previous bool) (string, error) {
-		log, err := e.core.Pods(e.namespace).GetLogs(problem.Pod, &corev1.PodLogOptions{
-			Container: problem.Container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
-		}).MaxRetries(0).Do(ctx).Raw()
-		if err != nil {
-			return "", err
-		}
-		if logGone.Match(log) {
-			return "", errLogGone
-		}
-		return string(log), nil
-	}
-	current, err := read(false)
-	if problem.Type != v1.ProblemCrash {
-		return current, err
-	}
-	switch previous, previousErr := read(true); {
-	case previous != "":
-		return previous, nil
-	case current == "" && errors.Is(previousErr, errLogGone):
-		return "", previousErr
-	}
-	return current, err
 }

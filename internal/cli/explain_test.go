@@ -39,7 +39,7 @@ func TestACrashsLogIsFoundWhileItsContainerRestarts(t *testing.T) {
 			}))
 			defer kubelet.Close()
 			e := explanation{core: corev1client.NewForConfigOrDie(&rest.Config{Host: kubelet.URL}), namespace: "shop"}
-			e.addLog(t.Context(), v1.Problem{Type: v1.ProblemCrash, Pod: "web-1", Container: "app"})
+			e.addLog(t.Context(), v1.Problem{Type: v1.ProblemCrash, Pod: "web-1", Container: "app"}, keptLog{})
 			require.Equal(t, "    The last lines of container app in web-1:\n    | boom\n", e.text.String())
 		})
 	}

@@ -33,18 +33,37 @@ func (c *cluster) currentAsOf(ctx context.Context, moment time.Time) (*v1.Record
 	}
 	return ask(ctx, c, func(ctx context.Context) (*v1.RecorderStatus, error) {
 		status, err := c.client.Status(ctx)
-		switch r := status.Recorder; {
-		case err != nil || c.db != "":
-			return r, err
-		case r == nil:
-			return nil, apierrors.NewServiceUnavailable("the recorder is not reachable")
-		case r.WriteError != "":
-			return nil, query.StoppedRecording(r.WriteError)
-		case !r.CaughtUp || time.Duration(r.LagSeconds)*time.Second+lagPrecision > time.Since(moment):
-			return nil, apierrors.NewServiceUnavailable("the recorder is behind the cluster")
+		if err == nil && c.db == "" {
+			err = whyBehind(status.Recorder, moment)
 		}
-		return status.Recorder, nil
+		return status.Recorder, err
 	})
+}
+
+// whyBehind returns nil for a recorder that has seen everything up to a moment.
+func whyBehind(r *v1.RecorderStatus, moment time.Time) error {
+	switch {
+	case r == nil:
+		return apierrors.NewServiceUnavailable("the recorder is not reachable")
+	case r.WriteError != "":
+		return query.StoppedRecording(r.WriteError)
+	case r.CaughtUp && time.Duration(r.LagSeconds)*time.Second+lagPrecision <= time.Since(moment):
+		return nil
+	case r.ReadError != "":
+		return apierrors.NewServiceUnavailable("the recorder is behind the cluster, since it " + r.ReadError)
+	}
+	return apierrors.NewServiceUnavailable("the recorder is behind the cluster")
+}
+
+// isBehind asks only once. A database or a backup tells what it has.
+func (c *cluster) isBehind(ctx context.Context) bool {
+	if c.db != "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
+	defer cancel()
+	status, err := c.client.Status(ctx)
+	return err != nil || whyBehind(status.Recorder, time.Now().Add(-maxLag)) != nil
 }
 
 // confirm makes sure of an answer that a recorder which lags or has stopped would leave standing. A cluster has done that for a workload's name.

@@ -38,10 +38,28 @@ func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed 
 				a.allowRecovery(ctx)
 			}
 			o.claimer.attach(ctx, a)
+		}
+		if len(t.Changes) > 0 {
+			ruleOnTakeBack(ctx, t, steps)
+		}
+		for _, a := range steps {
 			all.add(a)
 		}
+		all.attachScale(t, steps)
 	}
 	return all, nil
+}
+
+// attachScale has the workload's last answer also wait for a write to /scale, unless that or a later write started its rollout.
+func (all answers) attachScale(t *proxy.Touched, steps answers) {
+	if t.Scale == nil || len(steps) == 0 {
+		return
+	}
+	for _, a := range all {
+		if r := a.record; r.Name == steps[len(steps)-1].record.Name && r.Spec.Generation < t.Scale.Generation {
+			a.scale = &scaleRequest{Scale: *t.Scale, lastOwn: t.Latest.Generation}
+		}
+	}
 }
 
 // yieldsTo reports whether a later write of the same command decides in this one's place.
@@ -118,6 +136,8 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 	changed := slices.ContainsFunc(result.answers, func(a *answer) bool { return a.wrote })
 	if len(account.Others) > 0 && !changed {
 		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(account.Others)))
+	} else if len(account.Others) > 0 {
+		result.notes = append(result.notes, fmt.Sprintf("The command also changed %s, which Rollstamp does not judge.", joinSome(account.Others)))
 	}
 
 	var err error
@@ -130,6 +150,9 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 		err = fmt.Errorf("the command exited 0, but %s; look at its output", account.Doubts[0])
 	case missing >= 0:
 		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
+	case !gated && !o.allowNone && len(onlyRead(account)) > 0:
+		read := onlyRead(account)
+		err = fmt.Errorf("the command applied no workload, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", joinSome(read), read[0])
 	case !gated && !o.allowNone:
 		err = errors.New("the command applied no Deployment, StatefulSet or DaemonSet through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none")
 	case !changed && o.requireChange:
@@ -140,4 +163,13 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 	} else {
 		result.err = err
 	}
+}
+
+func onlyRead(account *proxy.Account) (names []string) {
+	for _, t := range account.Workloads {
+		if !t.Applied && !t.Deleted {
+			names = append(names, target{kind: t.Latest.Kind, name: t.Latest.Name}.String())
+		}
+	}
+	return names
 }

@@ -112,7 +112,7 @@ func (o *historyOptions) printNews(c *cluster, r *v1.RolloutRecord, added bool) 
 	recent := slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool {
 		return e.Time.After(o.began) && (e.State != "" || e.Type == v1.EventRecovered || e.Type == v1.EventDegraded || e.Type == v1.EventClaimed)
 	})
-	if was == query.StateLabel(r) || (!known && !added && !recent) {
+	if was == query.StateLabel(r) || o.passesOver(*r) || (!known && !added && !recent) {
 		return nil
 	}
 	return o.print(c, &v1.RolloutRecordList{Items: []v1.RolloutRecord{*r}})

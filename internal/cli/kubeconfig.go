@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/version"
 )
 
 const dialTimeout = 5 * time.Second
@@ -50,7 +49,7 @@ func (a *app) current() (config *rest.Config, namespace string, err error) {
 
 func (a *app) newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	config = rest.CopyConfig(config)
-	config.UserAgent, config.QPS = "rollstamp/"+version.String(), -1
+	config.UserAgent, config.QPS = query.UserAgent(), -1
 	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	now, timed := clock.Steady(), rest.CopyConfig(config)
 	timed.Wrap(now.Follow)

@@ -49,7 +49,7 @@ func liveView(rollouts []*v1.RolloutRecord, now time.Time, width, height int) []
 		}
 		row := fmt.Sprintf("%-*s  %s  %d/%d  %s  %s", nameWidth, query.WorkloadName(r), bar(pods), pods.Available, pods.Wanted,
 			query.StateLabel(r), max(0, end.Sub(r.Spec.StartedAt.Time)).Truncate(time.Second))
-		if problem := oldestProblem(r); problem != nil {
+		if problem := mainProblem(r.Status.Problems); problem != nil {
 			row += "  " + problem.Reason
 		}
 		rows = append(rows, printable(row))

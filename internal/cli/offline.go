@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,12 +80,34 @@ func (a *app) offline(source query.Source, name string) *cluster {
 func (a *app) openBackup(path string) (*store.Bolt, error) {
 	history, err := store.OpenReadOnly(path)
 	if errors.Is(err, store.ErrDamaged) {
+		if what := exportKind(path); what != "" {
+			return nil, fmt.Errorf("%s is %s; --db takes a file from: rollstamp backup", path, what)
+		}
 		return nil, fmt.Errorf("%s is no whole file of rollstamp backup: %w", path, err)
 	} else if err != nil {
 		return nil, cannotRead(path, err)
 	}
 	a.opened = append(a.opened, history)
 	return history, nil
+}
+
+// exportKind says what a file is, if it comes from `rollstamp export`.
+func exportKind(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(decodeText(file), sniffedBytes)) // what cannot be read is no export
+	switch text := strings.TrimSpace(string(start)); {
+	case strings.HasPrefix(text, `{"v":`):
+		return "a journal export, which only `rollstamp verify` reads"
+	case strings.HasPrefix(text, "{") && strings.Contains(text, `"workload"`):
+		return "records in JSON"
+	case strings.HasPrefix(strings.TrimPrefix(text, `"`), "id") && strings.Contains(text, "namespace"):
+		return "records in CSV"
+	}
+	return ""
 }
 
 func (a *app) openPostgres(url string) (*postgres.Server, error) {

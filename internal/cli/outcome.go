@@ -14,7 +14,10 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query"
 )
 
-var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted}
+// untried stands among the states for the one kind of Held.
+const untried = v1.State(v1.ReasonUntried)
+
+var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted, untried}
 
 // reporter ends a command that gives verdicts.
 type reporter struct {
@@ -25,6 +28,8 @@ type reporter struct {
 	accepted []v1.State
 	// gates is true for a command that a pipeline waits on. Those explain a failure, and report to the CI system.
 	gates bool
+	// settles is true if the command has --settle.
+	settles bool
 }
 
 // outcome is what there is to report.
@@ -40,16 +45,16 @@ type outcome struct {
 
 func (r *reporter) addFlags(cmd *cobra.Command) {
 	r.printer.addFlags(cmd)
-	cmd.Flags().StringSliceVar(&r.ok, "ok", nil, "states that exit 0 too: superseded, held, deleted")
+	cmd.Flags().StringSliceVar(&r.ok, "ok", nil, "states that exit 0 too: superseded, held, deleted, or untried for a template that waits at zero replicas")
 	cmd.Flags().StringVar(&r.junit, "junit", "", "also write a JUnit report to this file")
-	completeFlag(cmd, "ok", "superseded", "held", "deleted")
+	completeFlag(cmd, "ok", "superseded", "held", "deleted", "untried")
 }
 
 func (r *reporter) validate() error {
 	for _, name := range r.ok {
 		state, known := parseWord(name, acceptable)
 		if !known {
-			return fmt.Errorf("--ok takes superseded, held or deleted, not %q", name)
+			return fmt.Errorf("--ok takes superseded, held, deleted or untried, not %q", name)
 		}
 		r.accepted = append(r.accepted, state)
 	}
@@ -80,16 +85,14 @@ func (r *reporter) code(o outcome) exitCode {
 	return code
 }
 
-// finish prints the records, then a sentence on each with the deciding one last, and returns the exit code.
+// finish prints the records, a sentence on each and a short last line, and returns the exit code.
 func (r *reporter) finish(ctx context.Context, o outcome) error {
 	if o.err != nil && ctx.Err() != nil {
 		o.err = errInterrupted
 	}
 	code := r.code(o)
 	if r.gates {
-		for _, a := range o.answers {
-			r.explain(ctx, a)
-		}
+		r.explain(ctx, o)
 	}
 	r.tellCI(o, code)
 
@@ -114,11 +117,17 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 		}
 		return a.code(r.accepted).rank()
 	}
-	for _, a := range slices.SortedStableFunc(slices.Values(o.answers), func(a, b *answer) int { return weight(a) - weight(b) }) {
-		fmt.Fprintln(out, printable(a.sentence()))
+	sorted := answers(slices.SortedStableFunc(slices.Values(o.answers), func(a, b *answer) int { return weight(a) - weight(b) }))
+	lines := slices.Concat(sorted.sentences(), o.notes)
+	if note := sorted.probeNote(); r.gates && !r.settles && o.failure == "" && note != "" {
+		lines = append(lines, note)
 	}
-	for _, note := range o.notes {
-		fmt.Fprintln(out, printable(note))
+	deciding := slices.DeleteFunc(sorted, func(a *answer) bool { return weight(a) != code.rank() })
+	if r.gates && o.err == nil && o.failure == "" && len(deciding) > 0 {
+		lines = append(lines, lastLine(deciding, code))
+	}
+	for _, line := range lines {
+		fmt.Fprintln(out, printable(line))
 	}
 	if o.err != nil {
 		r.printError(o.err)
@@ -135,17 +144,19 @@ func (r *reporter) tellCI(o outcome, code exitCode) {
 	if o.err != nil && o.failure == "" {
 		report.Error = printable(o.err.Error())
 	}
+	told := map[string]bool{}
 	for _, a := range o.answers {
 		record := a.record
 		rollout := ci.Rollout{
 			ID: record.Name, Namespace: record.Namespace, Workload: query.WorkloadName(record), State: a.heading(),
 			Images: printable(imageList(record)), Actor: printable(query.ActorName(record.Spec.Actor)),
-			Sentence: printable(a.sentence()), Passed: a.code(r.accepted) == exitSucceeded, Aside: a.aside,
+			Sentence: printable(a.sentence()), Brief: printable(sentenceOf(answers{a}, a.explained && told[causesOf(a)])),
+			Passed: a.code(r.accepted) == exitSucceeded, Aside: a.aside,
 		}
 		if end := record.Status.FinishedAt; end != nil {
 			rollout.Took = end.Sub(record.Spec.StartedAt.Time)
 		}
-		report.Rollouts = append(report.Rollouts, rollout)
+		report.Rollouts, told[causesOf(a)] = append(report.Rollouts, rollout), true
 	}
 	var errs []error
 	if r.junit != "" {

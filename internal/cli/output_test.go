@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/clock"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -39,7 +40,7 @@ func TestWhatPeopleRead(t *testing.T) {
 	q := reporter{app: testApp(), printer: printer{format: formatWide}}
 	var all answers
 	for i := range list.Items {
-		all = append(all, &answer{record: &list.Items[i]})
+		all = append(all, &answer{record: &list.Items[i], cluster: &cluster{clock: clock.Steady()}})
 	}
 	require.Equal(t, exitSuperseded, q.finish(t.Context(), outcome{answers: all}))
 	for i := range list.Items {

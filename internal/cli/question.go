@@ -76,7 +76,7 @@ func parseWord[W ~string](name string, among []W) (W, bool) {
 func (q *question) resolve(ctx context.Context, c *cluster) (answers, error) {
 	known := make([]provenance, len(q.replies))
 	var vouching errgroup.Group
-	vouching.SetLimit(16)
+	vouching.SetLimit(concurrentLookups)
 	for i, w := range q.replies {
 		vouching.Go(func() error {
 			known[i] = c.vouchFor(ctx, w)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
@@ -50,11 +51,12 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known prove
 	t, committed := targetOf(w), known == seenCommitted
 	selector := t.fields()
 	selector[v1.FieldWorkloadUID] = string(w.UID)
-	var undone *v1.RolloutRecord
+	// next is the rollout of the very next write, if that was a moment ago.
+	var next *v1.RolloutRecord
 	find := func() (search, error) {
 		return c.search(ctx, w.Namespace, selector, func(_, r *v1.RolloutRecord) bool {
-			if r.Spec.Generation == w.Generation+1 && r.Spec.Cause == v1.CauseRollback && c.clock.Now().Sub(r.Spec.StartedAt.Time) < time.Minute {
-				undone = r
+			if r.Spec.Generation == w.Generation+1 && r.Spec.Cause != v1.CauseScale && r.Spec.Cause != v1.CauseAdopted && c.clock.Now().Sub(r.Spec.StartedAt.Time) < time.Minute {
+				next = r
 			}
 			return r.Spec.Generation <= w.Generation || inGap(r, w.Generation)
 		})
@@ -100,9 +102,9 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known prove
 		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)
 	case c.db != "" && w.Generation > s.found.Status.ObservedGeneration:
 		return nil, fmt.Errorf("%s has %s only up to generation %d, and this is generation %d; ask its cluster", c.db, t, s.found.Status.ObservedGeneration, w.Generation)
-	case undone != nil && w.Observed() && known != notOvertaken:
+	case next != nil && w.Observed() && known != notOvertaken && c.returns(ctx, next):
 		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
-			t, undone.Name, s.found.Name)
+			t, next.Name, s.found.Name)
 	case !agrees(s.found, w):
 		return nil, fmt.Errorf("the cluster never stored this version of %s (generation %d), so it is a dry run's reply or was edited; write it without --dry-run, and pass that reply", t, w.Generation)
 	}
@@ -120,7 +122,7 @@ func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
 		if event.Generation != w.Generation {
 			continue
 		}
-		if event.Type == v1.EventStarted && r.Spec.Actor != nil {
+		if event.Type == v1.EventStarted && query.Stamped(r) {
 			stamps = append(stamps, r.Name)
 		} else if event.Type == v1.EventJoined && event.Actor != nil {
 			stamps = append(stamps, event.ID)
@@ -147,5 +149,16 @@ func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
 
 // startedBy reports whether a rollout began with the write that made w, as opposed to being joined by it.
 func startedBy(r *v1.RolloutRecord, w *workload.Workload) bool {
-	return r.Name != "" && r.Spec.Generation == w.Generation && r.Spec.Cause != v1.CauseAdopted && (r.Name == w.ID || r.Spec.Actor == nil)
+	return r.Name != "" && r.Spec.Generation == w.Generation && r.Spec.Cause != v1.CauseAdopted && (r.Name == w.ID || !query.Stamped(r))
+}
+
+// returns reports whether a rollout brought back an earlier template. Its cause says so only if that template had run.
+func (c *cluster) returns(ctx context.Context, r *v1.RolloutRecord) bool {
+	if r.Spec.Cause == v1.CauseRollback {
+		return true
+	}
+	s, err := c.search(ctx, r.Namespace, sameWorkload(r), func(_, earlier *v1.RolloutRecord) bool {
+		return earlier.Spec.Generation < r.Spec.Generation && earlier.Spec.TemplateDigest == r.Spec.TemplateDigest
+	})
+	return err != nil || s.found != nil
 }

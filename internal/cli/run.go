@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -38,13 +39,14 @@ func newRunCommand(a *app) *cobra.Command {
 		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
 		Long: "Run any command that uses your kubeconfig, learn from the API server's replies which\n" +
 			"workloads it wrote, and wait for those rollouts. Seeing none is never a pass.\n\n" + exitCodeHelp,
-		Example: `  rollstamp run -- helm upgrade --install web ./chart
+		Example: `  rollstamp run --settle 30s --follow -- helm upgrade --install web ./chart
   rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
 			if err := cmp.Or(checkCommand(command), o.readExpected(), o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
 				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
+			o.reporter.settles = o.waiter.settle > 0
 			return o.reporter.finish(cmd.Context(), o.run(cmd.Context(), command))
 		},
 	}
@@ -141,13 +143,15 @@ func (o *runOptions) show(ctx context.Context, s proxy.Sighting) {
 		return
 	}
 	o.display.update(a.record)
-	for versions := a.cluster.follow(ctx, a.record); !a.record.Status.State.Final(); {
+	// A tool that rolls back by itself takes the failed pods, and their logs, with it.
+	for versions, ticks := a.cluster.follow(ctx, a.record), time.Tick(logInterval); ; a.cluster.keepLogs(ctx, a) {
 		select {
 		case v := <-versions:
 			if v.err != nil {
 				return
 			}
 			a.update(v.record)
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
@@ -155,18 +159,22 @@ func (o *runOptions) show(ctx context.Context, s proxy.Sighting) {
 }
 
 func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
+	// Once undone, the failed pods and their logs are gone.
+	o.reporter.explain(ctx, *result)
 	var undos answers
 	for _, a := range result.answers {
-		if a.code(o.reporter.accepted) != exitFailed {
+		if a.code(o.reporter.accepted) != exitFailed || a.takenBack {
+			continue
+		}
+		if a.scale != nil && a.completed() && a.scale.rollout.Completed.IsZero() {
+			a.remarks = append(a.remarks, "it was not undone, since only its scale failed")
 			continue
 		}
 		if !a.own {
 			a.remarks = append(a.remarks, "it was not undone, since this command did not start it")
 			continue
 		}
-		// Once undone, the failed pods and their logs are gone.
-		o.reporter.explain(ctx, a)
-		undo, err := a.cluster.undo(ctx, a.record, o.force)
+		undo, err := a.cluster.undo(ctx, a.record, o.force, a.restarted...)
 		if err != nil {
 			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
 			continue
@@ -184,7 +192,7 @@ func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
 		result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
 	}
 	for _, undo := range undos {
-		undo.aside = undo.completed()
+		undo.aside = undo.completed() && undo.ruling == nil
 		result.answers.add(undo)
 	}
 }

@@ -16,12 +16,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/when"
 )
 
 var (
 	allStates = []v1.State{v1.StateProgressing, v1.StateHeld, v1.StateSucceeded, v1.StateFailed, v1.StateSuperseded, v1.StateDeleted, v1.StateUnknown}
-	allCauses = []v1.Cause{v1.CauseCreate, v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback, v1.CauseScale, v1.CauseAdopted}
+	// laterStates are what the column shows beside a state. No field selector goes by them.
+	laterStates = []v1.State{v1.State(v1.EventRecovered), v1.State(v1.EventDegraded)}
+	allCauses   = []v1.Cause{v1.CauseCreate, v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback, v1.CauseScale, v1.CauseAdopted}
 )
 
 // selection is the part of the command line that history, export and at share: which records.
@@ -35,6 +38,8 @@ type selection struct {
 	// These follow from the flags. from and to may each be zero.
 	terms    []fields.Selector
 	from, to time.Time
+	// labelled, unless nil, are the words of which a record's state column has to show one.
+	labelled []string
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
@@ -69,7 +74,7 @@ func (s *selection) addHistoryFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&s.causes, "cause", nil, "only rollouts with these causes")
 	flags.StringArrayVar(&s.claims, "claim", nil, "only rollouts with this claim, such as commit=SHA")
 	flags.IntVar(&s.limit, "limit", 0, "no more than this many (default: all)")
-	completeFlag(cmd, "state", allStates...)
+	completeFlag(cmd, "state", slices.Concat(allStates, laterStates)...)
 	completeFlag(cmd, "cause", allCauses...)
 }
 
@@ -108,10 +113,33 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 	for field, value := range set {
 		s.terms = append(s.terms, fields.OneTermEqualSelector(field, value))
 	}
-	states, errStates := oneOf("state", v1.FieldState, s.states, allStates)
+	states, errStates := s.readStates()
 	causes, errCauses := oneOf("cause", v1.FieldCause, s.causes, allCauses)
 	s.terms = slices.Concat(s.terms, states, causes)
 	return errors.Join(errClaims, errStates, errCauses, s.readPeriod())
+}
+
+func (s *selection) readStates() ([]fields.Selector, error) {
+	var words []string
+	later := false
+	for _, name := range s.states {
+		word, known := parseWord(name, slices.Concat(allStates, laterStates))
+		if !known {
+			return nil, fmt.Errorf("there is no state %q; --state takes any of %v", name, slices.Concat(allStates, laterStates))
+		}
+		words, later = append(words, string(word)), later || slices.Contains(laterStates, word)
+	}
+	if later {
+		s.labelled = words
+		return nil, nil
+	}
+	return oneOf("state", v1.FieldState, s.states, allStates)
+}
+
+// passesOver is the part of the selection that the server does not make.
+func (s *selection) passesOver(r v1.RolloutRecord) bool {
+	shown := strings.Split(query.StateLabel(&r), ",")
+	return s.labelled != nil && !slices.ContainsFunc(s.labelled, func(word string) bool { return slices.Contains(shown, word) })
 }
 
 // oneOf rules out the values that were not named, since a selector has no "or".
@@ -182,7 +210,7 @@ func (s *selection) where(c *cluster) string {
 
 func (s *selection) options() metav1.ListOptions {
 	options := metav1.ListOptions{FieldSelector: fields.AndSelectors(s.terms...).String(), LabelSelector: strings.Join(s.labels, ","), Limit: listPage}
-	if s.limit > 0 {
+	if s.limit > 0 && s.labelled == nil {
 		options.Limit = int64(min(s.limit, listPage))
 	}
 	return options
@@ -221,6 +249,7 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 			stopped = ""
 		}
 		note(page.Coverage)
+		page.Items = slices.DeleteFunc(page.Items, s.passesOver)
 		if s.limit > 0 {
 			page.Items = page.Items[:min(len(page.Items), s.limit-listed)]
 		}

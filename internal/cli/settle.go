@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,8 +61,11 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 			a.replacedBy = r.Name
 		case degradedBy(r, end):
 			a.ruling = &ruling{exitFailed, "Not settled", describeProblem(*degradation(r)) + within}
+			a.found = []v1.Problem{*degradation(r)}
 		case status.WorkloadDeletedAt != nil && status.WorkloadDeletedAt.Time.Before(end):
 			a.ruling = &ruling{exitDeleted, "Not settled", "the workload was deleted" + within}
+		case emptiedWithin(r, completedAt(a.record), end):
+			a.ruling = &ruling{exitHeld, "Not settled", "it was scaled to zero" + within}
 		case unseenBy(recorder.Gaps, completedAt(a.record), end, cmp.Or(status.DegradedAt, status.WorkloadDeletedAt)):
 			a.ruling = &ruling{exitUnknown, "Unknown", "a pod went wrong or the workload was deleted while the recorder was not watching, perhaps" + within}
 		default:
@@ -79,8 +84,20 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 			return nil
 		}
 	}
-	a.remarks = append(a.remarks, "its pods stayed up for "+w.settle.String())
+	a.remarks = append(a.remarks, settledRemark+w.settle.String())
 	return nil
+}
+
+const settledRemark = "its pods stayed up for "
+
+func isSettledRemark(remark string) bool { return strings.HasPrefix(remark, settledRemark) }
+
+// emptiedWithin reports whether a record shows its workload being scaled to zero in a period.
+func emptiedWithin(r *v1.RolloutRecord, from, to time.Time) bool {
+	return slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool {
+		none := (e.Replicas != nil && *e.Replicas == 0) || (e.Pods != nil && e.Pods.Wanted == 0)
+		return none && e.Time.After(from) && e.Time.Time.Before(to)
+	})
 }
 
 // degradation is what first went wrong after a rollout had completed.

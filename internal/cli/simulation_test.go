@@ -45,7 +45,8 @@ type simulation struct {
 	// behindSince, unless zero, is when the recorder was last up to date.
 	behindSince time.Time
 	// available is how many of the Deployment's pods are, out of one.
-	available int
+	available  int
+	generation int64
 }
 
 // script says what happens at which second.
@@ -98,6 +99,7 @@ func (s *simulation) wait(line string) (exitCode, string) {
 	a, cmd := &app{now: time.Now, display: &display{out: io.Discard, now: time.Now}}, &cobra.Command{}
 	q, w := &question{app: a}, &waiter{}
 	w.addFlags(cmd)
+	q.addFlags(cmd)
 	require.NoError(s, cmp.Or(cmd.ParseFlags(strings.Fields(line)), w.validate(cmd), q.read(cmd, cmd.Flags().Args())))
 	c := &cluster{client: s, config: &rest.Config{Transport: s}, clock: clock.Steady(), namespace: "shop", display: a.display, patient: true}
 	// A wait that would never end fails the test instead.
@@ -122,8 +124,9 @@ func (s *simulation) record(id string, event v1.Event) {
 
 func (s *simulation) start(id, template string) {
 	spec := &v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: "Deployment", Name: "web", UID: "web"}, TemplateDigest: template, StartedAt: metav1.NowMicro()}
+	s.set(func() { s.generation++; spec.Generation = s.generation })
 	s.append(store.Batch{Entries: []store.Entry{{
-		Record: id, Namespace: "shop", Spec: spec, Event: v1.Event{Type: v1.EventStarted, State: v1.StateProgressing, Time: spec.StartedAt},
+		Record: id, Namespace: "shop", Spec: spec, Event: v1.Event{Type: v1.EventStarted, State: v1.StateProgressing, Time: spec.StartedAt, Generation: spec.Generation},
 	}}})
 }
 
@@ -217,6 +220,19 @@ func becomes(state v1.State) func(*simulation) {
 func problemAppears(kind v1.ProblemType) func(*simulation) {
 	return func(s *simulation) {
 		s.record(anID, v1.Event{Type: v1.EventProblemAppeared, Problem: &v1.Problem{Type: kind, Since: metav1.NowMicro()}})
+	}
+}
+
+func waitsFor(kind v1.ProblemType) func(*simulation) {
+	return func(s *simulation) {
+		s.record(anID, v1.Event{Type: v1.EventProblemAppeared, Problem: &v1.Problem{Type: kind, Message: "not yet", Waiting: true, Since: metav1.NowMicro()}})
+	}
+}
+
+// crashes has a rollout's pods be unhealthy, by one crash or by a loop.
+func crashes(id string, looping bool) func(*simulation) {
+	return func(s *simulation) {
+		s.record(id, v1.Event{Type: v1.EventUnhealthy, Problem: &v1.Problem{Type: v1.ProblemCrash, Message: "app exited", Waiting: !looping}})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,7 +30,7 @@ func newUndoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo ID",
 		Short: "Take back one rollout, unless someone has pushed since",
-		Long: "Restore the latest different template before a rollout that succeeded, and wait for that.\n" +
+		Long: "Restore the last template before a rollout that ran well, and wait for that.\n" +
 			"If the rollout is no longer the current one, nothing is changed and the exit code is 11.\n\n" + exitCodeHelp,
 		Example:           "  rollstamp undo 01kd9x3v7q8m2n4p6r8t0w2y4z",
 		ValidArgsFunction: a.completeTargets,
@@ -41,6 +42,7 @@ func newUndoCommand(a *app) *cobra.Command {
 			if err := cmp.Or(err, o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
 				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
+			o.reporter.settles = o.waiter.settle > 0
 			var result outcome
 			result.answers, result.err = o.waiter.wait(cmd.Context(), a.display, func(ctx context.Context) (answers, error) {
 				return o.begin(ctx, targets[0].id)
@@ -92,8 +94,8 @@ func (e *tooLate) Error() string { return e.reason }
 
 func (c *cluster) workloads() restore.Client { return restore.Client{Config: c.config} }
 
-// undo restores the template before a rollout, and returns the rollout that this starts.
-func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*answer, error) {
+// undo restores the template before a rollout, and returns the rollout that this starts. It passes over the templates that the rollout only restarted.
+func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool, restarted ...string) (*answer, error) {
 	if r.Spec.Cause == v1.CauseScale {
 		return nil, fmt.Errorf("rollout %s changed no template; to take it back, write the former replicas, partition or ordinals again", r.Name)
 	}
@@ -105,7 +107,7 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", query.WorkloadName(r), query.Cause(err))
 		}
-		good, err := c.lastGood(ctx, r)
+		good, err := c.lastGood(ctx, r, restarted)
 		if err != nil {
 			return nil, err
 		}
@@ -132,16 +134,15 @@ func (c *cluster) undo(ctx context.Context, r *v1.RolloutRecord, force bool) (*a
 	return nil, fmt.Errorf("%s is being written too often to be undone safely; try again", query.WorkloadName(r))
 }
 
-// lastGood returns the latest rollout before r that had another template and completed, provided that r is the newest.
-func (c *cluster) lastGood(ctx context.Context, r *v1.RolloutRecord) (*v1.RolloutRecord, error) {
-	failed := map[string]bool{}
+// lastGood returns the latest rollout before r whose template was another and ran well, provided that r is the newest.
+func (c *cluster) lastGood(ctx context.Context, r *v1.RolloutRecord, restarted []string) (*v1.RolloutRecord, error) {
+	// Records come newest first, so what a template did last counts.
+	ruledOut := append([]string{r.Spec.TemplateDigest}, restarted...)
 	s, err := c.search(ctx, r.Namespace, sameWorkload(r), func(newest, earlier *v1.RolloutRecord) bool {
-		template, status := earlier.Spec.TemplateDigest, earlier.Status
-		completed := status.State == v1.StateSucceeded || status.RecoveredAt != nil
-		failed[template] = failed[template] || (status.State == v1.StateFailed && !completed)
-		// A success with no pods proves nothing against a later failure with some.
-		disproved := status.Reason == v1.ReasonNoPods && failed[template]
-		return newest.Name != r.Name || (template != r.Spec.TemplateDigest && completed && !disproved)
+		if query.RanBadly(earlier) {
+			ruledOut = append(ruledOut, earlier.Spec.TemplateDigest)
+		}
+		return newest.Name != r.Name || (query.RanPods(earlier) && !slices.Contains(ruledOut, earlier.Spec.TemplateDigest))
 	})
 	switch {
 	case err != nil:
@@ -150,7 +151,7 @@ func (c *cluster) lastGood(ctx context.Context, r *v1.RolloutRecord) (*v1.Rollou
 		return nil, &tooLate{exitSuperseded, fmt.Sprintf("%s has since pushed %s, in rollout %s, so nothing was changed",
 			query.ActorName(s.newest.Spec.Actor), imageList(s.newest), s.newest.Name)}
 	case s.found == nil:
-		return nil, fmt.Errorf("no earlier template of %s is recorded as having succeeded, so there is nothing to go back to; push a fix", query.WorkloadName(r))
+		return nil, fmt.Errorf("no earlier template of %s is recorded as having run well, so there is nothing to go back to; push a fix", query.WorkloadName(r))
 	}
 	return s.found, nil
 }

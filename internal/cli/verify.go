@@ -21,6 +21,8 @@ import (
 // sniffedBytes covers both of bbolt's first pages.
 const sniffedBytes = 128 << 10
 
+const listedGaps = 10
+
 type verifyOptions struct {
 	*app
 	allNamespaces     bool
@@ -154,6 +156,10 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 		if err := o.verifier.Finish(); err != nil {
 			return err
 		}
+		// A namespace's chain states no gaps, and they hold for it all the same.
+		if status, err := c.client.Status(ctx); namespace != "" && err == nil && status.Recorder != nil {
+			o.verifier.Gaps = status.Recorder.Gaps
+		}
 		return c.readJournal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
 			o.meter.show("Checking records and indexes, %d%%", page.Percent)
 			return nil
@@ -211,6 +217,17 @@ func (o *verifyOptions) report(source string) {
 	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain), entries, formatMoment(v.End.Time))
 	if o.recordsChecked {
 		say("Its records and indexes agree with it.")
+	}
+	if v.End.Chain != journal.Whole && !o.recordsChecked {
+		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
+	} else if len(v.Gaps) > 0 {
+		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))
+	}
+	if earlier := len(v.Gaps) - listedGaps; earlier > 0 {
+		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, formatMoment(v.Gaps[earlier-1].To.Time))
+	}
+	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
+		say("  %s", describeGap(gap))
 	}
 	for _, saved := range v.Saved {
 		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time))

@@ -24,7 +24,7 @@ func newWaitCommand(a *app) *cobra.Command {
 		Example: `  kubectl apply -f web.yaml -o json | rollstamp wait -f -
   kubectl set image deploy/web app=shop/web:2.1 -o json | rollstamp wait -f - --fail-fast
   rollstamp wait deploy/web --image shop/web:2.1 --timeout 10m
-  rollstamp wait 01kd9x3v7q8m2n4p6r8t0w2y4z --ok superseded`,
+  rollstamp wait 01kd9x3v7q8m2n4p6r8t0w2y4z --settle 30s --follow`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmp.Or(o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
 				return o.reporter.finish(cmd.Context(), outcome{err: err})
@@ -32,6 +32,7 @@ func newWaitCommand(a *app) *cobra.Command {
 			if len(o.claimer.pairs) > 0 && len(o.question.files) == 0 {
 				return errors.New("--claim goes with -f, since only a reply shows that the write was yours")
 			}
+			o.reporter.settles = o.waiter.settle > 0
 			var result outcome
 			if result.err = o.question.read(cmd, args); result.err == nil {
 				result.answers, result.err = o.waiter.wait(cmd.Context(), a.display, o.lookUp)

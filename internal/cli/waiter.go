@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/verdict"
 )
 
 const (
@@ -74,13 +75,16 @@ func (w *waiter) wait(ctx context.Context, display *display, lookUp func(context
 		display.include(a.record)
 	}
 	chains := make([]answers, len(asked))
-	group, waiting := errgroup.WithContext(waiting)
+	group, together := errgroup.WithContext(waiting)
 	for i, a := range asked {
 		group.Go(func() (err error) {
 			for a != nil && err == nil {
 				chains[i] = append(chains[i], a)
-				if err = w.await(ctx, waiting, a); err == nil {
-					a, err = w.successor(ctx, waiting, a, chains[i][0].record.Spec.Images)
+				if err = w.await(ctx, together, a); err == nil {
+					err = w.awaitScale(ctx, together, a)
+				}
+				if err == nil {
+					a, err = w.successor(ctx, together, a, chains[i][0].record.Spec.Images)
 				}
 			}
 			return err
@@ -92,6 +96,9 @@ func (w *waiter) wait(ctx context.Context, display *display, lookUp func(context
 	var all answers
 	for _, a := range slices.Concat(chains...) {
 		all.add(a)
+	}
+	if err := all.awaitHealth(ctx, waiting); err != nil {
+		return nil, err
 	}
 	return all, nil
 }
@@ -118,6 +125,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 				return v.err
 			}
 			a.update(v.record)
+			c.keepLogs(ctx, a)
 		case <-alarm:
 			// Silence may be an outage, so nothing is decided without a fresh answer.
 			if decided, err := w.expire(waiting, a); waiting.Err() == nil && (decided || err != nil) {
@@ -146,7 +154,7 @@ func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	case a.aside || a.ruling != nil || (status.State == v1.StateHeld && !w.waitHeld):
 		return true, due
 	case !status.State.Final():
-		if problem := oldestProblem(a.record); problem != nil && w.failsFast {
+		if problem := groundsToGiveUp(status.Problems); problem != nil && w.failsFast {
 			due = a.heardAt(problem.Since.Time).Add(w.failFast)
 		}
 		return false, due
@@ -157,7 +165,7 @@ func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	case w.until == forDrained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
 		return false, due
 	}
-	return w.settle == 0, a.heardAt(completedAt(a.record)).Add(w.settle)
+	return w.settle == 0 || status.Reason == v1.ReasonNoPods, a.heardAt(completedAt(a.record)).Add(w.settle)
 }
 
 // expire decides an answer whose time has come, unless the record has moved on.
@@ -179,15 +187,34 @@ func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error
 	if a.record.Status.State == v1.StateFailed {
 		a.remarks = append(a.remarks, "it did not recover within one more deadline")
 	} else {
-		a.ruling = &ruling{exitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.failFast)}
+		a.ruling = w.givingUp()
 	}
 	return true, nil
 }
 
-// oldestProblem leaves out settings, which keep no pod from running.
-func oldestProblem(r *v1.RolloutRecord) *v1.Problem {
-	if i := slices.IndexFunc(r.Status.Problems, func(p v1.Problem) bool { return p.Type != v1.ProblemSetting }); i >= 0 {
-		return &r.Status.Problems[i]
+func (w *waiter) givingUp() *ruling {
+	return &ruling{exitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.failFast)}
+}
+
+// groundsToGiveUp returns the oldest problem that blocks. There is none while the control plane or Rollstamp is what holds things up.
+func groundsToGiveUp(problems []v1.Problem) *v1.Problem {
+	var oldest *v1.Problem
+	for i, p := range problems {
+		if p.Type == v1.ProblemController || p.Type == v1.ProblemRecorder {
+			return nil
+		} else if verdict.Blocks(p) && (oldest == nil || p.Since.Before(&oldest.Since)) {
+			oldest = &problems[i]
+		}
+	}
+	return oldest
+}
+
+// cannotBeJudged fails for an open rollout whose pods the recorder cannot read: it may have ended long ago.
+func cannotBeJudged(r *v1.RolloutRecord) error {
+	for _, p := range r.Status.Problems {
+		if p.Type == v1.ProblemRecorder && r.Status.State == v1.StateProgressing {
+			return fmt.Errorf("no answer for %s, since %s; see: rollstamp doctor", query.WorkloadName(r), p.Message)
+		}
 	}
 	return nil
 }
@@ -206,8 +233,9 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 	case !a.completed():
 		// What a recorder that is behind calls open may have ended long ago.
 		if _, err := a.cluster.current(look); err != nil {
-			return a.cluster.explain(ctx, err, a.record.Namespace)
+			return cmp.Or(cannotBeJudged(a.record), a.cluster.explain(ctx, err, a.record.Namespace))
 		}
+		return cannotBeJudged(a.record)
 	case due.IsZero():
 		a.ruling = &ruling{exitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
 	case due.After(a.cluster.clock.Now()):
@@ -216,30 +244,4 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 		return w.judgeSettling(look, a)
 	}
 	return nil
-}
-
-// successor returns the rollout to go on with, if there is one.
-func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []string) (*answer, error) {
-	id := cmp.Or(a.record.Status.SupersededBy, a.replacedBy)
-	if !w.follow || a.aside || id == "" {
-		return nil, nil
-	}
-	c := a.cluster
-	next, err := c.get(waiting, a.record.Namespace, id)
-	if waiting.Err() != nil {
-		look, cancel := context.WithTimeout(ctx, lastLookTimeout)
-		defer cancel()
-		next, err = c.get(look, a.record.Namespace, id)
-	}
-	if err != nil {
-		return nil, c.explain(ctx, err, a.record.Namespace)
-	}
-	carries := "still carries your images"
-	if lost := slices.DeleteFunc(slices.Clone(images), func(image string) bool { return slices.Contains(next.Spec.Images, image) }); len(lost) > 0 {
-		carries = "no longer carries your " + joinList(lost)
-	}
-	remark := fmt.Sprintf("this is %s's rollout, which %s", query.ActorName(next.Spec.Actor), carries)
-	c.display.say("%s: going on with %s: %s", query.WorkloadName(next), next.Name, remark)
-	a.aside = true
-	return &answer{record: next, cluster: c, byID: a.byID, remarks: []string{remark}}, nil
 }

@@ -39,65 +39,12 @@ func printable(text string) string {
 	return text
 }
 
-// heading is the answer in a word or two.
-func (a *answer) heading() string {
-	switch {
-	case a.ruling != nil:
-		return a.ruling.heading
-	case a.record.Status.RecoveredAt != nil && !a.byID:
-		return "Recovered"
-	}
-	return string(a.record.Status.State)
-}
-
-// sentence says in plain words what happened.
-func (a *answer) sentence() string {
-	r, status := a.record, a.record.Status
-	subject := query.WorkloadName(r)
-	if r.Spec.Workload.Name == "" {
-		subject = "rollout " + r.Name
-	} else if r.Name != "" {
-		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, imageList(r), r.Name)
-	}
-	details := []string{status.Message}
-	switch {
-	case a.ruling != nil:
-		details = []string{a.ruling.reason}
-	case status.RecoveredAt != nil:
-		details = []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s",
-			formatTime(status.FinishedAt), status.Message, formatTime(status.RecoveredAt))}
-	case status.State == v1.StateProgressing:
-		details = []string{"it has not ended yet"}
-		if status.Pods != nil {
-			details = append(details, describePods(status.Pods))
-		}
-	case status.State == v1.StateSucceeded && status.DrainedAt != nil && status.Pods != nil && status.Pods.Terminating > 0:
-		outcome, _, _ := strings.Cut(status.Message, "; ")
-		details = []string{outcome, "the old pods are gone"}
-	}
-	// A failure's message has its problems in it already.
-	if status.State != v1.StateFailed {
-		for _, problem := range status.Problems {
-			details = append(details, "problem: "+describeProblem(problem))
-		}
-	}
-	if status.DegradedAt != nil && a.ruling == nil {
-		details = append(details, "a pod went wrong later, at "+formatTime(status.DegradedAt))
-	}
-	if status.WorkloadDeletedAt != nil && status.State != v1.StateDeleted && a.ruling == nil {
-		details = append(details, "the workload was deleted at "+formatTime(status.WorkloadDeletedAt))
-	}
-	if status.WorkloadDeletedBy != nil && a.ruling == nil {
-		details = append(details, status.WorkloadDeletedBy.Username+" deleted it")
-	}
-	return fmt.Sprintf("%s: %s: %s.", a.heading(), subject, strings.TrimRight(strings.Join(append(details, a.remarks...), "; "), "."))
-}
-
 func joinList(items []string) string { return strings.Join(items, ", ") }
 
 // joinSome names the first few.
-func joinSome(items []string) string {
-	const few = 3
+func joinSome(items []string) string { return joinUpTo(items, 3) }
+
+func joinUpTo(items []string, few int) string {
 	if len(items) <= few {
 		return joinList(items)
 	}
@@ -160,6 +107,16 @@ func describeProblem(p v1.Problem) string {
 	return text
 }
 
+// merelyWaiting leaves out a crash, which is a problem even while its container runs again.
+func merelyWaiting(p v1.Problem) bool { return p.Waiting && p.Type != v1.ProblemCrash }
+
+func problemLabel(p v1.Problem) string {
+	if merelyWaiting(p) {
+		return "waiting"
+	}
+	return "problem"
+}
+
 func describeEvent(e v1.Event) string {
 	if e.Count > 1 {
 		return fmt.Sprintf("%s (the latest of %d like it)", describeOne(e), e.Count)
@@ -188,7 +145,9 @@ func describeOne(e v1.Event) string {
 	case e.Type == v1.EventProgress && e.Pods != nil:
 		return describePods(e.Pods)
 	case e.Type == v1.EventProblemAppeared && e.Problem != nil:
-		return "problem: " + describeProblem(*e.Problem)
+		return problemLabel(*e.Problem) + ": " + describeProblem(*e.Problem)
+	case e.Type == v1.EventUnhealthy && e.Problem != nil:
+		return "unhealthy: " + describeProblem(*e.Problem)
 	case e.Type == v1.EventProblemCleared && e.Problem != nil:
 		return "cleared: " + e.Problem.Reason
 	case e.Type == v1.EventDegraded && e.Problem != nil:

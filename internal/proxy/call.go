@@ -41,11 +41,14 @@ type call struct {
 	// kind is empty unless the object is a workload.
 	kind              workload.Kind
 	dryRun, streaming bool
+	// fields and labels are a list's or a watch's selectors.
+	fields, labels string
 }
 
 func classify(r *http.Request) call {
 	query := r.URL.Query()
 	c := call{method: r.Method, dryRun: query.Has("dryRun"), streaming: query.Has("watch") || r.Header.Get("Upgrade") != ""}
+	c.fields, c.labels = query.Get("fieldSelector"), query.Get("labelSelector")
 	c.tool = cmp.Or(r.Header.Get("Kubectl-Command"), r.UserAgent())
 	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
 		c.group, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5]

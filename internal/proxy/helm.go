@@ -15,7 +15,10 @@ import (
 // release is what is needed of the record that Helm 3 and 4 keep of each revision.
 type release struct {
 	Manifest string `json:"manifest"`
-	Hooks    []struct {
+	Info     struct {
+		Description string `json:"description"`
+	} `json:"info"`
+	Hooks []struct {
 		Name    string `json:"name"`
 		Kind    string `json:"kind"`
 		LastRun struct {
@@ -59,6 +62,8 @@ func readRelease(c call, body []byte) (*release, error) {
 	r.workloads, err = workload.Decode([]byte(r.Manifest))
 	return &r, err
 }
+
+func (r *release) isRollback() bool { return strings.HasPrefix(r.Info.Description, "Rollback to ") }
 
 func (r *release) failedHooks() []string {
 	var failed []string

@@ -2,13 +2,9 @@ package proxy
 
 import (
 	"net/http"
-	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"sync"
-
-	"github.com/prometheus/procfs"
 )
 
 var (
@@ -38,43 +34,13 @@ func (k *kubectls) applies(r *http.Request) bool {
 	session := r.Header.Get("Kubectl-Session")
 	if _, known := k.dryRuns[session]; !known {
 		// Nothing in its requests gives a dry run away, so ask for its command line.
-		arguments := callerArguments(r.RemoteAddr)
-		if arguments == nil {
-			arguments = k.command
+		arguments := k.command
+		if process, found := caller(r.RemoteAddr); found {
+			arguments = commandLine(process, k.command)
 		}
 		k.dryRuns[session] = slices.ContainsFunc(arguments, func(argument string) bool {
 			return readOnlyFlag.MatchString(argument) && !undoneFlag.MatchString(argument)
 		})
 	}
 	return !k.dryRuns[session]
-}
-
-// callerArguments returns the command line of the process at the other end of a
-// connection on loopback, or nil if the system has no /proc or does not show it.
-func callerArguments(address string) []string {
-	caller, err := netip.ParseAddrPort(address)
-	if err != nil {
-		return nil
-	}
-	fs, err := procfs.NewDefaultFS()
-	if err != nil {
-		return nil
-	}
-	sockets, _ := fs.NetTCP() //nolint:staticcheck // netlink is faster on a host with very many sockets, and is another dependency
-	var names []string
-	for _, socket := range sockets {
-		if socket.LocalPort == uint64(caller.Port()) && socket.LocalAddr.IsLoopback() {
-			names = append(names, "socket:["+strconv.FormatUint(socket.Inode, 10)+"]")
-		}
-	}
-	processes, _ := fs.AllProcs()
-	slices.SortFunc(processes, func(a, b procfs.Proc) int { return b.PID - a.PID }) // it is among the newest
-	for _, process := range processes {
-		files, _ := process.FileDescriptorTargets()
-		if slices.ContainsFunc(files, func(file string) bool { return slices.Contains(names, file) }) {
-			arguments, _ := process.CmdLine()
-			return arguments
-		}
-	}
-	return nil
 }

@@ -27,15 +27,28 @@ type Sighting struct {
 	ID string
 	// Changed is true if this very request created the workload or raised its generation.
 	Changed bool
+	// RollsBack is true if a rollback command made that change, such as kubectl's or Helm's.
+	RollsBack bool
+	// AfterWait is true if the command had waited on the workload since its change before this one.
+	AfterWait bool
 
 	cluster string
+	labels  map[string]string
+}
+
+// Scale is a write to a workload's /scale.
+type Scale struct {
+	Replicas int32
+	// Generation is the workload's after the write.
+	Generation int64
+	Time       time.Time
 }
 
 // Account is what a command did.
 type Account struct {
 	// Workloads are in the order in which they were first met.
 	Workloads []*Touched
-	// Others are the other objects that it changed, such as configmaps/settings.
+	// Others are the other objects that it changed, such as jobs/migrate or configmaps/settings.
 	Others []string
 	// FailedHooks are Helm's, such as job/migrate.
 	FailedHooks []string
@@ -51,7 +64,12 @@ type Touched struct {
 	Latest Sighting
 	// Applied is false if the command only looked at it.
 	Applied bool
-	Deleted bool
+	// Scale is its last write to /scale, whether or not that changed the count.
+	Scale *Scale
+	// DeletedAfterWait is true if it waited on its last change, and then deleted the workload.
+	Deleted, DeletedAfterWait bool
+
+	waits waits
 }
 
 // ledger gathers the account from concurrent requests.
@@ -65,6 +83,10 @@ type ledger struct {
 	workloads map[object]*Touched
 	// released are in a release that Helm has stored, and is yet to compare with the cluster.
 	released map[object]bool
+	// rollingBack are in a release that is a rollback.
+	rollingBack map[object]bool
+	// watches are those that are open.
+	watches  map[*call]bool
 	releases map[object][]string
 	versions map[object]string
 	others   []string
@@ -80,7 +102,7 @@ type doubt struct {
 
 func newLedger(onChange func(Sighting)) *ledger {
 	return &ledger{
-		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{},
+		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{}, rollingBack: map[object]bool{}, watches: map[*call]bool{},
 		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]doubt{},
 	}
 }
@@ -110,10 +132,15 @@ func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
 }
 
 // writeWorkload takes a new spec as making up for any write that failed before.
-func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool) {
+func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *Scale) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
+	if t.Scale = cmp.Or(scale, t.Scale); s.Changed {
+		s.RollsBack, s.AfterWait = undoingTool.MatchString(c.tool) || l.rollingBack[key], l.waitedOn(t, c.tool)
+		t.waits = waits{changedAt: time.Now(), labels: s.labels}
+	}
+	delete(l.rollingBack, key)
 	l.apply(key, t, s, c.tool)
 	if newSpec {
 		delete(l.doubts, key)
@@ -136,11 +163,11 @@ func (l *ledger) apply(key object, t *Touched, s Sighting, tool string) {
 	}
 }
 
-func (l *ledger) delete(key object) {
+func (l *ledger) delete(c call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t := l.workloads[key]; t != nil {
-		t.Deleted = true
+	if t := l.workloads[c.object]; t != nil && !t.Deleted {
+		t.Deleted, t.DeletedAfterWait, t.Scale = true, l.waitedOn(t, c.tool), nil
 	}
 }
 
@@ -196,7 +223,8 @@ func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error
 	l.releases[c.object] = r.failedHooks()
 	if created {
 		for _, w := range r.workloads {
-			l.released[workloadObject(c.cluster, w.Kind, cmp.Or(w.Namespace, c.namespace), w.Name)] = true
+			key := workloadObject(c.cluster, w.Kind, cmp.Or(w.Namespace, c.namespace), w.Name)
+			l.released[key], l.rollingBack[key] = true, r.isRollback()
 		}
 	}
 }
@@ -222,6 +250,7 @@ func (l *ledger) account() *Account {
 	defer l.mu.Unlock()
 	l.onChange = func(Sighting) {}
 	a := &Account{Others: slices.Clone(l.others)}
+	slices.SortStableFunc(a.Others, func(a, b string) int { return cmp.Compare(plainness(a), plainness(b)) })
 	for _, d := range l.doubts {
 		a.Doubts = append(a.Doubts, d.reason)
 	}
@@ -234,4 +263,13 @@ func (l *ledger) account() *Account {
 	}
 	slices.Sort(a.FailedHooks)
 	return a
+}
+
+// plainness sorts what may run pods, such as a Job or a custom resource, ahead of what only configures them.
+func plainness(name string) int {
+	resource, _, _ := strings.Cut(name, "/")
+	return slices.Index([]string{
+		"ingresses", "networkpolicies", "poddisruptionbudgets", "horizontalpodautoscalers", "persistentvolumeclaims", "clusterrolebindings", "clusterroles",
+		"rolebindings", "roles", "serviceaccounts", "services", "configmaps", "secrets", "namespaces",
+	}, resource)
 }

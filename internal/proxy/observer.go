@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -14,15 +16,18 @@ import (
 
 // observer forwards one request, and tells the ledger what its reply shows.
 type observer struct {
-	ledger   *ledger
-	kubectls *kubectls
-	route    *route
-	inbound  *http.Request
+	ledger     *ledger
+	kubectls   *kubectls
+	terraforms *terraforms
+	route      *route
+	inbound    *http.Request
 }
 
 func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	c := classify(o.inbound)
-	c.cluster = o.route.url.String()
+	if c.cluster = o.route.url.String(); r.Method == http.MethodGet {
+		o.ledger.noteRead(o.inbound.Context(), c)
+	}
 	switch {
 	case c.ignored():
 		return o.route.transport.RoundTrip(r)
@@ -54,7 +59,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 		if c.kind == "" {
 			o.ledger.readOther(c.object, meta.ResourceVersion)
 		} else {
-			o.ledger.readWorkload(c, o.sighting(c, meta), o.kubectls.applies(o.inbound))
+			o.ledger.readWorkload(c, o.sighting(c, meta), o.kubectls.applies(o.inbound) || o.terraforms.applies(o.inbound))
 		}
 	}
 	return response, nil
@@ -85,13 +90,14 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 		o.ledger.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
 		return response, nil
 	case r.Method == http.MethodDelete:
-		o.ledger.delete(c.object)
+		o.ledger.delete(c)
 		return response, nil
 	}
 
 	meta, err := readMeta(body)
+	var scale *Scale
 	if err == nil && c.subresource == subresourceScale {
-		meta, err = o.afterScale(r, c, before, meta)
+		meta, scale, err = o.afterScale(r, c, before, body)
 	}
 	if err != nil {
 		o.ledger.fail(c, "got a reply that cannot be read: "+err.Error(), false)
@@ -99,20 +105,24 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	}
 	s := o.sighting(c, meta)
 	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
-	o.ledger.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID)
+	o.ledger.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID, scale)
 	return response, nil
 }
 
 // afterScale stands in for the workload that a reply from /scale lacks.
-func (o *observer) afterScale(r *http.Request, c call, before, scale *metav1.ObjectMeta) (*metav1.ObjectMeta, error) {
+func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta, reply []byte) (*metav1.ObjectMeta, *Scale, error) {
+	var scale autoscalingv1.Scale
+	if err := decode(reply, &scale); err != nil {
+		return nil, nil, err
+	}
 	after := o.lookAt(r, c)
 	if before == nil || after == nil {
-		return nil, fmt.Errorf("it is a Scale, and the %s itself cannot be read", c.kind)
+		return nil, nil, fmt.Errorf("it is a Scale, and the %s itself cannot be read", c.kind)
 	}
 	if after.ResourceVersion != scale.ResourceVersion {
 		after.Generation = min(after.Generation, before.Generation+1)
 	}
-	return after, nil
+	return after, &Scale{Replicas: scale.Spec.Replicas, Generation: after.Generation, Time: time.Now()}, nil
 }
 
 func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
@@ -178,6 +188,6 @@ func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
 func (o *observer) sighting(c call, meta *metav1.ObjectMeta) Sighting {
 	return Sighting{
 		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name,
-		UID: meta.UID, Generation: meta.Generation, ID: meta.Annotations[v1.AnnotationID], cluster: c.cluster,
+		UID: meta.UID, Generation: meta.Generation, ID: meta.Annotations[v1.AnnotationID], cluster: c.cluster, labels: meta.Labels,
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,6 +36,8 @@ type Proxy struct {
 	dir     string
 	servers []*http.Server
 	ledger  *ledger
+	// replaced are the files of the user's kubeconfig.
+	replaced []string
 }
 
 // Options say what to stand in for.
@@ -42,7 +45,7 @@ type Options struct {
 	// Kubeconfig is the user's, and Access is where refreshed tokens are saved.
 	Kubeconfig clientcmdapi.Config
 	Access     clientcmd.ConfigAccess
-	// Command is what will run. It settles what a kubectl was asked to do, where the system cannot.
+	// Command is what will run. It settles what kubectl or Terraform was asked to do, where the system cannot.
 	Command []string
 	// OnChange is told of each write that changed a workload, before the command is. It must not block.
 	OnChange func(Sighting)
@@ -51,6 +54,9 @@ type Options struct {
 // Start listens, and writes the command's kubeconfig.
 func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 	p := &Proxy{ledger: newLedger(o.OnChange)}
+	if o.Access != nil {
+		p.replaced = o.Access.GetLoadingPrecedence()
+	}
 	if p.dir, err = os.MkdirTemp("", "rollstamp-run-"); err != nil {
 		return nil, err
 	}
@@ -71,6 +77,7 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 	substitute := o.Kubeconfig.DeepCopy()
 	users := newUsers(&o.Kubeconfig, substitute, o.Access)
 	kubectls := &kubectls{command: o.Command, dryRuns: map[string]bool{}}
+	terraforms := &terraforms{command: o.Command, applying: map[string]bool{}}
 	for name := range substitute.Clusters {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {
@@ -78,7 +85,7 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 		}
 		substitute.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + listener.Addr().String(), CertificateAuthorityData: certPEM}
 		server := &http.Server{
-			Handler:           p.handler(name, users, kubectls),
+			Handler:           p.handler(name, users, kubectls, terraforms),
 			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}},
 			ReadHeaderTimeout: headerTimeout,
 			ErrorLog:          silent,
@@ -96,7 +103,12 @@ func (p *Proxy) kubeconfig() string { return filepath.Join(p.dir, "kubeconfig") 
 
 // Env is what to add to the command's environment. kubectl's cache goes by port, so the usual one would only grow.
 func (p *Proxy) Env() []string {
-	return []string{"KUBECONFIG=" + p.kubeconfig(), "KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
+	env := []string{"KUBECONFIG=" + p.kubeconfig(), "KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
+	// Terraform's providers read this in place of KUBECONFIG.
+	if slices.Contains(p.replaced, os.Getenv("KUBE_CONFIG_PATH")) {
+		env = append(env, "KUBE_CONFIG_PATH="+p.kubeconfig())
+	}
+	return env
 }
 
 // Close stops serving, deletes the temporary files, and returns what the command did.
@@ -109,7 +121,7 @@ func (p *Proxy) Close() *Account {
 	return p.ledger.account()
 }
 
-func (p *Proxy) handler(cluster string, users *users, kubectls *kubectls) http.HandlerFunc {
+func (p *Proxy) handler(cluster string, users *users, kubectls *kubectls, terraforms *terraforms) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		route, err := users.route(cluster, r.Header)
 		if errors.Is(err, errNoCredentials) {
@@ -126,7 +138,7 @@ func (p *Proxy) handler(cluster string, users *users, kubectls *kubectls) http.H
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:     &observer{ledger: p.ledger, kubectls: kubectls, route: route, inbound: r},
+			Transport:     &observer{ledger: p.ledger, kubectls: kubectls, terraforms: terraforms, route: route, inbound: r},
 			FlushInterval: -1,
 			ErrorHandler:  badGateway,
 			ErrorLog:      silent,

@@ -93,7 +93,10 @@ func report(pipelines []*pipeline, told map[*pipeline][2]outcome) error {
 		if ours.code != p.want {
 			return fmt.Errorf("%s should have got exit %d, and got %d: %s%s", p.user, p.want, ours.code, ours.stderr, ours.stdout)
 		}
-		state, _, _ := strings.Cut(lastLine(ours.stdout), ":")
+		// The sentence on the rollout follows the table.
+		_, afterTable, _ := strings.Cut(ours.stdout, "\n\n")
+		sentence, _, _ := strings.Cut(afterTable, "\n")
+		state, _, _ := strings.Cut(sentence, ":")
 		said := "succeeded"
 		if theirs.code != 0 {
 			said = "failed"
@@ -102,7 +105,7 @@ func report(pipelines []*pipeline, told map[*pipeline][2]outcome) error {
 			said += ", which is wrong"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s (exit %d)\t%s (exit %d)\n", p.user, p.image, state, ours.code, said, theirs.code)
-		sentences += fmt.Sprintf("\nWhat %s was told:\n  rollstamp: %s\n  kubectl:   %s\n", p.user, lastLine(ours.stdout), lastLine(theirs.stdout+theirs.stderr))
+		sentences += fmt.Sprintf("\nWhat %s was told:\n  rollstamp: %s\n  kubectl:   %s\n", p.user, sentence, lastLine(theirs.stdout+theirs.stderr))
 	}
 	fmt.Println(sentences)
 	return table.Flush()

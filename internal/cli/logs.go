@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+const (
+	logLines = 20
+	logBytes = 16 << 10
+	// logInterval is how often the log of a container that is still running is read again.
+	logInterval = 2 * time.Second
+	maxKeptLogs = 32
+)
+
+var errLogGone = errors.New("the kubelet has removed it")
+
+// logGone matches what the kubelet sends in place of a log, with status 200, once it has removed the container or only its file.
+var logGone = regexp.MustCompile(`^(unable to retrieve container logs for|failed to try resolving symlinks in path|failed to open log file) `)
+
+// keptLogs are logs that were read when a problem showed, since its pod may be gone by the time that it is explained.
+type keptLogs struct {
+	mu   sync.Mutex
+	logs map[logKey]*keptLog
+}
+
+type logKey struct{ rollout, container string }
+
+type keptLog struct {
+	pod, text string
+	// final is true once another read would bring nothing better, and reading while it is being read.
+	final, reading bool
+}
+
+func hasLog(p v1.Problem) bool {
+	return p.Pod != "" && p.Container != "" && (p.Type == v1.ProblemCrash || p.Type == v1.ProblemProbe || p.Type == v1.ProblemInitContainer)
+}
+
+// keepLogs reads in the background the logs that an answer's problems point to.
+func (c *cluster) keepLogs(ctx context.Context, a *answer) {
+	k, r := &c.kept, a.record
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.logs == nil {
+		k.logs = map[logKey]*keptLog{}
+	}
+	for _, problem := range a.problems() {
+		key := logKey{r.Name, problem.Container}
+		if k.logs[key] == nil && hasLog(problem) && len(k.logs) < maxKeptLogs {
+			k.logs[key] = &keptLog{}
+		}
+		kept := k.logs[key]
+		if kept == nil || kept.final || kept.reading || !hasLog(problem) {
+			continue
+		}
+		kept.reading = true
+		go func() {
+			ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+			defer cancel()
+			var text string
+			core, err := corev1client.NewForConfig(c.config)
+			if err == nil {
+				text, err = readLog(ctx, core.Pods(r.Namespace), problem)
+			}
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if kept.reading = false; text != "" {
+				kept.pod, kept.text = problem.Pod, text
+			}
+			kept.final = apierrors.IsForbidden(err) || (apierrors.IsNotFound(err) && r.Status.State.Final()) || (text != "" && problem.Type == v1.ProblemCrash)
+		}()
+	}
+}
+
+func (k *keptLogs) get(rollout, container string) (pod, text string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if kept := k.logs[logKey{rollout, container}]; kept != nil {
+		return kept.pod, kept.text
+	}
+	return "", ""
+}
+
+// readLog does not go by the pod's status, which trails the kubelet. A crash moves from
+// the current log to the previous one when the container restarts, so they are read in that order.
+func readLog(ctx context.Context, pods corev1client.PodInterface, problem v1.Problem) (string, error) {
+	read := func(previous bool) (string, error) {
+		log, err := pods.GetLogs(problem.Pod, &corev1.PodLogOptions{
+			Container: problem.Container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
+		}).MaxRetries(0).Do(ctx).Raw()
+		if err != nil {
+			return "", err
+		}
+		if logGone.Match(log) {
+			return "", errLogGone
+		}
+		return string(log), nil
+	}
+	current, err := read(false)
+	if problem.Type != v1.ProblemCrash {
+		return current, err
+	}
+	switch previous, previousErr := read(true); {
+	case previous != "":
+		return previous, nil
+	case current == "" && errors.Is(previousErr, errLogGone):
+		return "", previousErr
+	}
+	return current, err
+}

@@ -1,0 +1,53 @@
+package proxy
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/prometheus/procfs"
+)
+
+// caller returns the process at the other end of a connection on loopback, unless the system has no /proc or does not show it.
+func caller(address string) (process procfs.Proc, found bool) {
+	from, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return process, false
+	}
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return process, false
+	}
+	sockets, _ := fs.NetTCP() //nolint:staticcheck // netlink is faster on a host with very many sockets, and is another dependency
+	var names []string
+	for _, socket := range sockets {
+		if socket.LocalPort == uint64(from.Port()) && socket.LocalAddr.IsLoopback() {
+			names = append(names, "socket:["+strconv.FormatUint(socket.Inode, 10)+"]")
+		}
+	}
+	processes, _ := fs.AllProcs()
+	slices.SortFunc(processes, func(a, b procfs.Proc) int { return b.PID - a.PID }) // it is among the newest
+	for _, candidate := range processes {
+		files, _ := candidate.FileDescriptorTargets()
+		if slices.ContainsFunc(files, func(file string) bool { return slices.Contains(names, file) }) {
+			return candidate, true
+		}
+	}
+	return process, false
+}
+
+func parentOf(process procfs.Proc) (parent procfs.Proc, found bool) {
+	stat, err := process.Stat()
+	if err != nil {
+		return parent, false
+	}
+	parent, err = procfs.NewProc(stat.PPID)
+	return parent, err == nil
+}
+
+func commandLine(process procfs.Proc, otherwise []string) []string {
+	if arguments, err := process.CmdLine(); err == nil && len(arguments) > 0 {
+		return arguments
+	}
+	return otherwise
+}

@@ -1,0 +1,111 @@
+package proxy
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// A script that returns to the former template has either put a placeholder right or given up on its push.
+// What tells the two apart is whether it waited on the workload in between: by a watch, by polling, or by one look after a pause.
+const (
+	// pauseBeforeLook is longer than a script takes to start its next command.
+	pauseBeforeLook = 3 * time.Second
+	// pollSpan is how far apart two looks have to be. A look that is closer than this to its own tool's write is part of that write.
+	pollSpan = time.Second
+	maxLooks = 64
+)
+
+var (
+	waitingTool = regexp.MustCompile(`^\S+ (rollout status|wait)$|^rollstamp/`)
+	undoingTool = regexp.MustCompile(`^\S+ rollout undo$|^rollstamp/`)
+)
+
+// waits is how the command has looked at a workload since it last changed it.
+type waits struct {
+	changedAt time.Time
+	labels    labels.Set
+	watched   bool
+	looks     []look
+}
+
+type look struct {
+	tool string
+	at   time.Time
+}
+
+// concerns reports whether a read is about a workload, its pods or its records.
+func (c call) concerns(t *Touched) bool {
+	s, name := t.Latest, c.name
+	selected, err := fields.ParseSelector(c.fields)
+	if err != nil || c.cluster != s.cluster || (c.namespace != s.Namespace && c.namespace != "") {
+		return false
+	}
+	if name == "" {
+		name, _ = selected.RequiresExactMatch("metadata.name")
+	}
+	switch {
+	case c.kind != "":
+		return c.kind == s.Kind && (name == "" || name == s.Name)
+	case c.group == v1.GroupVersion.Group:
+		workload, _ := selected.RequiresExactMatch(v1.FieldWorkloadName)
+		return workload == s.Name || (name != "" && name == s.ID)
+	case c.resource != "pods" && c.resource != "replicasets":
+		return false
+	case name != "":
+		return strings.HasPrefix(name, s.Name+"-")
+	}
+	// Only the workload's metadata is known, so this guesses at its pods' labels.
+	selector, err := labels.Parse(c.labels)
+	return err == nil && !selector.Empty() && (selector.Matches(t.waits.labels) || strings.Contains(c.labels+",", "="+s.Name+","))
+}
+
+// noteRead takes in any read. The context is that of its request.
+func (l *ledger) noteRead(ctx context.Context, c call) {
+	if writingCommand.MatchString(c.tool) || strings.HasSuffix(c.tool, " diff") {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key, t := range l.workloads {
+		switch {
+		case len(t.Changes) == 0 || l.released[key] || !c.concerns(t):
+		case c.streaming || waitingTool.MatchString(c.tool):
+			t.waits.watched = true
+		case len(t.waits.looks) < maxLooks:
+			t.waits.looks = append(t.waits.looks, look{c.tool, time.Now()})
+		}
+	}
+	if c.streaming {
+		l.watches[&c] = true
+		context.AfterFunc(ctx, func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.watches, &c)
+		})
+	}
+}
+
+// waitedOn reports whether the command has waited on a workload that some tool is now writing. It needs the lock.
+func (l *ledger) waitedOn(t *Touched, tool string) bool {
+	w := t.waits
+	if len(t.Changes) == 0 {
+		return false
+	}
+	for watch := range l.watches {
+		w.watched = w.watched || (watch.concerns(t) && time.Since(w.changedAt) >= pauseBeforeLook)
+	}
+	looks := slices.DeleteFunc(slices.Clone(w.looks), func(l look) bool { return l.tool == tool && time.Since(l.at) < pollSpan })
+	if len(looks) == 0 {
+		return w.watched
+	}
+	last := looks[len(looks)-1].at
+	return w.watched || last.Sub(w.changedAt) >= pauseBeforeLook || last.Sub(looks[0].at) >= pollSpan
+}
