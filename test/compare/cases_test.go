@@ -69,6 +69,22 @@ func restart(s *harness.Space) string {
 	return s.Kubectl("rollout", "restart", "deploy/web", "-o", "json")
 }
 
+// afterCrashes applies a program again once it has been restarted twice.
+func afterCrashes(program string) func(*harness.Space) question {
+	return func(s *harness.Space) question {
+		s.Apply(version(s, 1, app{Program: program}))
+		s.Eventually("two restarts", func() bool { return s.Kubectl("get", "pods", "-o", "jsonpath={..restartCount}") >= "2" })
+		return push(s, 1, app{Program: program})
+	}
+}
+
+func script(text string) func(*harness.Space) question {
+	return func(s *harness.Space) question {
+		s.Roll(version(s, 1, app{}))
+		return askAfter(s, strings.NewReplacer("BROKEN", harness.Broken, "FORMER", s.Image(1)).Replace(text))
+	}
+}
+
 var (
 	slow      = app{ReadyAfter: 8}
 	stateful  = app{Kind: "StatefulSet", Replicas: new(int32(2))}
@@ -127,4 +143,28 @@ var hardCases = []struct {
 	{"a DaemonSet gets a broken image", v1.StateFailed, update(daemon, 0, daemon)},
 	{"a DaemonSet's new node selector matches no node", v1.StateHeld,
 		update(daemon, 1, app{Kind: "DaemonSet", NodeSelector: map[string]string{"pool": "none"}})},
+	{"a container with no probe exits at once, and is applied again", v1.StateFailed, afterCrashes("exit 1")},
+	{"it exits after two seconds, and is applied again", v1.StateFailed, afterCrashes("sleep 2; exit 1")},
+	{"a worker comes up, and crashes while another workload is waited for", v1.StateFailed, func(s *harness.Space) question {
+		worker := app{Name: "worker", Image: s.Image(1), Program: "sleep 3; exit 1"}
+		folder := s.WriteFiles(map[string]string{"all.yaml": harness.Manifests(worker, app{Image: s.Image(1), ReadyAfter: 20})})
+		return askAfter(s, "kubectl apply -f - <'"+folder+"/all.yaml'")
+	}},
+	{"my script undoes its own broken push", v1.StateFailed,
+		script("kubectl set image deploy/web app=BROKEN; kubectl rollout status deploy/web --timeout=3s || kubectl rollout undo deploy/web")},
+	{"my script puts a placeholder image right", v1.StateSucceeded, script("kubectl set image deploy/web app=BROKEN; kubectl set image deploy/web app=FORMER")},
+	{"kubectl scale goes past a quota", v1.StateFailed, func(s *harness.Space) question {
+		s.Roll(version(s, 1, app{}))
+		cases.LimitPods(s, "1")
+		return askAfter(s, "kubectl scale deploy/web --replicas=3")
+	}},
+	{"a broken image is pushed while someone has scaled to zero", v1.StateHeld, func(s *harness.Space) question {
+		s.Roll(version(s, 1, app{}))
+		s.Kubectl("scale", "deploy/web", "--replicas=0")
+		return push(s, 0, app{})
+	}},
+	{"my broken push is overtaken by a restart", v1.StateFailed, overtaken(update(app{}, 0, app{}), func(s *harness.Space) { restart(s) })},
+	{"an init container never ends", v1.StateFailed, update(app{}, 2, app{InitProgram: "sleep 9999"})},
+	{"nothing sets a readiness gate", v1.StateFailed, update(app{}, 2, app{ReadinessGate: "example.com/in-service"})},
+	{"the kubelet refuses a DaemonSet's pod", v1.StateFailed, update(daemon, 2, app{Kind: "DaemonSet", Sysctl: "net.core.somaxconn"})},
 }

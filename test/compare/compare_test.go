@@ -40,6 +40,15 @@ func ask(s *harness.Space, ref, reply string) question {
 	return question{s.Wait(reply, patience), s.Start("", s.Env.Kubectl, "rollout", "status", ref, patience)}
 }
 
+// askAfter has Rollstamp run a script, and asks kubectl once that has ended.
+func askAfter(s *harness.Space, script string) question {
+	ours := s.WrapScript(script+"; echo the script has ended >&2", patience).Says("the script has ended")
+	return question{ours, s.Start("", s.Env.Kubectl, "rollout", "status", "deploy/web", patience)}
+}
+
+// A pipeline acts on the exit code, so that is Rollstamp's answer.
+var answers = map[int]v1.State{0: v1.StateSucceeded, 10: v1.StateFailed, 11: v1.StateSuperseded, 12: v1.StateDeleted, 13: v1.StateHeld, 15: v1.StateUnknown}
+
 func kubectlSays(result harness.Result) (said string, state v1.State) {
 	switch {
 	case result.Code == 0:
@@ -63,16 +72,16 @@ func TestCompare(t *testing.T) {
 				t.Parallel()
 				s := env.NewSpace(t)
 				q := c.play(s)
-				records := s.Records(q.ours.Result().Stdout)
-				require.Len(t, records, 1)
+				result := q.ours.Result()
+				ours := answers[result.Code]
 				said, state := kubectlSays(q.kubectl.Result())
-				for tool, state := range []v1.State{records[0].Status.State, state} {
-					if scores[i][tool] = map[v1.State]string{c.want: right, "": noAnswer, v1.StateProgressing: noAnswer}[state]; scores[i][tool] == "" {
+				for tool, state := range []v1.State{ours, state} {
+					if scores[i][tool] = map[v1.State]string{c.want: right, "": noAnswer}[state]; scores[i][tool] == "" {
 						scores[i][tool] = wrong
 					}
 				}
-				rows[i] = fmt.Sprintf("%s\t%s\t%s\t%s (%s)\n", c.name, c.want, records[0].Status.State, said, scores[i][1])
-				require.Equal(t, c.want, records[0].Status.State)
+				rows[i] = fmt.Sprintf("%s\t%s\t%s\t%s (%s)\n", c.name, c.want, ours, said, scores[i][1])
+				require.Equal(t, c.want, ours, result.Stderr)
 			})
 		}
 	})

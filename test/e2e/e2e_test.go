@@ -24,10 +24,12 @@ func TestRealKubelet(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(env.NewSpace(t)) })
 	}
 	cases.Run(t, env)
-	for name, test := range containerTests {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(env.NewSpace(t))
-		})
+	for _, tests := range []map[string]func(*harness.Space){causeTests, containerTests} {
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(env.NewSpace(t))
+			})
+		}
 	}
 }

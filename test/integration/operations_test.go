@@ -37,6 +37,8 @@ func TestDoctorForEachKindOfUser(t *testing.T) {
 	diagnosed(s, s.Rollstamp("doctor", "-n", "no-such"), 1, "FAIL +namespace")
 	diagnosed(s, s.Rollstamp("doctor", "--token=wrong"), 1, "FAIL +cluster .* does not accept your credentials")
 	require.Regexp(t, "FAIL +API +the cluster has no APIService", doctorBeforeInstall)
+	require.NotRegexp(t, "to be stamped|ask to be given|look at its pods", doctorBeforeInstall)
+	require.Contains(t, doctorBeforeInstall, "1 of the checks failed")
 }
 
 func TestDoctorOnWhatANamespaceLeavesOut(t *testing.T) {

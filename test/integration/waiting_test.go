@@ -74,7 +74,8 @@ func TestFollowingASuccessor(t *testing.T) {
 	s.Apply(app{Image: s.Image(2)})
 	records, said := running.Exits(0)
 	require.Len(t, records, 3)
-	require.True(t, strings.HasSuffix(said, "this is admin's rollout, which no longer carries your "+s.Image(1)+".\n"), said)
+	require.Contains(t, said, "this is admin's rollout, which no longer carries your "+s.Image(1)+".\n")
+	require.True(t, strings.HasSuffix(said, "\nSucceeded: deployment/web (exit 0)\n"), said)
 }
 
 func TestATerminalGetsALiveView(t *testing.T) {

@@ -46,7 +46,7 @@ var deploymentCases = map[string]func(*harness.Space){
 		awaitDeadlineCondition(s)
 		s.Kubectl("create", "configmap", "settings")
 		again := s.Wait(s.Apply(a)).Ends(v1.StateSucceeded)
-		require.Equal(s, v1.CauseRollback, again.Spec.Cause)
+		require.Equal(s, v1.CauseTemplate, again.Spec.Cause, "it had never run")
 		require.Nil(s, s.Status(v1.StateFailed, first.Name).Status.RecoveredAt)
 	},
 	"a failed manifest is applied again unchanged": func(s *harness.Space) {

@@ -1,8 +1,6 @@
 package cases
 
 import (
-	"strings"
-
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -29,12 +27,11 @@ func overlap(s *harness.Space, deploy func(job *harness.Space, manifests string)
 		return s.With(kubeconfig, "GITLAB_CI=true", "CI_JOB_URL=https://ci.example.com/jobs/"+number, "CI_COMMIT_SHA=commit-"+number)
 	}
 	manifests := func(image int, gate string) string {
-		// Without the first line, kubectl 1.30 takes the whole for JSON.
-		return "---\n" + strings.Join([]string{
-			app{Name: "web", Image: s.Image(image), ConfigMap: gate}.JSON(),
-			app{Name: "worker", Image: s.Image(image), ConfigMap: gate}.JSON(),
-			app{Name: "agent", Kind: "DaemonSet", Image: s.Image(image), ConfigMap: gate}.JSON(),
-		}, "\n---\n")
+		return harness.Manifests(
+			app{Name: "web", Image: s.Image(image), ConfigMap: gate},
+			app{Name: "worker", Image: s.Image(image), ConfigMap: gate},
+			app{Name: "agent", Kind: "DaemonSet", Image: s.Image(image), ConfigMap: gate},
+		)
 	}
 	deploy(job("1"), manifests(1, "")).Exits(0)
 

@@ -25,10 +25,10 @@ type Cluster struct {
 	// Dir holds its data, credentials and logs.
 	Dir string
 	// Kubeconfig, Config and Client are an administrator's.
-	Kubeconfig string
-	Config     *rest.Config
-	Client     kubernetes.Interface
-	APIServer  *Process
+	Kubeconfig                   string
+	Config                       *rest.Config
+	Client                       kubernetes.Interface
+	APIServer, ControllerManager *Process
 	// Etcd is the URL of its store.
 	Etcd string
 
@@ -133,6 +133,7 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 		return err
 	}
 	c.controllers = slices.Clone(c.processes[len(c.processes)-2:])
+	c.ControllerManager = c.controllers[0]
 	for _, name := range []string{"node-1", "node-2"} {
 		if _, err := c.Client.CoreV1().Nodes().Create(ctx, kubelet.NewNode(name), metav1.CreateOptions{}); err != nil {
 			return err

@@ -43,6 +43,9 @@ type App struct {
 	ReadyAfter     int32
 	CrashesTwice   bool
 	IgnoresSIGTERM bool
+
+	// These need a real kubelet. Program and InitProgram are shell scripts, and Sysctl is one that is set to 1024.
+	Program, InitProgram, ReadinessGate, Sysctl string
 }
 
 // Ref is the workload as kubectl and rollstamp take it.
@@ -103,6 +106,15 @@ func (a App) JSON() string {
 	return string(manifest)
 }
 
+// Manifests is several in one text. Without its first line, kubectl 1.30 would take the whole for JSON.
+func Manifests(apps ...App) string {
+	text := ""
+	for _, a := range apps {
+		text += "---\n" + a.JSON() + "\n"
+	}
+	return text
+}
+
 func (a App) template() corev1.PodTemplateSpec {
 	meta := metav1.ObjectMeta{Labels: map[string]string{"app": a.Name}, Annotations: map[string]string{}}
 	pod := corev1.PodSpec{NodeSelector: a.NodeSelector, AutomountServiceAccountToken: ptr.To(false)}
@@ -131,6 +143,18 @@ func (a App) template() corev1.PodTemplateSpec {
 	case a.IgnoresSIGTERM:
 		meta.Annotations[kubelet.IgnoresSIGTERM] = "true"
 		container.Command, pod.TerminationGracePeriodSeconds = []string{"sh", "-c", `trap "" TERM; sleep 9999`}, ptr.To[int64](60)
+	}
+	if a.Program != "" {
+		container.Command = []string{"sh", "-c", a.Program}
+	}
+	if a.InitProgram != "" {
+		pod.InitContainers = []corev1.Container{{Name: "prepare", Image: a.Image, Command: []string{"sh", "-c", a.InitProgram}}}
+	}
+	if a.ReadinessGate != "" {
+		pod.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: corev1.PodConditionType(a.ReadinessGate)}}
+	}
+	if a.Sysctl != "" {
+		pod.SecurityContext = &corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{{Name: a.Sysctl, Value: "1024"}}}
 	}
 	pod.Containers = []corev1.Container{container}
 	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod}

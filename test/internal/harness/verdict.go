@@ -35,6 +35,18 @@ func (s *Space) Wrap(stdin string, args ...string) *Running {
 	return s.Start(stdin, s.Env.CLI, append([]string{"run", "-o", "json"}, args...)...)
 }
 
+// WrapScript starts `rollstamp run` on a script for sh, which stops at the first error.
+func (s *Space) WrapScript(script string, flags ...string) *Running {
+	s.Helper()
+	return s.Wrap("", append(flags, "--", "sh", "-ec", script)...)
+}
+
+// WrapApply starts `rollstamp run` on kubectl apply.
+func (s *Space) WrapApply(manifests string, flags ...string) *Running {
+	s.Helper()
+	return s.Wrap(manifests, append(flags, "--", s.Env.Kubectl, "apply", "-f", "-")...)
+}
+
 // ServePage starts `rollstamp ui`, and returns it with the address that it prints.
 func (s *Space) ServePage(flags ...string) (*Running, string) {
 	s.Helper()
