@@ -6,7 +6,7 @@ inputs:
     description: The deploy command, as a bash script
     required: true
   flags:
-    description: Flags for `rollstamp run`, separated by white space, such as --fail-fast --timeout 10m
+    description: Flags for `rollstamp run`, separated by white space, such as --settle 30s --follow --timeout 10m
     required: false
     default: ""
 outputs:
