@@ -32,10 +32,17 @@ demo: build
 test-unit:
 	$(TEST_PACKAGES) $(TESTFLAGS) $(PACKAGES)
 
-# Go's test cache knows nothing of the other programs that these run.
+# The suites begin with tests that stop servers and mostly wait, which leaves the processors to the packages' own.
 test:
-	$(TEST_PACKAGES) -tags integration -count=1 $(TESTFLAGS) $(PACKAGES)
-	$(GO) test -vet=off -tags integration -count=1 -p 3 -timeout 20m $(TESTFLAGS) $(SUITES)
+	$(MAKE) --no-print-directory -k -j2 test-suites test-packages
+
+# Go's test cache knows nothing of the other programs that these run.
+.PHONY: test-suites test-packages
+test-suites:
+	$(GO) test -vet=off -tags integration -count=1 -p 3 -timeout 30m $(TESTFLAGS) $(SUITES)
+
+test-packages:
+	$(TEST_PACKAGES) -tags integration -count=1 -timeout 30m $(TESTFLAGS) $(PACKAGES)
 
 # All that .ci/run leaves out. With -k, make goes on after a failure, so that one night's run shows every one.
 test-full:
