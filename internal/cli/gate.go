@@ -152,7 +152,7 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
 	case !gated && !o.allowNone && len(onlyRead(account)) > 0:
 		read := onlyRead(account)
-		err = fmt.Errorf("the command applied no workload, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", joinSome(read), read[0])
+		err = fmt.Errorf("the command applied no Deployment, StatefulSet or DaemonSet, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", joinSome(read), read[0])
 	case !gated && !o.allowNone:
 		err = errors.New("the command applied no Deployment, StatefulSet or DaemonSet through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none")
 	case !changed && o.requireChange:

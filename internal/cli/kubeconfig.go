@@ -50,8 +50,9 @@ func (a *app) current() (config *rest.Config, namespace string, err error) {
 func (a *app) newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS = query.UserAgent(), -1
-	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	now, timed := clock.Steady(), rest.CopyConfig(config)
+	// Clients share their connections only if they have no dialer of their own, and the CLI makes others from config as it needs them.
+	timed.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	timed.Wrap(now.Follow)
 	client, err := query.NewClient(timed)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -26,7 +28,9 @@ func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []str
 		defer cancel()
 		next, err = c.get(look, a.record.Namespace, id)
 	}
-	if err != nil {
+	if apierrors.IsNotFound(err) && !w.follow {
+		return nil, nil // its record was lost, so nothing shows that it was a restart
+	} else if err != nil {
 		return nil, c.explain(ctx, err, a.record.Namespace)
 	}
 

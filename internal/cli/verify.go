@@ -218,17 +218,6 @@ func (o *verifyOptions) report(source string) {
 	if o.recordsChecked {
 		say("Its records and indexes agree with it.")
 	}
-	if v.End.Chain != journal.Whole && !o.recordsChecked {
-		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
-	} else if len(v.Gaps) > 0 {
-		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))
-	}
-	if earlier := len(v.Gaps) - listedGaps; earlier > 0 {
-		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, formatMoment(v.Gaps[earlier-1].To.Time))
-	}
-	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
-		say("  %s", describeGap(gap))
-	}
 	for _, saved := range v.Saved {
 		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time))
 	}
@@ -241,5 +230,16 @@ func (o *verifyOptions) report(source string) {
 		} else {
 			say("Trusted the key %s, only because %s names it. Pin it with --key.", key, source)
 		}
+	}
+	if v.End.Chain != journal.Whole && !o.recordsChecked {
+		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
+	} else if len(v.Gaps) > 0 {
+		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))
+	}
+	if earlier := len(v.Gaps) - listedGaps; earlier > 0 {
+		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, formatMoment(v.Gaps[earlier-1].To.Time))
+	}
+	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
+		say("  %s", describeGap(gap))
 	}
 }

@@ -34,7 +34,7 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 			w.Pods = []*Pod{ready("web-0", "new")}
 			w.status(oneStarted)
 		}},
-		"before the ReplicaSet is made": {workload.Kinds[:1], func(w *world) { w.Revisions = w.Revisions[:1] }},
+		"before the ReplicaSet is made": {workload.Kinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
 		"before the ReplicaSet is seen": {workload.Kinds[:1], func(w *world) { w.Revisions[1].Unobserved = true }},
 		"before the pod is scheduled": {workload.Kinds, func(w *world) {
 			w.Pods = []*Pod{w.podFrom("web-0", `schedulerName: default-scheduler`, `phase: Pending`)}

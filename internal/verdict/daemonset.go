@@ -63,7 +63,7 @@ func (c *census) countDaemonSet() {
 // daemonSetStatusLags reports whether the controller has yet to notice that a pod has gone, or to replace an old one.
 func (c *census) daemonSetStatusLags() bool {
 	pods := c.counts.Updated + c.counts.Old
-	return pods >= c.counts.Wanted || c.Workload.Status.Current > pods
+	return pods-c.Workload.Status.Misscheduled >= c.counts.Wanted || c.Workload.Status.Current > pods
 }
 
 func (c *census) placesOn(node string, labels map[string]string) bool {

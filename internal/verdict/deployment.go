@@ -49,7 +49,9 @@ func (c *census) countDeployment() {
 // deploymentStatusLags reports whether a controller has yet to notice what the pods have done.
 func (c *census) deploymentStatusLags() bool {
 	status, n := c.Workload.Status, c.counts
-	return c.complete || c.currentReplicaSet() == nil || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Unobserved }) ||
+	// Only under Recreate does the controller make the new ReplicaSet in a later step than the first.
+	awaitsReplicaSet := c.Workload.Spec.Strategy == recreate && c.currentReplicaSet() == nil
+	return c.complete || awaitsReplicaSet || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Unobserved }) ||
 		status.Current != n.Updated+n.Old || status.Available < c.availablePods()
 }
 

@@ -13,11 +13,12 @@ import (
 
 const (
 	onDelete = "OnDelete"
+	recreate = "Recreate"
 	// waitingNamedAfter keeps the first seconds of every pod out of the record.
 	waitingNamedAfter = 5 * time.Second
 )
 
-var knownStrategies = []string{"", "RollingUpdate", "Recreate", onDelete}
+var knownStrategies = []string{"", "RollingUpdate", recreate, onDelete}
 
 // Blocks reports whether a problem keeps pods down by itself, as opposed to needing more time or only being worth knowing.
 func Blocks(p v1.Problem) bool { return !p.Waiting && p.Type != v1.ProblemSetting }
@@ -158,7 +159,7 @@ func (c *census) terminatingInTheWay() []*Pod {
 	case w.Kind != workload.Deployment:
 		// A pod that has ended keeps its name or its node for as long as a finalizer holds it.
 		return slices.Concat(c.leaving, slices.DeleteFunc(slices.Clone(c.finished), func(p *Pod) bool { return !p.terminating() }))
-	case w.Spec.Strategy == "Recreate" && c.counts.Updated == 0:
+	case w.Spec.Strategy == recreate && c.counts.Updated == 0:
 		return c.leaving
 	}
 	return nil

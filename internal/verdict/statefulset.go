@@ -53,7 +53,7 @@ func (c *census) countStatefulSet() {
 // statefulSetStatusLags reports whether the controller has yet to notice what the pods have done, or to delete an old one.
 func (c *census) statefulSetStatusLags() bool {
 	status, pods := c.Workload.Status, int32(len(c.Pods))
-	return pods >= c.Workload.Spec.Replicas || status.Current != pods+int32(len(c.finished)) || status.Available < c.availablePods()
+	return (pods >= c.Workload.Spec.Replicas && c.availablePods() == pods) || status.Current != pods+int32(len(c.finished)) || status.Available < c.availablePods()
 }
 
 // effectivePartition is how many pods may stay on another template. With no

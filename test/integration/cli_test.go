@@ -93,7 +93,7 @@ func TestSeveralRolloutsGiveTheGravestCode(t *testing.T) {
 		app{Name: "paused", Image: s.Image(1), Paused: true}.JSON() + `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}`
 	result := s.Run(s.Must(s.Run(manifests, env.Kubectl, "apply", "-f", "-", "-o", "json")), env.CLI, "wait", "-f", "-")
 	require.Equal(t, 10, result.Code)
-	require.Regexp(t, `\n\nSucceeded: deployment/good .*\nHeld: deployment/paused .*\nFailed: deployment/bad .*\n$`, result.Stdout)
+	require.Regexp(t, `\n\nSucceeded: deployment/good .*\nHeld: deployment/paused .*\nFailed: deployment/bad .*\n.*no readiness probe.*\nFailed: deployment/bad: InvalidImageName \(exit 10\)\n$`, result.Stdout)
 
 	require.Equal(t, 13, s.Rollstamp("status", "deploy", "good", "paused").Code)
 	require.Equal(t, 0, s.Rollstamp("status", "deploy/good", "deploy/paused", "--ok", "held").Code)
