@@ -132,6 +132,12 @@ func TestWhatKeepsAnOldPodFromGoingIsNamed(t *testing.T) {
 		w.after(defaultDeadline, v1.StateFailed)
 		require.Contains(t, w.last().Message, "example.com/backup")
 	})
+	t.Run("a clock that is ahead of the pod's", func(t *testing.T) {
+		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{terminating(ready("web-0", "old"), 30*time.Second)}
+		w.after(time.Minute, v1.StateProgressing)
+		require.True(t, w.rollout.Problems[0].Waiting)
+	})
 	for _, kind := range workload.Kinds {
 		t.Run("a policy refuses the deletion of a "+string(kind)+"'s pod", func(t *testing.T) {
 			w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)

@@ -179,7 +179,11 @@ func (c *census) findTerminatingPods() {
 		if len(p.finalizers) > 0 {
 			message += ", with the finalizer " + strings.Join(p.finalizers, ", ")
 		}
-		if c.passed(p.graceEnds.Add(waitingNamedAfter)) {
+		// It has to have been seen for a while too, since a clock that jumps ahead ends every grace period.
+		seen := func(known v1.Problem) bool {
+			return known.Type == v1.ProblemOldPod && known.Pod == p.name && (!known.Waiting || c.passed(known.Since.Add(waitingNamedAfter)))
+		}
+		if c.passed(p.graceEnds.Add(waitingNamedAfter)) && slices.ContainsFunc(c.rollout.Problems, seen) {
 			c.report(p.problem(v1.ProblemOldPod, "StuckTerminating", "", message+", after its grace period"))
 		} else {
 			c.reportWaiting(p.problem(v1.ProblemOldPod, "Terminating", "", message), p.deleted)

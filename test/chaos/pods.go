@@ -12,7 +12,7 @@ type podHistory struct {
 	name, image string
 	created     time.Time
 	// These are true if it was ever so.
-	couldNotPull, unschedulable, ranUnready bool
+	couldNotPull, unschedulable, ranUnready, terminated bool
 }
 
 func (l *life) notePod(pod *corev1.Pod, now time.Time) {
@@ -21,6 +21,7 @@ func (l *life) notePod(pod *corev1.Pod, now time.Time) {
 		h = &podHistory{name: pod.Name, image: pod.Spec.Containers[0].Image, created: now}
 		l.podHistories[pod.UID] = h
 	}
+	h.terminated = h.terminated || pod.DeletionTimestamp != nil
 	h.couldNotPull = h.couldNotPull || cannotPull(pod)
 	h.unschedulable = h.unschedulable || hasCondition(pod, corev1.PodScheduled, corev1.ConditionFalse)
 	h.ranUnready = h.ranUnready || (pod.Status.Phase == corev1.PodRunning && hasCondition(pod, corev1.PodReady, corev1.ConditionFalse))

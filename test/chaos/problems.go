@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -69,13 +70,17 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 	}
 	return slices.ContainsFunc(slices.Collect(maps.Values(a.podHistories)), func(pod *podHistory) bool {
 		own := pod.image == image
+		// No pod here outlasts its grace period, unless a clock makes it seem so.
+		if strings.HasSuffix(p.Reason, "Terminating") {
+			return pod.name == p.Pod && pod.terminated && (p.Waiting || len(a.struck.during(s.from, time.Now(), clocks)) > 0)
+		}
 		return pod.name == p.Pod && map[v1.ProblemType]bool{
 			v1.ProblemImagePull:     own && pod.couldNotPull,
 			v1.ProblemUnschedulable: own && pod.unschedulable,
 			v1.ProblemProbe:         own && pod.ranUnready,
 			v1.ProblemStarting:      own,
 			v1.ProblemController:    own,
-			v1.ProblemOldPod:        (!own || p.Reason == "Terminating" || (a.kind == "StatefulSet" && surplus(pod))) && pod.created.Before(s.to.Add(slack)),
+			v1.ProblemOldPod:        (!own || (a.kind == "StatefulSet" && surplus(pod))) && pod.created.Before(s.to.Add(slack)),
 		}[p.Type]
 	})
 }

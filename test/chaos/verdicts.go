@@ -16,13 +16,14 @@ type span struct {
 	from, to time.Time
 	// next is the generation that replaced the template, if one did.
 	next int64
-	// zeroCounts is true if the rollout's own write asked for no pods.
-	zeroCounts bool
+	// zeroCounts is true if the rollout's own write asked for no pods, as opposed to finding that /scale had.
+	// rescaled is true if the count changed later: a recorder that missed the write can then no longer tell which it was.
+	zeroCounts, rescaled bool
 }
 
 func (a *audit) spanOf(r *v1.RolloutRecord) span {
 	g := r.Spec.Generation
-	s := span{life: a.life, from: a.versions[g-1].at, to: time.Now(), zeroCounts: a.versions[g-1].wanted == 0}
+	s := span{life: a.life, from: a.versions[g-1].at, to: time.Now(), zeroCounts: a.ownsZero(g)}
 	if i := slices.IndexFunc(a.versions[g:], func(v version) bool { return v.newTemplate }); i >= 0 {
 		s.next = g + int64(i) + 1
 		s.to = a.versions[s.next-1].at
@@ -34,9 +35,21 @@ func (a *audit) spanOf(r *v1.RolloutRecord) span {
 			s.samples = append(s.samples, sample)
 		}
 	}
+	found := a.versions[g-1].wanted
+	s.rescaled = slices.ContainsFunc(a.versions[g:], func(v version) bool { return v.wanted != found }) && len(a.struck.during(s.from.Add(-slack), s.from.Add(slack), blind...)) > 0
 	// An adopted rollout has no write of its own.
-	s.zeroCounts = s.zeroCounts || (r.Spec.Cause == v1.CauseAdopted && a.inGap(g) && a.versions[min(g, int64(len(a.versions)-1))].wanted == 0)
+	adopted := r.Spec.Cause == v1.CauseAdopted && (found == 0 || (a.inGap(g) && a.versions[min(g, int64(len(a.versions)-1))].wanted == 0))
+	s.zeroCounts = s.zeroCounts || adopted || (found == 0 && s.rescaled)
 	return s
+}
+
+// ownsZero reports whether a generation has no pods by a write to its spec. All writers share one field manager.
+func (l *life) ownsZero(generation int64) bool {
+	i := generation - 1
+	for i > 0 && l.versions[i-1].wanted == 0 {
+		i--
+	}
+	return l.versions[generation-1].wanted == 0 && l.versions[i].writer != ""
 }
 
 func (s span) complete(at sample) bool {
@@ -44,7 +57,9 @@ func (s span) complete(at sample) bool {
 }
 
 // plain reports whether the pods and the status both showed it complete.
-func (s span) plain(at sample) bool { return s.complete(at) && at.reported }
+func (s span) plain(at sample) bool {
+	return s.complete(at) && at.reported && (!s.rescaled || s.versions[at.generation-1].wanted > 0)
+}
 
 func (s span) completedBy(moment time.Time) bool {
 	return slices.ContainsFunc(s.samples, func(at sample) bool { return s.complete(at) && at.at.Before(moment) })
