@@ -64,7 +64,7 @@ func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
-		provenance: w.Provenance, ownsZero: w.ZeroOwnedBy(w.TemplateManager), withoutProbe: w.Spec.WithoutProbe, replicas: new(w.Spec.Replicas),
+		provenance: w.Provenance, ownsZero: w.ZeroOwnedBy(""), withoutProbe: w.Spec.WithoutProbe, replicas: new(w.Spec.Replicas),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -35,7 +36,7 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 			w.status(oneStarted)
 		}},
 		"before the ReplicaSet is made": {workload.Kinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
-		"before the ReplicaSet is seen": {workload.Kinds[:1], func(w *world) { w.Revisions[1].Unobserved = true }},
+		"before the ReplicaSet is seen": {workload.Kinds[:1], func(w *world) { w.Revisions[1].Behind = true }},
 		"before the pod is scheduled": {workload.Kinds, func(w *world) {
 			w.Pods = []*Pod{w.podFrom("web-0", `schedulerName: default-scheduler`, `phase: Pending`)}
 		}},
@@ -59,6 +60,22 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 				require.Len(t, w.rollout.Problems, 1)
 			})
 		}
+	}
+}
+
+func TestWhenAReplicaSetsControllerIsBehind(t *testing.T) {
+	for status, behind := range map[string]bool{
+		`{"observedGeneration": 2, "replicas": 2}`: false,
+		`{"observedGeneration": 1, "replicas": 2}`: true,
+		`{"observedGeneration": 2, "replicas": 1}`: true,
+		`{"observedGeneration": 2, "replicas": 1, "conditions": [{"type": "ReplicaFailure", "reason": "FailedCreate"}]}`: false,
+	} {
+		var object unstructured.Unstructured
+		require.NoError(t, object.UnmarshalJSON([]byte(`{"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": {"replicas": 2, "template": {}}, "status": `+status+`,
+			"metadata": {"generation": 2, "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "controller": true}]}}`)))
+		revision, err := ReduceRevision(&object)
+		require.NoError(t, err)
+		require.Equal(t, behind, revision.Behind, status)
 	}
 }
 

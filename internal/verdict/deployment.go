@@ -51,7 +51,7 @@ func (c *census) deploymentStatusLags() bool {
 	status, n := c.Workload.Status, c.counts
 	// Only under Recreate does the controller make the new ReplicaSet in a later step than the first.
 	awaitsReplicaSet := c.Workload.Spec.Strategy == recreate && c.currentReplicaSet() == nil
-	return c.complete || awaitsReplicaSet || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Unobserved }) ||
+	return c.complete || awaitsReplicaSet || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Behind }) ||
 		status.Current != n.Updated+n.Old || status.Available < c.availablePods()
 }
 

@@ -23,13 +23,16 @@ type Revision struct {
 	Template string
 	// CreateError and DeleteError are why a ReplicaSet cannot create or delete its pods.
 	CreateError, DeleteError string
-	// Unobserved is true if a ReplicaSet's controller has yet to act on its spec.
-	Unobserved bool
+	// Behind is true if a ReplicaSet's controller has neither brought it to its count nor said why not.
+	Behind bool
 }
 
 // wireRevision is the union of a ReplicaSet and a ControllerRevision.
 type wireRevision struct {
-	Spec wireTemplate `json:"spec"`
+	Spec struct {
+		wireTemplate
+		Replicas int32 `json:"replicas"`
+	} `json:"spec"`
 	Data struct {
 		Spec wireTemplate `json:"spec"`
 	} `json:"data"`
@@ -62,7 +65,8 @@ func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
 	case workload.Deployment:
 		template = wire.Spec.Template
 		revision.Number, _ = strconv.ParseInt(object.GetAnnotations()[workload.RevisionAnnotation], 10, 64)
-		revision.Unobserved = wire.Status.ObservedGeneration < object.GetGeneration() && object.GetDeletionTimestamp() == nil
+		unexplained := wire.Status.Replicas != wire.Spec.Replicas && len(wire.Status.Conditions) == 0
+		revision.Behind = (wire.Status.ObservedGeneration < object.GetGeneration() || unexplained) && object.GetDeletionTimestamp() == nil
 	case workload.StatefulSet:
 		revision.Hash = object.GetName()
 	case workload.DaemonSet:

@@ -140,7 +140,7 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 		Spec:              spec,
 		Status:            object.Status.reduce(kind, spec),
 	}
-	w.TemplateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
+	w.templateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
 	if w.ScaledToZero() {
 		w.zeroManagers = zeroManagers(&meta)
 	}

@@ -4,6 +4,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -66,9 +67,10 @@ type Workload struct {
 	Revision string
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
 	ReplicasSetInSpec bool
-	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero. TemplateManager is that owner.
+	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero.
 	TemplateWritten time.Time
-	TemplateManager string
+	// templateManager is that owner.
+	templateManager string
 	// zeroManagers are the field managers that ask for zero replicas.
 	zeroManagers []string
 
@@ -125,8 +127,9 @@ func (w *Workload) ScaledToZero() bool {
 }
 
 // ZeroOwnedBy reports whether a field manager itself asks for no pods, as opposed to leaving alone what an autoscaler has set.
+// With no name, it goes by whoever last wrote the template: a stamp lacks that of an unnamed manager's second write within a second.
 func (w *Workload) ZeroOwnedBy(manager string) bool {
-	return slices.Contains(w.zeroManagers, manager)
+	return slices.Contains(w.zeroManagers, cmp.Or(manager, w.templateManager))
 }
 
 // ValidName reports whether a workload could have this name.

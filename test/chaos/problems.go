@@ -56,6 +56,9 @@ func isPullError(p v1.Problem) bool { return p.Type == v1.ProblemImagePull }
 // isReal compares a problem with what the pod that it names has shown. The writers cause no other type than these.
 func (a *audit) isReal(p v1.Problem, s span) bool {
 	switch {
+	case p.Reason == "NoReasonGiven":
+		// A controller that missed an event while the API server was down stops for 5 minutes.
+		return len(a.struck.during(s.from.Add(-5*time.Minute), s.to, apiServer)) > 0
 	case p.Type == v1.ProblemPodCreation:
 		return a.creationFailed
 	case p.Waiting && p.Pod == "":
@@ -70,9 +73,9 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 	}
 	return slices.ContainsFunc(slices.Collect(maps.Values(a.podHistories)), func(pod *podHistory) bool {
 		own := pod.image == image
-		// No pod here outlasts its grace period, unless a clock makes it seem so.
+		// No pod here outlasts its grace period, unless a clock or a view that is out of date makes it seem so.
 		if strings.HasSuffix(p.Reason, "Terminating") {
-			return pod.name == p.Pod && pod.terminated && (p.Waiting || len(a.struck.during(s.from, time.Now(), clocks)) > 0)
+			return pod.name == p.Pod && pod.terminated && (p.Waiting || len(a.struck.during(s.from, time.Now(), blind...)) > 0)
 		}
 		return pod.name == p.Pod && map[v1.ProblemType]bool{
 			v1.ProblemImagePull:     own && pod.couldNotPull,

@@ -60,6 +60,7 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 		return err
 	}
 
+	go r.restartStalledControllers(ctx)
 	writing, stopWriting := context.WithCancel(ctx)
 	var working sync.WaitGroup
 	for n := range writers {
@@ -86,6 +87,24 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 		return err
 	}
 	return namespaces.Delete(ctx, r.namespace, metav1.DeleteOptions{})
+}
+
+// restartStalledControllers does what an operator would. A controller that missed a pod's
+// event while the API server was down waits 5 minutes for it, and so rightly do its rollouts.
+func (r *round) restartStalledControllers(ctx context.Context) {
+	const patience = 15 * time.Second
+	for since := time.Now(); sleep(ctx, time.Second) == nil; {
+		if status, err := r.records.Status(ctx); err != nil || status.Recorder == nil || status.Recorder.AwaitingController == 0 {
+			since = time.Now()
+		} else if time.Since(since) > patience {
+			r.report.count("restarts of a stalled controller manager")
+			r.cluster.ControllerManager.Kill()
+			if err := r.cluster.ControllerManager.Start(); err != nil {
+				r.report.violate(soundServers, "the controller manager does not start: %v", err)
+			}
+			since = time.Now().Add(patience)
+		}
+	}
 }
 
 // strikeAll injects the faults in order. Half of the time, one goes together with the next if they can.

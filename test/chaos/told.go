@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
 )
 
 // answer is how one run of the CLI ended.
@@ -81,7 +82,11 @@ func (t *told) hear(r *v1.RolloutRecord, asked time.Time) {
 	}
 	verdict := string(r.Status.State)
 	if r.Status.State != v1.StateUnknown {
-		verdict = fmt.Sprint(verdict, r.Status.SupersededBy, r.Status.FinishedAt.UTC(), r.Spec.Images, r.Spec.Actor)
+		verdict = fmt.Sprint(verdict, r.Status.SupersededBy, r.Status.FinishedAt.UTC(), r.Spec.Images)
+		// The actor of a write to /scale is added later, and is checked against the writers' own account.
+		if query.Stamped(r) {
+			verdict = fmt.Sprint(verdict, r.Spec.Actor)
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
