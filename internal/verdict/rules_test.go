@@ -294,3 +294,13 @@ func TestASuccessorsPodIsNoOldPodToDelete(t *testing.T) {
 		require.Len(t, w.rollout.Problems, problems, revision)
 	}
 }
+
+func TestAPodOfALaterScaleIsNoOldPodToDelete(t *testing.T) {
+	for counted, problems := range map[string]int{"1": 0, "2": 1} {
+		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w.status(`{"observedGeneration": 2, "updateRevision": "new", "replicas": ` + counted + `}`)
+		w.Pods = []*Pod{ready("web-0", "new"), pending("web-1", "new")}
+		w.after(0, v1.StateProgressing)
+		require.Len(t, w.rollout.Problems, problems, counted)
+	}
+}

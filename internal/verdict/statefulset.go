@@ -101,6 +101,10 @@ func (c *census) findBlocker(old []*Pod) {
 
 // ofLaterWrite reports whether a pod comes of a write that the watch has yet to bring.
 func (c *census) ofLaterWrite(p *Pod) bool {
+	// A pod past the last ordinal that the status has not counted comes of a scale up.
+	if w := c.Workload; ordinal(p) >= w.Spec.FirstOrdinal+w.Spec.Replicas && w.Status.Current <= w.Spec.Replicas {
+		return true
+	}
 	numbers := map[string]int64{}
 	for _, revision := range c.Revisions {
 		numbers[revision.Hash] = revision.Number
