@@ -72,8 +72,5 @@ func describeGap(gap v1.Gap) string {
 
 // lasting is what any question about all of the past has to allow for. Each restart leaves a gap, so those are left out.
 func lasting(recorder *v1.RecorderStatus) *v1.Coverage {
-	return &v1.Coverage{
-		PrunedBefore: recorder.PrunedBefore,
-		Gaps:         slices.DeleteFunc(slices.Clone(recorder.Gaps), func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost }),
-	}
+	return &v1.Coverage{PrunedBefore: recorder.PrunedBefore, Gaps: losses(recorder.Gaps)}
 }

@@ -40,7 +40,9 @@ func (o *runOptions) lookUp(ctx context.Context, account *proxy.Account, failed 
 			o.claimer.attach(ctx, a)
 		}
 		if len(t.Changes) > 0 {
-			ruleOnTakeBack(ctx, t, steps)
+			if err := ruleOnTakeBack(ctx, t, steps); err != nil {
+				return nil, err
+			}
 		}
 		for _, a := range steps {
 			all.add(a)

@@ -74,7 +74,7 @@ func (all answers) checkHealth(ctx context.Context) (undecided answers, err erro
 
 func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 	c := a.cluster
-	if behind {
+	if a.found = nil; behind {
 		// The workload's own status can stand in for a recorder that is behind, if it shows nothing wrong.
 		if live, err := c.workloads().Get(ctx, a.record); err == nil && live.Status.Available >= live.Status.Wanted && a.record.Status.Unhealthy == nil {
 			return nil
@@ -85,7 +85,7 @@ func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 	}
 	// Pods are watched under the workload's latest rollout, which may be a scale of the same template.
 	s, err := c.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, _ *v1.RolloutRecord) bool { return true })
-	if a.found = nil; err != nil || s.newest == nil {
+	if err != nil || s.newest == nil {
 		return err
 	}
 	if s.newest.Name == a.record.Name && sequenceOf(s.newest) > sequenceOf(a.record) {

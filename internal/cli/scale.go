@@ -47,7 +47,7 @@ func (w *waiter) awaitScale(ctx, waiting context.Context, a *answer) error {
 			look, cancel := context.WithTimeout(ctx, lastLookTimeout)
 			done, err = w.judgeScale(look, a)
 			if cancel(); !done && err == nil {
-				a.ruling, done = &ruling{exitProgressing, string(v1.StateProgressing), s.subject() + " has not ended yet; " + describePods(&s.rollout.Pods)}, true
+				a.ruling, done = s.stillOpen(), true
 			}
 		}
 		if done || err != nil {
@@ -58,6 +58,13 @@ func (w *waiter) awaitScale(ctx, waiting context.Context, a *answer) error {
 }
 
 func (s *scaleRequest) subject() string { return fmt.Sprintf("the scale to %d", s.Replicas) }
+
+func (s *scaleRequest) stillOpen() *ruling {
+	if s.rollout.State == v1.StateHeld {
+		return &ruling{exitHeld, string(v1.StateHeld), s.subject() + " is still held; " + describePods(&s.rollout.Pods)}
+	}
+	return &ruling{exitProgressing, string(v1.StateProgressing), s.subject() + " has not ended yet; " + describePods(&s.rollout.Pods)}
+}
 
 // judgeScale reads the cluster once, and reports whether that decides.
 func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {

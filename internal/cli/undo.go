@@ -30,7 +30,7 @@ func newUndoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo ID",
 		Short: "Take back one rollout, unless someone has pushed since",
-		Long: "Restore the last template before a rollout that ran well, and wait for that.\n" +
+		Long: "Undo a rollout: restore the last earlier template that ran well, and wait for that.\n" +
 			"If the rollout is no longer the current one, nothing is changed and the exit code is 11.\n\n" + exitCodeHelp,
 		Example:           "  rollstamp undo 01kd9x3v7q8m2n4p6r8t0w2y4z",
 		ValidArgsFunction: a.completeTargets,

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,24 @@ func TestACommandsOwnScaleIsWaitedFor(t *testing.T) {
 			require.Len(t, s.History(a), 1)
 		})
 	}
+}
+
+func TestACommandsOwnScaleTakesTheFlagsOfAnyWait(t *testing.T) {
+	s := parallel(t)
+	s.Roll(app{Image: s.Image(1)})
+	scale := func(replicas string, flags ...string) *harness.Running {
+		return s.Wrap("", append(flags, "--", env.Kubectl, "scale", "deploy/web", "--replicas", replicas)...)
+	}
+	scale("3", "--settle=1s").Exits(0)
+	scale("4", "--settle=1h", "--timeout=2s").Exits(14)
+	scale("1", "--for=drained").Exits(0)
+	require.Len(t, strings.Fields(s.Kubectl("get", "pods", "-o", "name")), 1)
+
+	s.Kubectl("create", "role", "scaler", "--verb=get,patch,update", "--resource=deployments,deployments/scale")
+	s.Kubectl("create", "rolebinding", "scaler", "--role=scaler", "--user=carol")
+	s.Grant("rollstamp-reader", "carol")
+	scale("2", "--as=carol").Exits(0)
+	require.Equal(t, "2", s.Kubectl("get", "deploy/web", "-o", "jsonpath={.status.availableReplicas}"), "a caller who may not list pods goes by the status")
 }
 
 func TestATemplateThatWasNeverTriedDoesNotPass(t *testing.T) {
