@@ -35,19 +35,17 @@ func readSmall(path string) (string, error) {
 		return "", cannotRead(path, err)
 	}
 	defer file.Close()
-	text, err := readText(path, file, maxSmallBytes, "check that it is the right file")
-	return string(text), err
+	text, err := io.ReadAll(io.LimitReader(decodeText(file), maxSmallBytes+1))
+	if err != nil {
+		return "", cannotRead(path, err)
+	} else if len(text) > maxSmallBytes {
+		return "", errTooLarge(path, maxSmallBytes, "check that it is the right file")
+	}
+	return string(text), nil
 }
 
-// readText refuses more than a limit, and then gives the advice.
-func readText(name string, in io.Reader, limit int, advice string) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(decodeText(in), int64(limit)+1))
-	if err != nil {
-		return nil, cannotRead(name, err)
-	} else if len(text) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; %s", name, limit>>20, advice)
-	}
-	return text, nil
+func errTooLarge(name string, limit int, advice string) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB; %s", name, limit>>20, advice)
 }
 
 // replaceFile has a draft filled and closed beside a path, and puts it there if that worked.

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -25,16 +28,9 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 		defer file.Close()
 		name, in = path, file
 	}
-	text, err := readText(name, in, maxInputBytes, "pass only the workloads")
+	replies, err := decodeReplies(name, in)
 	if err != nil {
 		return nil, err
-	} else if len(bytes.TrimSpace(text)) == 0 {
-		return nil, fmt.Errorf("%s is empty, as it is when kubectl fails or `set image` changes nothing; to judge what is there now, name the workload, as in deploy/web", name)
-	}
-
-	replies, err := workload.Decode(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not Kubernetes JSON or YAML (%w); %s", name, err, replyHint)
 	}
 	if len(replies) == 0 {
 		return nil, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet; %s", name, replyHint)
@@ -54,6 +50,56 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 		}
 	}
 	return replies, nil
+}
+
+func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
+	text := &measuredText{Reader: io.LimitReader(decodeText(in), maxInputBytes+1)}
+	var replies []*workload.Workload
+	var malformed error
+	if !exceedsLimit(in) {
+		replies, malformed = workload.Decode(text)
+	}
+	// Input that is cut off at the limit is malformed too, and the limit is the better reason.
+	_, _ = io.Copy(io.Discard, text) // it keeps its own error
+	switch {
+	case text.err != nil:
+		return nil, cannotRead(name, text.err)
+	case text.size > maxInputBytes:
+		return nil, errTooLarge(name, maxInputBytes, "pass only the workloads")
+	case !text.hasContent:
+		return nil, fmt.Errorf("%s is empty, as it is when kubectl fails or `set image` changes nothing; to judge what is there now, name the workload, as in deploy/web", name)
+	case malformed != nil:
+		return nil, fmt.Errorf("%s is not Kubernetes JSON or YAML (%w); %s", name, malformed, replyHint)
+	}
+	return replies, nil
+}
+
+// exceedsLimit measures a file first, so that it is refused without the wait for parsing it.
+func exceedsLimit(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	if !ok {
+		return false
+	}
+	// Read from the start, a pipe gives an error and loses nothing.
+	size, _ := io.Copy(io.Discard, io.LimitReader(decodeText(io.NewSectionReader(file, 0, math.MaxInt64)), maxInputBytes+1))
+	return size > maxInputBytes
+}
+
+// measuredText notes what has been read through it.
+type measuredText struct {
+	io.Reader
+	size       int
+	hasContent bool
+	err        error
+}
+
+func (t *measuredText) Read(into []byte) (int, error) {
+	n, err := t.Reader.Read(into)
+	t.size, t.hasContent = t.size+n, t.hasContent || len(bytes.TrimSpace(into[:n])) > 0
+	if !errors.Is(err, io.EOF) {
+		t.err = cmp.Or(t.err, err)
+	}
+	return n, err
 }
 
 func targetOf(w *workload.Workload) target {

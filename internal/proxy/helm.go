@@ -59,7 +59,7 @@ func readRelease(c call, body []byte) (*release, error) {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
-	r.workloads, err = workload.Decode([]byte(r.Manifest))
+	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest))
 	return &r, err
 }
 

@@ -1,79 +1,184 @@
 package workload
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+var (
+	// errNoObject quotes nothing of the document, which may be a Secret.
+	errNoObject = errors.New("it holds something other than an object with a kind")
+	startsJSON  = regexp.MustCompile(`^\s*\{\s*"`)
 )
 
 // Decode returns the workloads among JSON or YAML objects, which may come as lists, documents or one after another.
-func Decode(text []byte) ([]*Workload, error) {
+// It reads a list piece by piece, and keeps nothing of other objects.
+func Decode(in io.Reader) ([]*Workload, error) {
 	var found []*Workload
-	var collect func(runtime.Object) error
-	collect = func(object runtime.Object) error {
-		u := object.(runtime.Unstructured)
-		if u.IsList() {
-			return u.EachListItem(collect)
-		}
-		gvk := u.GetObjectKind().GroupVersionKind()
-		if !strings.EqualFold(gvk.Group, appsv1.GroupName) || gvk.Kind == "ReplicaSet" || gvk.Kind == "ControllerRevision" {
-			return nil
-		}
-		// Passing over a misspelt workload would leave it unjudged.
-		if !slices.Contains(Kinds, Kind(gvk.Kind)) {
-			return fmt.Errorf("%s has no kind %q", appsv1.GroupName, gvk.Kind)
-		}
-		w, err := ParseObject(Kind(gvk.Kind), u)
-		found = append(found, w)
-		return err
-	}
-
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(separate(text)), 4096)
-	for {
-		var document runtime.RawExtension
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	for text := bufio.NewReader(in); ; {
+		start, err := text.Peek(256)
+		if len(start) == 0 && errors.Is(err, io.EOF) {
 			return found, nil
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		if len(document.Raw) == 0 {
-			continue
+		var d document
+		if startsJSON.Match(start) {
+			err = d.readJSON(untilBrace{text})
+		} else {
+			err = readYAML(text, func(piece []byte) error { return d.readJSON(bytes.NewReader(piece)) })
 		}
-		object, err := runtime.Decode(unstructured.UnstructuredJSONScheme, document.Raw)
 		if err != nil {
-			// The decoder's own error would quote the document, which may be a Secret.
-			return nil, errors.New("it holds something other than an object with a kind")
-		}
-		if err := collect(object); err != nil {
 			return nil, err
 		}
+		workloads, err := d.workloads()
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, workloads...)
 	}
 }
 
-// separate puts a document marker between the YAML of two kubectl commands.
-// Without one they read as a single object, and the first would go unjudged.
-func separate(text []byte) []byte {
-	var out []byte
-	begun := false
-	for line := range bytes.Lines(text) {
-		switch {
-		case bytes.HasPrefix(line, []byte("---")):
-			begun = false
-		case bytes.HasPrefix(line, []byte("apiVersion:")):
-			if begun {
-				out = append(out, "---\n"...)
-			}
-			begun = true
-		}
-		out = append(out, line...)
+// untilBrace ends each read at a closing brace, so that a JSON decoder takes nothing of the next document.
+type untilBrace struct{ *bufio.Reader }
+
+func (r untilBrace) Read(into []byte) (int, error) {
+	if _, err := r.Peek(1); err != nil {
+		return 0, err
 	}
-	return out
+	ahead, _ := r.Peek(min(len(into), r.Buffered()))
+	if i := bytes.IndexByte(ahead, '}'); i >= 0 {
+		into = into[:i+1]
+	}
+	return r.Reader.Read(into[:min(len(into), len(ahead))])
+}
+
+// document is as much of an object, or of a list of them, as is needed to find workloads.
+type document struct {
+	metav1.TypeMeta
+	fields         map[string]json.RawMessage
+	exists, isList bool
+	found          []*Workload
+	// untyped are items that take their kind from the list, which may name it only after them.
+	untyped []*document
+}
+
+// readJSON adds one JSON value to the document. A large list can come as several, each with some of its items.
+func (d *document) readJSON(in io.Reader) error {
+	decoder := json.NewDecoder(in)
+	if first, err := decoder.Token(); err != nil || first == nil {
+		return err
+	} else if first != json.Delim('{') {
+		return errNoObject
+	}
+	d.exists, d.fields = true, map[string]json.RawMessage{}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err == nil {
+			err = d.readField(decoder, key.(string))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+func (d *document) readField(decoder *json.Decoder, key string) error {
+	if key == "items" {
+		return d.readItems(decoder)
+	}
+	var value json.RawMessage
+	if err := decoder.Decode(&value); err != nil {
+		return err
+	}
+	d.fields[key] = value
+	if name := map[string]*string{"apiVersion": &d.APIVersion, "kind": &d.Kind}[key]; name != nil && kjson.Unmarshal(value, name) != nil {
+		return errNoObject
+	}
+	return nil
+}
+
+func (d *document) readItems(decoder *json.Decoder) error {
+	if first, err := decoder.Token(); err != nil || first == nil {
+		return err
+	} else if first != json.Delim('[') {
+		return errNoObject
+	}
+	for d.isList = true; decoder.More(); {
+		var raw json.RawMessage
+		item := &document{}
+		if err := decoder.Decode(&raw); err != nil {
+			return err
+		} else if err := item.readJSON(bytes.NewReader(raw)); err != nil {
+			return err
+		}
+		if err := d.addItem(item); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+func (d *document) addItem(item *document) error {
+	if item.TypeMeta == (metav1.TypeMeta{}) {
+		// Of a list that cannot be one of workloads, one is enough to find out whether they get a kind at all.
+		if d.APIVersion == "" || d.isOfApps() || len(d.untyped) == 0 {
+			d.untyped = append(d.untyped, item)
+		}
+		return nil
+	}
+	workloads, err := item.workloads()
+	d.found = append(d.found, workloads...)
+	return err
+}
+
+func (d *document) isOfApps() bool {
+	return strings.EqualFold(d.GroupVersionKind().Group, appsv1.GroupName)
+}
+
+func (d *document) workloads() ([]*Workload, error) {
+	switch {
+	case !d.exists:
+		return nil, nil
+	case d.Kind == "":
+		return nil, errNoObject
+	case d.isList:
+		for _, item := range d.untyped {
+			item.APIVersion, item.Kind = d.APIVersion, strings.TrimSuffix(d.Kind, "List")
+			workloads, err := item.workloads()
+			if err != nil {
+				return nil, err
+			}
+			d.found = append(d.found, workloads...)
+		}
+		return d.found, nil
+	case !d.isOfApps() || d.Kind == "ReplicaSet" || d.Kind == "ControllerRevision" || strings.HasSuffix(d.Kind, "List"):
+		return nil, nil
+	case !slices.Contains(Kinds, Kind(d.Kind)):
+		// Passing over a misspelt workload would leave it unjudged.
+		return nil, fmt.Errorf("%s has no kind %q", appsv1.GroupName, d.Kind)
+	}
+	var object unstructured.Unstructured
+	raw, err := json.Marshal(d.fields)
+	if err := cmp.Or(err, kjson.Unmarshal(raw, &object.Object)); err != nil {
+		return nil, err
+	}
+	w, err := ParseObject(Kind(d.Kind), &object)
+	return []*Workload{w}, err
 }
