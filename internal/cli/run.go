@@ -109,7 +109,7 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 
 // execute runs the command behind the proxy. Meanwhile it shows how its rollouts fare, since a command such as helm --wait may take minutes.
 func (o *runOptions) execute(ctx context.Context, command []string) (account *proxy.Account, failure string, err error) {
-	kubeconfig, err := o.effectiveKubeconfig()
+	kubeconfigs, err := o.commandKubeconfigs()
 	if err != nil {
 		return nil, "", err
 	}
@@ -122,7 +122,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (account *pr
 	defer shows.Wait()
 	defer stop()
 	p, err := proxy.Start(ctx, proxy.Options{
-		Kubeconfig: kubeconfig, Access: o.kube.ToRawKubeConfigLoader().ConfigAccess(), Command: command,
+		Kubeconfigs: kubeconfigs, Command: command,
 		OnChange: func(s proxy.Sighting) { shows.Go(func() { o.show(showing, s) }) },
 	})
 	if err != nil {

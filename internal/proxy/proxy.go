@@ -16,7 +16,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -36,26 +36,38 @@ type Proxy struct {
 	dir     string
 	servers []*http.Server
 	ledger  *ledger
-	// replaced are the files of the user's kubeconfig.
-	replaced []string
+	env     []string
+
+	certificate tls.Certificate
+	certPEM     []byte
+	kubectls    *kubectls
+	terraforms  *terraforms
+}
+
+// Kubeconfig is one of the user's.
+type Kubeconfig struct {
+	clientcmdapi.Config
+	// Variable is the environment variable by which the command finds it.
+	Variable string
+	// Access is where refreshed tokens are saved.
+	Access clientcmd.ConfigAccess
 }
 
 // Options say what to stand in for.
 type Options struct {
-	// Kubeconfig is the user's, and Access is where refreshed tokens are saved.
-	Kubeconfig clientcmdapi.Config
-	Access     clientcmd.ConfigAccess
+	Kubeconfigs []Kubeconfig
 	// Command is what will run. It settles what kubectl or Terraform was asked to do, where the system cannot.
 	Command []string
 	// OnChange is told of each write that changed a workload, before the command is. It must not block.
 	OnChange func(Sighting)
 }
 
-// Start listens, and writes the command's kubeconfig.
+// Start listens, and writes the command's kubeconfigs.
 func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
-	p := &Proxy{ledger: newLedger(o.OnChange)}
-	if o.Access != nil {
-		p.replaced = o.Access.GetLoadingPrecedence()
+	p := &Proxy{
+		ledger:     newLedger(o.OnChange),
+		kubectls:   &kubectls{command: o.Command, dryRuns: map[string]bool{}},
+		terraforms: &terraforms{command: o.Command, applying: map[string]bool{}},
 	}
 	if p.dir, err = os.MkdirTemp("", "rollstamp-run-"); err != nil {
 		return nil, err
@@ -65,51 +77,52 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 			p.Close()
 		}
 	}()
-	certPEM, keyPEM, err := keys.Loopback()
-	if err != nil {
+	// kubectl's cache goes by port, so the usual one would only grow.
+	p.env = []string{"KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
+	var keyPEM []byte
+	if p.certPEM, keyPEM, err = keys.Loopback(); err != nil {
 		return nil, err
 	}
-	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
+	if p.certificate, err = tls.X509KeyPair(p.certPEM, keyPEM); err != nil {
 		return nil, err
 	}
+	for _, kubeconfig := range o.Kubeconfigs {
+		if err := p.standIn(ctx, kubeconfig); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
 
-	substitute := o.Kubeconfig.DeepCopy()
-	users := newUsers(&o.Kubeconfig, substitute, o.Access)
-	kubectls := &kubectls{command: o.Command, dryRuns: map[string]bool{}}
-	terraforms := &terraforms{command: o.Command, applying: map[string]bool{}}
+// standIn gives each kubeconfig ports of its own, since two may use one name for different clusters.
+func (p *Proxy) standIn(ctx context.Context, original Kubeconfig) error {
+	substitute := original.DeepCopy()
+	users := newUsers(&original.Config, substitute, original.Access)
 	for name := range substitute.Clusters {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {
-			return nil, err
+			return err
 		}
-		substitute.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + listener.Addr().String(), CertificateAuthorityData: certPEM}
+		substitute.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + listener.Addr().String(), CertificateAuthorityData: p.certPEM}
 		server := &http.Server{
-			Handler:           p.handler(name, users, kubectls, terraforms),
-			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}},
+			Handler:           p.handler(name, users),
+			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}},
 			ReadHeaderTimeout: headerTimeout,
 			ErrorLog:          silent,
 		}
 		p.servers = append(p.servers, server)
 		go func() { _ = server.ServeTLS(listener, "", "") }() // the command reports a port that does not answer
 	}
-	return p, clientcmd.WriteToFile(*substitute, p.kubeconfig())
+	path := filepath.Join(p.dir, strings.ToLower(original.Variable))
+	p.env = append(p.env, original.Variable+"="+path)
+	return clientcmd.WriteToFile(*substitute, path)
 }
 
 // silent drops what net/http says of clients that hang up, which the command's tools do all the time.
 var silent = log.New(io.Discard, "", 0)
 
-func (p *Proxy) kubeconfig() string { return filepath.Join(p.dir, "kubeconfig") }
-
-// Env is what to add to the command's environment. kubectl's cache goes by port, so the usual one would only grow.
-func (p *Proxy) Env() []string {
-	env := []string{"KUBECONFIG=" + p.kubeconfig(), "KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
-	// Terraform's providers read this in place of KUBECONFIG.
-	if slices.Contains(p.replaced, os.Getenv("KUBE_CONFIG_PATH")) {
-		env = append(env, "KUBE_CONFIG_PATH="+p.kubeconfig())
-	}
-	return env
-}
+// Env is what to add to the command's environment.
+func (p *Proxy) Env() []string { return p.env }
 
 // Close stops serving, deletes the temporary files, and returns what the command did.
 func (p *Proxy) Close() *Account {
@@ -121,7 +134,7 @@ func (p *Proxy) Close() *Account {
 	return p.ledger.account()
 }
 
-func (p *Proxy) handler(cluster string, users *users, kubectls *kubectls, terraforms *terraforms) http.HandlerFunc {
+func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		route, err := users.route(cluster, r.Header)
 		if errors.Is(err, errNoCredentials) {
@@ -138,7 +151,7 @@ func (p *Proxy) handler(cluster string, users *users, kubectls *kubectls, terraf
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:     &observer{ledger: p.ledger, kubectls: kubectls, terraforms: terraforms, route: route, inbound: r},
+			Transport:     &observer{ledger: p.ledger, kubectls: p.kubectls, terraforms: p.terraforms, route: route, inbound: r},
 			FlushInterval: -1,
 			ErrorHandler:  badGateway,
 			ErrorLog:      silent,
