@@ -54,8 +54,16 @@ func (k Keeper) Run(ctx context.Context) {
 			}
 		})
 	}
+	// A write that failed may have been made all the same, so each retry offers the same key.
+	var offered ed25519.PrivateKey
 	for {
-		next, err := checkInterval, k.keepSigning(ctx)
+		if offered == nil {
+			_, offered, _ = ed25519.GenerateKey(nil) // it never fails
+		}
+		next, err := checkInterval, k.keepSigning(ctx, offered)
+		if err == nil {
+			offered = nil
+		}
 		if k.Certificates {
 			midway, certificatesErr := k.keepCertificates(ctx, time.Now())
 			if err = errors.Join(err, certificatesErr); midway {
@@ -101,7 +109,8 @@ func (k Keeper) write(ctx context.Context, secret *corev1.Secret, data map[strin
 	return nil
 }
 
-func (k Keeper) keepSigning(ctx context.Context) error {
+// keepSigning makes a key the signing one, if there is none or a rotation is asked for.
+func (k Keeper) keepSigning(ctx context.Context, key ed25519.PrivateKey) error {
 	secret, err := k.read(ctx, k.signingSecret(), corev1.SecretTypeOpaque)
 	if err != nil {
 		return err
@@ -109,10 +118,7 @@ func (k Keeper) keepSigning(ctx context.Context) error {
 	if _, asked := secret.Annotations[annotationRotate]; !asked && len(secret.Data[keySigning]) > 0 {
 		return nil
 	}
-	public, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
+	public := key.Public().(ed25519.PublicKey)
 	der, err := x509.MarshalPKIXPublicKey(public)
 	if err != nil {
 		return err
@@ -127,7 +133,7 @@ func (k Keeper) keepSigning(ctx context.Context) error {
 		return err
 	}
 
-	if current := k.Ring.Signing(); current != nil {
+	if current := k.Ring.Signing(); current != nil && !slices.ContainsFunc(current.Public, func(known ed25519.PublicKey) bool { return known.Equal(public) }) {
 		ahead := *current
 		ahead.Public = append(slices.Clone(current.Public), public)
 		k.Ring.signing.Store(&ahead)

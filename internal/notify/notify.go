@@ -29,7 +29,7 @@ const (
 	saveInterval = time.Second
 	// idleSave is how many positions a cursor passes with nothing to send before that is worth a commit.
 	idleSave = 5000
-	// claimGrace lets a job attach its link to a rollout that has ended at once.
+	// claimGrace lets a job attach its link to a rollout that has ended at once, and an unstamped write get its actor.
 	claimGrace = 3 * time.Second
 )
 
@@ -152,7 +152,7 @@ func (c *courier) advance(ctx context.Context) error {
 			continue
 		}
 		m, err := c.read(entry)
-		if m != nil && m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName && pause(ctx, min(claimGrace, time.Until(m.record.Spec.StartedAt.Add(claimGrace)))) {
+		if m != nil && c.mayLearnMore(m) && pause(ctx, min(claimGrace, time.Until(m.record.Spec.StartedAt.Add(claimGrace)))) {
 			m, err = c.read(entry)
 		}
 		if m != nil {
@@ -167,6 +167,10 @@ func (c *courier) advance(ctx context.Context) error {
 	}
 	c.at = reached
 	return nil
+}
+
+func (c *courier) mayLearnMore(m *message) bool {
+	return m.record.Spec.Actor == nil || (m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName)
 }
 
 // read returns nil if there is nothing to send.

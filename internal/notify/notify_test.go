@@ -193,7 +193,18 @@ func TestACloudEventIsValidAndSigned(t *testing.T) {
 	require.Equal(t, []string{"no progress", "https://ci.example/1"}, []string{record.Status.Message, record.Status.Claims[v1.ClaimJobURL]})
 }
 
+func TestSlackGetsOneMessageASecond(t *testing.T) {
+	t.Parallel()
+	p := newPost(t, inFile(t))
+	p.start(`[{name: live, type: slack}]`)
+	p.end("one", "shop", v1.StateFailed, "", nil)
+	p.end("two", "shop", v1.StateFailed, "", nil)
+	first := p.next("one").answer(http.StatusOK)
+	require.GreaterOrEqual(t, p.next("two").answer(http.StatusOK).at.Sub(first.at), time.Second)
+}
+
 func TestNoTextPingsAChannelOrForgesALink(t *testing.T) {
+	t.Parallel()
 	p := newPost(t, inFile(t))
 	p.start(`[{name: live, type: slack}]`)
 	for link, want := range map[string]string{

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/ci"
 	"github.com/rollstamp/rollstamp/internal/query"
 )
+
+// slackInterval keeps to the limit of an incoming webhook, past which Slack may drop messages or disable it.
+const slackInterval = time.Second
 
 // Slack takes 3,000 characters in a text, and escaping can make five of one.
 const maxSlackBytes = 600

@@ -45,6 +45,8 @@ type webhook struct {
 	States     []v1.State `json:"states"`
 
 	folder string
+	// sentAt is when its last request ended.
+	sentAt time.Time
 }
 
 // format makes the body of a request, and sets its headers.
@@ -109,7 +111,11 @@ func (w *webhook) send(ctx context.Context, m *message) error {
 		return fmt.Errorf("%s in the Secret %s is no HTTP or HTTPS URL", keyURL, w.Secret)
 	}
 	request.Header = header
+	if w.Type == "slack" {
+		pause(ctx, time.Until(w.sentAt.Add(slackInterval)))
+	}
 	response, err := client.Do(request)
+	w.sentAt = time.Now()
 	if err != nil {
 		return unnamed(err)
 	}
