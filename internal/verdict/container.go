@@ -21,7 +21,11 @@ const (
 	exitDelay = 3 * time.Second
 )
 
-const crashLoopBackOff = "CrashLoopBackOff"
+const (
+	crashLoopBackOff = "CrashLoopBackOff"
+	// restartingAll is the reason of every container in a pod whose restart rule has restarted them all.
+	restartingAll = "RestartingAllContainers"
+)
 
 var (
 	waitingProblems = map[string]v1.ProblemType{
@@ -35,7 +39,7 @@ var (
 		"CreateContainerConfigError": v1.ProblemConfig,
 		"CreateContainerError":       v1.ProblemConfig,
 	}
-	startFailures = []string{crashLoopBackOff, "RunContainerError", "PostStartHookError", "PreStartHookError"}
+	startFailures = []string{crashLoopBackOff, restartingAll, "RunContainerError", "PostStartHookError", "PreStartHookError"}
 	// creatingReasons are those of a container that nothing is wrong with.
 	creatingReasons = []string{"ContainerCreating", "PodInitializing", ""}
 )
@@ -94,7 +98,15 @@ func (p *Pod) readCrash(status *corev1.ContainerStatus, runsOnce bool) bool {
 	// The termination message is the program's own output, so it is left out.
 	c := crash{Problem: p.problem(v1.ProblemCrash, cmp.Or(exit.Reason, "Error"), status.Name,
 		fmt.Sprintf("container %s exited with code %d", status.Name, exit.ExitCode))}
-	c.Since = metav1.NewMicroTime(exit.FinishedAt.Time)
+	if exit.Reason == restartingAll {
+		c.Message = fmt.Sprintf("container %s was restarted with all others, by a restart rule that one's exit code matched", status.Name)
+	}
+	// The kubelet does not date an exit that it made up.
+	if c.Since = metav1.NewMicroTime(exit.FinishedAt.Time); c.Since.IsZero() && status.State.Running != nil {
+		c.Since.Time = status.State.Running.StartedAt.Time
+	} else if c.Since.IsZero() {
+		c.Since.Time = p.unreadySince
+	}
 
 	var lastRun time.Duration
 	// A container that never started has no start time, or that of the epoch.

@@ -147,6 +147,8 @@ func (p *Pod) readNextStep(pod *corev1.Pod) {
 			names = append(names, gate.Name)
 		}
 		p.awaits(v1.ProblemStarting, corev1.PodReasonSchedulingGated, "", "nothing has removed the scheduling gate "+strings.Join(names, ", "))
+	case p.node == "" && spec.SchedulingGroup != nil:
+		p.awaits(v1.ProblemStarting, "NotScheduled", "", "the pod has yet to be scheduled with the rest of its group "+ptr.Deref(spec.SchedulingGroup.PodGroupName, ""))
 	case p.node == "" && claims:
 		p.awaits(v1.ProblemStarting, "NotScheduled", "", "the pod has yet to be scheduled, which includes binding its volume and resource claims")
 	case p.node == "" && spec.SchedulerName == corev1.DefaultSchedulerName:

@@ -88,13 +88,21 @@ const ReasonOldPodNotReady = "OldPodNotReady"
 
 // findBlocker names an old pod that is not ready: the controller waits for it, and never replaces it.
 func (c *census) findBlocker(old []*Pod) {
-	if c.Workload.Spec.Parallel || !c.Workload.Observed() || c.complete || c.counts.Available < c.counts.Updated || len(c.leaving) > 0 {
+	w := c.Workload
+	if w.Spec.Strategy == recreate || !w.Observed() || c.complete || c.counts.Available < c.counts.Updated || len(c.leaving) > 0 {
 		return
 	}
 	for _, p := range old {
-		if !p.ready && !p.terminating() && !c.ofLaterWrite(p) {
-			c.report(p.problem(v1.ProblemOldPod, ReasonOldPodNotReady, "",
-				fmt.Sprintf("the old pod %s is not ready and blocks the update; delete that pod", p.name)))
+		if p.ready || p.terminating() || c.ofLaterWrite(p) {
+			continue
+		}
+		problem := p.problem(v1.ProblemOldPod, ReasonOldPodNotReady, "", fmt.Sprintf("the old pod %s is not ready and blocks the update; delete that pod", p.name))
+		if !w.Spec.Parallel {
+			c.report(problem)
+		} else if c.counts.Old > 0 {
+			// A Parallel one moves on at once, except under the feature gate MaxUnavailableStatefulSet, which 1.35.0 to 1.35.3 turn on.
+			problem.Message = fmt.Sprintf("the old pod %s is not ready, and the controller is replacing no pod; delete that pod", p.name)
+			c.reportWaiting(problem, c.rollout.Clock.IdleSince)
 		}
 	}
 }
