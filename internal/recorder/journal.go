@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +27,7 @@ type journal struct {
 	entries []store.Entry
 	ids     map[string]bool
 	touched map[types.UID]*tracker
-	// unstamped counts the writes among the entries that should have had a stamp.
+	// unstamped counts the writes among the entries that should have had a stamp or, if observed, an actor.
 	unstamped int
 	gap       *v1.Gap
 	// lost is true until the commit that makes up for a history that is not the one last written. That one had reached beyond.
@@ -63,7 +62,7 @@ func (j *journal) add(entry store.Entry) {
 // read waits for an answer. Going on without one would cost a write its ID and its actor.
 func (j *journal) read(ask func() error) error {
 	for {
-		if err := ask(); err == nil || errors.Is(err, store.ErrNotFound) || !j.stall(err) {
+		if err := ask(); err == nil || !j.stall(err) {
 			return err
 		}
 	}
@@ -74,11 +73,12 @@ func (j *journal) claim(id string) bool {
 	if j.ids[id] {
 		return false
 	}
-	err := j.read(func() error {
-		_, err := j.store.Get(id)
+	taken := false
+	err := j.read(func() (err error) {
+		taken, err = j.store.Has(id)
 		return err
 	})
-	j.ids[id] = errors.Is(err, store.ErrNotFound)
+	j.ids[id] = err == nil && !taken
 	return j.ids[id]
 }
 

@@ -18,6 +18,8 @@ const (
 	defaultDB = "/data/rollstamp.db"
 	// stagedSuffix names a verified backup that the recorder is to go on from at its next start.
 	stagedSuffix = ".restore"
+	// maxReserve is many times what pruning one rollout takes.
+	maxReserve = 4 << 20
 )
 
 // file is a history on the recorder's volume.
@@ -48,9 +50,13 @@ func openFile(path string, d *duty) (*file, error) {
 	} else if freed > 0 {
 		klog.InfoS("Gave the history's free pages back", "bytes", freed)
 	}
+	f := &file{Bolt: history, path: path, duty: d}
+	if err := history.Reserve(path, min(f.storage().VolumeBytes/50, maxReserve)); err != nil {
+		klog.ErrorS(err, "Cannot set room aside for pruning a full volume")
+	}
 	history.SignWith(d.signingKey)
 	d.config.Store = history
-	return &file{Bolt: history, path: path, duty: d}, nil
+	return f, nil
 }
 
 func (f *file) work(ctx context.Context) error {
@@ -69,5 +75,5 @@ func (f *file) storage() v1.StorageStatus {
 		return v1.StorageStatus{}
 	}
 	block := uint64(volume.Bsize)
-	return v1.StorageStatus{HistoryBytes: info.Size(), FreeBytes: int64(volume.Bavail * block), VolumeBytes: int64(volume.Blocks * block)}
+	return v1.StorageStatus{HistoryBytes: info.Size(), FreeBytes: int64(volume.Bavail*block) + f.ReusableBytes(), VolumeBytes: int64(volume.Blocks * block)}
 }

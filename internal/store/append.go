@@ -230,7 +230,7 @@ func (w *writer) putWorkloads(states map[types.UID][]byte) error {
 // Workloads implements [Store].
 func (s *History) Workloads() (map[types.UID][]byte, error) {
 	states := map[types.UID][]byte{}
-	err := s.view(func(tx kv.Tx) error {
+	err := s.priorityView(func(tx kv.Tx) error {
 		for uid, state := range tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
 			states[types.UID(uid)] = bytes.Clone(state)
 		}

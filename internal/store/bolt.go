@@ -26,6 +26,8 @@ func (db boltDB) View(read func(kv.Tx) error) error {
 	return db.DB.View(func(tx *bolt.Tx) error { return read(boltTx{tx}) })
 }
 
+func (db boltDB) PriorityView(read func(kv.Tx) error) error { return db.View(read) }
+
 func (db boltDB) Update(write func(kv.Tx) error) error {
 	return db.DB.Update(func(tx *bolt.Tx) error {
 		// These grow at the end, or at the end of each namespace, so their pages need little spare room.

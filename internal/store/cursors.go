@@ -44,7 +44,7 @@ func (s *History) Follow(after uint64) (entries []Placed, reached uint64, err er
 func (s *History) KeepCursors(names []string) (map[string]uint64, error) {
 	kept := map[string]uint64{}
 	var changes []row
-	err := s.view(func(tx kv.Tx) error {
+	err := s.priorityView(func(tx kv.Tx) error {
 		meta, wanted := tx.Bucket(bucketMeta), map[string]bool{}
 		for _, name := range names {
 			k := []byte(cursorPrefix + name)

@@ -19,7 +19,7 @@ const shownGaps = 100
 
 // Head implements [Store].
 func (s *History) Head() (head Head, err error) {
-	err = s.view(func(tx kv.Tx) error {
+	err = s.priorityView(func(tx kv.Tx) error {
 		head = headIn(tx)
 		return nil
 	})
@@ -54,7 +54,7 @@ func (s *History) Gaps() (gaps []v1.Gap, err error) {
 
 // PrunedBefore implements [Store].
 func (s *History) PrunedBefore() (before time.Time, err error) {
-	err = s.view(func(tx kv.Tx) error {
+	err = s.priorityView(func(tx kv.Tx) error {
 		before, err = prunedBefore(tx)
 		return err
 	})

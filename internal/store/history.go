@@ -26,6 +26,8 @@ type History struct {
 	db      kv.DB
 	created time.Time
 	hub     hub
+	// makeRoom, for a file, finds room for pruning on a full volume. It reports whether there was any.
+	makeRoom func() bool
 	// written is the head after this process's latest commit.
 	written atomic.Pointer[Head]
 
@@ -41,6 +43,10 @@ func (s *History) Created() time.Time { return s.created }
 // view and update turn what a damaged page or value leads to, which is a panic or a fault, into an error.
 func (s *History) view(read func(kv.Tx) error) error {
 	return contain(func() error { return s.db.View(read) })
+}
+
+func (s *History) priorityView(read func(kv.Tx) error) error {
+	return contain(func() error { return s.db.PriorityView(read) })
 }
 
 func (s *History) update(write func(kv.Tx) error) error {

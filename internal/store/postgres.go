@@ -71,14 +71,14 @@ func (s *Postgres) requireFinished(tx kv.Tx) error {
 // Lead is [postgres.DB.Lead] for a recorder.
 func (s *Postgres) Lead(ctx context.Context, clusterUID string) (context.Context, error) {
 	// A claim would shut out a migration that is under way.
-	if err := s.view(s.requireWhole); err != nil && !errors.Is(err, postgres.ErrRewound) {
+	if err := s.priorityView(s.requireWhole); err != nil && !errors.Is(err, postgres.ErrRewound) {
 		return nil, err
 	}
 	term, err := s.takeOver(ctx, clusterUID)
 	if err != nil {
 		return nil, err
 	}
-	return term, s.view(s.requireWhole)
+	return term, s.priorityView(s.requireWhole)
 }
 
 func (s *Postgres) takeOver(ctx context.Context, clusterUID string) (context.Context, error) {
@@ -90,7 +90,7 @@ func (s *Postgres) takeOver(ctx context.Context, clusterUID string) (context.Con
 
 // Head implements [Store]. Once the database has gone back, it is how far this process had brought it, so that the loss shows.
 func (s *Postgres) Head() (head Head, err error) {
-	err = s.view(func(tx kv.Tx) error {
+	err = s.priorityView(func(tx kv.Tx) error {
 		head = headIn(tx)
 		return s.requireFinished(tx)
 	})

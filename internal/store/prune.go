@@ -38,8 +38,9 @@ func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err er
 		for from := uint64(1); from != 0 && err == nil && ctx.Err() == nil; {
 			var due []*record
 			if due, from, err = s.findDue(keep, before, from, &kept); err == nil && len(due) > 0 {
-				err = s.commit(func(w *writer) error { return w.prune(due, before) })
-				pruned += len(due)
+				var done int
+				done, err = s.pruneAll(due, before)
+				pruned += done
 			}
 		}
 	}
@@ -62,6 +63,23 @@ func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err er
 		}
 	}
 	return pruned, err
+}
+
+// pruneAll returns how many records it got through. On a full volume it
+// begins with as few as fit into a commit, and makes room if not even one does.
+func (s *History) pruneAll(due []*record, before time.Time) (done int, err error) {
+	for size := len(due); done < len(due); {
+		some := due[done:min(done+size, len(due))]
+		switch err := s.commit(func(w *writer) error { return w.prune(some, before) }); {
+		case err == nil:
+			done, size = done+len(some), 2*len(some)
+		case s.makeRoom == nil || errors.Is(err, ErrDamaged) || errors.As(err, new(journal.Fault)) || (len(some) == 1 && !s.makeRoom()):
+			return done, err
+		default:
+			size = max(len(some)/4, 1)
+		}
+	}
+	return done, nil
 }
 
 // UsedBytes is the size of the history, without room that will be used again. It is zero if it cannot be read.

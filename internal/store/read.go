@@ -20,8 +20,10 @@ import (
 const maxScan = 5 * MaxPage
 
 // Get implements [Store].
-func (s *History) Get(id string) (object *v1.RolloutRecord, err error) {
-	err = s.view(func(tx kv.Tx) error {
+func (s *History) Get(id string) (*v1.RolloutRecord, error) { return get(s.view, id) }
+
+func get(view func(func(kv.Tx) error) error, id string) (object *v1.RolloutRecord, err error) {
+	err = view(func(tx kv.Tx) error {
 		r, err := findRecord(tx, id)
 		if err == nil {
 			object, err = withTimeline(tx, r)
@@ -29,6 +31,15 @@ func (s *History) Get(id string) (object *v1.RolloutRecord, err error) {
 		return err
 	})
 	return object, err
+}
+
+// Has implements [Store].
+func (s *History) Has(id string) (found bool, err error) {
+	err = s.priorityView(func(tx kv.Tx) error {
+		found = tx.Bucket(bucketIDs).Get([]byte(id)) != nil
+		return nil
+	})
+	return found, err
 }
 
 // List implements [Store].

@@ -29,8 +29,8 @@ type record struct {
 	Spec      v1.RolloutRecordSpec `json:"-"`
 
 	Status v1.RolloutRecordStatus `json:"status"`
-	// ScaledBy is the actor of a write to /scale that started it, who is not known in time for the first entry.
-	ScaledBy *v1.Actor `json:"scaledBy,omitempty"`
+	// LateActor made the unstamped write that started it, and was not known in time for the first entry.
+	LateActor *v1.Actor `json:"scaledBy,omitempty"`
 	// Events counts what happened to it, and Stored how much of that is in the journal.
 	Events int64 `json:"events"`
 	Stored int64 `json:"stored"`
@@ -59,7 +59,7 @@ func (r *record) start() uint64 { return r.Major[0] }
 
 func (r *record) object() *v1.RolloutRecord {
 	spec := r.Spec
-	spec.Actor = cmp.Or(spec.Actor, r.ScaledBy)
+	spec.Actor = cmp.Or(spec.Actor, r.LateActor)
 	return &v1.RolloutRecord{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:              r.ID,
@@ -170,7 +170,7 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		if event.Reason == v1.ReasonWorkloadDeleted {
 			s.WorkloadDeletedBy = event.Actor
 		} else if event.ID == r.ID {
-			r.ScaledBy = event.Actor
+			r.LateActor = event.Actor
 		}
 	case v1.EventClaimed:
 		s.Claims = r.claimsWith(event.Claims)

@@ -38,6 +38,8 @@ var (
 type Store interface {
 	// Get finds a record by its ID or by an alias.
 	Get(id string) (*v1.RolloutRecord, error)
+	// Has reports whether an ID is taken. Unlike Get, it never waits behind other readers.
+	Has(id string) (bool, error)
 	// List returns one page of records, newest first. A short page may still have a successor.
 	List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error)
 	// Watch sends what has changed since a version, and then each change.

@@ -47,17 +47,23 @@ func (s *History) Changed() <-chan struct{} {
 
 // Watch implements [Store].
 func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error) {
+	var missed []watch.Event
+	seen := since
+	catchUp := func(tx kv.Tx) error {
+		events, err := replay(tx, filter, seen)
+		missed, seen = append(missed, events...), tx.Bucket(bucketJournal).Sequence()
+		return err
+	}
+	// The long read holds up no commit. Only what was committed meanwhile is read under the lock.
+	if err := s.view(catchUp); err != nil {
+		return nil, err
+	}
 	s.hub.commits.RLock()
 	defer s.hub.commits.RUnlock()
-	var missed []watch.Event
-	var seen uint64
-	err := s.view(func(tx kv.Tx) (err error) {
-		seen = tx.Bucket(bucketJournal).Sequence()
-		missed, err = replay(tx, filter, since)
-		return err
-	})
-	if err != nil {
-		return nil, err
+	if s.hub.isPast(seen) {
+		if err := s.priorityView(catchUp); err != nil {
+			return nil, err
+		}
 	}
 	w := &watcher{filter: filter, events: make(chan watch.Event, len(missed)+watchBuffer), seen: seen}
 	for _, event := range missed {
@@ -76,6 +82,13 @@ func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-cha
 		s.hub.drop(w)
 	})
 	return w.events, nil
+}
+
+// isPast reports whether watchers have been told of more than a version.
+func (h *hub) isPast(version uint64) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.version > version
 }
 
 func (h *hub) drop(w *watcher) {
@@ -126,7 +139,7 @@ func (s *History) publish(changes map[string]*change, from, to uint64) {
 	byVersion := func(a, b *change) int { return cmp.Compare(a.record.Version, b.record.Version) }
 	for _, c := range slices.SortedFunc(maps.Values(changes), byVersion) {
 		summary := c.record.object()
-		whole := sync.OnceValues(func() (*v1.RolloutRecord, error) { return s.Get(summary.Name) })
+		whole := sync.OnceValues(func() (*v1.RolloutRecord, error) { return get(s.priorityView, summary.Name) })
 		if c.pruned {
 			whole = func() (*v1.RolloutRecord, error) { return summary, nil }
 		}
@@ -156,7 +169,7 @@ func (s *History) catchUp() error {
 
 	var version uint64
 	var missed map[*watcher][]watch.Event
-	err := s.view(func(tx kv.Tx) (err error) {
+	err := s.priorityView(func(tx kv.Tx) (err error) {
 		version = tx.Bucket(bucketJournal).Sequence()
 		watchers = slices.DeleteFunc(watchers, func(w *watcher) bool { return w.seen == version })
 		missed, err = replayEach(tx, watchers)

@@ -16,6 +16,8 @@ import (
 type DB interface {
 	// View reads the database as it was at one moment.
 	View(read func(Tx) error) error
+	// PriorityView is a short View that a commit waits for, and that therefore does not queue behind others.
+	PriorityView(read func(Tx) error) error
 	// Update commits all or nothing. After an error it may not be known which.
 	Update(write func(Tx) error) error
 }

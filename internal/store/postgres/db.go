@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
@@ -19,6 +20,8 @@ type DB struct {
 	cluster string
 	// sql fills in a statement's names.
 	sql func(string) string
+	// wantsPrimary is true for a process that may come to write. Any other is content with a replica.
+	wantsPrimary bool
 	// seen is the highest revision that this process has read or written.
 	seen atomic.Int64
 
@@ -54,13 +57,21 @@ func (db *DB) readState(on querier, before ...string) (now state, err error) {
 		batch.Queue(statement)
 	}
 	var version int
-	batch.Queue(db.sql(`SELECT version, term, revision, used_bytes, coalesce(cluster_uid, ''), now() - present_at, now() - current_at FROM {schema}.state`)).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&version, &now.term, &now.revision, &now.usedBytes, &now.clusterUID, &now.silence.Present, &now.silence.Current)
+	var readOnly bool
+	batch.Queue(db.sql(`SELECT version, term, revision, used_bytes, coalesce(cluster_uid, ''), now() - present_at, now() - current_at,
+		pg_is_in_recovery() OR current_setting('default_transaction_read_only')::bool FROM {schema}.state`)).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&version, &now.term, &now.revision, &now.usedBytes, &now.clusterUID, &now.silence.Present, &now.silence.Current, &readOnly)
 	})
 	// These come first, since a commit or a takeover may follow the read.
 	seen, own := db.seen.Load(), db.term.Load()
 	if err := on.SendBatch(ctx, &batch).Close(); err != nil {
 		return now, db.explain(err)
+	}
+	if readOnly && db.wantsPrimary {
+		db.server.reconnect()
+		if now.revision < seen {
+			return now, fmt.Errorf("%s is read-only, and behind what has been read from its primary", db.server)
+		}
 	}
 	switch {
 	case version != len(migrations):
@@ -81,9 +92,14 @@ func (db *DB) see(revision int64) {
 }
 
 // View implements [kv.DB].
-func (db *DB) View(read func(kv.Tx) error) error {
+func (db *DB) View(read func(kv.Tx) error) error { return db.view(db.server.readers, read) }
+
+// PriorityView implements [kv.DB].
+func (db *DB) PriorityView(read func(kv.Tx) error) error { return db.view(db.server.recorder, read) }
+
+func (db *DB) view(pool *pgxpool.Pool, read func(kv.Tx) error) error {
 	ctx, cancel := bounded(context.Background())
-	conn, err := db.server.pool.Acquire(ctx)
+	conn, err := pool.Acquire(ctx)
 	if cancel(); err != nil {
 		return db.explain(err)
 	}
@@ -114,7 +130,7 @@ func (db *DB) Update(write func(kv.Tx) error) (err error) {
 	known, last := own.known, own.last
 	own.known = nil
 	if known == nil {
-		if last, err = db.readState(db.server.pool); err != nil {
+		if last, err = db.readState(db.server.recorder); err != nil {
 			return err
 		}
 		known = &cache{}
@@ -122,12 +138,12 @@ func (db *DB) Update(write func(kv.Tx) error) (err error) {
 	if own.Err() != nil {
 		return ErrNotWriter
 	}
-	t := db.newTx(db.server.pool, last, known)
+	t := db.newTx(db.server.recorder, last, known)
 	if err = t.run(write); err == nil {
 		err = db.explain(t.commit())
 	}
 	if errors.Is(err, errOvertaken) {
-		_, cause := db.readState(db.server.pool)
+		_, cause := db.readState(db.server.recorder)
 		if cause == nil && own.Err() != nil {
 			cause = ErrNotWriter
 		}
@@ -143,6 +159,6 @@ func (db *DB) Update(write func(kv.Tx) error) (err error) {
 func (db *DB) DiskBytes(ctx context.Context) (size int64, err error) {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	err = db.server.pool.QueryRow(ctx, db.sql(`SELECT pg_total_relation_size('{schema}.history') + pg_total_relation_size('{schema}.summaries')`)).Scan(&size)
+	err = db.server.readers.QueryRow(ctx, db.sql(`SELECT pg_total_relation_size('{schema}.history') + pg_total_relation_size('{schema}.summaries')`)).Scan(&size)
 	return size, db.explain(err)
 }

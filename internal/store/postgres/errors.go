@@ -27,6 +27,7 @@ func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(forma
 
 // The SQLSTATE codes that get a sentence of their own.
 const (
+	readOnly        = "25006"
 	notAuthorized   = "28000"
 	wrongPassword   = "28P01"
 	noSuchDatabase  = "3D000"
@@ -51,6 +52,9 @@ func (s *Server) explain(err error, cluster string) error {
 		return fmt.Errorf("no answer from %s: %s", s, strings.TrimSpace(lines[len(lines)-1]))
 	}
 	switch said.Code {
+	case readOnly:
+		s.reconnect()
+		return fmt.Errorf("%s is read-only (%s); if it has failed over, its address has to lead to the new primary", s, said.Message)
 	case wrongPassword:
 		return refuse("%s does not accept the password of role %q; correct the connection string", s, s.role)
 	case notAuthorized, noSuchDatabase:

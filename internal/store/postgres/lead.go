@@ -45,7 +45,7 @@ func (db *DB) Lead(ctx context.Context, clusterUID string) (context.Context, err
 		QueryRow(func(row pgx.Row) error { return row.Scan(&own.number) })
 	attempt, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if err := db.server.pool.SendBatch(attempt, &batch).Close(); errors.Is(err, pgx.ErrNoRows) {
+	if err := db.server.recorder.SendBatch(attempt, &batch).Close(); errors.Is(err, pgx.ErrNoRows) {
 		return nil, cmp.Or(db.Admits(clusterUID), errOvertaken)
 	} else if err != nil {
 		return nil, db.explain(err)
@@ -60,7 +60,7 @@ func (db *DB) Lead(ctx context.Context, clusterUID string) (context.Context, err
 
 // Admits says why [DB.Lead] would refuse a cluster.
 func (db *DB) Admits(clusterUID string) error {
-	switch now, err := db.readState(db.server.pool); {
+	switch now, err := db.readState(db.server.recorder); {
 	case err != nil && !errors.Is(err, ErrRewound):
 		return err
 	case now.clusterUID == "" || now.clusterUID == clusterUID:
@@ -80,7 +80,7 @@ func (db *DB) Vouch(ctx context.Context, current bool) error {
 	}
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	_, err := db.server.pool.Exec(ctx, db.sql(`UPDATE {schema}.state SET present_at = now(), current_at = CASE WHEN $2 THEN now() ELSE current_at END WHERE term = $1`), own.number, current)
+	_, err := db.server.recorder.Exec(ctx, db.sql(`UPDATE {schema}.state SET present_at = now(), current_at = CASE WHEN $2 THEN now() ELSE current_at END WHERE term = $1`), own.number, current)
 	return db.explain(err)
 }
 
@@ -89,6 +89,6 @@ type Silence struct{ Present, Current time.Duration }
 
 // Silence goes by the server's clock.
 func (db *DB) Silence() (Silence, error) {
-	now, err := db.readState(db.server.pool)
+	now, err := db.readState(db.server.recorder)
 	return now.silence, err
 }

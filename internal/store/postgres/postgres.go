@@ -2,7 +2,7 @@
 //
 // Each cluster has a schema of its own, so the database's own rights keep
 // clusters apart, and each can be upgraded by itself. No statement relies on
-// its session, and so all but [DB.Listen] works behind a transaction pooler.
+// its session, so all of it works behind a transaction pooler.
 package postgres
 
 import (
@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,9 +27,15 @@ const (
 	statementTimeout = 30 * time.Second
 )
 
-// Server is a pool of connections to one database.
+// recorderConnections are one each for a commit, a read that the next commit waits for, and the heartbeat.
+const recorderConnections = 3
+
+// Server is the connections to one database.
 type Server struct {
-	pool *pgxpool.Pool
+	// readers answer questions. The recorder has a pool of its own, so that no number of those can hold it up.
+	readers, recorder *pgxpool.Pool
+	// reconnectedAt is when both were last emptied.
+	reconnectedAt atomic.Pointer[time.Time]
 	// read returns the connection string as it is now.
 	read       func() (string, error)
 	name, role string
@@ -68,8 +75,21 @@ func New(read func() (string, error)) (*Server, error) {
 		}
 		return err
 	}
-	s.pool, err = pgxpool.NewWithConfig(context.Background(), config)
+	own := config.Copy()
+	own.MaxConns, own.MinConns, own.MinIdleConns = recorderConnections, 0, 0
+	if s.readers, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, err
+	}
+	s.recorder, err = pgxpool.NewWithConfig(context.Background(), own)
 	return s, err
+}
+
+// reconnect drops every connection, at most once a second. After a failover behind one address, those that were open still reach the former primary.
+func (s *Server) reconnect() {
+	if last := s.reconnectedAt.Load(); (last == nil || time.Since(*last) > time.Second) && s.reconnectedAt.CompareAndSwap(last, new(time.Now())) {
+		s.readers.Reset()
+		s.recorder.Reset()
+	}
 }
 
 func (s *Server) config() (*pgxpool.Config, error) {
@@ -130,7 +150,8 @@ func (s *Server) String() string { return "PostgreSQL at " + s.name }
 
 // Close waits for the statements that are under way.
 func (s *Server) Close() error {
-	s.pool.Close()
+	s.readers.Close()
+	s.recorder.Close()
 	return nil
 }
 

@@ -30,7 +30,7 @@ func schemaOf(cluster string) string { return schemaPrefix + strings.ReplaceAll(
 func (s *Server) Clusters(ctx context.Context) ([]string, error) {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	rows, _ := s.pool.Query(ctx, `
+	rows, _ := s.readers.Query(ctx, `
 		SELECT replace(substr(nspname, length($1::text) + 1), '_', '-') FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid
 		WHERE starts_with(nspname, $1::text) AND relname = 'state' ORDER BY 1`, schemaPrefix) // the rows carry any error
 	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
@@ -49,7 +49,8 @@ func (s *Server) Cluster(name string) (*DB, error) {
 
 // Prepare makes the schema or brings it up to date, in one transaction. A new one is filled by begin.
 func (db *DB) Prepare(ctx context.Context, begin func(kv.Tx) error) error {
-	return db.explain(pgx.BeginTxFunc(ctx, db.server.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(t pgx.Tx) error {
+	db.wantsPrimary = true
+	return db.explain(pgx.BeginTxFunc(ctx, db.server.recorder, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(t pgx.Tx) error {
 		// Whoever comes second waits here, and then finds the work done. If the first has frozen, the server ends its session.
 		if _, err := t.Exec(ctx, db.sql(`SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(hashtext({channel}))`)); err != nil {
 			return err

@@ -16,7 +16,7 @@ type Link struct {
 	// While Deaf, no notice arrives.
 	Deaf atomic.Bool
 
-	server   *Server
+	server   atomic.Pointer[Server]
 	listener net.Listener
 	withheld atomic.Pointer[withheld]
 	open     sync.Map
@@ -33,7 +33,8 @@ func (s *Server) NewLink(ctx context.Context, host string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{server: s, listener: listener}
+	l := &Link{listener: listener}
+	l.PointAt(s)
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			go l.serve(client)
@@ -42,9 +43,13 @@ func (s *Server) NewLink(ctx context.Context, host string) (*Link, error) {
 	return l, nil
 }
 
+// PointAt sends new connections to a server, and leaves those that are open, as a change in DNS does.
+func (l *Link) PointAt(s *Server) { l.server.Store(s) }
+
 // URL connects through the link.
 func (l *Link) URL(role string) string {
-	return strings.Replace(l.server.URL(role), l.server.Address, l.listener.Addr().String(), 1)
+	server := l.server.Load()
+	return strings.Replace(server.URL(role), server.Address, l.listener.Addr().String(), 1)
 }
 
 // Close also drops every connection.
@@ -74,7 +79,7 @@ func (l *Link) serve(client net.Conn) {
 	l.open.Store(client, nil)
 	defer l.open.Delete(client)
 	defer client.Close()
-	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", l.server.Address)
+	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", l.server.Load().Address)
 	if err != nil {
 		return
 	}

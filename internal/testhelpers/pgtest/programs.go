@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -54,28 +55,33 @@ func installed() string {
 }
 
 func install(ctx context.Context, prefix string) (string, error) {
-	run := func(args ...string) error {
-		if output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
-			return fmt.Errorf("installing PostgreSQL with %s: %w\n%s", args[0], err, output)
-		}
-		return nil
-	}
 	folder, done := filepath.Join(prefix, "bin"), filepath.Join(prefix, ".complete")
 	if _, err := os.Stat(done); err == nil {
 		return folder, nil
 	}
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		if err := errors.Join(os.RemoveAll(prefix), run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "postgresql")); err != nil {
+		if err := errors.Join(os.RemoveAll(prefix), run(ctx, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "postgresql")); err != nil {
 			return "", err
 		}
 		return folder, os.WriteFile(done, nil, 0o644)
 	}
-	apt := []string{"sh", "-c", "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends postgresql"}
-	if os.Geteuid() != 0 {
-		apt = append([]string{"sudo", "--non-interactive"}, apt...)
-	}
-	if err := run(apt...); err != nil {
+	if err := aptInstall(ctx, "postgresql"); err != nil {
 		return "", fmt.Errorf("%w\ninstall PostgreSQL or micromamba, or set %s", err, folderVariable)
 	}
 	return installed(), nil
+}
+
+func aptInstall(ctx context.Context, name string) error {
+	apt := []string{"sh", "-c", "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends " + name}
+	if os.Geteuid() != 0 {
+		apt = append([]string{"sudo", "--non-interactive"}, apt...)
+	}
+	return run(ctx, apt...)
+}
+
+func run(ctx context.Context, args ...string) error {
+	if output, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("running %s: %w\n%s", strings.Join(args, " "), err, output)
+	}
+	return nil
 }
