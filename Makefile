@@ -46,11 +46,15 @@ test-packages:
 
 # All that .ci/run leaves out. With -k, make goes on after a failure, so that one night's run shows every one.
 test-full:
-	$(MAKE) -k -j1 test-race-built chaos-file chaos-postgres chaos-plants e2e
+	$(MAKE) -k -j1 test-race-built test-neighbours chaos-file chaos-postgres chaos-plants e2e
 
-.PHONY: test-race-built chaos-file chaos-postgres chaos-plants
+.PHONY: test-race-built test-neighbours chaos-file chaos-postgres chaos-plants
 test-race-built:
 	$(GO_RACE) test -vet=off -race -tags integration -count=1 -p 1 -timeout 40m ./test/integration ./test/postgres
+
+# Beside real Argo CD and PgBouncer, and on a volume that fills up.
+test-neighbours:
+	$(GO) test -vet=off -tags integration,full -count=1 -p 1 -timeout 20m -run 'ArgoCD|PgBouncer|FullVolume' ./internal/store ./test/integration
 
 chaos-file:
 	$(GO) run ./test/chaos -store=bbolt

@@ -63,7 +63,7 @@ type Event struct {
 	// Message says what happened in plain words. Its wording may change.
 	Message string `json:"message,omitempty"`
 	// ID is the write that joined, the rollout that superseded this one, or the one that was overridden.
-	// In an Attributed event, it is this rollout if the write to /scale started it.
+	// In an Attributed event, it is this rollout if that write started it.
 	ID string `json:"id,omitempty"`
 	// Actor made the write that joined, overrode or is attributed.
 	Actor *Actor `json:"actor,omitempty"`

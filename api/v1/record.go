@@ -12,7 +12,7 @@ type RolloutRecord struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the write that started the rollout. It never changes, except that the actor of a write to /scale is added a second or so later.
+	// Spec is the write that started the rollout. It never changes, except that the actor of a write with no stamp is added a second or so later.
 	Spec RolloutRecordSpec `json:"spec"`
 	// Status is what became of it.
 	Status RolloutRecordStatus `json:"status"`
@@ -75,7 +75,7 @@ type RolloutRecordSpec struct {
 	// Owners are what the workload's labels and annotations then said that it belongs to. They are not authenticated.
 	// +listType=atomic
 	Owners []Owner `json:"owners,omitempty"`
-	// Actor made the write. It is absent unless the write carried a valid stamp, or went to /scale and its writer is known for certain.
+	// Actor made the write. It is absent unless the write carried a valid stamp, or was observed or went to /scale, and its writer is known for certain.
 	Actor *Actor `json:"actor,omitempty"`
 	// StartedAt is when the write was admitted or, without a stamp, first seen.
 	StartedAt metav1.MicroTime `json:"startedAt"`

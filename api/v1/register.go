@@ -39,12 +39,16 @@ const (
 	AnnotationProbe = "rollstamp.dev/probe"
 )
 
-// LabelStamping keeps the writes of a namespace or a workload from the webhook, if
-// set to [StampingDisabled]. They are still recorded, with no actor.
+// LabelStamping keeps the stamp off the writes of a namespace or a workload. They are still recorded.
 const LabelStamping = "rollstamp.dev/stamping"
 
-// StampingDisabled is the one value of [LabelStamping] that has a meaning.
-const StampingDisabled = "disabled"
+// The values of [LabelStamping] that have a meaning.
+const (
+	// StampingDisabled keeps writes from the webhook altogether, so they have no actor.
+	StampingDisabled = "disabled"
+	// StampingObserve has each write recorded with its actor, and adds no annotation.
+	StampingObserve = "observe"
+)
 
 // Labels that, set to [GuardEnabled] on a namespace, let Rollstamp refuse writes there.
 const (

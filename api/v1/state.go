@@ -72,7 +72,7 @@ const (
 	ReasonHistoryLost     = "HistoryLost"
 )
 
-// The reasons of an [EventObserved]. An [EventAttributed] has ReasonScaled or [ReasonWorkloadDeleted].
+// The reasons of an [EventObserved]. An [EventAttributed] has ReasonScaled, [ReasonWritten] or [ReasonWorkloadDeleted].
 const (
 	ReasonScaled          = "Scaled"
 	ReasonMetadataChanged = "MetadataChanged"
@@ -81,6 +81,9 @@ const (
 	// ReasonChangeCause is kubernetes.io/change-cause being set after the write. The message is its value.
 	ReasonChangeCause = "ChangeCause"
 )
+
+// ReasonWritten is the reason of an [EventAttributed] for a write that was observed, and so has no stamp.
+const ReasonWritten = "Written"
 
 // ReasonUncertain is the reason of an [EventRunning] from which on pods that stop are no longer recorded.
 const ReasonUncertain = "Uncertain"

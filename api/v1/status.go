@@ -118,7 +118,7 @@ type StorageStatus struct {
 	Database string `json:"database,omitempty"`
 	// HistoryBytes is the size of the history.
 	HistoryBytes int64 `json:"historyBytes"`
-	// FreeBytes is the room that is left.
+	// FreeBytes is the room that is left, on the volume and in the free pages of the file.
 	FreeBytes int64 `json:"freeBytes"`
 	// VolumeBytes is the size of the volume.
 	VolumeBytes int64 `json:"volumeBytes"`

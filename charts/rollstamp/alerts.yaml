@@ -62,7 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The volume of Rollstamp's history has {{ $value | humanizePercentage }} left.
-          description: Enlarge the recorder's PersistentVolumeClaim.
+          description: Set recorder.retention.size, or enlarge the recorder's PersistentVolumeClaim.
       - alert: RollstampCertificateExpiring
         expr: rollstamp_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
         for: 1h

@@ -31,6 +31,9 @@ webhook:
   metricsPort: 10271
   # How many watches one namespace may have open on each replica. A waiting CLI holds one for each rollout.
   maxWaiters: 1000
+  # Names list and watch among the records' verbs in discovery, for a dashboard that goes by those. Both work either way.
+  # Argo CD and Gatekeeper then cache the whole history, and Argo CD can stop syncing while the recorder is down.
+  advertiseList: false
   # For each replica, whatever the cluster's size. The limit leaves room for several thousand waiters.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
@@ -47,6 +50,8 @@ webhook:
   podAnnotations: {}
 
 recorder:
+  # What the webhook replicas connect to. EKS Fargate keeps 10250 for itself, so set this and webhook.port there.
+  port: 10250
   postgres:
     # A Secret with a connection string. The history is then kept in PostgreSQL, and the recorders need no volume.
     secret: ""

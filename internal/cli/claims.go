@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -50,6 +51,7 @@ func parseClaims(pairs []string) (v1.Claims, error) {
 
 // attach only warns if it fails: a verdict does not depend on claims.
 func (cl *claimer) attach(ctx context.Context, a *answer) {
+	a.awaitActor(ctx)
 	r, c := a.record, a.cluster
 	if !a.own || r.Spec.Actor == nil || len(cl.claims) == 0 || maps.Equal(r.Status.Claims, cl.claims) {
 		return
@@ -69,6 +71,21 @@ func (cl *claimer) attach(ctx context.Context, a *answer) {
 		c.display.say("%s: no claims were attached; that takes the rollout's own actor, with the right to create rolloutrecords/claims", query.WorkloadName(r))
 	default:
 		c.display.say("%s: no claims were attached: %v", query.WorkloadName(r), query.Cause(err))
+	}
+}
+
+// actorDelay is how long after an unstamped write its actor may still be added.
+const actorDelay = 3 * time.Second
+
+// awaitActor waits for the caller's own write to be credited, since claims and reports need that. It gives up quietly.
+func (a *answer) awaitActor(ctx context.Context) {
+	c := a.cluster
+	ctx, cancel := context.WithTimeout(ctx, min(actorDelay, a.record.Spec.StartedAt.Add(actorDelay).Sub(c.clock.Now())))
+	defer cancel()
+	for a.own && a.record.Spec.Actor == nil && pause(ctx, actorDelay/30) {
+		if record, err := c.client.Get(ctx, a.record.Namespace, a.record.Name); err == nil {
+			a.record = record
+		}
 	}
 }
 

@@ -35,6 +35,14 @@ func (e *examination) coverage(ctx context.Context) finding {
 	optIn := fmt.Sprintf("kubectl label namespace %s %s-", e.namespace, v1.LabelStamping)
 
 	says := "writes in " + e.namespace + " are to be stamped"
+	switch value, set := e.labels[v1.LabelStamping]; {
+	case value == v1.StampingObserve && !e.strict():
+		says = "writes in " + e.namespace + " are to be observed, and get no stamp"
+	case value == v1.StampingObserve:
+		return warning.f("%s=%s has no effect in %s, which is strict and so always stamps", v1.LabelStamping, value, e.namespace).fixedBy("%s", optIn)
+	case set && !e.optedOut():
+		return warning.f("%s=%s has no effect; it takes %s or %s", v1.LabelStamping, value, v1.StampingObserve, v1.StampingDisabled).fixedBy("%s", optIn)
+	}
 	exempt := e.namespace == metav1.NamespaceSystem || (e.status != nil && e.namespace == e.status.Installation.Namespace)
 	for _, label := range []string{v1.LabelOneAtATime, v1.LabelStrict} {
 		switch value, set := e.labels[label]; {

@@ -89,7 +89,7 @@ func (e *examination) disk(context.Context) finding {
 	default:
 		return f
 	}
-	return f.fixedBy("raise spec.resources.requests.storage with: kubectl edit pvc -n %s data-%s-recorder-0", in.Namespace, in.Name)
+	return f.fixedBy("set recorder.retention.size, or raise spec.resources.requests.storage with: kubectl edit pvc -n %s data-%s-recorder-0", in.Namespace, in.Name)
 }
 
 func size(bytes int64) string {

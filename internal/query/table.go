@@ -76,7 +76,7 @@ func ActorName(actor *v1.Actor) string {
 	return actor.Username
 }
 
-// Stamped reports whether a rollout's own write carried a stamp. One to /scale has none, and may have an actor all the same.
+// Stamped reports whether a rollout's own write carried a stamp. One that was observed, or went to /scale, has none, and may have an actor all the same.
 func Stamped(r *v1.RolloutRecord) bool {
 	return r.Spec.Actor != nil && !slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventAttributed && e.ID == r.Name })
 }

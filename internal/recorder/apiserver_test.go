@@ -27,6 +27,8 @@ type apiServer struct {
 	down    bool
 	// refused is a resource that can only be watched, and hung one of which a get never ends.
 	refused, hung string
+	// lagging is a resource whose watches bring nothing for now.
+	lagging string
 	// changed is closed at each write, and when the server goes down.
 	changed chan struct{}
 	watches int
@@ -139,6 +141,9 @@ func (a *apiServer) send(ctx context.Context, to io.WriteCloser, resource string
 	for {
 		a.mu.Lock()
 		news, changed, down := a.changes[after:], a.changed, a.down
+		if resource == a.lagging {
+			news = nil
+		}
 		a.mu.Unlock()
 		if down {
 			return

@@ -17,18 +17,29 @@ import (
 // autoscalers are the names under which the horizontal pod autoscaler writes. Any other is summarised once its rollout has many entries.
 var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"}
 
-// attributeScale asks who made the tracker's latest version from the one before it, if that was a write to /scale.
-func (r *Recorder) attributeScale(ctx context.Context, t *tracker, previous *workload.Workload) {
+// attributeWrite asks who made the tracker's latest version, if that write has no stamp. previous is the version just before it, or nil for a create.
+func (r *Recorder) attributeWrite(ctx context.Context, t *tracker, previous *workload.Workload) {
 	w := t.last
-	if previous == nil || t.optedOut || w.Spec.Replicas == previous.Spec.Replicas || w.ID != previous.ID || w.ReplicasSetInSpec {
+	change, event := witness.Change{Workload: w.UID, Spec: w.Spec.Digest}, v1.Event{Reason: v1.ReasonWritten}
+	switch {
+	case t.optedOut, w.ID != "" && (previous == nil || w.ID != previous.ID):
+		return
+	case previous != nil && w.Spec.Replicas != previous.Spec.Replicas && w.ID == previous.ID && !w.ReplicasSetInSpec && (w.ReplicasSetByScale || !t.observeOnly):
+		change = witness.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: w.Spec.Replicas}
+		event = v1.Event{Reason: v1.ReasonScaled, Replicas: new(w.Spec.Replicas), Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, w.Spec.Replicas)}
+	case !t.observeOnly:
+		return
+	case previous == nil && w.Generation == 1:
+		event.Message = "created it"
+	case previous != nil && w.Generation == previous.Generation+1 && w.Spec.Digest != previous.Spec.Digest:
+		change.From, event.Message = previous.ResourceVersion, "changed its spec"
+	default:
 		return
 	}
-	replicas := w.Spec.Replicas
-	event := v1.Event{Reason: v1.ReasonScaled, Replicas: &replicas, Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, replicas)}
 	if t.ID == stamp.DerivedID(w, w.Generation) {
 		event.ID = t.ID // the write started that rollout
 	}
-	r.attribute(ctx, t, witness.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: replicas}, []string{t.ID}, event)
+	r.attribute(ctx, t, change, []string{t.ID}, event)
 }
 
 func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts []string) {
@@ -50,6 +61,9 @@ func (r *Recorder) attribute(ctx context.Context, t *tracker, change witness.Cha
 			<-before
 		}
 		if event.Actor == nil {
+			if event.Reason == v1.ReasonWritten {
+				r.post(ctx, func(context.Context) { r.journal.unstamped++ })
+			}
 			return
 		}
 		event.Message = event.Actor.Username + " " + event.Message

@@ -22,6 +22,12 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
+	if err == nil {
+		// Its records would tell of an earlier version.
+		if _, unreadable := workload.ParseObject(kind, object); unreadable != nil {
+			return unreadable
+		}
+	}
 	// This needs nothing of the loop, so it holds also while the disk is full.
 	if err == nil && atLeast(r.vitals.version(kind), object.GetResourceVersion()) {
 		return nil

@@ -10,22 +10,20 @@ import (
 	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-// cluster is what the watches have shown of everything but workloads.
+// cluster is what the watches have shown of everything but workloads and namespaces.
 type cluster struct {
-	pods       *index[*verdict.Pod]
-	revisions  *index[*verdict.Revision]
-	warnings   *index[*verdict.Warning]
-	downNodes  map[string]map[string]string
-	namespaces map[string]namespace
+	pods      *index[*verdict.Pod]
+	revisions *index[*verdict.Revision]
+	warnings  *index[*verdict.Warning]
+	downNodes map[string]map[string]string
 }
 
 func newCluster() *cluster {
 	return &cluster{
-		pods:       newIndex[*verdict.Pod](),
-		revisions:  newIndex[*verdict.Revision](),
-		warnings:   newIndex[*verdict.Warning](),
-		downNodes:  map[string]map[string]string{},
-		namespaces: map[string]namespace{},
+		pods:      newIndex[*verdict.Pod](),
+		revisions: newIndex[*verdict.Revision](),
+		warnings:  newIndex[*verdict.Warning](),
+		downNodes: map[string]map[string]string{},
 	}
 }
 

@@ -35,10 +35,11 @@ type feed[O object, T any] struct {
 	fields string
 	reduce func(O) (T, error)
 
-	// complete, if set, adds to a value what takes another request. It runs before the value goes to the loop.
+	// complete, if set, adds to a value what takes another request. It runs before the value goes to the loop, unless that is to be removed.
 	complete func(context.Context, T)
 
-	// These run on the loop.
+	// These run on the loop, unless offLoop is set.
+	offLoop     bool
 	put, remove func(context.Context, T)
 	replace     func(context.Context, []T)
 	// reached, if set, learns the resource version after each of those.
@@ -81,6 +82,10 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		}
 	}
 	s.post = func(version string, work func(context.Context)) {
+		if f.offLoop {
+			work(ctx)
+			return
+		}
 		r.post(ctx, func(ctx context.Context) {
 			work(ctx)
 			if f.reached != nil {
@@ -109,15 +114,15 @@ type sink[O object, T any] struct {
 
 var _ cache.TransformingStore = &sink[object, any]{}
 
-func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.put) }
-func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.put) }
-func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), s.remove) }
+func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.finish, s.put) }
+func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.finish, s.put) }
+func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), func(T) {}, s.remove) }
 func (s *sink[O, T]) Resync() error         { return nil }
 
-func (s *sink[O, T]) send(item O, handle func(context.Context, T)) error {
+func (s *sink[O, T]) send(item O, finish func(T), handle func(context.Context, T)) error {
 	value, err := s.reduce(item)
 	if err == nil {
-		s.finish(value)
+		finish(value)
 		s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
 	}
 	return err

@@ -86,23 +86,36 @@ func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdict.Observation, now time.Time) write {
 	next := committed(w, now)
 	next.before, next.changes = before, w.Spec.ChangesFrom(t.Shape)
-	if t.ID == "" {
+	switch {
+	case t.ID == "":
 		next.changes = workload.Changes{workload.ChangeCreate}
-	} else if t.last != nil && next.changes.NewTemplate() {
+	case t.scaledSince(w):
+		next.changes = next.changes.Scaling()
+	case t.last != nil && next.changes.NewTemplate():
 		next.paths = w.Spec.ChangedPaths(&t.last.Spec)
 	}
 	if signed != nil && signed.Generation == w.Generation && !t.journal.replayed(signed) && t.journal.claim(signed.ID) {
 		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
 		next.ownsZero = w.ZeroOwnedBy(signed.Actor.FieldManager)
 		if before == nil {
-			// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
-			next.time, next.changes = earlier(signed.Time, now), signed.Changes
+			next.time = earlier(signed.Time, now)
+		}
+		// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
+		// But a later webhook may have changed the template after all.
+		if before == nil || (signed.Spec == w.Spec.Digest && !signed.Changes.NewTemplate()) {
+			next.changes = signed.Changes
 		}
 		return next
 	}
 	onlyScaled := slices.Equal(next.changes, workload.Changes{workload.ChangeReplicas}) && !w.ReplicasSetInSpec
 	next.passive = t.ID != "" && (w.Spec.Digest == t.Shape.Digest || onlyScaled)
 	return next
+}
+
+// scaledSince reports whether /scale has changed the replicas, and no owner of the template has written, since the tracker's version.
+// If the template differs all the same, an upgraded API server has added a default to it.
+func (t *tracker) scaledSince(w *workload.Workload) bool {
+	return w.ReplicasSetByScale && w.Spec.Replicas != t.Shape.Replicas && w.ID == t.StampID && !w.TemplateWritten.After(t.TemplateWritten)
 }
 
 // observeSameGeneration handles what changes though the API server saw no change of the spec.
@@ -154,6 +167,10 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 			t.adopt(w, now)
 			t.noteUnseenStart(w, w.Generation, now)
 			return
+		}
+		// Of several writes, one may have removed a field, which leaves no trace in managedFields. Its controller makes a revision for that.
+		if newDefault := t.scaledSince(w) && w.Observed() && t.newestRevision <= t.Revision; newDefault {
+			t.Shape.Template = w.Spec.Template
 		}
 		if w.Spec.Template != t.Shape.Template {
 			last.changes = workload.Changes{workload.ChangeTemplate}

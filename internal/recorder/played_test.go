@@ -60,7 +60,6 @@ func newBench(t testing.TB) *bench {
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
 	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: b.history, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &witness.Ledger{}, Log: logr.Discard()})
 	require.NoError(t, err)
-	r.cluster.namespaces["shop"] = namespace{uid: "shop"}
 	b.Recorder, b.pods, b.revisions = r, ownedFeed(r, "pods", r.cluster.pods, infallible(reducePod)), ownedFeed(r, "revisions", r.cluster.revisions, reduceRevision)
 	return b
 }
@@ -108,7 +107,7 @@ func (b *bench) setPod(uid types.UID, ready bool) {
 }
 
 func (b *bench) delete(uid types.UID) {
-	b.removeWorkload(b.Context(), b.trackers[uid], true)
+	b.removeWorkload(b.Context(), uid, true)
 	b.revisions.remove(b.Context(), owned[*verdict.Revision]{uid: uid + "-rs"})
 	b.pods.remove(b.Context(), owned[*verdict.Pod]{uid: uid + "-pod"})
 }

@@ -52,7 +52,8 @@ func TestANamespaceThatCannotBeReadDoesNotHangTheLoop(t *testing.T) {
 		require.Contains(t, s.recorder.Health().ReadError, "cannot get namespaces")
 
 		s.write(watch.Added, "namespaces", "new", `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "new", "uid": "its-own", "resourceVersion": "VERSION"}}`)
-		require.EqualValues(t, "its-own", s.at(long+2*namespaceTimeout).latest().Spec.Workload.NamespaceUID)
+		s.update(func() { s.hung = "" })
+		require.EqualValues(t, "its-own", s.at(long+2*liveReadTimeout).latest().Spec.Workload.NamespaceUID)
 		require.Empty(t, s.recorder.Health().ReadError)
 	})
 }

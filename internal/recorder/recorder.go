@@ -51,10 +51,11 @@ type Recorder struct {
 	attempts    *witness.Ledger
 	vitals      vitals
 	failedReads failedReads
-	// namespaceUIDs has, by name, those that the watch has shown. Unlike the cluster's, it may be read off the loop.
-	namespaceUIDs sync.Map
-	metrics       metrics
-	retention     Retention
+	namespaces  namespaces
+	// namespaceUIDs has each workload's, by its own UID. namespacesAwaited has, by name, since when a namespace's watch is waited for.
+	namespaceUIDs, namespacesAwaited sync.Map
+	metrics                          metrics
+	retention                        Retention
 	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
 	surroundings *sync.WaitGroup
 	// sweeping guards sweptAt, which is when the last whole [Recorder.SyncAll] began.
@@ -75,6 +76,8 @@ type Recorder struct {
 	cutOff time.Time
 	// feedError is why a watch keeps failing, if one does.
 	feedError string
+	// prunedForRoomAt is when it last tried to make room for a commit.
+	prunedForRoomAt time.Time
 	// pulse is the latest time up to which everything has been taken in.
 	pulse time.Time
 }
@@ -212,7 +215,9 @@ func (r *Recorder) commit(ctx context.Context) bool {
 			r.announce(entries)
 			return true
 		}
-		r.stall(ctx, err)
+		if r.stall(ctx, err) {
+			r.pruneForRoom(ctx)
+		}
 	}
 	return false
 }

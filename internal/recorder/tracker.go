@@ -29,12 +29,14 @@ type tracker struct {
 	newestRevision int64
 	// optedOut is true if its writes are kept from the webhook, by its own label or its namespace's.
 	optedOut bool
+	// observeOnly is true if they may go unstamped on purpose, and the webhook then tells of their actors.
+	observeOnly bool
 	// last is the latest version taken in. It is nil after a restart, until the workload is listed.
 	last *workload.Workload
 
 	timer *time.Timer
 	pace  pace
-	// attributed is closed once the latest delete or scale has been attributed. It keeps those in order.
+	// attributed is closed once the latest unstamped change has been attributed. It keeps those in order.
 	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool

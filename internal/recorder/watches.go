@@ -18,9 +18,11 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		r.watchSurroundings(ctx)
 	}
 	r.surroundings.Wait()
-	// Once the loop has taken those lists in, namespaces need not be asked about.
 	taken := make(chan time.Time)
-	r.post(ctx, func(context.Context) { close(taken) })
+	r.post(ctx, func(context.Context) {
+		r.rememberNamespaces()
+		close(taken)
+	})
 	tick(ctx, taken)
 	for _, kind := range workload.Kinds {
 		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
@@ -42,7 +44,7 @@ func (r *Recorder) watchSurroundings(ctx context.Context) {
 			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
 	}
 	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
-	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaceFeed())
+	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.feed())
 }
 
 func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
@@ -53,11 +55,19 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 	return feed[*unstructured.Unstructured, *workload.Workload]{
 		name: kind.Resource().Resource,
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
-			return workload.ParseObject(kind, object)
+			w, err := workload.ParseObject(kind, object)
+			if err != nil {
+				// Left out of a list, it would be taken for deleted.
+				w = &workload.Workload{
+					Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+					Created: object.GetCreationTimestamp().Time, Deleting: object.GetDeletionTimestamp() != nil, Unreadable: err,
+				}
+			}
+			return w, nil
 		},
-		complete: func(ctx context.Context, w *workload.Workload) { w.NamespaceUID = r.namespaceUID(ctx, w.Namespace) },
+		complete: r.fillNamespaceUID,
 		put:      func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
-		remove:   func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, r.trackers[w.UID], true) },
+		remove:   func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, w.UID, true) },
 		replace:  func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
 		reached:  func(version string) { r.versions[kind] = version },
 	}

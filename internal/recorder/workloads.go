@@ -17,18 +17,30 @@ import (
 func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrder bool) {
 	t := r.trackers[w.UID]
 	if w.Deleting {
-		r.removeWorkload(ctx, t, inOrder)
+		r.removeWorkload(ctx, w.UID, inOrder)
+		return
+	}
+	if ctx.Err() != nil {
+		return // its namespace may not have been read
+	}
+	if w.Unreadable != nil {
+		r.log.Error(w.Unreadable, "Skipping a version of a workload", "kind", w.Kind, "namespace", w.Namespace, "name", w.Name)
+		if t != nil {
+			t.last = nil // nothing is judged until a version can be read, and that one follows a gap
+		}
 		return
 	}
 	if t == nil {
-		if ctx.Err() != nil {
-			return // its namespace may not have been read
-		}
 		t = r.track(w)
 		t.appeared = inOrder
 	}
 	previous := t.last
-	t.optedOut = w.OptedOut || r.cluster.namespaces[w.Namespace].optedOut
+	inOrder = inOrder && (previous != nil || t.ID == "")
+	// An earlier version may have filed it under another namespace of that name.
+	t.Workload.NamespaceUID = cmp.Or(w.NamespaceUID, t.Workload.NamespaceUID)
+	namespace, _ := r.namespaces.find(w.Namespace, t.Workload.NamespaceUID)
+	t.optedOut = w.OptedOut || namespace.stamping == v1.StampingDisabled
+	t.observeOnly = w.ObserveOnly || namespace.stamping == v1.StampingObserve
 	t.newestRevision = newestRevision(r.cluster.revisions.of(w.UID)).Number
 	// A version that only tells of more or fewer pods can end nothing.
 	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.pace.pods > podsPerEvent &&
@@ -40,7 +52,7 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	}
 	t.observe(w, r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
-		r.attributeScale(ctx, t, previous)
+		r.attributeWrite(ctx, t, previous)
 	} else {
 		// Revisions hold the templates that came and went unseen.
 		for _, revision := range r.cluster.revisions.of(w.UID) {
@@ -55,12 +67,14 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 func (r *Recorder) track(w *workload.Workload) *tracker {
 	t := &tracker{journal: r.journal}
 	t.Namespace = w.Namespace
-	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID, NamespaceUID: cmp.Or(r.cluster.namespaces[w.Namespace].uid, w.NamespaceUID)}
+	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID}
 	r.trackers[w.UID] = t
 	return t
 }
 
-func (r *Recorder) removeWorkload(ctx context.Context, t *tracker, inOrder bool) {
+func (r *Recorder) removeWorkload(ctx context.Context, uid types.UID, inOrder bool) {
+	r.namespaceUIDs.Delete(uid)
+	t := r.trackers[uid]
 	if t == nil {
 		return
 	}
@@ -80,7 +94,7 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 	}
 	for uid, t := range r.trackers {
 		if t.Workload.Kind == string(kind) && !present[uid] {
-			r.removeWorkload(ctx, t, false)
+			r.removeWorkload(ctx, uid, false)
 		}
 	}
 	for _, w := range listed {

@@ -76,7 +76,7 @@ func (t *tracker) apply(w write) {
 		t.join(w)
 	}
 	t.Generation = w.generation
-	if w.actor == nil && !w.passive && !t.optedOut {
+	if w.actor == nil && !w.passive && !t.optedOut && !t.observeOnly {
 		t.journal.unstamped++
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -27,6 +28,7 @@ type webhookOptions struct {
 	recorder      string
 	shutdownDelay time.Duration
 	maxWaiters    int
+	advertiseList bool
 }
 
 func newWebhookCommand(in *installation) *cobra.Command {
@@ -39,6 +41,7 @@ func newWebhookCommand(in *installation) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.recorder, "recorder", "", "host and port of the recorder (default: its Service)")
 	cmd.Flags().IntVar(&o.maxWaiters, "max-waiters", 1000, "how many watches one namespace may have open")
+	cmd.Flags().BoolVar(&o.advertiseList, "advertise-list", false, "name list and watch among the records' verbs in discovery; both work either way")
 	cmd.Flags().DurationVar(&o.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
 	return cmd
 }
@@ -72,6 +75,10 @@ func (o webhookOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	workloads, err := metadata.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
 	// The registrations' watches keep it hearing the time.
 	now := clock.New()
 	unthrottled.Wrap(now.Follow)
@@ -82,7 +89,8 @@ func (o webhookOptions) run(ctx context.Context) error {
 	registry := newRegistry("webhook", ring)
 	admission, err := webhook.New(webhook.Config{
 		Signing: ring.Signing, Now: now.Now, Namespace: o.namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
-		Witness: witness.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
+		NamespaceLabels: watchNamespaceLabels(following, core.Namespaces()).of,
+		Witness:         witness.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
 	})
 	if err != nil {
 		return err
@@ -106,7 +114,7 @@ func (o webhookOptions) run(ctx context.Context) error {
 	}
 	server, err := apiserver.New(apiserver.Config{
 		Listener: listener, Certificate: servingCertificate{ring}, Kubeconfig: o.kubeconfig,
-		Source: source, Status: status, Namespaces: core.Namespaces(), MaxWaiters: o.maxWaiters,
+		Source: source, Status: status, Namespaces: core.Namespaces(), Workloads: workloads, MaxWaiters: o.maxWaiters, AdvertiseList: o.advertiseList,
 		Admission: admission, AdmissionPrefix: webhook.PathPrefix,
 		Ready: healthz.NamedCheck("registered", registered.ready), ShutdownDelay: o.shutdownDelay,
 	})

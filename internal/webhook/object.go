@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/workload"
@@ -22,6 +24,15 @@ type objectJSON struct{ *workload.Object }
 func readObject(raw []byte) (*objectJSON, error) {
 	object, err := workload.Read(raw)
 	return &objectJSON{object}, err
+}
+
+// readVersions returns the object that a request brings, and the one that it replaces. Before a create that is empty.
+func readVersions(req admission.Request) (object, stored *objectJSON, err error) {
+	if object, err = readObject(req.Object.Raw); err != nil || req.Operation == admissionv1.Create {
+		return object, &objectJSON{&workload.Object{}}, err
+	}
+	stored, err = readObject(req.OldObject.Raw)
+	return object, stored, err
 }
 
 func (o *objectJSON) sameSpec(other *objectJSON) bool {

@@ -13,9 +13,10 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/stamp"
 	"github.com/rollstamp/rollstamp/internal/witness"
+	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
-// observer tells the recorder who tries to delete a workload or to write its /scale.
+// observer tells the recorder who attempts a change that carries no stamp.
 type observer struct {
 	witness func(namespace string, attempt witness.Attempt)
 }
@@ -25,23 +26,48 @@ func (o observer) decide(_ context.Context, req admission.Request) (admission.Re
 	if ptr.Deref(req.DryRun, false) {
 		return allowed, nil
 	}
+	read := attemptToWrite
+	if req.Operation == admissionv1.Delete || req.SubResource != "" {
+		read = attemptToDeleteOrScale
+	}
+	attempt, err := read(req)
+	if attempt != nil {
+		attempt.Actor.Groups = stamp.FitGroups(attempt.Actor.Groups)
+		o.witness(req.Namespace, *attempt)
+	}
+	return allowed, err
+}
+
+// attemptToWrite sees the object as it would be stored. A new one has its UID by now.
+func attemptToWrite(req admission.Request) (*witness.Attempt, error) {
+	object, stored, err := readVersions(req)
+	if err != nil {
+		return nil, err
+	}
+	w, err := object.Parse(workload.Kind(req.Kind.Kind))
+	if err != nil {
+		return nil, err
+	}
+	change := witness.Change{Workload: w.UID, From: stored.Metadata.ResourceVersion, Spec: w.Spec.Digest}
+	return &witness.Attempt{Change: change, Actor: actor(req, object, stored)}, nil
+}
+
+// attemptToDeleteOrScale returns nil for a scale that changes nothing.
+func attemptToDeleteOrScale(req admission.Request) (*witness.Attempt, error) {
 	// A Scale has its workload's UID and resource version.
 	old, err := readObject(req.OldObject.Raw)
 	if err != nil {
-		return allowed, err
+		return nil, err
 	}
 	change := witness.Change{Workload: old.Metadata.UID, From: old.Metadata.ResourceVersion, Delete: req.Operation == admissionv1.Delete}
 	if !change.Delete {
 		var stored, asked autoscalingv1.Scale
 		if err := errors.Join(json.Unmarshal(req.OldObject.Raw, &stored), json.Unmarshal(req.Object.Raw, &asked)); err != nil {
-			return allowed, fmt.Errorf("reading the scale: %w", err)
+			return nil, fmt.Errorf("reading the scale: %w", err)
 		}
 		if change.Replicas = asked.Spec.Replicas; asked.Spec == stored.Spec {
-			return allowed, nil
+			return nil, nil
 		}
 	}
-	who := actor(req, old, old)
-	who.Groups = stamp.FitGroups(who.Groups)
-	o.witness(req.Namespace, witness.Attempt{Change: change, Actor: who})
-	return allowed, nil
+	return &witness.Attempt{Change: change, Actor: actor(req, old, old)}, nil
 }

@@ -41,7 +41,7 @@ func admit(t *rapid.T, object, old *appsv1.Deployment) *appsv1.Deployment {
 	}
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	signing := &keys.Signing{Key: key, Public: []ed25519.PublicKey{key.Public().(ed25519.PublicKey)}}
-	operations, err := stamper{signing: func() *keys.Signing { return signing }, now: time.Now}.patch(req)
+	operations, err := stamper{signing: func() *keys.Signing { return signing }, now: time.Now, namespaceLabels: noLabels}.patch(t.Context(), req)
 	require.NoError(t, err)
 	patch, err := applypatch.DecodePatch(encode(operations))
 	require.NoError(t, err)

@@ -19,32 +19,29 @@ import (
 )
 
 type stamper struct {
-	signing func() *keys.Signing
-	now     func() time.Time
+	signing         func() *keys.Signing
+	now             func() time.Time
+	namespaceLabels func(ctx context.Context, namespace string) map[string]string
 }
 
-func (s stamper) decide(_ context.Context, req admission.Request) (admission.Response, error) {
-	operations, err := s.patch(req)
+func (s stamper) decide(ctx context.Context, req admission.Request) (admission.Response, error) {
+	operations, err := s.patch(ctx, req)
 	return admission.Patched("", operations...), err
 }
 
 // patch decides which stamp the object leaves admission with: a new one for a
 // real change of the spec, and otherwise the stored one, whatever the request held.
-func (s stamper) patch(req admission.Request) ([]jsonpatch.Operation, error) {
+func (s stamper) patch(ctx context.Context, req admission.Request) ([]jsonpatch.Operation, error) {
 	creating, dryRun := req.Operation == admissionv1.Create, ptr.Deref(req.DryRun, false)
-	object, err := readObject(req.Object.Raw)
+	object, stored, err := readVersions(req)
 	if err != nil {
 		return nil, err
 	}
-	stored := &objectJSON{&workload.Object{}}
-	if !creating {
-		if stored, err = readObject(req.OldObject.Raw); err != nil {
-			return nil, err
-		}
-	}
 
 	own := stored.ownAnnotations()
-	if !dryRun && req.SubResource == "" && !object.sameSpec(stored) {
+	if s.onlyObserves(ctx, req, object, stored) {
+		own = keptWhenObserving(req, object, stored)
+	} else if !dryRun && req.SubResource == "" && !object.sameSpec(stored) {
 		fresh, err := s.stamp(req, object, stored)
 		if err != nil && !errors.Is(err, stamp.ErrTooLarge) {
 			return nil, err

@@ -1,7 +1,7 @@
 // Package webhook answers the API server's admission reviews.
 //
-// The stamper is a function of the old and the new object. It calls nothing, warns of
-// nothing, and allows every write, whatever goes wrong. The observer allows every write too.
+// The stamper is a function of the old and the new object, and of their namespace's labels. It warns
+// of nothing, and allows every write, whatever goes wrong. The observer allows every write too.
 // Only the two guards can refuse one, and the API server asks them only about namespaces that opted in.
 package webhook
 
@@ -45,6 +45,8 @@ type Config struct {
 	Now     func() time.Time
 	// Namespace is Rollstamp's own.
 	Namespace string
+	// NamespaceLabels answers quickly, and with none if it cannot.
+	NamespaceLabels func(ctx context.Context, namespace string) map[string]string
 	// Witness passes an attempt on, without waiting.
 	Witness func(namespace string, attempt witness.Attempt)
 	// Records and Cluster are read for one at a time, and nothing else.
@@ -68,10 +70,11 @@ func New(c Config) (http.Handler, error) {
 		decide
 		failsClosed bool
 	}{
-		"stamp":         {decide: stamper{signing: c.Signing, now: c.Now}.decide},
-		"observe":       {decide: observer{witness: c.Witness}.decide},
-		"one-at-a-time": {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
-		"strict":        {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
+		"stamp":             {decide: stamper{signing: c.Signing, now: c.Now, namespaceLabels: c.NamespaceLabels}.decide},
+		"observe":           {decide: observer{witness: c.Witness}.decide},
+		"observe-namespace": {decide: observer{witness: c.Witness}.decide},
+		"one-at-a-time":     {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
+		"strict":            {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
 	} {
 		hook, err := admission.StandaloneWebhook(
 			&admission.Webhook{Handler: contain(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))},

@@ -23,10 +23,12 @@ import (
 
 // What a stamp does to real writes is tested against the API server. These are requests that it would not send.
 
+func noLabels(context.Context, string) map[string]string { return nil }
+
 func review(t *testing.T, webhook, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
-	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Now: time.Now, Namespace: "rollstamp", Log: logr.Discard()})
+	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Now: time.Now, NamespaceLabels: noLabels, Namespace: "rollstamp", Log: logr.Discard()})
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, Path(webhook+".rollstamp.dev", "secret"), strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")

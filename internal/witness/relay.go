@@ -32,7 +32,7 @@ func NewRelay(client *http.Client, recorder string, log logr.Logger) *Relay {
 func (r *Relay) Send(namespace string, attempt Attempt) {
 	go func() {
 		if err := r.send(namespace, attempt); err != nil {
-			r.log.V(1).Info("A delete or scale will have no actor", "namespace", namespace, "cause", err)
+			r.log.V(1).Info("An unstamped change will have no actor", "namespace", namespace, "cause", err)
 		}
 	}()
 }

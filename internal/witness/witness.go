@@ -1,4 +1,4 @@
-// Package witness finds who made a change that can carry no stamp: a delete, or a write to /scale.
+// Package witness finds who made a change that carries no stamp: a delete, a write to /scale, or one that is only observed.
 //
 // The validating webhook sees attempts, of which any may yet be refused or lose a race.
 // The recorder sees what was committed, but not by whom. The API server commits an attempt only
@@ -17,9 +17,11 @@ const Path = "/attempts"
 // Change is what became, or would become, of one version of a workload.
 type Change struct {
 	Workload types.UID `json:"workload"`
-	// From is the resource version that it replaces.
+	// From is the resource version that it replaces. A create has none.
 	From string `json:"from"`
-	// Delete is false for a write to /scale, which asks for Replicas.
+	// Spec is the digest that a write to the workload itself gives it.
+	Spec string `json:"spec,omitempty"`
+	// Without a Spec, it is a Delete, or a write to /scale that asks for Replicas.
 	Delete   bool  `json:"delete,omitempty"`
 	Replicas int32 `json:"replicas,omitempty"`
 }

@@ -15,21 +15,20 @@ func owns(entry metav1.ManagedFieldsEntry, field string) bool {
 	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
 }
 
-// replicasSetInSpec asks who owns spec.replicas: a write that changes a field takes it from all other owners.
-func replicasSetInSpec(entries []metav1.ManagedFieldsEntry) bool {
-	inSpec := false
+// replicasSetBy asks who owns spec.replicas: a write that changes a field takes it from all other owners.
+func replicasSetBy(entries []metav1.ManagedFieldsEntry) (spec, scale bool) {
 	for _, entry := range entries {
 		if !owns(entry, "replicas") {
 			continue
 		}
 		switch entry.Subresource {
 		case "scale":
-			return false
+			return false, true
 		case "":
-			inSpec = true
+			spec = true
 		}
 	}
-	return inSpec
+	return spec, false
 }
 
 // zeroManagers returns who asks for the replicas of a workload that has none.

@@ -120,26 +120,27 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 	}
 	meta := object.Metadata
 	w := &Workload{
-		Kind:              kind,
-		Namespace:         meta.Namespace,
-		Name:              meta.Name,
-		GenerateName:      meta.GenerateName,
-		UID:               meta.UID,
-		ResourceVersion:   meta.ResourceVersion,
-		Generation:        meta.Generation,
-		Created:           meta.CreationTimestamp.Time,
-		Deleting:          meta.DeletionTimestamp != nil,
-		OptedOut:          meta.Labels[v1.LabelStamping] == v1.StampingDisabled,
-		ID:                clip(meta.Annotations[v1.AnnotationID], maxWordBytes),
-		Stamp:             meta.Annotations[v1.AnnotationStamp],
-		Deadline:          clip(meta.Annotations[v1.AnnotationProgressDeadline], maxWordBytes),
-		Override:          parseOverride(meta.Annotations[v1.AnnotationOverride]),
-		Revision:          meta.Annotations[RevisionAnnotation],
-		ReplicasSetInSpec: replicasSetInSpec(meta.ManagedFields),
-		Provenance:        provenanceOf(&meta),
-		Spec:              spec,
-		Status:            object.Status.reduce(kind, spec),
+		Kind:            kind,
+		Namespace:       meta.Namespace,
+		Name:            meta.Name,
+		GenerateName:    meta.GenerateName,
+		UID:             meta.UID,
+		ResourceVersion: meta.ResourceVersion,
+		Generation:      meta.Generation,
+		Created:         meta.CreationTimestamp.Time,
+		Deleting:        meta.DeletionTimestamp != nil,
+		OptedOut:        meta.Labels[v1.LabelStamping] == v1.StampingDisabled,
+		ID:              clip(meta.Annotations[v1.AnnotationID], maxWordBytes),
+		Stamp:           meta.Annotations[v1.AnnotationStamp],
+		Deadline:        clip(meta.Annotations[v1.AnnotationProgressDeadline], maxWordBytes),
+		Override:        parseOverride(meta.Annotations[v1.AnnotationOverride]),
+		Revision:        meta.Annotations[RevisionAnnotation],
+		ObserveOnly:     meta.Labels[v1.LabelStamping] == v1.StampingObserve || HasObservedManager(meta.ManagedFields),
+		Provenance:      provenanceOf(&meta),
+		Spec:            spec,
+		Status:          object.Status.reduce(kind, spec),
 	}
+	w.ReplicasSetInSpec, w.ReplicasSetByScale = replicasSetBy(meta.ManagedFields)
 	w.templateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
 	if w.ScaledToZero() {
 		w.zeroManagers = zeroManagers(&meta)

@@ -57,8 +57,12 @@ type Workload struct {
 	Generation      int64
 	Created         time.Time
 	Deleting        bool
+	// Unreadable is why only the fields above are set, if it could not be parsed.
+	Unreadable error
 	// OptedOut is true if the workload has the label that keeps its writes from the webhook.
 	OptedOut bool
+	// ObserveOnly is true if a write to it may go unstamped on purpose, because of its label or of one of its field managers.
+	ObserveOnly bool
 
 	// ID, Stamp and Deadline are Rollstamp's annotations, unchecked.
 	ID, Stamp, Deadline string
@@ -67,6 +71,8 @@ type Workload struct {
 	Revision string
 	// ReplicasSetInSpec is true if the replica count was last set by a write to the workload itself, not to /scale.
 	ReplicasSetInSpec bool
+	// ReplicasSetByScale is true if it was last set through /scale. Without managedFields, neither is.
+	ReplicasSetByScale bool
 	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero.
 	TemplateWritten time.Time
 	// templateManager is that owner.

@@ -25,7 +25,7 @@ type link struct {
 	*httptest.Server
 	// skew is added to the API server's Date, which the servers set their clocks by.
 	skew atomic.Int64
-	// These hold back what the watches of pods, and those of workloads, deliver.
+	// These hold back what the watches of pods and namespaces, and those of workloads, deliver.
 	podLag, workloadLag atomic.Int64
 	// While compacted, no watch resumes. While severed, no watch opens.
 	compacted, severed atomic.Bool
@@ -57,7 +57,7 @@ func newLink(cluster *controlplane.Cluster) (*link, error) {
 			r.Header.Set("Date", time.Now().Add(time.Duration(l.skew.Load())).UTC().Format(http.TimeFormat))
 			if r.Request.URL.Query().Has("watch") {
 				switch path.Base(r.Request.URL.Path) {
-				case "pods":
+				case "pods", "namespaces":
 					r.Body = lagging{r.Body, &l.podLag}
 				case "deployments", "statefulsets", "daemonsets":
 					r.Body = lagging{r.Body, &l.workloadLag}

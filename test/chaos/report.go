@@ -21,6 +21,7 @@ const (
 	noMissedProblem promise = "missed problem"
 	hasACause       promise = "Failed with no cause"
 	rightActor      promise = "wrong actor"
+	ownTenant       promise = "record filed under another namespace"
 	waiterAnswers   promise = "waiter without its answer"
 	soundServers    promise = "server fault"
 )

@@ -68,6 +68,8 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 		working.Go(func() { w.work(ctx, writing) })
 	}
 	working.Go(func() { r.told.keepAsking(writing, r.namespace) })
+	tenants := &tenants{round: r, name: r.namespace + "-reused"}
+	working.Go(func() { tenants.comeAndGo(writing) })
 	err := cmp.Or(r.strikeAll(ctx, faults), until(ctx, "the pushes", func() (bool, error) { return r.pushed.Load() >= int64(pushes), nil }))
 	stopWriting()
 	working.Wait()
@@ -83,7 +85,7 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 	}); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.account.catchUp(ctx), r.check(ctx, records), r.told.askAgain(ctx)); err != nil {
+	if err := cmp.Or(r.account.catchUp(ctx), r.check(ctx, records), tenants.check(ctx), r.told.askAgain(ctx)); err != nil {
 		return err
 	}
 	return namespaces.Delete(ctx, r.namespace, metav1.DeleteOptions{})

@@ -39,8 +39,9 @@ var containerTests = map[string]func(*harness.Space){
 		s.Eventually("both", func() bool { return strings.Count(s.Must(s.Rollstamp("at", "now")), "not in the template") == 2 })
 		require.NotRegexp(s, "admin|the tag was", s.Must(s.Rollstamp("at", "now")))
 	},
-	"a pull error reaches the screen": testPullErrorShows,
-	"OpenTofu applies twice":          testOpenTofu,
+	"a pull error reaches the screen":        testPullErrorShows,
+	"OpenTofu with kubernetes_deployment_v1": terraformTest("tofu", deploymentInHCL),
+	"OpenTofu with kubernetes_manifest":      terraformTest("tofu", manifestInHCL),
 	"a crash explains itself": func(s *harness.Space) {
 		const program = `echo -e "\033[2Jno database at $HOSTNAME"; echo "::error::boo"; exit 3`
 		records, said := s.Wrap("", "--fail-fast=5s", "--", s.Env.Kubectl, "apply", "-f", s.WriteFiles(map[string]string{"web.json": strings.Replace(

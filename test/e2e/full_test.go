@@ -13,6 +13,8 @@ func init() {
 		"the page shows pushes as they happen": testThePage,
 		"the page shows a large backup":        testThePageOnALargeBackup,
 	}
+	causeTests["Terraform with kubernetes_deployment_v1"] = terraformTest("terraform", deploymentInHCL)
+	causeTests["Terraform with kubernetes_manifest"] = terraformTest("terraform", manifestInHCL)
 	upgrade, reinstall := step{"upgrades under writes", release.upgrade}, step{"uninstalls and comes back", release.reinstall}
 	restore, prune := step{"goes on from a backup on a new install", release.restore}, step{"prunes", release.prune}
 	// The other steps need programs beside the cluster, or the released image in it, which only the one-node cluster gives.

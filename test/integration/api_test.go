@@ -54,7 +54,7 @@ func TestNothingThatANamespaceDeletionCallsIsAdvertised(t *testing.T) {
 		verbs[resource.Name] = resource.Verbs
 	}
 	require.Equal(t, map[string][]string{
-		"rolloutrecords": {"get", "list", "watch"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"}, "rollstampstatuses": {"get"},
+		"rolloutrecords": {"get"}, "rolloutrecords/claims": {"create"}, "rolloutlocations": {"get"}, "rollstampstatuses": {"get"},
 		"rolloutjournals": {"get"}, "rolloutjournals/check": {"get"},
 		"clusterrolloutjournals": {"get"}, "clusterrolloutjournals/check": {"get"}, "clusterrolloutjournals/backup": {"get"},
 	}, verbs)

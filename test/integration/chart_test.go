@@ -91,10 +91,18 @@ func TestTheObjectsForCertManager(t *testing.T) {
 
 func TestTheNodesNetworkNeedsAnotherPort(t *testing.T) {
 	s := parallel(t)
-	require.Contains(t, s.Must(render(s, env.Helm)), "--listen=:10250")
+	require.Equal(t, 2, strings.Count(s.Must(render(s, env.Helm)), "--listen=:10250"))
 	require.Contains(t, s.Must(render(s, env.Helm, "--set", "webhook.hostNetwork=true,webhook.port=9443")), "--listen=:9443")
 	require.Contains(t, render(s, env.Helm, "--set", "webhook.hostNetwork=true,webhook.port=10250").Stderr, "the kubelet's")
 	require.NotContains(t, s.Must(render(s, env.Helm, "--set", "webhook.hostNetwork=true", "-s", "templates/networkpolicy.yaml")), "from:")
+}
+
+func TestNothingNeedsTheKubeletsPort(t *testing.T) {
+	s := parallel(t)
+	rendered := s.Must(render(s, env.Helm, "--set", "webhook.port=9443,recorder.port=9444"))
+	require.NotContains(t, rendered, "10250")
+	require.Contains(t, rendered, "--listen=:9444")
+	require.Contains(t, render(s, env.Helm, "--set", "recorder.port=8081").Stderr, "its metrics")
 }
 
 func TestTheServiceMonitorFindsBothServers(t *testing.T) {

@@ -4,6 +4,8 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -61,6 +63,30 @@ func TestANamespacesNextOwnerSeesNoneOfItsPast(t *testing.T) {
 	s.Eventually("the auditor's right", func() bool { return s.Rollstamp("status", past.Name, "--as", auditor).Code == 0 })
 	require.Contains(t, s.Must(s.Rollstamp("history", "-A", "--as", auditor)), past.Name)
 	require.True(t, apierrors.IsForbidden(clientAs(t, auditor).Claim(ctx, s.Namespace, present.Name, "", v1.Claims{"a": "b"})))
+}
+
+func TestARecorderThatWasPausedFilesNothingUnderTheNextOwner(t *testing.T) {
+	s, other := env.NewSpace(t), env.NewSpace(t)
+	former := s.Kubectl("get", "namespace", s.Namespace, "-o", "jsonpath={.metadata.uid}")
+	require.NoError(t, installation.Recorder.Signal(syscall.SIGSTOP))
+	defer func() { require.NoError(t, installation.Recorder.Signal(syscall.SIGCONT)) }()
+	var backlog []app
+	for i := range 20 {
+		backlog = append(backlog, app{Name: fmt.Sprint("app-", i), Image: s.Image(1), Replicas: new(int32(0))})
+	}
+	other.Must(other.Run(harness.Manifests(backlog...), env.Kubectl, "create", "-f", "-"))
+	past := s.ID(s.Apply(app{Image: s.Image(1), Replicas: new(int32(0))}))
+	s.Kubectl("delete", "namespace", s.Namespace)
+	s.Kubectl("create", "namespace", s.Namespace)
+	s.Grant("edit", "owner")
+	reply := s.Apply(app{Image: s.Image(2)})
+
+	require.NoError(t, installation.Recorder.Signal(syscall.SIGCONT))
+	present := s.Wait(reply, "--as=owner").Ends(v1.StateSucceeded)
+	require.Equal(t, "rolloutrecord.rollstamp.dev/"+present.Name+"\n", s.Must(s.Rollstamp("history", "--as=owner", "-o", "name")))
+	record, err := clientAs(t, "").Get(t.Context(), s.Namespace, past)
+	require.NoError(t, err)
+	require.EqualValues(t, former, record.Spec.Workload.NamespaceUID)
 }
 
 func TestNoSelectorOrTokenLeadsIntoAnotherNamespace(t *testing.T) {

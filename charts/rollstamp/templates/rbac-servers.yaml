@@ -80,6 +80,10 @@ rules:
     verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [get, list, watch]
+  # A record that seems older than its namespace is shown to the tenant only if its workload is there.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
     verbs: [get]
   # One at a time looks there for the template of a rollback.
   - apiGroups: [apps]

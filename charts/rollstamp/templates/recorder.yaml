@@ -1,6 +1,9 @@
 {{- $name := include "rollstamp.name" . -}}
 {{- $postgres := .Values.recorder.postgres -}}
 {{- if and $postgres.migrate (not $postgres.secret) }}{{ fail "recorder.postgres.migrate needs recorder.postgres.secret" }}{{ end -}}
+{{- /* An upgrade with --reuse-values does not have this value. */ -}}
+{{- $port := .Values.recorder.port | default 10250 | int -}}
+{{- if eq $port 8081 }}{{ fail "the recorder serves its metrics on port 8081; pick another recorder.port" }}{{ end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -48,6 +51,7 @@ spec:
           args:
             - recorder
             {{- include "rollstamp.args" . | nindent 12 }}
+            - --listen=:{{ $port }}
             - --events={{ .Values.notifications.events }}
             {{- with .Values.notifications.sinks }}
             - {{ printf "--sinks=%s" (toJson .) | quote }}
@@ -69,7 +73,7 @@ spec:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           {{- end }}
           ports:
-            - {name: https, containerPort: 10250}
+            - {name: https, containerPort: {{ $port }}}
             - {name: metrics, containerPort: 8081}
           startupProbe:
             httpGet: {path: /livez, port: metrics}

@@ -1,12 +1,14 @@
 {{- $service := dict "namespace" .Release.Namespace "name" (include "rollstamp.name" .) "port" 443 -}}
 {{- /* Whoever repairs the cluster, or Rollstamp, must never need Rollstamp for that. */ -}}
 {{- $unguarded := list "kube-system" .Release.Namespace | uniq | toJson -}}
+{{- $id := "metadata.?annotations[?'rollstamp.dev/id'].orValue('')" -}}
+{{- $unstamped := printf "(request.operation == 'CREATE' ? object.%[1]s == '' : object.%[1]s in ['', oldObject.%[1]s] && object.spec != oldObject.spec)" $id -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "rollstamp.webhookMetadata" . | nindent 2 }}
 webhooks:
-  # Learns who deletes and scales, and refuses nothing.
+  # Learns who deletes, scales, or writes without a stamp on purpose. It refuses nothing.
   - name: observe.rollstamp.dev
     admissionReviewVersions: [v1]
     clientConfig:
@@ -22,7 +24,7 @@ webhooks:
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]
-        operations: [DELETE]
+        operations: [CREATE, UPDATE, DELETE]
         resources: [deployments, statefulsets, daemonsets]
         scope: Namespaced
       - apiGroups: [apps]
@@ -30,6 +32,39 @@ webhooks:
         operations: [UPDATE]
         resources: [deployments/scale, statefulsets/scale]
         scope: Namespaced
+    matchConditions:
+      # Any other write is not sent, so that it waits only once for a replica that hangs.
+      - name: carries-no-stamp-on-purpose
+        expression: >-
+          request.operation == 'DELETE' || request.?subResource.orValue('') == 'scale' ||
+          ((object.metadata.?labels[?'rollstamp.dev/stamping'].orValue('') == 'observe' ||
+            object.metadata.?managedFields.orValue([]).exists(entry, entry.?manager.orValue('').matches('^(Terraform|HashiCorp|postgres-operator)$'))) &&
+           {{ $unstamped }})
+
+  # The same, for every write in a namespace that has asked for that.
+  - name: observe-namespace.rollstamp.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {{- toYaml $service | nindent 8 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: NoneOnDryRun
+    namespaceSelector:
+      matchExpressions:
+        - {key: rollstamp.dev/stamping, operator: In, values: [observe]}
+    objectSelector:
+      matchExpressions:
+        - {key: rollstamp.dev/stamping, operator: NotIn, values: [disabled]}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [deployments, statefulsets, daemonsets]
+        scope: Namespaced
+    matchConditions:
+      - name: carries-no-stamp
+        expression: >-
+          {{ $unstamped }}
 
   # It fails open, since a rollback must always get through and only a replica can tell one.
   - name: one-at-a-time.rollstamp.dev

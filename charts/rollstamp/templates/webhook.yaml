@@ -55,6 +55,9 @@ spec:
             - --listen=:{{ include "rollstamp.webhookPort" . }}
             - --metrics-listen=:{{ .Values.webhook.metricsPort | int }}
             - --max-waiters={{ .Values.webhook.maxWaiters | int }}
+            {{- if .Values.webhook.advertiseList }}
+            - --advertise-list
+            {{- end }}
           ports:
             - {name: https, containerPort: {{ include "rollstamp.webhookPort" . }}}
             - {name: metrics, containerPort: {{ .Values.webhook.metricsPort | int }}}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/server"
@@ -27,6 +28,7 @@ import (
 	"k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/kube-openapi/pkg/common"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -43,10 +45,13 @@ type Config struct {
 	Kubeconfig string
 	Source     query.Source
 	Namespaces corev1client.NamespaceInterface
+	Workloads  metadata.Interface
 	// Status is the replica's own part of the installation's.
 	Status func() v1.RollstampStatus
 	// MaxWaiters is how many watches one namespace may have open.
 	MaxWaiters int
+	// AdvertiseList has discovery name list and watch. Both are served either way.
+	AdvertiseList bool
 	// Admission serves paths under AdmissionPrefix, ahead of authentication and of the limits on requests.
 	Admission       http.Handler
 	AdmissionPrefix string
@@ -74,7 +79,14 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "Rollstamp", version.String()
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "Rollstamp", version.String()
 
+	getOnly := &getOnlyDiscovery{ResourceManager: aggregated.NewResourceManager("apis")}
+	if !c.AdvertiseList {
+		config.AggregatedDiscoveryGroupManager = getOnly
+	}
 	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
+		if !c.AdvertiseList {
+			api = getOnly.serveLegacy(codecs, api)
+		}
 		guarded := server.DefaultBuildHandlerChain(api, config)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
@@ -97,7 +109,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 		return nil, err
 	}
 
-	source := limit(tenancy{Source: &shared{Source: c.Source, feeds: map[feedKey]*feed{}}, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces}, c.MaxWaiters)
+	source := limit(tenancy{Source: &shared{Source: c.Source, feeds: map[feedKey]*feed{}}, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces, workloads: c.Workloads}, c.MaxWaiters)
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
 	resources := map[string]rest.Storage{

@@ -65,23 +65,5 @@ func (f firstCLI) Watch(ctx context.Context, namespace string, options metav1.Li
 	if err != nil || !isFirstCLI(ctx) {
 		return watcher, err
 	}
-	// watch.Filter would block for good on an event that nobody takes.
-	events := make(chan watch.Event)
-	downgraded := watch.NewProxyWatcher(events)
-	go func() {
-		defer close(events)
-		defer watcher.Stop()
-		defer context.AfterFunc(ctx, watcher.Stop)()
-		for event := range watcher.ResultChan() {
-			if record, ok := event.Object.(*v1.RolloutRecord); ok {
-				event.Object = downgrade(record)
-			}
-			select {
-			case events <- event:
-			case <-downgraded.StopChan():
-				return
-			}
-		}
-	}()
-	return downgraded, nil
+	return mapWatch(ctx, watcher, func(r *v1.RolloutRecord) (*v1.RolloutRecord, error) { return downgrade(r), nil }), nil
 }

@@ -24,6 +24,7 @@ type cluster struct {
 	corev1client.NamespaceInterface
 	// shop is the UID of the namespace that has that name now, if any.
 	shop                          types.UID
+	created                       time.Time
 	rightsFailure, lookupsFailure error
 }
 
@@ -38,7 +39,7 @@ func (c *cluster) Get(_ context.Context, name string, _ metav1.GetOptions) (*cor
 	if c.shop == "" {
 		return nil, apierrors.NewNotFound(corev1.Resource("namespaces"), name)
 	}
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{UID: c.shop}}, c.lookupsFailure
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, UID: c.shop, CreationTimestamp: metav1.NewTime(c.created)}}, c.lookupsFailure
 }
 
 func newTenancy(t *testing.T) (tenancy, history, *cluster) {

@@ -273,7 +273,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ID is the write that joined, the rollout that superseded this one, or the one that was overridden. In an Attributed event, it is this rollout if the write to /scale started it.",
+							Description: "ID is the write that joined, the rollout that superseded this one, or the one that was overridden. In an Attributed event, it is this rollout if that write started it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -945,7 +945,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecord(ref common.ReferenceCallbac
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec is the write that started the rollout. It never changes, except that the actor of a write to /scale is added a second or so later.",
+							Description: "Spec is the write that started the rollout. It never changes, except that the actor of a write with no stamp is added a second or so later.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.RolloutRecordSpec{}.OpenAPIModelName()),
 						},
@@ -1189,7 +1189,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 					},
 					"actor": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Actor made the write. It is absent unless the write carried a valid stamp, or went to /scale and its writer is known for certain.",
+							Description: "Actor made the write. It is absent unless the write carried a valid stamp, or was observed or went to /scale, and its writer is known for certain.",
 							Ref:         ref(v1.Actor{}.OpenAPIModelName()),
 						},
 					},
@@ -1614,7 +1614,7 @@ func schema_rollstamp_rollstamp_api_v1_StorageStatus(ref common.ReferenceCallbac
 					},
 					"freeBytes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "FreeBytes is the room that is left.",
+							Description: "FreeBytes is the room that is left, on the volume and in the free pages of the file.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",

@@ -89,6 +89,14 @@ func (s Set) Helm3(ctx context.Context, progress io.Writer) (string, error) {
 	})
 }
 
+// Conda returns the folder of the programs in some conda-forge packages, which it installs under a name in the cache.
+func (s Set) Conda(ctx context.Context, name string, packages ...string) (string, error) {
+	prefix := filepath.Join(s.cache, name)
+	return filepath.Join(prefix, "bin"), once(prefix, func() error {
+		return run(ctx, nil, "micromamba", append([]string{"create", "-q", "-y", "-p", prefix, "-c", "conda-forge"}, packages...)...)
+	})
+}
+
 func findKubernetes(ctx context.Context, cache string, from releases, progress io.Writer) (string, error) {
 	if folder := os.Getenv(FolderVariable); folder != "" {
 		for _, name := range append([]string{"helm"}, kubernetesPrograms...) {
