@@ -33,7 +33,10 @@ func Table(records []v1.RolloutRecord, now time.Time) *metav1.Table {
 	table := &metav1.Table{ColumnDefinitions: columns, Rows: make([]metav1.TableRow, len(records))}
 	for i := range records {
 		r := &records[i]
-		took := ""
+		age, took := "<unknown>", ""
+		if !r.Spec.StartedAt.IsZero() {
+			age = duration.HumanDuration(now.Sub(r.Spec.StartedAt.Time))
+		}
 		if end := r.Status.FinishedAt; end != nil {
 			took = duration.HumanDuration(end.Sub(r.Spec.StartedAt.Time))
 		}
@@ -41,7 +44,7 @@ func Table(records []v1.RolloutRecord, now time.Time) *metav1.Table {
 			Object: runtime.RawExtension{Object: r},
 			Cells: []any{
 				r.Name, WorkloadName(r), string(r.Spec.Cause), StateLabel(r), strings.Join(r.Spec.Images, ","), ActorName(r.Spec.Actor),
-				duration.HumanDuration(now.Sub(r.Spec.StartedAt.Time)), r.Spec.Generation, took, r.Status.Reason, r.Status.Message,
+				age, r.Spec.Generation, took, r.Status.Reason, r.Status.Message,
 			},
 		}
 	}
