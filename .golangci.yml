@@ -23,7 +23,7 @@ linters:
     depguard:
       rules:
         pure-rules:
-          files: ["**/internal/verdict/*.go", "!$test"]
+          files: ["**/internal/rollout/verdict/*.go", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: the verdict rules do no I/O}
             - {pkg: context, desc: the verdict rules do no I/O}

@@ -9,7 +9,7 @@ GO = CGO_ENABLED=0 go
 GO_RACE = CGO_ENABLED=1 go
 # RACE=-race turns it on for the packages' own tests. Only `make lint` runs go vet.
 TEST_PACKAGES = $(if $(RACE),$(GO_RACE),$(GO)) test -vet=off $(RACE)
-PACKAGES = ./api/... ./cmd/... ./internal/... ./hack/... ./test/chaos ./test/internal/...
+PACKAGES = ./api/... ./cmd/... ./internal/... ./recorder/... ./webhook/... ./hack/... ./test/chaos ./test/internal/...
 # These test the built programs. Each has control planes of its own and mostly waits, so they run side by side.
 SUITES = ./test/integration ./test/postgres ./test/release
 ALL_TAGS = integration,e2e,full,record
@@ -78,7 +78,7 @@ e2e: build
 
 # It refuses unless the programs and the chart are still those of RELEASE.
 record-release:
-	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal ':!*_test.go' ':!internal/testhelpers'
+	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal recorder webhook ':!*_test.go' ':!internal/testhelpers'
 	$(GO) test -tags integration,record -count=1 ./test/release -commit=$(RELEASE)
 
 chaos:
@@ -86,14 +86,14 @@ chaos:
 
 # Go fuzzes one target at a time.
 fuzz:
-	grep -ro '^func Fuzz[A-Za-z]*' internal | sed 's|/[^/]*:func | |' | while read -r package target; do \
+	grep -ro '^func Fuzz[A-Za-z]*' cmd internal recorder webhook | sed 's|/[^/]*:func | |' | while read -r package target; do \
 	  $(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$package" || exit; done
 
 bench: bench-local bench-kubelet
 
 # One package at a time, and each benchmark once: they repeat and interleave by themselves.
 bench-local: build
-	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./internal/recorder ./test/bench $(TESTFLAGS)
+	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./recorder/internal/eventloop ./test/bench $(TESTFLAGS)
 
 bench-kubelet: build bin/compare.test
 	VERSION=$(VERSION) hack/e2e bin/compare.test -test.run '^$$' -test.bench . -test.benchtime 1x

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/rollstamp/rollstamp/internal/cli"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/cli"
 )
 
 func main() {

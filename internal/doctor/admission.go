@@ -13,7 +13,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 const optOut = v1.LabelStamping + "=" + v1.StampingDisabled

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // RanPods reports whether a rollout completed, and had pods to show for it.

@@ -9,33 +9,36 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
-// newRegistry holds what both servers measure.
-func newRegistry(component string, ring *keys.Ring) *prometheus.Registry {
+// NewRegistry holds what both servers measure.
+func NewRegistry(component string, ring *keys.Ring) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "rollstamp_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"component": component, "version": version.String()},
 	})
 	build.Set(1)
 	registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		gauge("rollstamp_certificate_expiry_timestamp_seconds", "When the server's certificate runs out.",
-			func() int64 { return serverStatus(ring).CertificateExpiresAt.Unix() }))
+		Gauge("rollstamp_certificate_expiry_timestamp_seconds", "When the server's certificate runs out.",
+			func() int64 { return Status(ring).CertificateExpiresAt.Unix() }))
 	return registry
 }
 
-func gauge(name, help string, value func() int64) prometheus.Collector {
+// Gauge reads its value at each scrape.
+func Gauge(name, help string, value func() int64) prometheus.Collector {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
 }
 
-func metricsHandler(registry prometheus.Gatherer) *http.ServeMux {
+// MetricsHandler serves /metrics.
+func MetricsHandler(registry prometheus.Gatherer) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	return mux
 }
 
-func serverStatus(ring *keys.Ring) v1.ServerStatus {
+// Status is what either server reports of itself.
+func Status(ring *keys.Ring) v1.ServerStatus {
 	return v1.ServerStatus{Version: version.String(), CertificateExpiresAt: metav1.NewTime(ring.TLS().Certificate.Leaf.NotAfter)}
 }

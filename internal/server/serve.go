@@ -10,15 +10,15 @@ import (
 
 const headerTimeout = 10 * time.Second
 
-// serve stops without draining: every request is safe to repeat, and its sender does.
-func serve(ctx context.Context, address string, handler http.Handler, secure *tls.Config) error {
-	server := &http.Server{Addr: address, Handler: handler, TLSConfig: secure, ReadHeaderTimeout: headerTimeout}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+// Serve stops without draining: every request is safe to repeat, and its sender does.
+func Serve(ctx context.Context, address string, handler http.Handler, secure *tls.Config) error {
+	s := &http.Server{Addr: address, Handler: handler, TLSConfig: secure, ReadHeaderTimeout: headerTimeout}
+	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
 	var err error
 	if secure != nil {
-		err = server.ListenAndServeTLS("", "")
+		err = s.ListenAndServeTLS("", "")
 	} else {
-		err = server.ListenAndServe()
+		err = s.ListenAndServe()
 	}
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil

@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apiserver/pkg/server/dynamiccertificates"
-
-	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
 
 const (
@@ -22,8 +20,8 @@ const (
 
 var protocols = []string{"h2", "http/1.1"}
 
-// recorderTLS admits only the webhook. Its name is checked too, since an authority of the user's signs for others as well.
-func recorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
+// RecorderTLS admits only the webhook. Its name is checked too, since an authority of the user's signs for others as well.
+func RecorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		current := ring.TLS()
 		return &tls.Config{
@@ -34,8 +32,8 @@ func recorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
 	}}
 }
 
-// relayTransport takes the certificates anew for each connection.
-func relayTransport(ring *keys.Ring, recorderHost string) http.RoundTripper {
+// RecorderTransport takes the certificates anew for each connection.
+func RecorderTransport(ring *keys.Ring, recorderHost string) http.RoundTripper {
 	return &http.Transport{
 		ForceAttemptHTTP2: true,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter, MaxReceiveBufferPerStream: streamBuffer},
@@ -48,18 +46,4 @@ func relayTransport(ring *keys.Ring, recorderHost string) http.RoundTripper {
 			return dialer.DialContext(ctx, network, address)
 		},
 	}
-}
-
-// servingCertificate is a ring as k8s.io/apiserver takes one.
-type servingCertificate struct{ ring *keys.Ring }
-
-func (servingCertificate) Name() string { return "serving" }
-
-func (s servingCertificate) AddListener(listener dynamiccertificates.Listener) {
-	s.ring.OnChange(listener.Enqueue)
-}
-
-func (s servingCertificate) CurrentCertKeyContent() (certificate, key []byte) {
-	current := s.ring.TLS()
-	return current.CertPEM, current.KeyPEM
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 

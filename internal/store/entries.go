@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 

@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// StagedSuffix names a verified backup that the recorder is to put in place at its next start.
+	StagedSuffix = ".restore"
 	// draftSuffix names a file that counts for nothing until it has been renamed.
 	draftSuffix = ".new"
 	// minReclaimed is the least that is worth a slower start.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
 )
 
 func migrate(ctx context.Context, s *Postgres, from *Bolt, progress func()) (changed bool, err error) {

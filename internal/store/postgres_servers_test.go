@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/keys"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 )

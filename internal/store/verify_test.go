@@ -13,7 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/journal"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
 	"github.com/rollstamp/rollstamp/internal/store/kv"
 )
 

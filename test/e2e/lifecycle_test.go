@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/restore"
+	"github.com/rollstamp/rollstamp/internal/kube/restore"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

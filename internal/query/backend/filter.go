@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/images"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 

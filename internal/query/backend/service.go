@@ -15,9 +15,9 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/workload"
 )
 
 const (

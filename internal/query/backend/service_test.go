@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/images"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
 // summary is a row of the table behind the view.

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"regexp"
+	"strings"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+)
+
+// cause is what problems have in common that are worth telling only once, whichever workloads have them.
+type cause struct {
+	kind v1.ProblemType
+	text string
+}
+
+var (
+	quotedImage = regexp.MustCompile(`image "[^"]+"`)
+	// particulars are what differs from pod to pod in one message: addresses and IDs.
+	particulars = regexp.MustCompile(`\d+(\.\d+){3}(:\d+)?|[0-9a-f]{32,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+)
+
+func causeOf(r *v1.RolloutRecord, p v1.Problem) cause {
+	// A pull error is worded otherwise once the kubelet backs off.
+	if image := quotedImage.FindString(p.Message); p.Type == v1.ProblemImagePull && image != "" {
+		return cause{p.Type, image}
+	}
+	ownNames := regexp.MustCompile(`(?i)(pods? "?|container |replicaset )` + regexp.QuoteMeta(r.Spec.Workload.Name) + `\b[-a-z0-9]*`)
+	return cause{p.Type, particulars.ReplaceAllString(ownNames.ReplaceAllString(p.Message, "$1"), "")}
+}
+
+// mainProblem is the first that blocks, or else the first of any kind.
+func mainProblem(problems []v1.Problem) *v1.Problem {
+	for _, blocking := range []bool{true, false} {
+		for i, p := range problems {
+			if verdict.Blocks(p) == blocking && p.Type != v1.ProblemSetting {
+				return &problems[i]
+			}
+		}
+	}
+	return nil
+}
+
+// briefFailure is a failure's message without the problems that it repeats.
+func briefFailure(reason, message string) string {
+	if reason == v1.ReasonInvalidImageName {
+		return "an image name is malformed"
+	}
+	brief, _, _ := strings.Cut(message, "; ")
+	return brief
+}
+
+// causesOf is the same for answers that share all their causes.
+func causesOf(a *answer) (all string) {
+	for _, problem := range a.problems() {
+		all += causeOf(a.record, problem).text + "\n"
+	}
+	return all
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+)
+
+const (
+	explainTimeout = 10 * time.Second
+	// logPatience allows a container whose log has just been removed to crash again.
+	logPatience = 5 * time.Second
+	maxEvents   = 5
+	// maxLogs is how many of the workloads that share a cause have their logs shown, and maxSharers how many are named.
+	maxLogs    = 3
+	maxSharers = 20
+)
+
+// affected is one rollout's part in a cause.
+type affected struct {
+	*answer
+	problem v1.Problem
+}
+
+// explain tells each cause of the rollouts that did not pass, once, with what the cluster shows of it.
+// It reads with the caller's own rights, and does without what those do not allow.
+func (r *reporter) explain(ctx context.Context, o outcome) {
+	var causes []cause
+	byCause := map[cause][]affected{}
+	for _, a := range o.answers {
+		// A command that failed may have replaced its own rollout, whose problems are then why.
+		code, blamed := a.code(r.accepted), o.failure != "" && a.wrote
+		if a.explained || a.cluster.db != "" || (code != exitFailed && code != exitProgressing && !blamed) {
+			continue
+		}
+		for _, problem := range a.problems() {
+			key := causeOf(a.record, problem)
+			if byCause[key] == nil {
+				causes = append(causes, key)
+			}
+			a.explained, byCause[key] = true, append(byCause[key], affected{a, problem})
+		}
+	}
+	if len(causes) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	var e explanation
+	for _, key := range causes {
+		e.addCause(ctx, byCause[key])
+	}
+	fmt.Fprintf(r.ErrOut, "\n%s\n", &e.text)
+}
+
+type explanation struct {
+	text strings.Builder
+	// subjects are the workloads of the last heading, and logs those that have been shown.
+	subjects string
+	logs     []string
+
+	// These are of the rollout that is being looked at.
+	core      corev1client.CoreV1Interface
+	namespace string
+}
+
+func (e *explanation) addCause(ctx context.Context, all []affected) {
+	var names []string
+	for _, a := range all {
+		names = append(names, query.WorkloadName(a.record))
+	}
+	if subjects := joinUpTo(slices.Compact(names), maxSharers); subjects != e.subjects {
+		e.subjects = subjects
+		e.add(0, "What is wrong with %s:", subjects)
+	}
+	e.add(1, "%s: %s", all[0].problem.Reason, all[0].problem.Message)
+	for i, a := range all[:min(len(all), maxLogs)] {
+		core, err := corev1client.NewForConfig(a.cluster.config)
+		if err != nil || a.problem.Pod == "" {
+			continue
+		}
+		e.core, e.namespace = core, a.record.Namespace
+		if i == 0 {
+			e.addPods(ctx, a.problem, len(all) > 1)
+			e.addEvents(ctx, a.problem)
+		}
+		if hasLog(a.problem) {
+			pod, kept := a.cluster.kept.get(a.record.Name, a.problem.Container)
+			e.addLog(ctx, a.problem, keptLog{pod: pod, text: kept})
+		}
+		if a.problem.Reason == verdict.ReasonOldPodNotReady {
+			e.add(2, "To go on: kubectl delete pod %s -n %s", a.problem.Pod, e.namespace)
+		}
+	}
+}
+
+func (e *explanation) add(depth int, format string, args ...any) {
+	e.text.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+func (e *explanation) addPods(ctx context.Context, problem v1.Problem, asExample bool) {
+	names := []string{problem.Pod}
+	if first, err := e.core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil {
+		owner, revision := verdict.ReducePod(first).Owner, labels.Set{}
+		for _, label := range []string{"pod-template-hash", "controller-revision-hash"} {
+			if value := first.Labels[label]; value != "" {
+				revision[label] = value
+			}
+		}
+		// A list that is refused has no items.
+		siblings, _ := e.core.Pods(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: revision.String()})
+		for i := range siblings.Items {
+			pod := verdict.ReducePod(&siblings.Items[i])
+			if pod.UID != first.UID && pod.Owner == owner && pod.Shows(problem) {
+				names = append(names, siblings.Items[i].Name)
+			}
+		}
+	}
+	switch {
+	case asExample:
+		e.add(2, "For example, on pod %s", names[0])
+	case len(names) == 1:
+		e.add(2, "On pod %s", names[0])
+	default:
+		e.add(2, "On %d pods: %s", len(names), joinSome(names))
+	}
+}
+
+func (e *explanation) addEvents(ctx context.Context, problem v1.Problem) {
+	selector := fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": problem.Pod, "type": corev1.EventTypeWarning}
+	events, err := e.core.Events(e.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil {
+		e.add(2, "Its events cannot be read: %v", query.Cause(err))
+		return
+	}
+	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool { return repeats(&event, problem) })
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	for _, event := range events.Items[max(0, len(events.Items)-maxEvents):] {
+		times := ""
+		if event.Count > 1 {
+			times = fmt.Sprintf(" (%d times)", event.Count)
+		}
+		if line := fmt.Sprintf("Event %s%s: %s", event.Reason, times, event.Message); !strings.Contains(e.text.String(), printable(line)) {
+			e.add(2, "%s", line)
+		}
+	}
+}
+
+// repeats reports whether an event says no more than a problem does.
+func repeats(event *corev1.Event, problem v1.Problem) bool {
+	message := verdict.Shorten(strings.TrimPrefix(event.Message, "Error: "))
+	// The problem of a pull that is backing off may lack the error, which only an event then has.
+	pullTold := problem.Type == v1.ProblemImagePull && (problem.Reason == "ErrImagePull" || strings.Contains(problem.Message, "ErrImagePull"))
+	return strings.Contains(problem.Message, message) || slices.Contains([]string{"ErrImagePull", "ImagePullBackOff"}, message) || (pullTold && event.Reason == "Failed")
+}
+
+// addLog falls back on a log that was kept.
+func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptLog) {
+	pods := e.core.Pods(e.namespace)
+	log, err := readLog(ctx, pods, problem)
+	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && pause(ctx, retryInterval); {
+		log, err = readLog(ctx, pods, problem)
+	}
+	// A StatefulSet's next pod has the same name, so what was kept of a crash comes first.
+	if kept.text != "" && (log == "" || problem.Type == v1.ProblemCrash) {
+		log, problem.Pod = kept.text, kept.pod
+	} else if err != nil {
+		e.add(2, "Its log cannot be read: %v", query.Cause(err))
+		return
+	}
+	if log == "" || slices.Contains(e.logs, log) {
+		return
+	}
+	e.logs = append(e.logs, log)
+	e.add(2, "The last lines of container %s in %s:", problem.Container, problem.Pod)
+	for line := range strings.Lines(log) {
+		e.add(2, "| %s", strings.TrimRight(line, "\r\n"))
+	}
+}

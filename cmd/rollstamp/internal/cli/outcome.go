@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/ci"
+	"github.com/rollstamp/rollstamp/internal/query"
+)
+
+// untried stands among the states for the one kind of Held.
+const untried = v1.State(v1.ReasonUntried)
+
+var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted, untried}
+
+// reporter ends a command that gives verdicts.
+type reporter struct {
+	*app
+	printer  printer
+	ok       []string
+	junit    string
+	accepted []v1.State
+	// gates is true for a command that a pipeline waits on. Those explain a failure, and report to the CI system.
+	gates bool
+	// settles is true if the command has --settle.
+	settles bool
+}
+
+// outcome is what there is to report.
+type outcome struct {
+	answers answers
+	// err is why there is no answer. Any answers beside it are only shown.
+	err error
+	// failure is how the command under `run` failed, if it did.
+	failure string
+	// notes go after the sentences.
+	notes []string
+}
+
+func (r *reporter) addFlags(cmd *cobra.Command) {
+	r.printer.addFlags(cmd)
+	cmd.Flags().StringSliceVar(&r.ok, "ok", nil, "states that exit 0 too: superseded, held, deleted, or untried for a template that waits at zero replicas")
+	cmd.Flags().StringVar(&r.junit, "junit", "", "also write a JUnit report to this file")
+	completeFlag(cmd, "ok", "superseded", "held", "deleted", "untried")
+}
+
+func (r *reporter) validate() error {
+	for _, name := range r.ok {
+		state, known := parseWord(name, acceptable)
+		if !known {
+			return fmt.Errorf("--ok takes superseded, held, deleted or untried, not %q", name)
+		}
+		r.accepted = append(r.accepted, state)
+	}
+	if err := r.printer.validate(); err != nil || r.junit == "" {
+		return err
+	}
+	// Writing it now finds a bad path before the deploy, and leaves no earlier run's report in place.
+	err := ci.WriteJUnit(r.junit, ci.Report{Error: "rollstamp did not finish"})
+	if err != nil {
+		r.junit = ""
+	}
+	return err
+}
+
+func (r *reporter) code(o outcome) exitCode {
+	switch {
+	case o.failure != "":
+		return exitCommandFailed
+	case o.err != nil:
+		return exitNoAnswer
+	}
+	code := exitSucceeded
+	for _, a := range o.answers {
+		if other := a.code(r.accepted); other.rank() > code.rank() {
+			code = other
+		}
+	}
+	return code
+}
+
+// finish prints the records, a sentence on each and a short last line, and returns the exit code.
+func (r *reporter) finish(ctx context.Context, o outcome) error {
+	if o.err != nil && ctx.Err() != nil {
+		o.err = errInterrupted
+	}
+	code := r.code(o)
+	if r.gates {
+		r.explain(ctx, o)
+	}
+	r.tellCI(o, code)
+
+	out := r.ErrOut
+	if len(o.answers) > 0 || (o.err == nil && r.printer.structured != nil) {
+		records := make([]v1.RolloutRecord, len(o.answers))
+		for i, a := range o.answers {
+			records[i] = *a.record
+		}
+		several := slices.ContainsFunc(records, func(record v1.RolloutRecord) bool { return record.Namespace != records[0].Namespace })
+		if err := r.printer.print(r.Out, records, several, r.now()); err != nil && code == exitSucceeded {
+			return err
+		}
+		if r.printer.forPeople() {
+			out = r.Out
+			fmt.Fprintln(out)
+		}
+	}
+	weight := func(a *answer) int {
+		if a.aside {
+			return -1
+		}
+		return a.code(r.accepted).rank()
+	}
+	sorted := answers(slices.SortedStableFunc(slices.Values(o.answers), func(a, b *answer) int { return weight(a) - weight(b) }))
+	lines := slices.Concat(sorted.sentences(), o.notes)
+	if note := sorted.probeNote(); r.gates && !r.settles && o.failure == "" && note != "" {
+		lines = append(lines, note)
+	}
+	deciding := slices.DeleteFunc(sorted, func(a *answer) bool { return weight(a) != code.rank() })
+	if r.gates && o.err == nil && o.failure == "" && len(deciding) > 0 {
+		lines = append(lines, lastLine(deciding, code))
+	}
+	for _, line := range lines {
+		fmt.Fprintln(out, printable(line))
+	}
+	if o.err != nil {
+		r.printError(o.err)
+	}
+	if o.failure != "" {
+		r.printError(errors.New(o.failure))
+	}
+	return code
+}
+
+// tellCI only warns if it fails: the verdict stands.
+func (r *reporter) tellCI(o outcome, code exitCode) {
+	report := ci.Report{ExitCode: int(code), State: code.word(), Error: printable(o.failure)}
+	if o.err != nil && o.failure == "" {
+		report.Error = printable(o.err.Error())
+	}
+	told := map[string]bool{}
+	for _, a := range o.answers {
+		record := a.record
+		rollout := ci.Rollout{
+			ID: record.Name, Namespace: record.Namespace, Workload: query.WorkloadName(record), State: a.heading(),
+			Images: printable(imageList(record)), Actor: printable(query.ActorName(record.Spec.Actor)),
+			Sentence: printable(a.sentence()), Brief: printable(sentenceOf(answers{a}, a.explained && told[causesOf(a)])),
+			Passed: a.code(r.accepted) == exitSucceeded, Aside: a.aside,
+		}
+		if end := record.Status.FinishedAt; end != nil {
+			rollout.Took = end.Sub(record.Spec.StartedAt.Time)
+		}
+		report.Rollouts, told[causesOf(a)] = append(report.Rollouts, rollout), true
+	}
+	var errs []error
+	if r.junit != "" {
+		errs = append(errs, ci.WriteJUnit(r.junit, report))
+	}
+	if r.gates {
+		errs = append(errs, ci.TellGitHub(os.Getenv, r.ErrOut, report))
+	}
+	if err := errors.Join(errs...); err != nil {
+		r.display.say("warning: %v", err)
+	}
+}

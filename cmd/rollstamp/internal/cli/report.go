@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/report"
+)
+
+const defaultPeriod = "30d"
+
+var (
+	reportFormats = []string{"table", "json", "markdown", "html"}
+	reportGroups  = []string{"namespace", "workload"}
+)
+
+type reportOptions struct {
+	selection
+	format, by string
+}
+
+func newReportCommand(a *app) *cobra.Command {
+	o := &reportOptions{selection: selection{app: a}}
+	cmd := &cobra.Command{
+		Use:   "report [TYPE/NAME]",
+		Short: "Give delivery figures for a period",
+		Long: "Give rollouts a day, the share that failed or was rolled back, the time to restore, durations,\n" +
+			"collisions and the commonest problems. The period is the last 30 days, or all of a backup.",
+		Example: `  rollstamp report -A
+  rollstamp report --since 2026-01-01 --until 2026-03-31 -o html > q1.html`,
+		ValidArgsFunction: a.completeWorkloads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.format = strings.ToLower(o.format); o.format == "md" {
+				o.format = "markdown"
+			}
+			if !slices.Contains(reportFormats, o.format) || (o.by != "" && !slices.Contains(reportGroups, o.by)) {
+				return errors.New("-o takes table, json, markdown or html, and --by takes namespace or workload")
+			}
+			if o.since == "" && o.until == "" {
+				if o.until = "now"; !o.readsBackup() {
+					o.since = defaultPeriod
+				}
+			}
+			if err := o.read(cmd, args); err != nil {
+				return err
+			}
+			c, err := o.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return o.run(cmd.Context(), c, args)
+		},
+	}
+	// Other filters would cut a workload's rollouts apart, and each is judged by the next.
+	o.addScopeFlags(cmd)
+	o.addPeriodFlags(cmd)
+	cmd.Flags().StringVarP(&o.format, "output", "o", reportFormats[0], "table, json, markdown or html")
+	cmd.Flags().StringVar(&o.by, "by", "", "namespace or workload (default: workload, and namespace with -A)")
+	completeFlag(cmd, "output", reportFormats...)
+	completeFlag(cmd, "by", reportGroups...)
+	return cmd
+}
+
+func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) error {
+	var builder *report.Builder
+	var notes []string
+	meter, read := o.newMeter(false), 0
+	_, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
+		if builder == nil {
+			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.db)
+		}
+		for i := range page.Items {
+			builder.Add(&page.Items[i])
+		}
+		read += len(page.Items)
+		meter.show("Read %d rollouts", read)
+		return nil
+	})
+	if meter.clear(); err != nil {
+		return err
+	}
+	r := builder.Finish()
+	r.Notes, r.Scope = notes, strings.TrimSpace(cmp.Or(o.where(c), "in all namespaces"))
+	if of := slices.Concat(args, o.labels); len(of) > 0 {
+		r.Scope = fmt.Sprintf("of %s %s", strings.Join(of, " "), r.Scope)
+	}
+	if all := c.fleet(); all != nil {
+		r.Scope += " of " + joinList(all.Names())
+	}
+	switch o.format {
+	case "json":
+		encoder := json.NewEncoder(o.Out)
+		encoder.SetIndent("", "    ")
+		return encoder.Encode(r)
+	case "markdown":
+		return r.Markdown(o.Out, printable)
+	case "html":
+		return r.HTML(o.Out)
+	}
+	return r.Table(o.Out, printable)
+}
+
+// begin leaves out of the period what the history does not reach, which would dilute the rollouts a day.
+func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
+	from, to := o.from, o.now()
+	if c.db != "" {
+		to = coverage.Latest.Time
+	}
+	if !o.to.IsZero() && o.to.Before(to) {
+		to = o.to
+	}
+	if from.Before(coverage.Began.Time) {
+		from = coverage.Began.Time
+	}
+	if pruned := coverage.PrunedBefore; pruned != nil && from.Before(pruned.Time) {
+		from = pruned.Time
+	}
+	if to.Before(from) {
+		from = to
+	}
+	return report.NewBuilder(from.Local(), to.Local(), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), coverage.Gaps)
+}

@@ -1,0 +1,245 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+)
+
+// sniffedBytes covers both of bbolt's first pages.
+const sniffedBytes = 128 << 10
+
+const listedGaps = 10
+
+type verifyOptions struct {
+	*app
+	allNamespaces     bool
+	keys, checkpoints []string
+	save              string
+
+	verifier journal.Verifier
+	meter    *meter
+	// recordsChecked is false for an export, which has none.
+	recordsChecked bool
+}
+
+func newVerifyCommand(a *app) *cobra.Command {
+	o := &verifyOptions{app: a}
+	cmd := &cobra.Command{
+		Use:   "verify [FILE]",
+		Short: "Check that the history is whole",
+		Long: "Check the hash chains and signatures of a journal export or a backup. With no file, check the\n" +
+			"cluster's: that of the namespace that -n names, else all that you may read.\n\n" +
+			"Exit codes:\n   0  whole        10  not whole        1  it could not be checked",
+		Example: `  rollstamp verify --key rollstamp.pem --checkpoint last.json --save-checkpoint last.json
+  rollstamp verify journal.jsonl
+  rollstamp verify backup.db
+  rollstamp verify --db postgres://auditor@db.example.com/rollstamp`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.db != "" {
+				args = append(args, a.db)
+			}
+			if cmd.Flags().Changed("save-checkpoint") && !mayHoldCheckpoint(o.save) {
+				return fmt.Errorf("--save-checkpoint takes a new file or an earlier checkpoint, and %q is neither", o.save)
+			}
+			if len(args) > 1 {
+				return errors.New("verify takes one file, or none for the cluster's journal")
+			}
+			return o.run(cmd.Context(), args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "insist on the whole journal")
+	flags.StringArrayVar(&o.keys, "key", nil, "trust only this public key, or those in this file; can be repeated")
+	flags.StringArrayVar(&o.checkpoints, "checkpoint", nil, "require that the journal goes on from this saved checkpoint; can be repeated")
+	flags.StringVar(&o.save, "save-checkpoint", "", "if it is whole, save its last checkpoint in this file")
+	a.addDBFlag(cmd)
+	return cmd
+}
+
+func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
+	v := &o.verifier
+	if v.Pinned, err = readKeys(o.keys); err != nil {
+		return err
+	}
+	if v.Saved, err = readCheckpoints(o.checkpoints); err != nil {
+		return err
+	}
+	o.meter = o.newMeter(false)
+	if len(files) > 0 && !postgres.IsURL(files[0]) {
+		return o.conclude(files[0], o.verifyFile(ctx, files[0]))
+	} else if len(files) > 0 {
+		o.db = files[0]
+	}
+	c, err := o.connect(ctx)
+	if err != nil {
+		return err
+	} else if c.fleet() != nil {
+		return o.verifyFleet(ctx, c)
+	}
+	return o.conclude("the cluster", o.verifyCluster(ctx, c))
+}
+
+// verifyFleet goes through every cluster, whatever it finds in one.
+func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst error) {
+	if err := c.fleet().RequireOne("checkpoints"); err != nil && (o.save != "" || len(o.checkpoints) > 0) {
+		return err
+	}
+	fresh, verified := o.verifier, false
+	for _, one := range c.fleet().Each() {
+		o.verifier = fresh
+		err := o.verifyCluster(ctx, o.offline(one, c.db))
+		if o.meter.clear(); errors.As(err, new(noJournal)) && *o.kube.Namespace != "" && !o.allNamespaces {
+			continue
+		} else if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		verified = true
+		fmt.Fprintf(o.Out, "Cluster %s\n", one.Names()[0])
+		if err := o.conclude("the database", err); errors.Is(err, exitFailed) {
+			worst = err
+		} else if err != nil {
+			o.printError(err)
+			worst = cmp.Or[error](worst, exitNoAnswer)
+		}
+	}
+	if !verified {
+		return noJournal(*o.kube.Namespace)
+	}
+	return worst
+}
+
+// conclude says what came of reading one journal.
+func (o *verifyOptions) conclude(source string, err error) error {
+	v := &o.verifier
+	o.meter.clear()
+	if err == nil && o.allNamespaces && v.End.Chain != journal.Whole {
+		err = journal.Faultf("it has only %s", describeScope(v.End.Chain))
+	}
+	if namespace := *o.kube.Namespace; err == nil && namespace != "" && !o.allNamespaces && !v.Covers(namespace) {
+		return fmt.Errorf("%s has %s, with nothing of namespace %q", source, describeScope(v.End.Chain), namespace)
+	}
+	if fault := journal.Fault(""); errors.As(err, &fault) {
+		fmt.Fprintf(o.Out, "Not whole: %s.\n", printable(string(fault)))
+		return exitFailed
+	} else if err != nil {
+		return err
+	}
+	if o.save != "" {
+		err = saveCheckpoint(o.save, v)
+	}
+	o.report(source)
+	return err
+}
+
+func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
+	o.recordsChecked = true
+	return o.inScope(c, o.allNamespaces, func(namespace string) error {
+		if err := c.readJournal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
+			o.meter.show("Verifying the journal, %d%%", page.Percent)
+			return o.verifier.Read(strings.NewReader(page.Lines))
+		}); err != nil {
+			return err
+		}
+		if err := o.verifier.Finish(); err != nil {
+			return err
+		}
+		// A namespace's chain states no gaps, and they hold for it all the same.
+		if status, err := c.client.Status(ctx); namespace != "" && err == nil && status.Recorder != nil {
+			o.verifier.Gaps = status.Recorder.Gaps
+		}
+		return c.readJournal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
+			o.meter.show("Checking records and indexes, %d%%", page.Percent)
+			return nil
+		})
+	})
+}
+
+func (o *verifyOptions) verifyFile(ctx context.Context, path string) error {
+	in := o.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return cannotRead(path, err)
+		}
+		defer file.Close()
+		in = file
+	}
+	buffered := bufio.NewReaderSize(in, sniffedBytes)
+	start, err := buffered.Peek(sniffedBytes)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return cannotRead(path, err)
+	case store.IsFile(start) && path == "-":
+		return errors.New("a backup cannot be read from standard input; name its file")
+	case store.IsFile(start):
+		o.recordsChecked = true
+		return store.VerifyFile(ctx, path, &o.verifier, func(percent int32) { o.meter.show("Verifying, %d%%", percent) })
+	}
+	err = o.verifier.Read(decodeText(readerFunc(func(p []byte) (int, error) {
+		if o.meter.show("Verified %d entries", o.verifier.Entries); ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
+		return buffered.Read(p)
+	})))
+	switch {
+	case errors.Is(err, journal.ErrNoExport), err == nil && o.verifier.Entries == 0 && o.verifier.End == nil:
+		return fmt.Errorf("%s is empty, or comes from neither `rollstamp export --journal` nor `rollstamp backup`", path)
+	case err != nil:
+		return err
+	}
+	return o.verifier.Finish()
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func (o *verifyOptions) report(source string) {
+	v := &o.verifier
+	say := func(format string, args ...any) { fmt.Fprintln(o.Out, printable(fmt.Sprintf(format, args...))) }
+	entries := count(v.Entries, "entry", "entries")
+	if v.Pruned > 0 {
+		entries += fmt.Sprintf(", %d of them pruned", v.Pruned)
+	}
+	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain), entries, formatMoment(v.End.Time))
+	if o.recordsChecked {
+		say("Its records and indexes agree with it.")
+	}
+	for _, saved := range v.Saved {
+		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time))
+	}
+	if source == "-" {
+		source = "the export"
+	}
+	for _, key := range v.Keys {
+		if len(v.Pinned) > 0 {
+			say("It is signed by %s, which you pinned.", key)
+		} else {
+			say("Trusted the key %s, only because %s names it. Pin it with --key.", key, source)
+		}
+	}
+	if v.End.Chain != journal.Whole && !o.recordsChecked {
+		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
+	} else if len(v.Gaps) > 0 {
+		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))
+	}
+	if earlier := len(v.Gaps) - listedGaps; earlier > 0 {
+		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, formatMoment(v.Gaps[earlier-1].To.Time))
+	}
+	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
+		say("  %s", describeGap(gap))
+	}
+}

@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+const subresourceScale = "scale"
+
+var (
+	resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
+	// Writes to these change nothing that a pod could be waiting for.
+	inertGroups = []string{"authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io", "events.k8s.io", v1.GroupVersion.Group}
+
+	protobufMagic = []byte("k8s\x00")
+)
+
+// object identifies an object among all clusters.
+type object struct {
+	cluster, group, resource, namespace, name string
+}
+
+// call is what a request's method and URL say.
+type call struct {
+	object
+	method, subresource string
+	// tool is the kubectl command, or else the program, that made the request.
+	tool string
+	// kind is empty unless the object is a workload.
+	kind              workload.Kind
+	dryRun, streaming bool
+	// fields and labels are a list's or a watch's selectors.
+	fields, labels string
+}
+
+func classify(r *http.Request) call {
+	query := r.URL.Query()
+	c := call{method: r.Method, dryRun: query.Has("dryRun"), streaming: query.Has("watch") || r.Header.Get("Upgrade") != ""}
+	c.fields, c.labels = query.Get("fieldSelector"), query.Get("labelSelector")
+	c.tool = cmp.Or(r.Header.Get("Kubectl-Command"), r.UserAgent())
+	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
+		c.group, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5]
+	}
+	for _, kind := range workload.Kinds {
+		if c.group == appsv1.GroupName && c.resource == kind.Resource().Resource {
+			c.kind = kind
+		}
+	}
+	return c
+}
+
+func (c call) ignored() bool {
+	switch {
+	case c.resource == "" || c.resource == "watch" || c.resource == "events" || c.dryRun || c.streaming || slices.Contains(inertGroups, c.group):
+		return true
+	case c.method == http.MethodGet:
+		return c.name == "" || c.subresource != ""
+	case c.subresource != "":
+		return c.subresource != subresourceScale || c.kind == ""
+	}
+	return !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, c.method)
+}
+
+// readMeta reads any object's metadata, from JSON or protobuf. In both, every kind has it in the same place.
+func readMeta(body []byte) (*metav1.ObjectMeta, error) {
+	var partial metav1.PartialObjectMetadata
+	if err := decode(body, &partial); err != nil {
+		return nil, err
+	}
+	if partial.Kind == "Table" && partial.APIVersion == metav1.SchemeGroupVersion.String() {
+		var table metav1.Table
+		if json.Unmarshal(body, &table) == nil && len(table.Rows) == 1 {
+			return readMeta(table.Rows[0].Object.Raw)
+		}
+	}
+	if partial.UID == "" {
+		return nil, errors.New("it has no UID")
+	}
+	return &partial.ObjectMeta, nil
+}
+
+func decode(body []byte, into interface{ Unmarshal([]byte) error }) error {
+	encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic)
+	if !isProtobuf {
+		return json.Unmarshal(body, into)
+	}
+	var envelope runtime.Unknown
+	if err := envelope.Unmarshal(encoded); err != nil {
+		return err
+	}
+	return into.Unmarshal(envelope.Raw)
+}

@@ -1,0 +1,275 @@
+package proxy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Sighting is a workload as one reply showed it.
+type Sighting struct {
+	// Config reaches its cluster directly, as whoever made the request.
+	Config          *rest.Config
+	Kind            workload.Kind
+	Namespace, Name string
+	UID             types.UID
+	Generation      int64
+	// ID is that of its stamp, which may be an earlier write's.
+	ID string
+	// Changed is true if this very request created the workload or raised its generation.
+	Changed bool
+	// RollsBack is true if a rollback command made that change, such as kubectl's or Helm's.
+	RollsBack bool
+	// AfterWait is true if the command had waited on the workload since its change before this one.
+	AfterWait bool
+
+	cluster string
+	labels  map[string]string
+}
+
+// Scale is a write to a workload's /scale.
+type Scale struct {
+	Replicas int32
+	// Generation is the workload's after the write.
+	Generation int64
+	Time       time.Time
+}
+
+// Account is what a command did.
+type Account struct {
+	// Workloads are in the order in which they were first met.
+	Workloads []*Touched
+	// Others are the other objects that it changed, such as jobs/migrate or configmaps/settings.
+	Others []string
+	// FailedHooks are Helm's, such as job/migrate.
+	FailedHooks []string
+	// Doubts are reasons why the account may lack something that the command meant to do.
+	Doubts []string
+}
+
+// Touched is what a command did to one workload.
+type Touched struct {
+	// Changes are the writes that changed it.
+	Changes []Sighting
+	// Latest is its last change or, with none, the version that the command was content with.
+	Latest Sighting
+	// Applied is false if the command only looked at it.
+	Applied bool
+	// Scale is its last write to /scale, whether or not that changed the count.
+	Scale *Scale
+	// DeletedAfterWait is true if it waited on its last change, and then deleted the workload.
+	Deleted, DeletedAfterWait bool
+
+	waits waits
+}
+
+// ledger gathers the account from concurrent requests.
+type ledger struct {
+	// writes is held for reading by each write in flight.
+	writes   sync.RWMutex
+	onChange func(Sighting)
+
+	mu        sync.Mutex
+	order     []*Touched
+	workloads map[object]*Touched
+	// released are in a release that Helm has stored, and is yet to compare with the cluster.
+	released map[object]bool
+	// rollingBack are in a release that is a rollback.
+	rollingBack map[object]bool
+	// watches are those that are open.
+	watches  map[*call]bool
+	releases map[object][]string
+	versions map[object]string
+	others   []string
+	doubts   map[object]doubt
+}
+
+// doubt is a write that is not known to have been made.
+type doubt struct {
+	reason string
+	// tool makes up for it by applying the workload after all. Empty means that any does.
+	tool string
+}
+
+func newLedger(onChange func(Sighting)) *ledger {
+	return &ledger{
+		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{}, rollingBack: map[object]bool{}, watches: map[*call]bool{},
+		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]doubt{},
+	}
+}
+
+func workloadObject(cluster string, kind workload.Kind, namespace, name string) object {
+	return object{cluster: cluster, group: appsv1.GroupName, resource: kind.Resource().Resource, namespace: namespace, name: name}
+}
+
+func (l *ledger) touch(s Sighting) (object, *Touched) {
+	key := workloadObject(s.cluster, s.Kind, s.Namespace, s.Name)
+	if l.workloads[key] == nil {
+		l.workloads[key] = &Touched{}
+		l.order = append(l.order, l.workloads[key])
+	}
+	return key, l.workloads[key]
+}
+
+func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key, t := l.touch(s)
+	if applies || l.released[key] {
+		l.apply(key, t, s, c.tool)
+	} else if !t.Applied {
+		t.Latest = s
+	}
+}
+
+// writeWorkload takes a new spec as making up for any write that failed before.
+func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *Scale) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key, t := l.touch(s)
+	if t.Scale = cmp.Or(scale, t.Scale); s.Changed {
+		s.RollsBack, s.AfterWait = undoingTool.MatchString(c.tool) || l.rollingBack[key], l.waitedOn(t, c.tool)
+		t.waits = waits{changedAt: time.Now(), labels: s.labels}
+	}
+	delete(l.rollingBack, key)
+	l.apply(key, t, s, c.tool)
+	if newSpec {
+		delete(l.doubts, key)
+	}
+	if s.Changed {
+		t.Changes = append(t.Changes, s)
+		l.onChange(s)
+	}
+}
+
+// apply never lets a later look replace the command's own change: it may show someone else's.
+func (l *ledger) apply(key object, t *Touched, s Sighting, tool string) {
+	if s.Changed || len(t.Changes) == 0 {
+		t.Latest, t.Deleted = s, false
+	}
+	t.Applied = true
+	delete(l.released, key)
+	if d := l.doubts[key]; d.tool == "" || d.tool == tool {
+		delete(l.doubts, key)
+	}
+}
+
+func (l *ledger) delete(c call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.workloads[c.object]; t != nil && !t.Deleted {
+		t.Deleted, t.DeletedAfterWait, t.Scale = true, l.waitedOn(t, c.tool), nil
+	}
+}
+
+// fail notes a write to a workload that is not known to have been made. Scripts count on a routine failure, and go on another way.
+func (l *ledger) fail(c call, how string, routine bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	what := "a new " + string(c.kind)
+	if c.name != "" {
+		what = strings.ToLower(string(c.kind)) + "/" + c.name
+	}
+	if routine {
+		if _, graver := l.doubts[c.object]; graver {
+			return
+		}
+		c.tool = ""
+	}
+	l.doubts[c.object] = doubt{reason: fmt.Sprintf("its write to %s %s", what, how), tool: c.tool}
+}
+
+func (l *ledger) readOther(key object, version string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.versions[key] = version
+}
+
+func (l *ledger) versionOf(key object) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.versions[key]
+}
+
+func (l *ledger) writeOther(key object, version string, changed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.versions[key] = version
+	if name := key.resource + "/" + key.name; changed && !slices.Contains(l.others, name) {
+		l.others = append(l.others, name)
+	}
+}
+
+// storeRelease takes in only releases that this run created. Helm also writes to the one that it replaces.
+func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.releases[c.object]; !known && !created {
+		return
+	}
+	if unreadable != nil {
+		l.doubts[c.object] = doubt{reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}
+		return
+	}
+	l.releases[c.object] = r.failedHooks()
+	if created {
+		for _, w := range r.workloads {
+			key := workloadObject(c.cluster, w.Kind, cmp.Or(w.Namespace, c.namespace), w.Name)
+			l.released[key], l.rollingBack[key] = true, r.isRollback()
+		}
+	}
+}
+
+func (l *ledger) awaitWrites(timeout time.Duration) {
+	done := make(chan struct{})
+	go func() {
+		l.writes.Lock()
+		defer l.writes.Unlock()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(timeout):
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.doubts[object{}] = doubt{reason: "it ended while a write was still under way"}
+	}
+}
+
+func (l *ledger) account() *Account {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onChange = func(Sighting) {}
+	a := &Account{Others: slices.Clone(l.others)}
+	slices.SortStableFunc(a.Others, func(a, b string) int { return cmp.Compare(plainness(a), plainness(b)) })
+	for _, d := range l.doubts {
+		a.Doubts = append(a.Doubts, d.reason)
+	}
+	slices.Sort(a.Doubts)
+	for _, t := range l.order {
+		a.Workloads = append(a.Workloads, new(*t))
+	}
+	for _, hooks := range l.releases {
+		a.FailedHooks = append(a.FailedHooks, hooks...)
+	}
+	slices.Sort(a.FailedHooks)
+	return a
+}
+
+// plainness sorts what may run pods, such as a Job or a custom resource, ahead of what only configures them.
+func plainness(name string) int {
+	resource, _, _ := strings.Cut(name, "/")
+	return slices.Index([]string{
+		"ingresses", "networkpolicies", "poddisruptionbudgets", "horizontalpodautoscalers", "persistentvolumeclaims", "clusterrolebindings", "clusterroles",
+		"rolebindings", "roles", "serviceaccounts", "services", "configmaps", "secrets", "namespaces",
+	}, resource)
+}

@@ -1,0 +1,164 @@
+// Package proxy stands between a deploy command and its clusters, and learns
+// from the API server's replies which workloads that command wrote.
+//
+// The command gets a temporary kubeconfig with the same contexts as the user's,
+// in which every cluster is a port on loopback. It changes no request but for its credentials.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+)
+
+const (
+	headerTimeout = 30 * time.Second
+	// closeTimeout is for a write that the command left in flight. Watches that it left open are cut.
+	closeTimeout = 500 * time.Millisecond
+)
+
+// Proxy serves one run of one command.
+type Proxy struct {
+	dir     string
+	servers []*http.Server
+	ledger  *ledger
+	env     []string
+
+	certificate tls.Certificate
+	certPEM     []byte
+	kubectls    *kubectls
+	terraforms  *terraforms
+}
+
+// Kubeconfig is one of the user's.
+type Kubeconfig struct {
+	clientcmdapi.Config
+	// Variable is the environment variable by which the command finds it.
+	Variable string
+	// Access is where refreshed tokens are saved.
+	Access clientcmd.ConfigAccess
+}
+
+// Options say what to stand in for.
+type Options struct {
+	Kubeconfigs []Kubeconfig
+	// Command is what will run. It settles what kubectl or Terraform was asked to do, where the system cannot.
+	Command []string
+	// OnChange is told of each write that changed a workload, before the command is. It must not block.
+	OnChange func(Sighting)
+}
+
+// Start listens, and writes the command's kubeconfigs.
+func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
+	p := &Proxy{
+		ledger:     newLedger(o.OnChange),
+		kubectls:   &kubectls{command: o.Command, dryRuns: map[string]bool{}},
+		terraforms: &terraforms{command: o.Command, applying: map[string]bool{}},
+	}
+	if p.dir, err = os.MkdirTemp("", "rollstamp-run-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	// kubectl's cache goes by port, so the usual one would only grow.
+	p.env = []string{"KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
+	var keyPEM []byte
+	if p.certPEM, keyPEM, err = keys.Loopback(); err != nil {
+		return nil, err
+	}
+	if p.certificate, err = tls.X509KeyPair(p.certPEM, keyPEM); err != nil {
+		return nil, err
+	}
+	for _, kubeconfig := range o.Kubeconfigs {
+		if err := p.standIn(ctx, kubeconfig); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// standIn gives each kubeconfig ports of its own, since two may use one name for different clusters.
+func (p *Proxy) standIn(ctx context.Context, original Kubeconfig) error {
+	substitute := original.DeepCopy()
+	users := newUsers(&original.Config, substitute, original.Access)
+	for name := range substitute.Clusters {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		substitute.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + listener.Addr().String(), CertificateAuthorityData: p.certPEM}
+		server := &http.Server{
+			Handler:           p.handler(name, users),
+			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}},
+			ReadHeaderTimeout: headerTimeout,
+			ErrorLog:          silent,
+		}
+		p.servers = append(p.servers, server)
+		go func() { _ = server.ServeTLS(listener, "", "") }() // the command reports a port that does not answer
+	}
+	path := filepath.Join(p.dir, strings.ToLower(original.Variable))
+	p.env = append(p.env, original.Variable+"="+path)
+	return clientcmd.WriteToFile(*substitute, path)
+}
+
+// silent drops what net/http says of clients that hang up, which the command's tools do all the time.
+var silent = log.New(io.Discard, "", 0)
+
+// Env is what to add to the command's environment.
+func (p *Proxy) Env() []string { return p.env }
+
+// Close stops serving, deletes the temporary files, and returns what the command did.
+func (p *Proxy) Close() *Account {
+	p.ledger.awaitWrites(closeTimeout)
+	for _, server := range p.servers {
+		_ = server.Close()
+	}
+	_ = os.RemoveAll(p.dir) // with the ports closed, what it held opens nothing
+	return p.ledger.account()
+}
+
+func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		route, err := users.route(cluster, r.Header)
+		if errors.Is(err, errNoCredentials) {
+			http.Error(w, err.Error(), http.StatusUnauthorized)
+			return
+		} else if err != nil {
+			badGateway(w, r, err)
+			return
+		}
+		(&httputil.ReverseProxy{
+			Rewrite: func(r *httputil.ProxyRequest) {
+				r.SetURL(route.url)
+				if !route.forwardsToken {
+					r.Out.Header.Del("Authorization")
+				}
+			},
+			Transport:     &observer{ledger: p.ledger, kubectls: p.kubectls, terraforms: p.terraforms, route: route, inbound: r},
+			FlushInterval: -1,
+			ErrorHandler:  badGateway,
+			ErrorLog:      silent,
+		}).ServeHTTP(w, r)
+	}
+}
+
+func badGateway(w http.ResponseWriter, _ *http.Request, err error) {
+	http.Error(w, "rollstamp run cannot reach the cluster: "+err.Error(), http.StatusBadGateway)
+}

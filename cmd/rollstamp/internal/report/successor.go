@@ -1,0 +1,53 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// successor is what a rollout says about the one before it.
+type successor struct {
+	template          string
+	returns, restarts bool
+	writer            writer
+}
+
+func successorOf(r *v1.RolloutRecord) successor {
+	s := successor{template: r.Spec.TemplateDigest, returns: r.Spec.Cause == v1.CauseRollback, restarts: workload.OnlyRestarts(&r.Spec)}
+	if r.Spec.Actor != nil {
+		s.writer = writer{user: r.Spec.Actor.Username, job: cmp.Or(r.Status.Claims[v1.ClaimRunID], r.Status.Claims[v1.ClaimJobURL])}
+	}
+	return s
+}
+
+// writer tells apart the jobs that share a service account. What is not known of it is empty.
+type writer struct{ user, job string }
+
+func (w writer) differsFrom(other writer) bool {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	return differ(w.user, other.user) || differ(w.job, other.job)
+}
+
+// pendingReturn is a rollout that was followed by a Rollback. That counts only if the template it returned to had run,
+// which older records tell. The first release gave that cause to a return to any template.
+type pendingReturn struct {
+	template string
+	count    func(rolledBack bool)
+}
+
+// settleReturns counts those that a record of their template decides: by having run, or by being its first and having not.
+func (h *hindsight) settleReturns(r *v1.RolloutRecord) {
+	ran := (query.RanPods(r) && !query.CrashedEarly(r)) || r.Spec.Cause == v1.CauseAdopted || r.Status.State == v1.StateUnknown
+	first := r.Spec.Cause != v1.CauseRollback && r.Spec.Cause != v1.CauseScale
+	h.returns = slices.DeleteFunc(h.returns, func(pending pendingReturn) bool {
+		decided := pending.template == r.Spec.TemplateDigest && (ran || first)
+		if decided {
+			pending.count(ran)
+		}
+		return decided
+	})
+}

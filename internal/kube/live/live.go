@@ -1,0 +1,99 @@
+// Package live reads a workload and what belongs to it straight from the API server, past any cache.
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Reader reads with the rights of its clients.
+type Reader struct {
+	Core    corev1client.CoreV1Interface
+	Dynamic dynamic.Interface
+}
+
+// Error is a read that failed. Its text names no namespace or object, so that anyone may be shown it.
+type Error struct {
+	Verb, Resource string
+	Err            error
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func (e *Error) Error() string {
+	why := "the API server does not answer"
+	if reason := apierrors.ReasonForError(e.Err); reason != metav1.StatusReasonUnknown {
+		why = string(reason)
+	} else if errors.Is(e.Err, context.DeadlineExceeded) {
+		why = "the request timed out"
+	}
+	return fmt.Sprintf("cannot %s %s: %s", e.Verb, e.Resource, why)
+}
+
+// Read reads the workload last: if its generation still stands, so did it while the pods were read.
+func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observation, error) {
+	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
+	if err != nil {
+		return nil, err
+	}
+	selected := metav1.ListOptions{LabelSelector: selector.String()}
+	pods, err := r.Core.Pods(w.Namespace).List(ctx, selected)
+	if err != nil {
+		return nil, &Error{"list", "pods", err}
+	}
+	revisions, err := r.Dynamic.Resource(w.Kind.RevisionResource()).Namespace(w.Namespace).List(ctx, selected)
+	if err != nil {
+		return nil, &Error{"list", w.Kind.RevisionResource().Resource, err}
+	}
+	object, err := r.Dynamic.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, &Error{"get", w.Kind.Resource().Resource, err}
+	}
+	now, err := workload.ParseObject(w.Kind, object)
+	if err != nil {
+		return nil, err
+	}
+
+	// It goes by owners, since selectors can overlap.
+	view := &verdict.Observation{Workload: now, Confirmed: true, Outrun: now.ResourceVersion != w.ResourceVersion}
+	owners := map[types.UID]bool{now.UID: true}
+	for i := range revisions.Items {
+		revision, err := verdict.ReduceRevision(&revisions.Items[i])
+		if err != nil {
+			return nil, err
+		} else if revision != nil && revision.Owner == now.UID {
+			view.Revisions, owners[revision.UID] = append(view.Revisions, revision), true
+		}
+	}
+	for i := range pods.Items {
+		if pod := verdict.ReducePod(&pods.Items[i]); owners[pod.Owner] {
+			view.Pods = append(view.Pods, pod)
+		}
+	}
+	return view, nil
+}
+
+// Warnings returns those of a whole namespace.
+func (r Reader) Warnings(ctx context.Context, namespace string) (warnings []*verdict.Warning, err error) {
+	events, err := r.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
+	if err != nil {
+		return nil, &Error{"list", "events", err}
+	}
+	for i := range events.Items {
+		if warning := verdict.ReduceEvent(&events.Items[i]); warning != nil {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings, nil
+}

@@ -1,0 +1,68 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// actedOn reports whether the controller has shown any sign of the rollout's write. One that fails may not update observedGeneration.
+func (c *census) actedOn() bool {
+	w := c.Workload
+	created := func(p *Pod) bool { return c.isNew(p) && !p.created.Before(c.started()) }
+	refused := func(warning *Warning) bool {
+		return slices.Contains([]string{warningFailedCreate, warningFailedDelete, replicaSetCreateError}, warning.Reason) && warning.Time.After(c.rollout.Started)
+	}
+	return c.rollout.ActedOn || w.Observed() || w.Status.ReplicaSetError != "" ||
+		slices.ContainsFunc(c.Pods, created) || c.latestWarning(w.UID, refused) != nil
+}
+
+// controlPlaneWait says what the controller or the scheduler has yet to do, if nothing about the change keeps it from that.
+// A status that agrees with the pods shows a controller that is working, and has chosen to do no more.
+func (c *census) controlPlaneWait() *v1.Problem {
+	w := c.Workload
+	if !c.actedOn() {
+		return &v1.Problem{Type: v1.ProblemController, Reason: "NotObserved", Message: fmt.Sprintf("the %s controller has not acted on the change", w.Kind)}
+	}
+	if (c.hold != nil && w.Observed()) || len(c.terminatingInTheWay()) > 0 || c.blocked() {
+		return nil
+	}
+	var unscheduled *v1.Problem
+	for _, p := range c.fresh {
+		switch {
+		case c.available(p):
+		case p.next != nil && p.next.Type == v1.ProblemController:
+			unscheduled = cmp.Or(unscheduled, p.next)
+		default:
+			return nil
+		}
+	}
+	if unscheduled == nil && (!w.Observed() || c.statusLags()) {
+		return &v1.Problem{Type: v1.ProblemController, Reason: "ControllerBehind", Message: fmt.Sprintf("the %s controller has yet to take its next step", w.Kind)}
+	}
+	return unscheduled
+}
+
+func (c *census) statusLags() bool {
+	switch c.Workload.Kind {
+	case workload.Deployment:
+		return c.deploymentStatusLags()
+	case workload.StatefulSet:
+		return c.statefulSetStatusLags()
+	default:
+		return c.daemonSetStatusLags()
+	}
+}
+
+// availablePods counts those of any template.
+func (c *census) availablePods() (n int32) {
+	for _, p := range c.Pods {
+		if !p.terminating() && c.available(p) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,95 @@
+package verdict
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Ending is what cuts an open rollout short.
+type Ending struct {
+	// Successor is the rollout that replaced it. Without one, the workload was deleted.
+	Successor string
+	// Actor and Images are the successor's.
+	Actor  *v1.Actor
+	Images []string
+}
+
+// End closes an open rollout, given the last view before it was cut short.
+// That view may show it complete, while a live read was still on its way.
+func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
+	d := Decision{Rollout: r, now: now}
+	c := takeCensus(&r, last, now)
+	reported := c.reported && r.refuted != c.Workload.ResourceVersion && !c.crashing()
+	plausible := reported || (c.complete && !statusSuffices(c.Workload))
+	switch {
+	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.
+	case reported && (c.complete || r.trusted() && statusSuffices(c.Workload)):
+		d.succeed(c)
+	case plausible:
+		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)
+	default:
+		event := ending.event(now)
+		d.enter(event.State, event.Reason, event.Message, c.counts)
+		d.Events[len(d.Events)-1].ID = ending.Successor
+	}
+	return d
+}
+
+// Scope is the pods that a rollout failed to bring.
+type Scope struct {
+	Replicas  int32 `json:"replicas,omitempty"`
+	Partition int32 `json:"partition,omitempty"`
+	// FirstOrdinal is nil if any will do.
+	FirstOrdinal *int32 `json:"firstOrdinal,omitempty"`
+}
+
+// missed holds only a Scale rollout to its number of pods. Any other was about the template.
+func missed(cause v1.Cause, shape workload.Shape) Scope {
+	if cause != v1.CauseScale {
+		return Scope{Partition: shape.Partition}
+	}
+	return Scope{Replicas: shape.Replicas, Partition: shape.Partition, FirstOrdinal: &shape.FirstOrdinal}
+}
+
+// ReachedBy reports whether completing a spec makes up for the failure. Asking for less does not.
+func (s Scope) ReachedBy(shape workload.Shape) bool {
+	return shape.Replicas >= s.Replicas && shape.Partition <= s.Partition && (s.FirstOrdinal == nil || *s.FirstOrdinal == shape.FirstOrdinal)
+}
+
+// judgeFailed watches for recovery. Having no pods recovers nothing.
+func (d *Decision) judgeFailed(c *census) {
+	d.wakeAt(c.changes)
+	if c.counts.Wanted > 0 && d.Rollout.Missed.ReachedBy(c.Workload.Spec.Shape) && d.proves(c) {
+		counts := d.complete(c)
+		d.emit(v1.Event{Type: v1.EventRecovered, Message: completeMessage(counts), Pods: &counts})
+	}
+}
+
+// judgeCompleted notes the first pod that goes wrong after completion.
+func (d *Decision) judgeCompleted(c *census) {
+	for _, p := range c.fresh {
+		if problem := p.wrongSince(d.Rollout.Completed); problem != nil && !d.Rollout.Degraded {
+			d.Rollout.Degraded = true
+			d.emit(v1.Event{Type: v1.EventDegraded, Message: problem.Message, Problem: problem})
+		}
+	}
+}
+
+// wrongSince goes by the pod's own times: a cached pod may still show a crash that has healed.
+func (p *Pod) wrongSince(completed time.Time) *v1.Problem {
+	// Those times are whole seconds.
+	second := completed.Truncate(time.Second)
+	switch crash := p.lastCrash; {
+	case crash != nil && (crash.Since.After(completed) || (!p.ready && crash.Since.Time.Equal(second))):
+		return crash
+	case !p.ready && p.created.Before(completed) && !p.settingUp && p.unreadySince.After(completed):
+		problem := p.problem(v1.ProblemProbe, "NotReady", "", "pod "+p.name+" stopped being ready")
+		problem.Since = metav1.NewMicroTime(p.unreadySince)
+		return &problem
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+func TestAJumpOfTheClockIsNoTimeWithoutProgress(t *testing.T) {
+	for jump, left := range map[time.Duration]time.Duration{time.Hour: 6 * time.Minute, -time.Hour: 10 * time.Minute} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new")}
+		w.after(0, v1.StateProgressing)
+		w.now = w.now.Add(4*time.Minute + jump)
+		w.rollout.AllowForJump(jump, w.now)
+		w.after(left-time.Second, v1.StateProgressing)
+		w.after(time.Second, v1.StateFailed)
+	}
+}
+
+func TestAReadFromBeforeTheDeadlineFailsNothing(t *testing.T) {
+	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w.Pods = []*Pod{pending("a", "new")}
+	w.after(0, v1.StateProgressing)
+	w.Age = 2 * time.Minute
+	w.after(11*time.Minute, v1.StateProgressing)
+	require.Equal(t, w.now.Add(time.Second), w.wake)
+	w.Age = time.Second
+	w.after(time.Second, v1.StateFailed)
+}
+
+func TestAPodThatWasReadyInAnOutageFailsNothing(t *testing.T) {
+	for wasReady, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateFailed} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new")}
+		w.after(0, v1.StateProgressing)
+		w.Pods[0].wasReady, w.Pods[0].unreadySince = wasReady, epoch.Add(time.Minute)
+		w.rollout.Resume()
+		w.after(time.Hour, want)
+	}
+}
+
+func TestCachedPodsFromBeforeAnOutageRuleNothingOut(t *testing.T) {
+	crashed := pending("a", "new")
+	crashed.wasReady, crashed.unreadySince = true, epoch.Add(time.Minute)
+	for want, live := range map[v1.State][]*Pod{v1.StateUnknown: {crashed}, v1.StateFailed: {crashed, ready("b", "old")}} {
+		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{pending("a", "new"), ready("b", "old")}
+		w.after(0, v1.StateProgressing)
+		w.livePods = live
+		w.rollout.Resume()
+		w.after(2*time.Minute, v1.StateProgressing)
+		w.after(time.Second, v1.StateProgressing)
+		w.Pods = live
+		w.after(time.Hour, want)
+	}
+}
+
+func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
+	const rolling = `{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [{"type": "Progressing", "reason": "ReplicaSetUpdated"}]}`
+	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w.status(rolling)
+	require.Equal(t, stamp.Incomplete, Found(w.Workload, 2).Standing)
+	require.Empty(t, Found(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
+
+	w.status(strings.Replace(rolling, "ReplicaSetUpdated", v1.ReasonDeadlineExceeded, 1))
+	found := Found(w.Workload, 2)
+	for at, want := range map[time.Duration]v1.State{time.Minute: v1.StateSuperseded, time.Hour: v1.StateUnknown, -time.Hour: v1.StateUnknown} {
+		require.Equal(t, want, EndUnseen(w.rollout, found, Ending{Successor: "next"}, epoch.Add(at)).Rollout.State, at)
+	}
+}
+
+func TestAStatusThatMayBeADeletedNamesakesPassesNothing(t *testing.T) {
+	const counts = `"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "currentRevision": "new", "updateRevision": "new",
+		"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": 2`
+	for kind, want := range map[workload.Kind]v1.State{
+		workload.Deployment: v1.StateSucceeded, workload.StatefulSet: v1.StateUnknown, workload.DaemonSet: v1.StateUnknown,
+	} {
+		// The namesake's generation may be ahead, or the very same.
+		for _, observed := range []int{2, 12} {
+			t.Run(fmt.Sprintf("%s/observed %d", kind, observed), func(t *testing.T) {
+				w := newWorld(t, kind, v1.CauseCreate, `"replicas": 2`)
+				w.status(fmt.Sprintf(`{"observedGeneration": %d, %s}`, observed, counts))
+				for _, ending := range []Ending{{Successor: "next"}, {}} {
+					assert.Equal(t, want, End(w.rollout, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
+					assert.Equal(t, want, EndUnseen(w.rollout, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+				}
+			})
+		}
+	}
+}
+
+func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testing.T) {
+	w := newWorld(t, workload.DaemonSet, v1.CauseCreate, `"minReadySeconds": 0`)
+	w.rollout.ZeroOK = true
+	w.status(`{"observedGeneration": 2}`)
+	revisions := w.Revisions
+	w.Revisions = nil
+	w.after(0, v1.StateProgressing)
+	w.Revisions = revisions
+	w.after(time.Second, v1.StateSucceeded)
+}

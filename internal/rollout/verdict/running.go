@@ -1,0 +1,110 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Started is the image that a container was started from.
+type Started struct {
+	// Asked is the name in the pod's spec, which can be edited while the container runs on.
+	// Reported is the runtime's name for what runs, which can be any tag of it.
+	Asked, Reported, Digest string
+}
+
+// readImage counts a container that is between two crashes too, so that a crash loop is one fact and not many.
+func (p *Pod) readImage(asked string, status *corev1.ContainerStatus) {
+	if cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated) == nil && status.State.Running == nil {
+		return
+	}
+	started := Started{Asked: Shorten(asked), Reported: Shorten(status.Image), Digest: Shorten(images.DigestIn(status.ImageID))}
+	if started.Reported == "" || started.Reported == images.DigestIn(started.Reported) {
+		started.Reported = started.Asked
+	}
+	// Many pods share each.
+	if image := unique.Make(started); !slices.Contains(p.images, image) {
+		p.images = append(p.images, image)
+	}
+}
+
+// readDebuggers reads the containers of `kubectl debug`, which stay in the status for good.
+func (p *Pod) readDebuggers(pod *corev1.Pod) {
+	for _, status := range pod.Status.EphemeralContainerStatuses {
+		if status.State.Running != nil {
+			p.readImage("", &status)
+		}
+	}
+}
+
+// Under names the image for the record, given those of the pod's template.
+func (s Started) Under(template []string) v1.RunningImage {
+	if s.Asked != "" && (len(template) == 0 || slices.Contains(template, s.Asked)) {
+		return v1.RunningImage{Image: s.Asked, Digest: s.Digest}
+	}
+	if i := slices.IndexFunc(template, func(name string) bool { return images.Same(name, s.Reported) }); i >= 0 && s.Asked != "" {
+		return v1.RunningImage{Image: template[i], Digest: s.Digest}
+	}
+	return v1.RunningImage{Image: s.Reported, Digest: s.Digest, Added: true}
+}
+
+// Run is what the pods of one revision run.
+type Run struct {
+	// Template is the digest of the workload's own template if the controller takes the revision for that, and else of the revision's.
+	Template string
+	// Revision is the controller's number for it.
+	Revision int64
+	Images   []Started
+}
+
+// Runs returns what a workload's pods run, terminating ones too. It leaves out those whose revision has yet to be seen.
+func Runs(o Observation) []Run {
+	byRevision := map[*Revision][]unique.Handle[Started]{}
+	for _, p := range o.Pods {
+		if p.finished || len(p.images) == 0 {
+			continue
+		}
+		if i := slices.IndexFunc(o.Revisions, func(r *Revision) bool { return r.UID == p.Owner || (r.Hash != "" && r.Hash == p.hash) }); i >= 0 {
+			known := byRevision[o.Revisions[i]]
+			for _, image := range p.images {
+				if !slices.Contains(known, image) {
+					known = append(known, image)
+				}
+			}
+			byRevision[o.Revisions[i]] = known
+		}
+	}
+	var runs []Run
+	c := census{Observation: o}
+	for revision, all := range byRevision {
+		run := Run{Template: revision.Template, Revision: revision.Number}
+		if c.isCurrent(revision) {
+			run.Template = o.Workload.Spec.Template
+		}
+		for _, image := range all {
+			run.Images = append(run.Images, image.Value())
+		}
+		runs = append(runs, run)
+	}
+	return runs
+}
+
+// isCurrent allows for a revision whose template was altered by a webhook, or lacks newer defaults.
+func (c *census) isCurrent(revision *Revision) bool {
+	switch w := c.Workload; w.Kind {
+	case workload.Deployment:
+		return revision == c.currentReplicaSet()
+	case workload.StatefulSet:
+		return w.Observed() && revision.Hash == w.Status.UpdateRevision
+	default:
+		return slices.ContainsFunc(c.Pods, func(p *Pod) bool {
+			return p.hash == revision.Hash && p.templateGeneration == w.Revision && !p.created.Before(w.Created)
+		})
+	}
+}

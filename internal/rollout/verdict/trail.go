@@ -1,0 +1,87 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// skewAllowance is how far the clocks of the webhook and the recorder may differ unnoticed.
+const skewAllowance = 10 * time.Second
+
+// AtRest reports whether a workload's own status shows all its pods updated and available.
+func AtRest(w *workload.Workload) bool {
+	s := w.Status
+	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
+}
+
+// statusSuffices reports whether a status can prove success with no pods as witnesses. A Deployment's leaves out
+// terminating pods and counts by ReplicaSet. The other controllers retry a status write by name, so one
+// that lags puts the counts and observedGeneration of a deleted workload on its namesake.
+func statusSuffices(w *workload.Workload) bool { return w.Kind == workload.Deployment }
+
+// Found says what the status of a workload that is about to be overwritten
+// proves. templateSince is the generation that brought its template, or zero.
+func Found(old *workload.Workload, templateSince int64) *stamp.Found {
+	limit, _ := Deadline(old)
+	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
+	s := old.Status
+	switch {
+	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
+		// The counts do not say which pods are meant.
+	case AtRest(old):
+		if statusSuffices(old) {
+			found.Standing = stamp.Complete
+		}
+	case s.ObservedGeneration < templateSince,
+		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision),
+		// Too few available pods alone prove nothing: they may all have been available earlier.
+		// But a Deployment that has been complete says so until its next write.
+		old.Observed() && (s.Rolling || s.Stalled) && old.Generation == templateSince:
+		found.Standing = stamp.Incomplete
+	}
+	return found
+}
+
+// EndUnseen closes an open rollout whose end was not observed, from what the
+// write that replaced it found. Without that evidence, or if the deadline
+// could have passed meanwhile, the end is Unknown.
+func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decision {
+	d := Decision{Rollout: r, now: at}
+	event := v1.Event{
+		Type: v1.EventStateChanged, Time: metav1.NewMicroTime(at), State: v1.StateUnknown, Reason: v1.ReasonUnobserved,
+		Message: "it was not being watched when " + ending.clause() + ", and nothing shows how it stood",
+	}
+	// A write from before the last progress was dated by a clock that cannot be trusted.
+	if idle := at.Sub(r.Clock.IdleSince); found != nil && idle > -skewAllowance && idle < time.Duration(found.DeadlineSeconds)*time.Second {
+		switch {
+		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
+			event = ending.event(at)
+		// A status counts a pod that is between two crashes as available.
+		case found.Standing == stamp.Complete && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
+			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
+			event.Message = "all its pods were available when the next write arrived"
+			d.Completed, d.Rollout.Completed = true, at
+			d.noteProblems(settings(r.Problems))
+		}
+	}
+	d.Rollout.State, d.Rollout.Reason = event.State, event.Reason
+	d.Events = append(d.Events, event)
+	return d
+}
+
+// EndLost closes an open rollout whose verdict may have been given, and is no longer on record.
+func EndLost(r Rollout, now time.Time) Decision {
+	d := Decision{Rollout: r, now: now}
+	d.Rollout.State, d.Rollout.Reason = v1.StateUnknown, v1.ReasonHistoryLost
+	d.emit(v1.Event{
+		Type: v1.EventStateChanged, State: v1.StateUnknown, Reason: v1.ReasonHistoryLost,
+		Message: "the history that held its end was lost, and a verdict is never given twice",
+	})
+	return d
+}

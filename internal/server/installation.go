@@ -1,0 +1,90 @@
+// Package server is what the webhook and the recorder share: how they reach the cluster and each other, and what both measure.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/internal/version"
+)
+
+// The values of [Installation.Certificates].
+const (
+	SelfManaged = "self-managed"
+	CertManager = "cert-manager"
+	Existing    = "existing"
+)
+
+// Installation names the objects of one Helm release, and says where a server listens.
+type Installation struct {
+	// Kubeconfig is a path. If it is empty, the pod's service account is used.
+	Kubeconfig string
+	// Namespace is the release's, and Name starts the names of its Services, Secrets and webhook configurations.
+	Namespace, Name string
+	// Listen is the address that serves TLS, and MetricsListen the one that serves /metrics.
+	Listen, MetricsListen string
+	// Certificates is the chart's certificates.mode: self-managed, cert-manager or existing.
+	Certificates string
+	// These name the Secrets with the two certificates, if they are not NAME-webhook-tls and NAME-recorder-tls.
+	WebhookTLSSecret, RecorderTLSSecret string
+}
+
+// Connect returns the way to the cluster, and to the installation's Secrets in it.
+func Connect(in Installation) (*rest.Config, keys.Vault, error) {
+	if !slices.Contains([]string{SelfManaged, CertManager, Existing}, in.Certificates) {
+		return nil, keys.Vault{}, fmt.Errorf("--certificates takes %s, %s or %s, not %q", SelfManaged, CertManager, Existing, in.Certificates)
+	}
+	config, err := rest.InClusterConfig()
+	if in.Kubeconfig != "" {
+		config, err = clientcmd.BuildConfigFromFlags("", in.Kubeconfig)
+	}
+	if err != nil {
+		return nil, keys.Vault{}, err
+	}
+	config.UserAgent, config.QPS, config.Burst = "rollstamp-server/"+version.String(), 50, 100
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, keys.Vault{}, err
+	}
+	return config, keys.Vault{
+		Secrets: client.CoreV1().Secrets(in.Namespace), Namespace: in.Namespace, Name: in.Name,
+		WebhookTLS: cmp.Or(in.WebhookTLSSecret, in.Name+"-webhook-tls"), RecorderTLS: cmp.Or(in.RecorderTLSSecret, in.Name+"-recorder-tls"),
+	}, nil
+}
+
+// AwaitKeys returns once the signing key and a server's certificate have been read.
+func AwaitKeys(ctx context.Context, ring *keys.Ring, tlsSecret string) error {
+	return Await(ctx, "the keys", func(context.Context) error {
+		switch {
+		case ring.Signing() == nil:
+			return errors.New("the recorder has yet to make the signing key")
+		case ring.TLS() == nil:
+			return fmt.Errorf("there is no usable Secret %s", tlsSecret)
+		}
+		return nil
+	})
+}
+
+// Await retries until it works, and logs each new reason why not. Exiting would cost a restart's back-off.
+func Await(ctx context.Context, what string, try func(context.Context) error) error {
+	reported := ""
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err := try(ctx)
+		if err != nil && err.Error() != reported {
+			reported = err.Error()
+			klog.InfoS("Waiting for "+what, "cause", reported)
+		}
+		return err == nil, nil
+	})
+}

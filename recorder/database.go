@@ -1,0 +1,218 @@
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/server"
+	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+)
+
+const (
+	vouchInterval = 5 * time.Second
+	// maxAbsence is how long a leader may go without vouching, and then how long it has to come back to a database that another reaches.
+	maxAbsence = 2 * vouchInterval
+)
+
+// database is a history in PostgreSQL.
+type database struct {
+	*postgres.Server
+	history     *store.Postgres
+	duty        *duty
+	election    election
+	clusterUID  string
+	migrateFrom string
+	diskBytes   atomic.Int64
+}
+
+func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
+	host, port, err := net.SplitHostPort(o.Listen)
+	if host = cmp.Or(o.Postgres.Advertise, host); err != nil || host == "" {
+		return nil, errors.New("with PostgreSQL, --advertise has to give this recorder's IP address, and --listen its port")
+	}
+	client, err := kubernetes.NewForConfig(d.config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{duty: d, migrateFrom: o.Postgres.MigrateFrom, election: election{
+		follow: func(address string) { d.leader.Store(&address) },
+		lock: resourcelock.LeaseLock{
+			LeaseMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name + "-leader"}, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"},
+			Client: client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: net.JoinHostPort(host, port)},
+		},
+	}}
+	if db.Server, err = postgres.New(func() (string, error) {
+		text, err := os.ReadFile(o.Postgres.URLFile)
+		return string(text), err
+	}); err != nil {
+		return nil, err
+	}
+	err = server.Await(ctx, "the cluster's UID", func(ctx context.Context) error {
+		system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		if err == nil {
+			db.clusterUID = string(system.UID)
+		}
+		return err
+	})
+	if err := cmp.Or(err, db.await(ctx, func(ctx context.Context) (err error) {
+		if db.history, err = store.OpenPostgres(ctx, db.Server, o.Postgres.Cluster); err != nil {
+			return err
+		}
+		return db.history.Admits(db.clusterUID)
+	})); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	db.history.SignWith(d.signingKey)
+	d.config.Store, d.standby = db.history, &eventloop.Standby{Cluster: client, Store: db.history, Lease: d.config.Lease}
+	return db, nil
+}
+
+// await retries all but a refusal.
+func (db *database) await(ctx context.Context, try func(context.Context) error) (refusal error) {
+	err := server.Await(ctx, "the database", func(ctx context.Context) error {
+		err := try(ctx)
+		if db.duty.unfit.Store(&err); isFinal(err) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return cmp.Or(refusal, err)
+}
+
+func isFinal(err error) bool {
+	return errors.As(err, new(postgres.Refusal)) || errors.As(err, new(journal.Fault)) || errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist)
+}
+
+func (db *database) work(ctx context.Context) error {
+	go db.history.Tail(ctx)
+	go db.duty.standby.Run(ctx)
+	go db.relieve(ctx)
+	go wait.UntilWithContext(ctx, db.measure, time.Minute)
+	for ctx.Err() == nil {
+		// Only one that reaches the database stands for election.
+		err := db.await(ctx, func(context.Context) error { return db.history.Admits(db.clusterUID) })
+		if err == nil {
+			err = db.standBy(ctx)
+		}
+		if isFinal(err) {
+			return err
+		} else if err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Stepped down")
+			db.duty.unfit.Store(&err)
+			time.Sleep(2 * leaseRetry) // another gets its turn
+		}
+	}
+	return nil
+}
+
+// standBy waits for one turn to lead, and works it.
+func (db *database) standBy(ctx context.Context) error {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	next, err := db.duty.prepare(watching)
+	if err != nil {
+		return err
+	}
+	return db.election.serveOnce(ctx, func(held context.Context) error { return db.lead(held, next) })
+}
+
+// lead records for as long as this process has both the Lease and the database's leave.
+func (db *database) lead(ctx context.Context, next *shift) error {
+	if !db.duty.keepKeys(ctx) {
+		return nil
+	}
+	if err := db.migrate(ctx); err != nil {
+		return err
+	}
+	// The term outlasts the shift, whose last writes come after its context has ended.
+	granted, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer resign()
+	term, err := db.history.Lead(granted, db.clusterUID)
+	if err != nil {
+		return err
+	}
+	klog.InfoS("Leading", "history", db.history.String())
+	shift, end := context.WithCancelCause(term)
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
+	go db.vouch(shift)
+	return cmp.Or(db.duty.record(shift, next), context.Cause(shift))
+}
+
+// vouch says soon that a new leader has caught up, and from then on now and then.
+func (db *database) vouch(ctx context.Context) {
+	for pause := leaseRetry; ctx.Err() == nil; time.Sleep(pause) {
+		s := db.duty.shift.Load()
+		current := s != nil && s.CaughtUp() && s.Health().Lag < vouchInterval
+		// What keeps this from being written is reported by every other write.
+		if db.history.Vouch(ctx, current) == nil && current {
+			pause = vouchInterval
+		}
+	}
+}
+
+// relieve takes the Lease from a leader that alone cannot reach the database. While none can, the leader stays, with all that it has yet to write.
+func (db *database) relieve(ctx context.Context) {
+	watched, since := "", time.Now()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		leader := db.duty.otherLeader()
+		if silence, err := db.history.Silence(); err != nil || leader == "" || leader != watched || silence.Present < maxAbsence {
+			watched, since = leader, time.Now()
+		} else if time.Since(since) > maxAbsence {
+			klog.InfoS("Relieving a leader that does not reach the database", "leader", leader)
+			db.election.hand(ctx, leader, db.election.lock.Identity())
+			since = time.Now()
+		}
+	}, time.Second)
+}
+
+// migrate waits for the file's lock, and so for the former recorder to have written its last.
+func (db *database) migrate(ctx context.Context) error {
+	if db.migrateFrom == "" {
+		return nil
+	}
+	return db.await(ctx, func(ctx context.Context) error {
+		file, err := store.OpenReadOnly(db.migrateFrom)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		var v journal.Verifier
+		logged := time.Now()
+		changed, err := db.history.Migrate(ctx, file, &v, func(doing string, percent int32) {
+			if time.Since(logged) > 10*time.Second {
+				logged = time.Now()
+				klog.InfoS(doing+" the history", "percent", percent)
+			}
+		})
+		if err == nil && changed {
+			klog.InfoS("Migrated and verified the history", "entries", v.Entries)
+		}
+		return err
+	})
+}
+
+func (db *database) measure(ctx context.Context) {
+	if size, err := db.history.DiskBytes(ctx); err == nil {
+		db.diskBytes.Store(size)
+	}
+}
+
+func (db *database) storage() v1.StorageStatus {
+	return v1.StorageStatus{Database: "PostgreSQL", HistoryBytes: db.diskBytes.Load()}
+}

@@ -1,0 +1,74 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// maxReserve is many times the room that pruning one rollout takes.
+const maxReserve = 4 << 20
+
+// file is a history on the recorder's volume.
+type file struct {
+	*store.Bolt
+	path string
+	duty *duty
+}
+
+// openFile first puts a staged backup in place. What that replaces is kept beside it.
+func openFile(path string, d *duty) (*file, error) {
+	if _, err := os.Stat(path + store.StagedSuffix); err == nil {
+		replaced := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
+		if err := os.Rename(path, replaced); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if err := store.Replace(path, path+store.StagedSuffix); err != nil {
+			return nil, err
+		}
+		klog.InfoS("Restored a backup", "replaced", replaced)
+	}
+	history, err := store.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if freed, err := history.Reclaim(path); err != nil {
+		klog.ErrorS(err, "Cannot give the history's free pages back; they will be used again")
+	} else if freed > 0 {
+		klog.InfoS("Gave the history's free pages back", "bytes", freed)
+	}
+	f := &file{Bolt: history, path: path, duty: d}
+	if err := history.Reserve(path, min(f.storage().VolumeBytes/50, maxReserve)); err != nil {
+		klog.ErrorS(err, "Cannot set room aside for pruning a full volume")
+	}
+	history.SignWith(d.signingKey)
+	d.config.Store = history
+	return f, nil
+}
+
+func (f *file) work(ctx context.Context) error {
+	only, err := f.duty.prepare(ctx)
+	if err != nil || !f.duty.keepKeys(ctx) {
+		return err
+	}
+	return f.duty.record(ctx, only)
+}
+
+func (f *file) storage() v1.StorageStatus {
+	var volume syscall.Statfs_t
+	info, err := os.Stat(f.path)
+	if err := errors.Join(err, syscall.Statfs(f.path, &volume)); err != nil {
+		klog.ErrorS(err, "Cannot measure the volume")
+		return v1.StorageStatus{}
+	}
+	block := uint64(volume.Bsize)
+	return v1.StorageStatus{HistoryBytes: info.Size(), FreeBytes: int64(volume.Bavail*block) + f.ReusableBytes(), VolumeBytes: int64(volume.Blocks * block)}
+}

@@ -1,0 +1,109 @@
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/doctor"
+	"github.com/rollstamp/rollstamp/internal/server"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+)
+
+// recorderHealth gives the probes, the metrics and doctor the same facts.
+type recorderHealth struct {
+	duty *duty
+	ring *keys.Ring
+	home home
+	// discovered is true once the API has answered. Waiting for that lets `helm install --wait` mean that Rollstamp can be used.
+	discovered atomic.Bool
+}
+
+// health is that of the shift or, between shifts, why this process could take none.
+func (h *recorderHealth) health() (health eventloop.Health, onDuty, caughtUp bool) {
+	if s := h.duty.shift.Load(); s != nil {
+		return s.Health(), true, s.CaughtUp()
+	}
+	return eventloop.Health{WriteError: ptr.Deref(h.duty.unfit.Load(), nil)}, false, false
+}
+
+func (h *recorderHealth) status() *v1.RecorderStatus {
+	health, onDuty, caughtUp := h.health()
+	status := &v1.RecorderStatus{ServerStatus: server.Status(h.ring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.home.storage()}
+	status.ReadError, status.AwaitingController = health.ReadError, health.AwaitingController
+	if health.WriteError != nil {
+		status.WriteError = health.WriteError.Error()
+	} else if !onDuty && h.duty.standby != nil {
+		status.WriteError = errOffDuty.Error()
+	}
+	return status
+}
+
+func (h *recorderHealth) live() error {
+	if health, _, _ := h.health(); health.Stuck {
+		return errors.New("the recorder is stuck")
+	}
+	return nil
+}
+
+// ready cuts off no question, since the recorder's Service publishes it either way.
+func (h *recorderHealth) ready() error {
+	switch health, _, caughtUp := h.health(); {
+	case health.WriteError != nil:
+		return health.WriteError
+	case !caughtUp && !h.duty.standsBy():
+		return errors.New("the recorder is catching up with the cluster")
+	case health.Lag > doctor.MaxLag:
+		return fmt.Errorf("the recorder is %s behind the cluster", health.Lag.Round(time.Second))
+	case !h.discovered.Load():
+		return errors.New("the API is not served yet")
+	}
+	return nil
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	}
+}
+
+func (h *recorderHealth) export(registry prometheus.Registerer) {
+	flag := func(name, help string, is func(health eventloop.Health, onDuty bool) bool) prometheus.Collector {
+		return server.Gauge(name, help, func() int64 {
+			if health, onDuty, _ := h.health(); is(health, onDuty) {
+				return 1
+			}
+			return 0
+		})
+	}
+	registry.MustRegister(
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollstamp_recorder_lag_seconds", Help: "Time since all watches were open and all their events on disk."},
+			func() float64 {
+				health, _, _ := h.health()
+				return health.Lag.Seconds()
+			}),
+		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ eventloop.Health, onDuty bool) bool { return onDuty }),
+		flag("rollstamp_store_write_failing", "1 while the history cannot be written.", func(health eventloop.Health, _ bool) bool { return health.WriteError != nil }),
+		flag("rollstamp_recorder_read_failing", "1 while a read from the cluster keeps failing.", func(health eventloop.Health, _ bool) bool { return health.ReadError != "" }),
+		server.Gauge("rollstamp_rollouts_awaiting_controller", "Open rollouts that wait for Kubernetes' controllers or scheduler.", func() int64 {
+			health, _, _ := h.health()
+			return int64(health.AwaitingController)
+		}),
+		server.Gauge("rollstamp_store_size_bytes", "The size of the history.", func() int64 { return h.home.storage().HistoryBytes }),
+	)
+	if h.home.storage().Database == "" {
+		registry.MustRegister(
+			server.Gauge("rollstamp_volume_free_bytes", "The room left on the history's volume.", func() int64 { return h.home.storage().FreeBytes }),
+			server.Gauge("rollstamp_volume_size_bytes", "The size of the history's volume.", func() int64 { return h.home.storage().VolumeBytes }),
+		)
+	}
+}

@@ -1,0 +1,76 @@
+package eventloop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/server/attribution"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// autoscalers are the names under which the horizontal pod autoscaler writes. Any other is summarised once its rollout has many entries.
+var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"}
+
+// attributeWrite asks who made the tracker's latest version, if that write has no stamp. previous is the version just before it, or nil for a create.
+func (r *Recorder) attributeWrite(ctx context.Context, t *tracker, previous *workload.Workload) {
+	w := t.last
+	change, event := attribution.Change{Workload: w.UID, Spec: w.Spec.Digest}, v1.Event{Reason: v1.ReasonWritten}
+	switch {
+	case t.optedOut, w.ID != "" && (previous == nil || w.ID != previous.ID):
+		return
+	case previous != nil && w.Spec.Replicas != previous.Spec.Replicas && w.ID == previous.ID && !w.ReplicasSetInSpec && (w.ReplicasSetByScale || !t.observeOnly):
+		change = attribution.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: w.Spec.Replicas}
+		event = v1.Event{Reason: v1.ReasonScaled, Replicas: new(w.Spec.Replicas), Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, w.Spec.Replicas)}
+	case !t.observeOnly:
+		return
+	case previous == nil && w.Generation == 1:
+		event.Message = "created it"
+	case previous != nil && w.Generation == previous.Generation+1 && w.Spec.Digest != previous.Spec.Digest:
+		change.From, event.Message = previous.ResourceVersion, "changed its spec"
+	default:
+		return
+	}
+	if t.ID == stamp.DerivedID(w, w.Generation) {
+		event.ID = t.ID // the write started that rollout
+	}
+	r.attribute(ctx, t, change, []string{t.ID}, event)
+}
+
+func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts []string) {
+	if t.last != nil && !t.optedOut {
+		r.attribute(ctx, t, attribution.Change{Workload: t.Workload.UID, From: t.last.ResourceVersion, Delete: true}, rollouts,
+			v1.Event{Reason: v1.ReasonWorkloadDeleted, Message: "deleted it"})
+	}
+}
+
+// attribute makes an entry of its own, so that no verdict waits for it.
+func (r *Recorder) attribute(ctx context.Context, t *tracker, change attribution.Change, rollouts []string, event v1.Event) {
+	event.Type, event.Time = v1.EventAttributed, metav1.NewMicroTime(r.clock.Now())
+	before, done := t.attributed, make(chan struct{})
+	t.attributed = done
+	go func() {
+		defer close(done)
+		event.Actor = r.attempts.Who(ctx, change)
+		if before != nil {
+			<-before
+		}
+		if event.Actor == nil {
+			if event.Reason == v1.ReasonWritten {
+				r.post(ctx, func(context.Context) { r.journal.unstamped++ })
+			}
+			return
+		}
+		event.Message = event.Actor.Username + " " + event.Message
+		r.post(ctx, func(context.Context) {
+			for _, id := range rollouts {
+				r.journal.add(store.Entry{Record: id, Event: event, Routine: slices.Contains(autoscalers, event.Actor.Username)})
+			}
+		})
+	}()
+}

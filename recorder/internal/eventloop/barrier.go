@@ -1,0 +1,70 @@
+package eventloop
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// barrier is a caller who waits for the recorder to get somewhere.
+type barrier struct {
+	reached func() bool
+	release chan struct{}
+}
+
+// Sync returns once every write to a workload that was committed before the call is in the store.
+func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
+	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	if err == nil {
+		// Its records would tell of an earlier version.
+		if _, unreadable := workload.ParseObject(kind, object); unreadable != nil {
+			return unreadable
+		}
+	}
+	// This needs nothing of the loop, so it holds also while the disk is full.
+	if err == nil && atLeast(r.vitals.version(kind), object.GetResourceVersion()) {
+		return nil
+	}
+	return r.await(ctx, func() bool {
+		if err == nil {
+			return atLeast(r.versions[kind], object.GetResourceVersion())
+		}
+		for _, t := range r.trackers {
+			if t.Namespace == namespace && t.Workload.Name == name && t.Workload.Kind == string(kind) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// await returns after the first commit by which reached, which runs on the loop, is true.
+func (r *Recorder) await(ctx context.Context, reached func() bool) error {
+	if stalled := r.Health().WriteError; stalled != nil {
+		return stalled
+	}
+	b := barrier{release: make(chan struct{}), reached: func() bool { return ctx.Err() != nil || reached() }}
+	r.post(ctx, func(context.Context) { r.barriers = append(r.barriers, b) })
+	select {
+	case <-b.release:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func (r *Recorder) releaseBarriers() {
+	r.barriers = slices.DeleteFunc(r.barriers, func(b barrier) bool {
+		reached := b.reached()
+		if reached {
+			close(b.release)
+		}
+		return reached
+	})
+}

@@ -1,0 +1,174 @@
+package eventloop
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
+	"github.com/rollstamp/rollstamp/internal/kube/live"
+)
+
+// reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
+var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Cap: 3 * time.Second, Steps: 5, Factor: 2, Jitter: 0.5}
+
+// pageSize bounds how many whole objects are in memory at once.
+const pageSize = 200
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// feed carries one resource to the loop. Unlike an informer it keeps no
+// objects, and it tells a list, before which events may have been missed, from an event.
+type feed[O object, T any] struct {
+	name   string
+	fields string
+	reduce func(O) (T, error)
+
+	// complete, if set, adds to a value what takes another request. It runs before the value goes to the loop, unless that is to be removed.
+	complete func(context.Context, T)
+
+	// These run on the loop, unless offLoop is set.
+	offLoop     bool
+	put, remove func(context.Context, T)
+	replace     func(context.Context, []T)
+	// reached, if set, learns the resource version after each of those.
+	reached func(version string)
+}
+
+// follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
+func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f feed[O, T]) {
+	listed.Add(1)
+	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.vitals.newFeed()}
+	lw := listwatch.Selected(from, f.fields)
+	list := lw.ListWithContextFunc
+	lw.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		// A list from a lagging cache could be older than what is already recorded.
+		options.ResourceVersion, options.ResourceVersionMatch = "", ""
+		page, err := list(ctx, options)
+		if err != nil {
+			r.readFailed(ctx, s, &live.Error{Verb: "list", Resource: f.name, Err: err})
+			return nil, err
+		}
+		return s.reducePage(page)
+	}
+	open := lw.WatchFuncWithContext
+	lw.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		w, err := open(ctx, options)
+		if err != nil {
+			// Not every API server can send a list as a watch, and the reflector then asks for a plain one.
+			if s.watched.set(false); options.SendInitialEvents == nil || !isRefusal(err) {
+				r.readFailed(ctx, s, &live.Error{Verb: "watch", Resource: f.name, Err: err})
+			}
+			return nil, err
+		}
+		r.readSucceeded(s)
+		s.watched.set(options.SendInitialEvents == nil)
+		return openWatch{w, s.watched}, nil
+	}
+	s.finish = func(value T) {
+		if f.complete != nil {
+			f.complete(ctx, value)
+		}
+	}
+	s.post = func(version string, work func(context.Context)) {
+		if f.offLoop {
+			work(ctx)
+			return
+		}
+		r.post(ctx, func(ctx context.Context) {
+			work(ctx)
+			if f.reached != nil {
+				f.reached(version)
+			}
+		})
+	}
+	backoff := reconnect
+	reflector := cache.NewReflectorWithOptions(lw, example, s, cache.ReflectorOptions{Name: f.name, TypeDescription: f.name, Backoff: &backoff})
+	reflector.WatchListPageSize = pageSize
+	go func() {
+		defer s.listed()
+		reflector.RunWithContext(ctx)
+	}()
+}
+
+// sink is a feed as a [cache.ReflectorStore].
+type sink[O object, T any] struct {
+	feed[O, T]
+	recorder *Recorder
+	post     func(version string, work func(context.Context))
+	finish   func(T)
+	listed   func()
+	watched  *watched
+}
+
+var _ cache.TransformingStore = &sink[object, any]{}
+
+func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.finish, s.put) }
+func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.finish, s.put) }
+func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), func(T) {}, s.remove) }
+func (s *sink[O, T]) Resync() error         { return nil }
+
+func (s *sink[O, T]) send(item O, finish func(T), handle func(context.Context, T)) error {
+	value, err := s.reduce(item)
+	if err == nil {
+		finish(value)
+		s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
+	}
+	return err
+}
+
+// item is all that is kept of a listed object until the list is whole. The objects themselves would take ten times the memory.
+type item[T any] struct {
+	metav1.PartialObjectMetadata
+	value T
+	err   error
+}
+
+func (s *sink[O, T]) itemOf(object O) *item[T] {
+	i := &item[T]{}
+	i.Namespace, i.Name = object.GetNamespace(), object.GetName()
+	i.value, i.err = s.reduce(object)
+	return i
+}
+
+// Transformer is for a list that comes as a watch.
+func (s *sink[O, T]) Transformer() cache.TransformFunc {
+	return func(object any) (any, error) { return s.itemOf(object.(O)), nil }
+}
+
+func (s *sink[O, T]) reducePage(page runtime.Object) (runtime.Object, error) {
+	at := page.(metav1.ListInterface)
+	reduced := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: at.GetResourceVersion(), Continue: at.GetContinue()}}
+	return reduced, meta.EachListItem(page, func(object runtime.Object) error {
+		reduced.Items = append(reduced.Items, s.itemOf(object.(O)))
+		return nil
+	})
+}
+
+func (s *sink[O, T]) Replace(items []any, version string) error {
+	values := make([]T, 0, len(items))
+	for _, listed := range items {
+		// One unreadable object must not stop the record of all others.
+		if i := listed.(*item[T]); i.err != nil {
+			s.recorder.log.Error(i.err, "Skipping an object", "resource", s.name, "namespace", i.Namespace, "name", i.Name)
+		} else {
+			s.finish(i.value)
+			values = append(values, i.value)
+		}
+	}
+	s.post(version, func(ctx context.Context) { s.replace(ctx, values) })
+	s.listed()
+	s.watched.set(true)
+	return nil
+}

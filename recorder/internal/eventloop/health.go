@@ -1,0 +1,157 @@
+package eventloop
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+const (
+	pulseInterval = time.Second
+	steadyPulses  = 5
+	// stuckAfter is far longer than the loop takes over the largest list.
+	stuckAfter = 2 * time.Minute
+)
+
+// Health is how the recorder stands.
+type Health struct {
+	// Lag is how long ago it last had all its watches open and all their events on disk, less the time between two checks.
+	Lag time.Duration
+	// WriteError is why the store takes no write, for as long as that is so.
+	WriteError error
+	// ReadError is a read from the cluster that keeps failing, if one does.
+	ReadError string
+	// AwaitingController is how many open rollouts wait for the control plane.
+	AwaitingController int32
+	// Stuck is true if the loop neither works nor retries. Only then can a restart help.
+	Stuck bool
+}
+
+type vitals struct {
+	// unwatched counts the feeds that have no watch open.
+	unwatched          atomic.Int32
+	awaitingController atomic.Int32
+
+	mu                  sync.Mutex
+	currentAt, turnedAt time.Time
+	writeError          error
+	// steadyAt is the cluster's time at the last pulse that ended a run of good ones. A watch that cannot resume opens for a moment too.
+	steadyAt time.Time
+	// versions is how far each kind's watch is on disk.
+	versions map[workload.Kind]string
+}
+
+// Health returns how the recorder stands now.
+func (r *Recorder) Health() Health {
+	v := &r.vitals
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return Health{
+		Lag: max(0, time.Since(v.currentAt)-pulseInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter,
+		ReadError: r.failedReads.oldest(func(any) bool { return true }), AwaitingController: v.awaitingController.Load(),
+	}
+}
+
+func (v *vitals) update(change func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.turnedAt = time.Now()
+	change()
+}
+
+func (v *vitals) watching() bool { return v.unwatched.Load() == 0 }
+
+func (v *vitals) lastSteady() time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.steadyAt
+}
+
+func (v *vitals) version(kind workload.Kind) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.versions[kind]
+}
+
+// takePulse sends the time through the inbox, behind every event that has come so far.
+func (r *Recorder) takePulse(ctx context.Context) {
+	run := 0
+	for ticks := time.Tick(pulseInterval); tick(ctx, ticks); {
+		sent, watching := time.Now(), r.CaughtUp() && r.vitals.watching()
+		r.post(ctx, func(context.Context) {
+			if run++; !watching || time.Since(r.pulse) > 3*pulseInterval {
+				run = 0
+			}
+			if watching {
+				r.pulse = sent
+			} else if r.CaughtUp() && sent.Sub(r.pulse) > 2*pulseInterval {
+				r.cutOff = sent
+			}
+			if run >= steadyPulses {
+				r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })
+			}
+			r.metrics.countOpen(r.trackers)
+			r.noteFeedError()
+			r.noteAwaitingController()
+		})
+	}
+}
+
+// noteAwaitingController counts the rollouts that wait for the control plane, and logs when the first does and the last no longer.
+func (r *Recorder) noteAwaitingController() {
+	var n int32
+	for _, t := range r.trackers {
+		if t.open() && slices.ContainsFunc(t.Rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemController }) {
+			n++
+		}
+	}
+	switch before := r.vitals.awaitingController.Swap(n); {
+	case before == 0 && n > 0:
+		r.log.Info("Rollouts are waiting for the controller manager or the scheduler, and so are their deadlines", "rollouts", n)
+	case before > 0 && n == 0:
+		r.log.Info("No rollout is waiting for the controller manager or the scheduler any more")
+	}
+}
+
+// retryLater pauses the loop, which still counts as alive.
+func (r *Recorder) retryLater(ctx context.Context) {
+	r.vitals.update(func() {})
+	tick(ctx, time.After(retryInterval))
+}
+
+// watched is whether one feed is current: it has a watch open, and that has sent any list that it began with.
+type watched struct {
+	vitals *vitals
+	is     atomic.Bool
+}
+
+func (v *vitals) newFeed() *watched {
+	v.unwatched.Add(1)
+	return &watched{vitals: v}
+}
+
+func (w *watched) set(is bool) {
+	switch was := w.is.Swap(is); {
+	case is && !was:
+		w.vitals.unwatched.Add(-1)
+	case was && !is:
+		w.vitals.unwatched.Add(1)
+	}
+}
+
+type openWatch struct {
+	watch.Interface
+	watched *watched
+}
+
+func (w openWatch) Stop() {
+	w.watched.set(false)
+	w.Interface.Stop()
+}

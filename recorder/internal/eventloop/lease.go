@@ -1,0 +1,125 @@
+package eventloop
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+// A file cannot tell that it is an older copy of itself. So the recorder keeps
+// the history's head in a Lease, outside the volume. It locks nothing.
+const (
+	annotationPosition = "rollstamp.dev/position"
+	annotationIssued   = "rollstamp.dev/issued"
+	// The Lease is written at most this often, and at least this often.
+	leaseInterval, idleLeaseInterval = time.Second, 30 * time.Second
+)
+
+// mark is what the Lease says.
+type mark struct {
+	store.Head
+	// watched is when the recorder last knew itself to be current.
+	watched time.Time
+	// issued is the latest time in any recorded ID, in Unix seconds. A clock that has jumped can put that ahead.
+	issued int64
+}
+
+type leaseWriter struct {
+	sync.Mutex
+	written mark
+}
+
+// readLease returns nil if there is none. It tries until the context ends.
+func (r *Recorder) readLease(ctx context.Context) *mark {
+	for ctx.Err() == nil {
+		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
+		m, err := getMark(limited, r.typed, r.lease)
+		if cancel(); err == nil {
+			r.issued.Store(ptr.Deref(m, mark{}).issued)
+			return m
+		}
+		r.log.Error(err, "Cannot read the Lease; trying again")
+		r.retryLater(ctx)
+	}
+	return nil
+}
+
+func getMark(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*mark, error) {
+	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
+	m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
+	m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
+	m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
+	return m, nil
+}
+
+// reachedBy reports whether a history is the one that was marked, and no older copy of it.
+func (m *mark) reachedBy(head store.Head) bool {
+	return m != nil && m.Epoch == head.Epoch && m.Position <= head.Position
+}
+
+func (r *Recorder) writeLease(ctx context.Context, m mark) error {
+	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
+	defer cancel()
+	_, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Apply(ctx, coordinationv1.Lease(r.lease.Name, r.lease.Namespace).
+		WithLabels(map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}).
+		WithAnnotations(map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10), annotationIssued: strconv.FormatInt(m.issued, 10)}).
+		WithSpec(coordinationv1.LeaseSpec().WithHolderIdentity(m.Epoch).WithRenewTime(metav1.NewMicroTime(m.watched))),
+		metav1.ApplyOptions{FieldManager: "rollstamp", Force: true})
+	return err
+}
+
+// renewLease writes the present head, if that or enough time has changed.
+func (r *Recorder) renewLease(ctx context.Context) error {
+	r.leaseWriter.Lock()
+	defer r.leaseWriter.Unlock()
+	head, err := r.journal.store.Head()
+	next, written := mark{Head: head, watched: r.vitals.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
+	if err == nil && head.Epoch == written.Epoch && !written.reachedBy(head) {
+		return nil // the database has gone back, and the Lease is the evidence
+	}
+	if err == nil && (head != written.Head || next.watched.Sub(written.watched).Abs() >= idleLeaseInterval) {
+		if err = r.writeLease(ctx, next); err == nil {
+			r.leaseWriter.written = next
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		r.log.Error(err, "Cannot write the Lease, so an older copy of the history might go unnoticed")
+	}
+	return err
+}
+
+// keepLease starts once the recorder has caught up: until then, the Lease may be the only sign of a loss.
+func (r *Recorder) keepLease(ctx context.Context) {
+	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
+		if r.CaughtUp() {
+			_ = r.renewLease(ctx) // it has been logged, and the next tick tries again
+		}
+	}
+}
+
+// noteIssued comes before a commit, so that no Lease has the entries' position without their IDs' times.
+func (r *Recorder) noteIssued(entries []store.Entry) {
+	for _, entry := range entries {
+		if _, issued, err := stamp.ParseID(cmp.Or(entry.Event.ID, entry.Record)); err == nil {
+			r.issued.Store(max(r.issued.Load(), issued.Unix()+1))
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package eventloop
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// readPatience is how long a read has to keep failing to be made known. An API server that is starting refuses for a moment.
+	readPatience = 3 * time.Second
+	// readLogInterval keeps a fault that every rollout meets from filling the log.
+	readLogInterval = 30 * time.Second
+)
+
+// failedReads are the reads from the cluster that are being tried again.
+type failedReads struct {
+	mu sync.Mutex
+	// byReader goes by a pointer to whatever reads: a feed, or the tracker that wants a live read.
+	byReader map[any]failedRead
+	loggedAt map[string]time.Time
+}
+
+type failedRead struct {
+	err         error
+	first, last time.Time
+}
+
+func (f failedRead) lasts() bool { return f.last.Sub(f.first) >= readPatience }
+
+// readFailed notes a failure, and reports whether that reader has been failing for a while.
+func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (lasts bool) {
+	if ctx.Err() != nil {
+		return false
+	}
+	f, now := &r.failedReads, time.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byReader == nil {
+		f.byReader, f.loggedAt = map[any]failedRead{}, map[string]time.Time{}
+	}
+	read, known := f.byReader[reader]
+	if read.err, read.last = err, now; !known {
+		read.first = now
+	}
+	f.byReader[reader] = read
+	if now.Sub(f.loggedAt[err.Error()]) >= readLogInterval {
+		f.loggedAt[err.Error()] = now
+		r.log.Error(errors.Unwrap(err), "The recorder "+err.Error()+"; verdicts that need this wait, and it is tried again")
+	}
+	return read.lasts()
+}
+
+func (r *Recorder) readSucceeded(reader any) {
+	r.failedReads.mu.Lock()
+	defer r.failedReads.mu.Unlock()
+	delete(r.failedReads.byReader, reader)
+}
+
+// oldest returns the failure that has lasted longest among some readers, or nothing.
+func (f *failedReads) oldest(among func(reader any) bool) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var oldest failedRead
+	for reader, read := range f.byReader {
+		if read.lasts() && among(reader) && (oldest.err == nil || read.first.Before(oldest.first)) {
+			oldest = read
+		}
+	}
+	if oldest.err == nil {
+		return ""
+	}
+	return oldest.err.Error()
+}
+
+// noteFeedError has every open rollout say so when a watch starts or stops failing.
+func (r *Recorder) noteFeedError() {
+	failing := r.failedReads.oldest(func(reader any) bool {
+		_, isTracker := reader.(*tracker)
+		return !isTracker
+	})
+	if failing == r.feedError {
+		return
+	}
+	r.feedError = failing
+	for uid, t := range r.trackers {
+		if t.open() {
+			r.dirty[uid] = true
+		}
+	}
+}
+
+// isRefusal reports whether the API server answered, and so was there.
+func isRefusal(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err)
+}

@@ -1,0 +1,241 @@
+// Package eventloop watches the cluster, has each rollout judged, and stores every transition.
+//
+// One goroutine owns all state. Watches, timers and live reads post work to it,
+// and it commits whenever it runs out of work. Workload events are taken one by
+// one, in order: a reconcile queue would merge them, and lose a short-lived push.
+package eventloop
+
+import (
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/server/attribution"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+const (
+	inboxSize = 1024
+	// maxWorkPerCommit keeps a busy cluster from putting a commit off.
+	maxWorkPerCommit = 256
+	retryInterval    = time.Second
+)
+
+// Recorder follows every workload of a cluster.
+type Recorder struct {
+	typed       kubernetes.Interface
+	dynamic     dynamic.Interface
+	metadata    metadata.Interface
+	log         logr.Logger
+	clock       *clock.Clock
+	lease       types.NamespacedName
+	leaseWriter leaseWriter
+	inbox       chan func(context.Context)
+	caughtUp    atomic.Bool
+	issued      atomic.Int64
+	attempts    *attribution.Ledger
+	vitals      vitals
+	failedReads failedReads
+	namespaces  namespaces
+	// namespaceUIDs has each workload's, by its own UID. namespacesAwaited has, by name, since when a namespace's watch is waited for.
+	namespaceUIDs, namespacesAwaited sync.Map
+	metrics                          metrics
+	retention                        Retention
+	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
+	surroundings *sync.WaitGroup
+	// sweeping guards sweptAt, which is when the last whole [Recorder.SyncAll] began.
+	sweeping *semaphore.Weighted
+	sweptAt  time.Time
+
+	// All below belongs to the loop.
+	journal  *journal
+	cluster  *cluster
+	trackers map[types.UID]*tracker
+	dirty    map[types.UID]bool
+	// versions is how far each kind's watch has been taken in.
+	versions map[workload.Kind]string
+	barriers []barrier
+	// fresh is true if this run began the history.
+	fresh bool
+	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.
+	cutOff time.Time
+	// feedError is why a watch keeps failing, if one does.
+	feedError string
+	// prunedForRoomAt is when it last tried to make room for a commit.
+	prunedForRoomAt time.Time
+	// pulse is the latest time up to which everything has been taken in.
+	pulse time.Time
+}
+
+// Config is what a recorder is made from.
+type Config struct {
+	Cluster   *rest.Config
+	Store     store.Store
+	Retention Retention
+	// Lease is where it keeps the history's head.
+	Lease types.NamespacedName
+	// Keys verify the stamps that it credits.
+	Keys func() []ed25519.PublicKey
+	// Attempts tells who deleted or scaled.
+	Attempts *attribution.Ledger
+	Metrics  prometheus.Registerer
+	Log      logr.Logger
+}
+
+// New returns a recorder that goes on from where the store left off.
+func New(c Config) (*Recorder, error) {
+	r, err := newRecorder(c)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.resume(c.Metrics)
+}
+
+func newRecorder(c Config) (*Recorder, error) {
+	config := rest.CopyConfig(c.Cluster)
+	config.QPS, config.Burst = 200, 400
+	now := clock.New()
+	config.Wrap(now.Follow)
+	dynamicClient, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	typed, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{
+		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		attempts: c.Attempts, retention: c.Retention, sweeping: semaphore.NewWeighted(1),
+		inbox:    make(chan func(context.Context), inboxSize),
+		journal:  newJournal(c.Store, c.Keys),
+		cluster:  newCluster(),
+		dirty:    map[types.UID]bool{},
+		versions: map[workload.Kind]string{},
+	}, nil
+}
+
+func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
+	r.metrics, r.pulse = newMetrics(registry), time.Now()
+	r.vitals.update(func() { r.vitals.currentAt = r.pulse })
+	if r.trackers, err = r.journal.load(); err != nil {
+		return fmt.Errorf("reading the recorder's state: %w", err)
+	}
+	return nil
+}
+
+// CaughtUp reports whether every workload has been recorded as it stood when the recorder started.
+func (r *Recorder) CaughtUp() bool { return r.caughtUp.Load() }
+
+// Answers reports whether the store may be read. A recorder that cannot write will not catch up, and what it holds is still true.
+func (r *Recorder) Answers() bool { return r.CaughtUp() || r.Health().WriteError != nil }
+
+// Run records until the context ends.
+func (r *Recorder) Run(ctx context.Context) {
+	r.journal.stall = func(err error) bool { return r.stall(ctx, err) }
+	r.checkContinuity(ctx)
+	go r.watchCluster(ctx)
+	go r.keepLease(ctx)
+	go r.takePulse(ctx)
+	go r.prune(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			if r.CaughtUp() {
+				_ = r.renewLease(context.WithoutCancel(ctx)) // it has been logged
+			}
+			return
+		case work := <-r.inbox:
+			work(ctx)
+		}
+		for range min(len(r.inbox), maxWorkPerCommit) {
+			(<-r.inbox)(ctx)
+		}
+		r.finishTurn(ctx)
+	}
+}
+
+func (r *Recorder) finishTurn(ctx context.Context) {
+	for uid := range r.dirty {
+		r.judge(ctx, r.trackers[uid])
+	}
+	clear(r.dirty)
+	// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
+	listed, lost := len(r.versions) == len(workload.Kinds), r.journal.lost
+	if (listed || !lost) && r.commit(ctx) {
+		// Until the Lease has the new epoch, a restart would be taken for another loss.
+		for lost && ctx.Err() == nil && r.renewLease(ctx) != nil {
+			r.retryLater(ctx)
+		}
+		r.caughtUp.Store(listed)
+		r.releaseBarriers()
+	}
+}
+
+// post hands work to the loop.
+func (r *Recorder) post(ctx context.Context, work func(context.Context)) {
+	select {
+	case r.inbox <- work:
+	case <-ctx.Done():
+	}
+}
+
+// commit takes in nothing new until the batch is on disk.
+func (r *Recorder) commit(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		entries := r.journal.entries
+		r.noteIssued(entries)
+		refused, err := r.journal.commit()
+		for _, err := range refused {
+			r.log.Error(err, "The store refused an entry")
+		}
+		if err == nil {
+			r.vitals.update(func() {
+				r.vitals.writeError, r.vitals.currentAt, r.vitals.versions = nil, r.pulse, maps.Clone(r.versions)
+			})
+			r.announce(entries)
+			return true
+		}
+		if r.stall(ctx, err) {
+			r.pruneForRoom(ctx)
+		}
+	}
+	return false
+}
+
+// stall makes a failure of the store known until the next commit, and pauses. It reports whether the recorder goes on.
+func (r *Recorder) stall(ctx context.Context, err error) bool {
+	r.vitals.update(func() { r.vitals.writeError = err })
+	r.log.Error(err, "Recording is stalled; trying again")
+	r.retryLater(ctx)
+	return ctx.Err() == nil
+}
+
+// tick reports whether the time came before the context ended.
+func tick(ctx context.Context, ticks <-chan time.Time) bool {
+	select {
+	case <-ticks:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,69 @@
+package eventloop
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// SyncAll is [Recorder.Sync] for every workload. A watch that lags looks like
+// one with nothing to say, so this takes a list. Callers who wait together share one.
+func (r *Recorder) SyncAll(ctx context.Context) error {
+	asked := time.Now()
+	if err := r.sweeping.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.sweeping.Release(1)
+	if r.sweptAt.After(asked) {
+		return nil
+	}
+	began := time.Now()
+	for _, kind := range workload.Kinds {
+		if err := r.sweep(ctx, kind); err != nil {
+			return err
+		}
+	}
+	r.sweptAt = began
+	return nil
+}
+
+// sweep waits for the watch to bring the latest change that a list shows, and the deletion of all that it lacks.
+func (r *Recorder) sweep(ctx context.Context, kind workload.Kind) error {
+	var listedAt, latest string
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := r.metadata.Resource(kind.Resource()).List(ctx, options)
+		if err == nil {
+			listedAt = page.ResourceVersion
+		}
+		return page, err
+	})
+	pages.PageSize, pages.PageBufferSize = pageSize, 0
+	present := map[types.UID]bool{}
+	if err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		listed := item.(metav1.Object)
+		present[listed.GetUID()] = true
+		if !atLeast(latest, listed.GetResourceVersion()) {
+			latest = listed.GetResourceVersion()
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return r.await(ctx, func() bool {
+		if latest != "" && !atLeast(r.versions[kind], latest) {
+			return false
+		}
+		for uid, t := range r.trackers {
+			if t.last != nil && t.last.Kind == kind && !present[uid] && atLeast(listedAt, t.last.ResourceVersion) {
+				return false
+			}
+		}
+		return true
+	})
+}

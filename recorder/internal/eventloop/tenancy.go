@@ -1,0 +1,120 @@
+package eventloop
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// A workload names its namespace, and that name can pass to another tenant. Either watch can lag by
+// any amount, so a workload is filed under a namespace's UID only if their lives are known to overlap.
+
+const (
+	// clockMargin is more than the recorder's clock and a timestamp in whole seconds can differ by.
+	clockMargin = 7 * time.Second
+	// namespacePatience is how long a workload that is gone again waits for the watch of namespaces to catch up.
+	namespacePatience = 5 * time.Second
+)
+
+// precedes reports whether the namespace was there before a workload. Within one second, only resource versions tell.
+func (n *namespace) precedes(w *workload.Workload) bool {
+	return !n.created.After(w.Created) && atLeast(w.ResourceVersion, n.firstVersion)
+}
+
+// outlasts reports whether the namespace was still there when a workload was created.
+func (n *namespace) outlasts(w *workload.Workload, now time.Time) bool {
+	return now.Add(-time.Since(n.seenAt)).After(w.Created.Add(clockMargin)) || n.deleted.After(w.Created) ||
+		// The API server admits a create for a moment after the namespace has begun to terminate.
+		(!n.deleted.Before(w.Created.Add(-time.Second)) && atLeast(n.lastVersion, w.ResourceVersion))
+}
+
+// rememberNamespaces spares the workloads that are already tracked a lookup. It runs on the loop.
+func (r *Recorder) rememberNamespaces() {
+	for uid, t := range r.trackers {
+		if _, exists := r.namespaces.find(t.Namespace, t.Workload.NamespaceUID); exists {
+			r.namespaceUIDs.Store(uid, t.Workload.NamespaceUID)
+		}
+	}
+}
+
+// fillNamespaceUID may wait for the API server, so it must not run on the loop.
+func (r *Recorder) fillNamespaceUID(ctx context.Context, w *workload.Workload) {
+	if uid, known := r.namespaceUIDs.Load(w.UID); known {
+		w.NamespaceUID = uid.(types.UID)
+	} else if !w.Deleting {
+		w.NamespaceUID = r.findNamespaceUID(ctx, w)
+		r.namespaceUIDs.Store(w.UID, w.NamespaceUID)
+	}
+}
+
+// findNamespaceUID returns none if it cannot be sure. Only cluster-wide readers see such a workload's records.
+func (r *Recorder) findNamespaceUID(ctx context.Context, w *workload.Workload) types.UID {
+	if uid := r.provenNamespace(w, ""); uid != "" {
+		return uid
+	}
+	var present types.UID
+	asked := time.Now()
+	if object := r.getMetadata(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "", w.Namespace); object != nil {
+		n := reduceNamespace(object)
+		present, n.seenAt = n.uid, asked
+		r.namespaces.add(n)
+	}
+	if uid := r.provenNamespace(w, present); uid != "" {
+		return uid
+	}
+	if object := r.getMetadata(ctx, w.Kind.Resource(), w.Namespace, w.Name); object != nil && object.UID == w.UID {
+		return present // it was there before that read, and after it
+	}
+	// The watch's lag is allowed for once, and not for each workload of a backlog.
+	since, _ := r.namespacesAwaited.LoadOrStore(w.Namespace, time.Now())
+	for r.namespaceWatchLags(w.Namespace, present) {
+		if time.Since(since.(time.Time)) > namespacePatience || !tick(ctx, time.After(namespacePatience/100)) {
+			return r.provenNamespace(w, present)
+		}
+	}
+	r.namespacesAwaited.Delete(w.Namespace)
+	return r.provenNamespace(w, present)
+}
+
+// provenNamespace takes the UID, if any, that a read has shown since the workload's event came.
+func (r *Recorder) provenNamespace(w *workload.Workload, present types.UID) types.UID {
+	for _, n := range r.namespaces.named(w.Namespace) {
+		if n.precedes(w) && (n.uid == present || n.outlasts(w, r.clock.Now())) {
+			return n.uid
+		}
+	}
+	return ""
+}
+
+// namespaceWatchLags reports whether the watch has yet to show the present namespace of a name, or the end of a former one.
+func (r *Recorder) namespaceWatchLags(name string, present types.UID) bool {
+	known := r.namespaces.named(name)
+	return len(known) == 0 || slices.ContainsFunc(known, func(n namespace) bool { return !n.watched || (n.uid != present && !n.gone) })
+}
+
+// getMetadata waits for an answer. It returns nil if there is no such object.
+func (r *Recorder) getMetadata(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) *metav1.PartialObjectMetadata {
+	read := new(string)
+	defer r.readSucceeded(read)
+	for ctx.Err() == nil {
+		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
+		object, err := r.metadata.Resource(resource).Namespace(namespace).Get(limited, name, metav1.GetOptions{})
+		if cancel(); err == nil {
+			return object
+		} else if apierrors.IsNotFound(err) {
+			break
+		}
+		r.readFailed(ctx, read, &live.Error{Verb: "get", Resource: resource.Resource, Err: err})
+		tick(ctx, time.After(reconnect.Duration))
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package eventloop
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// watchCluster starts on workloads last, so that none is judged before its pods are known.
+func (r *Recorder) watchCluster(ctx context.Context) {
+	if r.surroundings == nil {
+		r.watchSurroundings(ctx)
+	}
+	r.surroundings.Wait()
+	taken := make(chan time.Time)
+	r.post(ctx, func(context.Context) {
+		r.rememberNamespaces()
+		close(taken)
+	})
+	tick(ctx, taken)
+	for _, kind := range workload.Kinds {
+		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
+	}
+}
+
+// watchSurroundings follows all that leads to no entry by itself.
+func (r *Recorder) watchSurroundings(ctx context.Context) {
+	r.surroundings = &sync.WaitGroup{}
+	listed, core, c := r.surroundings, r.typed.CoreV1(), r.cluster
+
+	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.pods, infallible(reducePod)))
+	warnings := ownedFeed(r, "events", c.warnings, infallible(reduceEvent))
+	warnings.fields = "type=" + corev1.EventTypeWarning
+	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
+	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
+		resource := kind.RevisionResource()
+		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
+			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
+	}
+	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
+	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.feed())
+}
+
+func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
+	return func(object O) (T, error) { return reduce(object), nil }
+}
+
+func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructured, *workload.Workload] {
+	return feed[*unstructured.Unstructured, *workload.Workload]{
+		name: kind.Resource().Resource,
+		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
+			w, err := workload.ParseObject(kind, object)
+			if err != nil {
+				// Left out of a list, it would be taken for deleted.
+				w = &workload.Workload{
+					Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+					Created: object.GetCreationTimestamp().Time, Deleting: object.GetDeletionTimestamp() != nil, Unreadable: err,
+				}
+			}
+			return w, nil
+		},
+		complete: r.fillNamespaceUID,
+		put:      func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
+		remove:   func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, w.UID, true) },
+		replace:  func(ctx context.Context, listed []*workload.Workload) { r.replaceWorkloads(ctx, kind, listed) },
+		reached:  func(version string) { r.versions[kind] = version },
+	}
+}
+
+// ownedFeed keeps an index current, and has the workloads that a change concerns judged again.
+func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce func(O) (owned[T], error)) feed[O, owned[T]] {
+	// Two feeds share the index of revisions, so each knows its own items.
+	mine := map[types.UID]bool{}
+	remove := func(ctx context.Context, uid types.UID) {
+		r.touch(ctx, x.byUID[uid].owner)
+		x.remove(uid)
+		delete(mine, uid)
+	}
+	put := func(ctx context.Context, item owned[T]) {
+		if x.byUID[item.uid].owner != item.owner {
+			remove(ctx, item.uid)
+		}
+		if item.owner != "" {
+			x.put(item)
+			mine[item.uid] = true
+			r.touch(ctx, item.owner)
+		}
+	}
+	return feed[O, owned[T]]{
+		name:   name,
+		reduce: reduce,
+		put:    put,
+		remove: func(ctx context.Context, item owned[T]) { remove(ctx, item.uid) },
+		replace: func(ctx context.Context, items []owned[T]) {
+			for uid := range mine {
+				remove(ctx, uid)
+			}
+			for _, item := range items {
+				put(ctx, item)
+			}
+		},
+	}
+}
+
+// touch marks the workload that an object belongs to.
+func (r *Recorder) touch(ctx context.Context, object types.UID) {
+	if t := r.trackers[r.cluster.workloadOf(object)]; t != nil {
+		r.judgeSoon(ctx, t)
+	}
+}
+
+func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
+	down := r.cluster.downNodes
+	put := func(_ context.Context, n node) {
+		if _, was := down[n.name]; !was && !n.down {
+			return
+		}
+		delete(down, n.name)
+		if n.down {
+			down[n.name] = n.labels
+		}
+		for uid, t := range r.trackers {
+			if t.canComplete() {
+				r.dirty[uid] = true
+			}
+		}
+	}
+	return feed[*corev1.Node, node]{
+		name:   "nodes",
+		reduce: infallible(reduceNode),
+		put:    put,
+		remove: func(ctx context.Context, n node) { put(ctx, node{name: n.name}) },
+		replace: func(ctx context.Context, nodes []node) {
+			for name := range down {
+				put(ctx, node{name: name})
+			}
+			for _, n := range nodes {
+				put(ctx, n)
+			}
+		},
+	}
+}

@@ -1,0 +1,233 @@
+package eventloop
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/store"
+)
+
+const (
+	// maxTemplates is how far back a template is recognised as a rollback.
+	maxTemplates = 64
+	// maxFailures is how many earlier failures of one template can still recover.
+	maxFailures = 16
+)
+
+// write is a committed write, as seen on the workload or told by a stamp's trail.
+type write struct {
+	id         string
+	generation int64
+	time       time.Time
+	actor      *v1.Actor
+	images     []string
+	template   string
+	specDigest string
+	changes    workload.Changes
+	// zero is true if the spec asks for no pods, and ownsZero if that is the writer's own wish.
+	zero, ownsZero bool
+	withoutProbe   []string
+	replicas       *int32
+	override       workload.Override
+	provenance     workload.Provenance
+	paths          []string
+	// passive is true for a write to /scale or to metadata, which gets no ID.
+	passive bool
+
+	// How the workload stood before: as observed, else as the stamp found it. Both may be nil.
+	before *verdict.Observation
+	found  *stamp.Found
+}
+
+// apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
+func (t *tracker) apply(w write) {
+	scaling := w.changes.Scaling()
+	if t.open() && len(scaling) > 0 && !w.changes.NewTemplate() {
+		t.settleBeforeScale(w)
+	}
+	failing := t.failing()
+	switch {
+	case w.changes.NewTemplate():
+		replaced := t.ID
+		overrode := t.takeOverride(w.override) && !slices.Contains(t.Templates, w.template)
+		t.start(w, t.causeOf(w))
+		if overrode {
+			t.noteOverride(w, replaced)
+		}
+	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.open() && !failing:
+		t.start(w, v1.CauseScale)
+	case w.passive:
+		reason, message := v1.ReasonMetadataChanged, "its metadata changed"
+		if len(scaling) > 0 {
+			reason, message = v1.ReasonScaled, "it was scaled"
+		}
+		t.noteObserved(w, reason, message)
+	case w.zero && failing:
+		t.join(w) // as a rollout of its own it would succeed, and hide the failure
+	case len(scaling) > 0 && (!t.open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
+		t.start(w, v1.CauseScale)
+	default:
+		t.join(w)
+	}
+	t.Generation = w.generation
+	if w.actor == nil && !w.passive && !t.optedOut && !t.observeOnly {
+		t.journal.unstamped++
+	}
+}
+
+func (t *tracker) noteObserved(w write, reason, message string) {
+	event := v1.Event{Type: v1.EventObserved, Time: metav1.NewMicroTime(w.time), Reason: reason, Message: message, Generation: w.generation, SpecDigest: w.specDigest}
+	if reason == v1.ReasonScaled {
+		event.Replicas = w.replicas
+	}
+	t.journal.add(store.Entry{Record: t.ID, Routine: true, Event: event})
+}
+
+// takeOverride reports whether an override is new, and names the open rollout. Its annotation stays, and `kubectl rollout undo` brings back former ones.
+func (t *tracker) takeOverride(o workload.Override) bool {
+	fresh := o.Rollout != "" && o.Rollout != t.Overridden
+	if fresh {
+		t.Overridden = o.Rollout
+	}
+	// Without the recorder, the webhook can name only the write that brought the template.
+	return fresh && t.open() && slices.Contains([]string{t.ID, t.TemplateID, workload.Unseen}, o.Rollout)
+}
+
+func (t *tracker) noteOverride(w write, replaced string) {
+	message := "it overrode one at a time, without waiting for rollout " + replaced
+	if w.override.Reason != "" {
+		message += ": " + w.override.Reason
+	}
+	t.record(t.ID, w.time, v1.Event{Type: v1.EventOverrode, ID: replaced, Actor: w.actor, Message: message})
+}
+
+// failing reports whether the template has failed, and has not completed since.
+func (t *tracker) failing() bool {
+	return t.Rollout.Unrecovered() || (t.open() && t.Rollout.AfterFailure)
+}
+
+// settleBeforeScale keeps a scale from joining, and perhaps failing, a rollout that had completed before that could be seen or confirmed.
+func (t *tracker) settleBeforeScale(w write) {
+	ending := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}
+	switch {
+	case t.Rollout.Untried && w.generation == t.Generation+1:
+	case w.before != nil:
+		if d := verdict.End(t.Rollout, *w.before, ending, w.time); d.Completed {
+			t.accept(d, w.time)
+		} else if d.Rollout.State == v1.StateUnknown {
+			t.Rollout.Doubtful = true
+		}
+	case w.found != nil && w.found.Standing == stamp.Incomplete:
+	case w.found != nil && w.found.Standing == stamp.Complete:
+		t.end(nil, w.found, ending, w.time)
+	default:
+		t.Rollout.Doubtful = true
+	}
+}
+
+func (t *tracker) causeOf(w write) v1.Cause {
+	switch {
+	case slices.Contains(w.changes, workload.ChangeCreate):
+		return v1.CauseCreate
+	case t.hasRun(w.template):
+		return v1.CauseRollback
+	case slices.Contains(w.changes, workload.ChangeRestart):
+		return v1.CauseRestart
+	}
+	return v1.CauseTemplate
+}
+
+func (t *tracker) hasRun(template string) bool {
+	return slices.Contains(t.Templates, template) && !slices.Contains(t.NeverRan, template)
+}
+
+func (t *tracker) join(w write) {
+	if t.open() && w.changes.Overlaps(workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}) {
+		t.Rollout.Retarget(w.time)
+	}
+	t.record(t.ID, w.time, v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Generation: w.generation, SpecDigest: w.specDigest})
+}
+
+func (t *tracker) start(w write, cause v1.Cause) {
+	afterFailure := cause == v1.CauseScale && t.failing()
+	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
+
+	untried := w.zero && !w.ownsZero && !slices.Contains(w.changes, workload.ChangeReplicas) && !slices.Contains([]v1.Cause{v1.CauseCreate, v1.CauseScale, v1.CauseAdopted}, cause)
+	zeroOK, returned := w.zero && !untried, slices.Contains(t.Templates, w.template)
+	if t.Workload.Kind == string(workload.DaemonSet) {
+		zeroOK = t.hadNoPods(w, cause)
+	}
+	if cause != v1.CauseScale {
+		ranBefore := t.hasRun(w.template) || cause == v1.CauseAdopted
+		t.rememberTemplate(t.Shape.Template)
+		t.Shape.Template, t.Ran, t.Failed = w.template, false, nil
+		t.setNeverRan(!ranBefore)
+		t.TemplateID = w.id
+		t.Revision++
+	} else if t.Rollout.Unrecovered() {
+		t.Failed = append(t.Failed[max(0, len(t.Failed)-maxFailures):], failure{ID: t.ID, Missed: t.Rollout.Missed})
+	}
+	previous, previousImages := t.ID, t.Images
+	t.Images, t.ChangeCause = w.images, w.provenance.ChangeCause
+	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
+	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned = afterFailure, untried, returned
+
+	at := metav1.NewMicroTime(w.time)
+	t.journal.add(store.Entry{
+		Record:    w.id,
+		Namespace: t.Namespace,
+		Spec: &v1.RolloutRecordSpec{
+			Workload: t.Workload, Cause: cause, Generation: w.generation,
+			Images: w.images, ContainersWithoutProbe: w.withoutProbe, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
+			Previous: previous, PreviousImages: previousImages, ChangedPaths: w.paths,
+			ChangeCause: w.provenance.ChangeCause, Labels: w.provenance.Labels, Owners: w.provenance.Owners,
+		},
+		Event: v1.Event{
+			Type: v1.EventStarted, Time: at, State: t.Rollout.State, Reason: t.Rollout.Reason,
+			Generation: w.generation, SpecDigest: w.specDigest,
+		},
+	})
+	if cause != v1.CauseScale {
+		t.addOrigin(w)
+	}
+}
+
+// hadNoPods decides whether a DaemonSet that matches no node has lost any pods by it.
+func (t *tracker) hadNoPods(w write, cause v1.Cause) bool {
+	switch {
+	case t.ID == "":
+		return cause == v1.CauseCreate || cause == v1.CauseAdopted
+	case t.Rollout.State == v1.StateSuperseded && !t.Rollout.ZeroOK:
+		return false // it took the pods away, or had yet to bring them
+	case w.before != nil:
+		return len(w.before.Pods) == 0 && w.before.Workload.Status.Wanted == 0
+	}
+	return t.Rollout.ZeroOK
+}
+
+// end closes the latest rollout, if it is open.
+func (t *tracker) end(before *verdict.Observation, found *stamp.Found, ending verdict.Ending, at time.Time) {
+	switch {
+	case !t.open():
+	case t.lost():
+		t.accept(verdict.EndLost(t.Rollout, at), at)
+	case before != nil:
+		t.accept(verdict.End(t.Rollout, *before, ending, at), at)
+	default:
+		t.accept(verdict.EndUnseen(t.Rollout, found, ending, at), at)
+	}
+}
+
+func (t *tracker) rememberTemplate(digest string) {
+	if digest == "" {
+		return
+	}
+	t.Templates = append(slices.DeleteFunc(t.Templates, func(known string) bool { return known == digest }), digest)
+	t.Templates = t.Templates[max(0, len(t.Templates)-maxTemplates):]
+}

@@ -1,0 +1,143 @@
+package recorder
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/server"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/recorder/internal/notify"
+)
+
+// MinRetentionAge leaves time to record who deleted a workload, which is the last entry of its rollout.
+const MinRetentionAge = 10 * time.Second
+
+// Installation names the objects of the Helm release, and says where to listen.
+type Installation = server.Installation
+
+// Options configure one recorder.
+type Options struct {
+	Installation
+	// File is the path of the history file. It is not used if Postgres names a database.
+	File     string
+	Postgres PostgresOptions
+	// RetentionAge and RetentionBytes limit how much history is kept. Zero means no limit.
+	RetentionAge   time.Duration
+	RetentionBytes int64
+	// Events puts a Kubernetes Event on a workload when one of its rollouts starts or ends.
+	Events bool
+	// Sinks is the chart's notifications.sinks, as JSON or YAML. SinkSecrets is a folder with each sink's Secret, in a folder of the sink's name.
+	Sinks, SinkSecrets string
+	// RotationDelay is how long each step of a change of certificate authority is given to reach every server.
+	RotationDelay time.Duration
+}
+
+// PostgresOptions keep the history in PostgreSQL. Several recorders can then run, and one of them is the leader.
+type PostgresOptions struct {
+	// URLFile is a file with the connection string. It is read again for each new connection.
+	URLFile string
+	// Cluster is this cluster's name in the database.
+	Cluster string
+	// Advertise is the IP address at which the webhook reaches this recorder. If it is empty, that of Listen is used.
+	Advertise string
+	// MigrateFrom, if set, is a history file to copy into the database first.
+	MigrateFrom string
+}
+
+func (o Options) readSinks(config *rest.Config) (map[string]notify.Sink, error) {
+	sinks, err := notify.ParseSinks(o.Sinks, o.SinkSecrets)
+	if err != nil {
+		return nil, fmt.Errorf("--sinks: %w", err)
+	}
+	core, err := corev1client.NewForConfig(config)
+	if o.Events {
+		sinks[notify.EventsName] = notify.Events{Client: core}
+	}
+	return sinks, err
+}
+
+// Run records and answers questions until the context ends. It waits out an outage of the cluster or of the
+// database, and returns an error only for what waiting cannot mend, such as a damaged history or a wrong password.
+func Run(ctx context.Context, o Options) (err error) {
+	if o.RetentionAge != 0 && o.RetentionAge < MinRetentionAge {
+		return fmt.Errorf("the retention age must be at least %s", MinRetentionAge)
+	}
+	config, vault, err := server.Connect(o.Installation)
+	if err != nil {
+		return err
+	}
+	sinks, err := o.readSinks(config)
+	if err != nil {
+		return err
+	}
+	ring := &keys.Ring{}
+	vault.Follow(ctx, ring, vault.RecorderTLS)
+	d := &duty{
+		keeper: keys.Keeper{Vault: vault, Ring: ring, Certificates: o.Certificates == server.SelfManaged, Delay: o.RotationDelay},
+		sinks:  sinks,
+		config: eventloop.Config{
+			Cluster: config, Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
+			Keys:  func() []ed25519.PublicKey { return ring.Signing().Public },
+			Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name + "-history"}, Log: klog.Background(),
+		},
+	}
+	var home home
+	if o.Postgres.URLFile == "" {
+		home, err = openFile(o.File, d)
+	} else {
+		home, err = o.openDatabase(ctx, d)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, home.Close()) }()
+
+	group, working := errgroup.WithContext(ctx)
+	// Waiters are served until another recorder can take over.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer stop()
+		return home.work(working)
+	})
+	group.Go(func() error { return o.serve(serving, d, home) })
+	return group.Wait()
+}
+
+func (o Options) serve(ctx context.Context, d *duty, home home) error {
+	api, err := query.NewClient(d.config.Cluster)
+	if err != nil {
+		return err
+	}
+	ring, vault := d.keeper.Ring, d.keeper.Vault
+	if server.AwaitKeys(ctx, ring, vault.RecorderTLS) != nil {
+		return nil //nolint:nilerr // it fails only when the process is to stop
+	}
+	registry, health := server.NewRegistry("recorder", ring), &recorderHealth{duty: d, ring: ring, home: home}
+	health.export(registry)
+	public := server.MetricsHandler(prometheus.Gatherers{registry, d})
+	public.Handle("GET /livez", probe(health.live))
+	public.Handle("GET /readyz", probe(health.ready))
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		health.discovered.Store(server.Await(ctx, "the API to be served", api.Discover) == nil)
+		return nil
+	})
+	group.Go(func() error {
+		return server.Serve(ctx, o.Listen, d.handler(health.status), server.RecorderTLS(ring, vault.WebhookHost()))
+	})
+	group.Go(func() error { return server.Serve(ctx, o.MetricsListen, public, nil) })
+	return group.Wait()
+}

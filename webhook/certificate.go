@@ -1,0 +1,21 @@
+package webhook
+
+import (
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+)
+
+// servingCertificate is a ring as k8s.io/apiserver takes one.
+type servingCertificate struct{ ring *keys.Ring }
+
+func (servingCertificate) Name() string { return "serving" }
+
+func (s servingCertificate) AddListener(listener dynamiccertificates.Listener) {
+	s.ring.OnChange(listener.Enqueue)
+}
+
+func (s servingCertificate) CurrentCertKeyContent() (certificate, key []byte) {
+	current := s.ring.TLS()
+	return current.CertPEM, current.KeyPEM
+}

@@ -1,0 +1,64 @@
+package apiserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// The first release could file a workload under a later namespace of the same name. The journal cannot
+// be rewritten, so such records are kept from that namespace's tenant when they are read.
+
+// predates goes by the time in an ID, which is that of the write or of the workload's creation.
+func predates(id string, namespace *corev1.Namespace) bool {
+	_, issued, err := stamp.ParseID(id)
+	return err == nil && issued.Before(namespace.CreationTimestamp.Time)
+}
+
+// misfiled reports whether a record with a namespace's UID is of an earlier one.
+func (t tenancy) misfiled(ctx context.Context, namespace *corev1.Namespace, r *v1.RolloutRecord) (bool, error) {
+	if !predates(r.Name, namespace) {
+		return false, nil
+	}
+	// The webhook's clock may have been a little behind. A workload that is there now is this tenant's.
+	ref := r.Spec.Workload
+	object, err := t.workloads.Resource(workload.Kind(ref.Kind).Resource()).Namespace(namespace.Name).Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	} else if err != nil {
+		return true, apierrors.NewServiceUnavailable("the workload could not be read")
+	}
+	return object.UID != ref.UID, nil
+}
+
+// refuseMisfiled refuses a page with an entry of a misfiled record. With that left out, the chain would seem to have been tampered with.
+func (t tenancy) refuseMisfiled(ctx context.Context, namespace *corev1.Namespace, page *v1.RolloutJournal) error {
+	checked := map[string]bool{}
+	for text := range strings.Lines(page.Lines) {
+		var line struct{ Entry struct{ Record string } }
+		if err := json.Unmarshal([]byte(text), &line); err != nil {
+			return err
+		}
+		id := line.Entry.Record
+		if checked[id] || !predates(id, namespace) {
+			continue
+		}
+		checked[id] = true
+		if _, err := t.getWithin(ctx, namespace, namespace.Name, id); apierrors.IsNotFound(err) {
+			return apierrors.NewConflict(v1.GroupVersion.WithResource(v1.ResourceJournals).GroupResource(), namespace.Name,
+				errors.New("the journal has entries of an earlier namespace of that name, so only a cluster-wide reader may read it"))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

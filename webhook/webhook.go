@@ -1,0 +1,119 @@
+package webhook
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/server"
+	"github.com/rollstamp/rollstamp/internal/server/attribution"
+	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/webhook/internal/admission"
+	"github.com/rollstamp/rollstamp/webhook/internal/apiserver"
+)
+
+// Installation names the objects of the Helm release, and says where to listen.
+type Installation = server.Installation
+
+// Options configure one replica.
+type Options struct {
+	Installation
+	// Recorder is the recorder's host and port. If it is empty, the recorder's Service is used.
+	Recorder string
+	// MaxWaiters is how many watches one namespace may have open on this replica.
+	MaxWaiters int
+	// AdvertiseList has API discovery name the verbs list and watch. Both are served either way.
+	AdvertiseList bool
+	// ShutdownDelay is how long to go on serving after the context has ended, while the Service's endpoints are updated.
+	ShutdownDelay time.Duration
+}
+
+// Run serves until the context ends. It listens only once the recorder has made the signing key.
+func Run(ctx context.Context, o Options) error {
+	config, vault, err := server.Connect(o.Installation)
+	if err != nil {
+		return err
+	}
+	// The keys stay current for as long as the server drains.
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	ring := &keys.Ring{}
+	vault.Follow(following, ring, vault.WebhookTLS)
+	if err := server.AwaitKeys(ctx, ring, vault.WebhookTLS); err != nil {
+		return err
+	}
+
+	if o.Recorder == "" {
+		o.Recorder = vault.RecorderHost()
+	}
+	recorder, transport := "https://"+o.Recorder, server.RecorderTransport(ring, vault.RecorderHost())
+	source, err := query.NewClient(&rest.Config{Host: recorder, Transport: transport})
+	if err != nil {
+		return err
+	}
+	// These read only on behalf of a tenant's request, and those have limits of their own.
+	unthrottled := rest.CopyConfig(config)
+	unthrottled.QPS = -1
+	core, err := corev1client.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
+	workloads, err := metadata.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
+	// The registrations' watches keep it hearing the time.
+	now := clock.New()
+	unthrottled.Wrap(now.Follow)
+	objects, err := dynamic.NewForConfig(unthrottled)
+	if err != nil {
+		return err
+	}
+	registry := server.NewRegistry("webhook", ring)
+	reviews, err := admission.New(admission.Config{
+		Signing: ring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
+		NamespaceLabels: watchNamespaceLabels(following, core.Namespaces()).of,
+		Witness:         attribution.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
+	})
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
+	if err != nil {
+		return err
+	}
+	go func() {
+		// Stamping matters more than measuring it.
+		if err := server.Serve(following, o.MetricsListen, server.MetricsHandler(registry), nil); err != nil {
+			klog.ErrorS(err, "Cannot serve metrics")
+		}
+	}()
+	registered := register(ctx, objects, o.Name, ring, o.Certificates != server.CertManager)
+	status := func() v1.RollstampStatus {
+		return v1.RollstampStatus{
+			Installation: v1.Installation{Namespace: o.Namespace, Name: o.Name, Certificates: o.Certificates},
+			Webhook:      server.Status(ring), Unregistered: registered.incomplete(),
+		}
+	}
+	api, err := apiserver.New(apiserver.Config{
+		Listener: listener, Certificate: servingCertificate{ring}, Kubeconfig: o.Kubeconfig,
+		Source: source, Status: status, Namespaces: core.Namespaces(), Workloads: workloads, MaxWaiters: o.MaxWaiters, AdvertiseList: o.AdvertiseList,
+		Admission: reviews, AdmissionPrefix: admission.PathPrefix,
+		Ready: healthz.NamedCheck("registered", registered.ready), ShutdownDelay: o.ShutdownDelay,
+	})
+	if err != nil {
+		return err
+	}
+	return api.PrepareRun().RunWithContext(ctx)
+}
