@@ -9,9 +9,11 @@ GO = CGO_ENABLED=0 go
 GO_RACE = CGO_ENABLED=1 go
 # RACE=-race turns it on for the packages' own tests. Only `make lint` runs go vet.
 TEST_PACKAGES = $(if $(RACE),$(GO_RACE),$(GO)) test -vet=off $(RACE)
-PACKAGES = ./api/... ./cmd/... ./internal/... ./recorder/... ./webhook/... ./hack/... ./test/chaos ./test/internal/...
+# test/ is a module of its own, so that what only it needs stays out of go.mod.
+GO_IN_TEST = $(GO) -C test
+TEST_HELPERS = ./chaos ./internal/...
 # These test the built programs. Each has control planes of its own and mostly waits, so they run side by side.
-SUITES = ./test/integration ./test/postgres ./test/release
+SUITES = ./integration ./postgres ./release
 ALL_TAGS = integration,e2e,full,record
 GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
@@ -26,11 +28,12 @@ bin/rollstamp bin/rollstamp-server:
 	$(GO) build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$(@F)
 
 demo: build
-	$(GO) build -o bin/demo ./test/demo
+	$(GO_IN_TEST) build -o ../bin/demo ./demo
 	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 test-unit:
-	$(TEST_PACKAGES) $(TESTFLAGS) $(PACKAGES)
+	$(TEST_PACKAGES) $(TESTFLAGS) ./...
+	$(GO_IN_TEST) test -vet=off $(TESTFLAGS) $(TEST_HELPERS)
 
 # The suites begin with tests that stop servers and mostly wait, which leaves the processors to the packages' own.
 test:
@@ -39,10 +42,10 @@ test:
 # Go's test cache knows nothing of the other programs that these run.
 .PHONY: test-suites test-packages
 test-suites:
-	$(GO) test -vet=off -tags integration -count=1 -p 3 -timeout 30m $(TESTFLAGS) $(SUITES)
+	$(GO_IN_TEST) test -vet=off -tags integration -count=1 -p 3 -timeout 30m $(TESTFLAGS) $(SUITES) $(TEST_HELPERS)
 
 test-packages:
-	$(TEST_PACKAGES) -tags integration -count=1 -timeout 30m $(TESTFLAGS) $(PACKAGES)
+	$(TEST_PACKAGES) -tags integration -count=1 -timeout 30m $(TESTFLAGS) ./...
 
 # All that .ci/run leaves out. With -k, make goes on after a failure, so that one night's run shows every one.
 test-full:
@@ -50,39 +53,40 @@ test-full:
 
 .PHONY: test-race-built test-neighbours chaos-file chaos-postgres chaos-plants
 test-race-built:
-	$(GO_RACE) test -vet=off -race -tags integration -count=1 -p 1 -timeout 40m ./test/integration ./test/postgres
+	$(GO_RACE) -C test test -vet=off -race -tags integration -count=1 -p 1 -timeout 40m ./integration ./postgres
 
 # Beside real Argo CD and PgBouncer, and on a volume that fills up.
 test-neighbours:
-	$(GO) test -vet=off -tags integration,full -count=1 -p 1 -timeout 20m -run 'ArgoCD|PgBouncer|FullVolume' ./internal/store ./test/integration
+	$(GO) test -vet=off -tags integration,full -count=1 -run PgBouncer ./internal/store
+	$(GO_IN_TEST) test -vet=off -tags integration,full -count=1 -timeout 20m -run 'ArgoCD|FullVolume' ./integration
 
 chaos-file:
-	$(GO) run ./test/chaos -store=bbolt
+	$(GO_IN_TEST) run ./chaos -store=bbolt
 
 chaos-postgres:
-	$(GO) run ./test/chaos -store=postgres
+	$(GO_IN_TEST) run ./chaos -store=postgres
 
 # One bug in a verdict and one in a problem. Each run ends with the first round that finds its bug.
 chaos-plants:
-	$(GO) run ./test/chaos -plant=ignores-availability
-	$(GO) run ./test/chaos -plant=hides-pull-errors
+	$(GO_IN_TEST) run ./chaos -plant=ignores-availability
+	$(GO_IN_TEST) run ./chaos -plant=hides-pull-errors
 
 e2e-main: build
-	$(GO) test -vet=off -c -tags e2e -o bin/e2e.test ./test/e2e
+	$(GO_IN_TEST) test -vet=off -c -tags e2e -o ../bin/e2e.test ./e2e
 	VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
 
 e2e: build
-	$(GO) test -vet=off -c -tags e2e,full -o bin/e2e.test ./test/e2e
-	$(GO) build -o bin/certmanager ./test/certmanager
+	$(GO_IN_TEST) test -vet=off -c -tags e2e,full -o ../bin/e2e.test ./e2e
+	$(GO_IN_TEST) build -o ../bin/certmanager ./certmanager
 	E2E_FULL=1 RELEASE=$(RELEASE) VERSION=$(VERSION) hack/e2e bin/e2e.test -test.v $(TESTFLAGS)
 
 # It refuses unless the programs and the chart are still those of RELEASE.
 record-release:
 	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal recorder webhook ':!*_test.go' ':!internal/testhelpers'
-	$(GO) test -tags integration,record -count=1 ./test/release -commit=$(RELEASE)
+	$(GO_IN_TEST) test -tags integration,record -count=1 ./release -commit=$(RELEASE)
 
 chaos:
-	$(GO) run ./test/chaos $(CHAOSFLAGS)
+	$(GO_IN_TEST) run ./chaos $(CHAOSFLAGS)
 
 # Go fuzzes one target at a time.
 fuzz:
@@ -93,7 +97,8 @@ bench: bench-local bench-kubelet
 
 # One package at a time, and each benchmark once: they repeat and interleave by themselves.
 bench-local: build
-	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./recorder/internal/eventloop ./test/bench $(TESTFLAGS)
+	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./recorder/internal/eventloop $(TESTFLAGS)
+	$(GO_IN_TEST) test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./bench $(TESTFLAGS)
 
 bench-kubelet: build bin/compare.test
 	VERSION=$(VERSION) hack/e2e bin/compare.test -test.run '^$$' -test.bench . -test.benchtime 1x
@@ -102,14 +107,14 @@ compare: build bin/compare.test
 	VERSION=$(VERSION) hack/e2e bin/compare.test
 
 bin/compare.test:
-	$(GO) test -vet=off -c -tags e2e -o $@ ./test/compare
+	$(GO_IN_TEST) test -vet=off -c -tags e2e -o ../$@ ./compare
 
 # The linter's cache keeps findings with their paths. Shared, it reports another checkout's files, without their exclusions.
 # So each folder has its own, which outlasts a fresh clone there.
 lint:
 	! gofmt -l . | grep .
-	$(GO) vet -tags $(ALL_TAGS) ./...
-	CGO_ENABLED=0 GOLANGCI_LINT_CACHE="$${XDG_CACHE_HOME:-$$HOME/.cache}/rollstamp/lint$(CURDIR)" $(GOLANGCI_LINT) run
+	for module in . test; do (cd $$module && $(GO) vet -tags $(ALL_TAGS) ./... && \
+	  CGO_ENABLED=0 GOLANGCI_LINT_CACHE="$${XDG_CACHE_HOME:-$$HOME/.cache}/rollstamp/lint$(CURDIR)" $(GOLANGCI_LINT) run) || exit; done
 	helm lint --strict --kube-version 1.34.3 charts/rollstamp
 
 generate:

@@ -38,7 +38,7 @@ type Set struct {
 
 // Find returns the programs, and fetches into the user's cache those that are missing.
 func Find(ctx context.Context, progress io.Writer) (Set, error) {
-	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/rollstamp/rollstamp").Output()
 	if err != nil {
 		return Set{}, fmt.Errorf("running go: %w", err)
 	}
@@ -47,7 +47,7 @@ func Find(ctx context.Context, progress io.Writer) (Set, error) {
 		return Set{}, err
 	}
 	cache = filepath.Join(cache, "rollstamp")
-	set := Set{cache: cache, Root: filepath.Dir(strings.TrimSpace(string(module))), Etcd: filepath.Join(cache, "etcd-"+etcdVersion, "etcd")}
+	set := Set{cache: cache, Root: strings.TrimSpace(string(root)), Etcd: filepath.Join(cache, "etcd-"+etcdVersion, "etcd")}
 	if set.Folder, err = findKubernetes(ctx, filepath.Join(cache, "kubernetes-"+KubernetesVersion), official, progress); err != nil {
 		return Set{}, err
 	}
