@@ -13,7 +13,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 const optOut = v1.LabelStamping + "=" + v1.StampingDisabled
@@ -73,10 +73,10 @@ func (e *examination) coverage(ctx context.Context) finding {
 
 // optedOutWorkloads does without the kinds that the caller may not list.
 func (e *examination) optedOutWorkloads(ctx context.Context) (names []string) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range verdict.Kinds {
 		if list, err := e.dynamic.Resource(kind.Resource()).Namespace(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: optOut}); err == nil {
 			for _, item := range list.Items {
-				names = append(names, strings.ToLower(string(kind))+"/"+item.GetName())
+				names = append(names, strings.ToLower(kind.String())+"/"+item.GetName())
 			}
 		}
 	}

@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -35,7 +35,7 @@ func (r release) underWrites(meanwhile func()) {
 		wait.UntilWithContext(ctx, func(context.Context) {
 			writes++
 			patch := fmt.Appendf(nil, `{"spec": {"revisionHistoryLimit": %d}}`, 100+writes)
-			if _, err := r.client.Resource(workload.Deployment.Resource()).Namespace(s.Namespace).Patch(r.Context(), "web", types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			if _, err := r.client.Resource(verdict.Deployment.Resource()).Namespace(s.Namespace).Patch(r.Context(), "web", types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				errs = append(errs, err)
 			}
 		}, 50*time.Millisecond)

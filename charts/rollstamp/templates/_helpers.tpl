@@ -93,3 +93,8 @@ annotations:
 {{- if eq $port (int .Values.webhook.metricsPort) }}{{ fail "webhook.port and webhook.metricsPort must differ" }}{{ end -}}
 {{- $port -}}
 {{- end }}
+
+{{/* The resources of the kinds that Rollstamp records, those of their revisions, and the subresources that scale them. */}}
+{{- define "rollstamp.workloadResources" }}deployments, statefulsets, daemonsets{{ end }}
+{{- define "rollstamp.revisionResources" }}replicasets, controllerrevisions{{ end }}
+{{- define "rollstamp.scaleResources" }}deployments/scale, statefulsets/scale{{ end }}

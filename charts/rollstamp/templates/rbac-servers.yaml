@@ -8,10 +8,10 @@ metadata:
   labels: {{- $labels }}
 rules:
   - apiGroups: [apps]
-    resources: [deployments, statefulsets, daemonsets]
+    resources: [{{ include "rollstamp.workloadResources" . }}]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [replicasets, controllerrevisions]
+    resources: [{{ include "rollstamp.revisionResources" . }}]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods, events, nodes]
@@ -83,11 +83,11 @@ rules:
     verbs: [get, list, watch]
   # A record that seems older than its namespace is shown to the tenant only if its workload is there.
   - apiGroups: [apps]
-    resources: [deployments, statefulsets, daemonsets]
+    resources: [{{ include "rollstamp.workloadResources" . }}]
     verbs: [get]
   # One at a time looks there for the template of a rollback.
   - apiGroups: [apps]
-    resources: [replicasets, controllerrevisions]
+    resources: [{{ include "rollstamp.revisionResources" . }}]
     verbs: [list]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

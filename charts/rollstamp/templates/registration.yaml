@@ -22,7 +22,7 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [deployments, statefulsets, daemonsets, deployments/status]
+        resources: [{{ include "rollstamp.workloadResources" . }}, deployments/status]
         scope: Namespaced
     matchConditions:
       # A write to a Deployment's /status can overwrite its annotations. Only one that

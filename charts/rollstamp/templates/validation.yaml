@@ -25,12 +25,12 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE, DELETE]
-        resources: [deployments, statefulsets, daemonsets]
+        resources: [{{ include "rollstamp.workloadResources" . }}]
         scope: Namespaced
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [deployments/scale, statefulsets/scale]
+        resources: [{{ include "rollstamp.scaleResources" . }}]
         scope: Namespaced
     matchConditions:
       # Any other write is not sent, so that it waits only once for a replica that hangs.
@@ -59,7 +59,7 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [deployments, statefulsets, daemonsets]
+        resources: [{{ include "rollstamp.workloadResources" . }}]
         scope: Namespaced
     matchConditions:
       - name: carries-no-stamp
@@ -82,7 +82,7 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [deployments, statefulsets, daemonsets]
+        resources: [{{ include "rollstamp.workloadResources" . }}]
         scope: Namespaced
     matchConditions:
       - name: not-a-dry-run
@@ -106,7 +106,7 @@ webhooks:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [deployments, statefulsets, daemonsets]
+        resources: [{{ include "rollstamp.workloadResources" . }}]
         scope: Namespaced
     matchConditions:
       - name: not-a-dry-run

@@ -98,3 +98,11 @@ func (c *Clock) hear(date time.Time) {
 		c.jump.Store(&jump{at: time.Now(), by: offset - was})
 	}
 }
+
+// Earlier returns the earlier of two times.
+func Earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -44,7 +45,11 @@ func (c Client) Get(ctx context.Context, r *v1.RolloutRecord) (*Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	kind, name := workload.Kind(r.Spec.Workload.Kind), r.Spec.Workload.Name
+	name := r.Spec.Workload.Name
+	kind, err := verdict.KindNamed(r.Spec.Workload.Kind)
+	if err != nil {
+		return nil, err
+	}
 	object, err := client.Resource(kind.Resource()).Namespace(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -100,12 +105,8 @@ func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.
 	if err != nil {
 		return nil, err
 	}
-	path := []string{"data", "spec", "template"}
-	if live.Kind == workload.Deployment {
-		path = path[1:]
-	}
 	for _, revision := range revisions.Items {
-		template, _, _ := unstructured.NestedMap(revision.Object, path...)
+		template, _, _ := unstructured.NestedMap(revision.Object, live.Kind.RevisionTemplatePath()...)
 		delete(template, "$patch")
 		unstructured.RemoveNestedField(template, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
 		raw, err := json.Marshal(template)

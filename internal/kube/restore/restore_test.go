@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -53,7 +54,7 @@ func (s *apiServer) set(metadata, image string) { s.object = s.manifest(metadata
 // addRevision adds what each controller adds to its copy of a template.
 func (s *apiServer) addRevision(owner, image string) {
 	body := `"kind": "ControllerRevision", "data": {"spec": {"template": {"$patch": "replace", ` + template(image, "") + `}}}`
-	if s.kind == workload.Deployment {
+	if s.kind == verdict.Deployment {
 		body = `"kind": "ReplicaSet", "spec": {"template": {` + template(image, `, "pod-template-hash": "abc"`) + `}}`
 	}
 	s.revisions = append(s.revisions, fmt.Sprintf(`{"apiVersion": "apps/v1", "metadata": {"ownerReferences": [{"uid": %q, "controller": true}]}, %s}`, owner, body))
@@ -88,7 +89,7 @@ func (s *apiServer) patch(body io.Reader) (applied bool) {
 func (s *apiServer) client() Client { return Client{Config: &rest.Config{Transport: s}} }
 
 func (s *apiServer) get() (*Live, error) {
-	record := &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: string(s.kind), Name: "web", UID: "web"}}}
+	record := &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: s.kind.String(), Name: "web", UID: "web"}}}
 	record.Namespace = "shop"
 	return s.client().Get(s.Context(), record)
 }
@@ -103,7 +104,7 @@ func (s *apiServer) restore(image string, meanwhile func()) (*workload.Workload,
 }
 
 func TestATemplateComesBackWithoutWhatItsControllerAdded(t *testing.T) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range verdict.Kinds {
 		s := newAPIServer(t, kind)
 		reply, err := s.restore("app:1", func() { s.set(`"uid": "web", "generation": 2, "resourceVersion": "8"`, "app:2") })
 		require.NoError(t, err, "a new status is no change")
@@ -113,7 +114,7 @@ func TestATemplateComesBackWithoutWhatItsControllerAdded(t *testing.T) {
 }
 
 func TestOnlyTheWorkloadsOwnRevisionsCount(t *testing.T) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range verdict.Kinds {
 		for _, image := range []string{"app:0", "never:1"} {
 			_, err := newAPIServer(t, kind).restore(image, func() {})
 			require.ErrorIs(t, err, ErrPruned)
@@ -127,7 +128,7 @@ func TestNothingIsWrittenOverAChangeSinceTheRead(t *testing.T) {
 		"a namesake": func(s *apiServer) { s.set(`"uid": "namesake", "generation": 2`, "app:3") },
 		"a deletion": func(s *apiServer) { s.object = "" },
 	} {
-		s := newAPIServer(t, workload.Deployment)
+		s := newAPIServer(t, verdict.Deployment)
 		_, err := s.restore("app:1", func() { change(s) })
 		require.ErrorIs(t, err, ErrChanged, name)
 		require.NotContains(t, s.object, "app:1", name)
@@ -135,13 +136,13 @@ func TestNothingIsWrittenOverAChangeSinceTheRead(t *testing.T) {
 }
 
 func TestARefusedTemplateIsNotTakenForAChange(t *testing.T) {
-	s := newAPIServer(t, workload.Deployment)
+	s := newAPIServer(t, verdict.Deployment)
 	_, err := s.restore("app:1", func() { s.refuses = true })
 	require.True(t, apierrors.IsInvalid(err), err)
 }
 
 func TestANamesakeOrAWorkloadThatIsGoingIsNotFound(t *testing.T) {
-	s := newAPIServer(t, workload.Deployment)
+	s := newAPIServer(t, verdict.Deployment)
 	for _, metadata := range []string{`"uid": "namesake"`, `"uid": "web", "deletionTimestamp": "2026-01-01T00:00:00Z"`} {
 		s.set(metadata, "app:2")
 		_, err := s.get()
@@ -152,7 +153,7 @@ func TestANamesakeOrAWorkloadThatIsGoingIsNotFound(t *testing.T) {
 func TestTheOutermostManagerGivesTheAdvice(t *testing.T) {
 	const helm = `"annotations": {"meta.helm.sh/release-name": "store"}`
 	managerOf := func(metadata string) *Manager {
-		s := newAPIServer(t, workload.Deployment)
+		s := newAPIServer(t, verdict.Deployment)
 		s.set(`"uid": "web", `+metadata, "app:2")
 		live, err := s.get()
 		require.NoError(t, err)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +15,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
@@ -137,8 +137,8 @@ func (s service) sync(ctx context.Context, wait func(context.Context) error) err
 func awaited(filter store.Filter, options metav1.ListOptions) (kind workload.Kind, name string, awaits bool) {
 	named, _ := filter.Exactly(v1.FieldWorkloadKind)
 	name, _ = filter.Exactly(v1.FieldWorkloadName)
-	kind = workload.Kind(named)
-	return kind, name, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(name) && slices.Contains(workload.Kinds, kind)
+	kind, unknown := verdict.KindNamed(named)
+	return kind, name, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(name) && unknown == nil
 }
 
 func (s service) Journal(_ context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {

@@ -23,7 +23,7 @@ func withTrail(user, image string) Stamp {
 // FuzzVerify requires that nothing but what was signed is ever read as a stamp.
 func FuzzVerify(f *testing.F) {
 	genuine := withTrail("ann", "app:1")
-	w := workload.Workload{Kind: workload.Deployment, Name: "web", ID: genuine.ID}
+	w := workload.Workload{Kind: namedKind{name: "Deployment"}, Name: "web", ID: genuine.ID}
 	signed, err := Sign(key, genuine, &w, MaxSize)
 	require.NoError(f, err)
 	f.Add(signed)
@@ -43,7 +43,7 @@ func FuzzSign(f *testing.F) {
 	f.Add("ann", "app:1")
 	f.Add(`"`+signatureOpen, strings.Repeat("\x00", 900))
 	f.Fuzz(func(t *testing.T, user, image string) {
-		w := &workload.Workload{Kind: workload.Deployment, Name: "web", ID: example().ID}
+		w := &workload.Workload{Kind: namedKind{name: "Deployment"}, Name: "web", ID: example().ID}
 		var err error
 		if w.Stamp, err = Sign(key, withTrail(user, image), w, MaxSize); err != nil {
 			require.ErrorIs(t, err, ErrTooLarge)

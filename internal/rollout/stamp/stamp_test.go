@@ -28,7 +28,7 @@ func example() Stamp {
 
 func stamped(t *testing.T, s Stamp) *workload.Workload {
 	t.Helper()
-	w := &workload.Workload{Kind: workload.Deployment, Namespace: "shop", Name: "web", UID: "uid", ID: s.ID}
+	w := &workload.Workload{Kind: namedKind{name: "Deployment"}, Namespace: "shop", Name: "web", UID: "uid", ID: s.ID}
 	var err error
 	w.Stamp, err = Sign(key, s, w, MaxSize)
 	require.NoError(t, err)
@@ -47,7 +47,7 @@ func TestFormat1(t *testing.T) {
 
 func TestAStampHoldsOnlyWhereItWasMade(t *testing.T) {
 	for name, tamper := range map[string]func(*workload.Workload){
-		"kind":      func(w *workload.Workload) { w.Kind = workload.DaemonSet },
+		"kind":      func(w *workload.Workload) { w.Kind = namedKind{name: "DaemonSet"} },
 		"namespace": func(w *workload.Workload) { w.Namespace = "other" },
 		"name":      func(w *workload.Workload) { w.Name, w.GenerateName = "other", "web" },
 		"UID":       func(w *workload.Workload) { w.UID = "other" },
@@ -101,3 +101,11 @@ func TestDerivedIDs(t *testing.T) {
 	require.Equal(t, DerivedID(w, 2), id)
 	require.NotEqual(t, DerivedID(w, 3), id)
 }
+
+// namedKind has all that a stamp needs of a kind.
+type namedKind struct {
+	workload.Kind
+	name string
+}
+
+func (k namedKind) String() string { return k.name }

@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // actedOn reports whether the controller has shown any sign of the rollout's write. One that fails may not update observedGeneration.
-func (c *census) actedOn() bool {
+func (c *podSummary) actedOn() bool {
 	w := c.Workload
 	created := func(p *Pod) bool { return c.isNew(p) && !p.created.Before(c.started()) }
 	refused := func(warning *Warning) bool {
@@ -22,7 +21,7 @@ func (c *census) actedOn() bool {
 
 // controlPlaneWait says what the controller or the scheduler has yet to do, if nothing about the change keeps it from that.
 // A status that agrees with the pods shows a controller that is working, and has chosen to do no more.
-func (c *census) controlPlaneWait() *v1.Problem {
+func (c *podSummary) controlPlaneWait() *v1.Problem {
 	w := c.Workload
 	if !c.actedOn() {
 		return &v1.Problem{Type: v1.ProblemController, Reason: "NotObserved", Message: fmt.Sprintf("the %s controller has not acted on the change", w.Kind)}
@@ -40,25 +39,14 @@ func (c *census) controlPlaneWait() *v1.Problem {
 			return nil
 		}
 	}
-	if unscheduled == nil && (!w.Observed() || c.statusLags()) {
+	if unscheduled == nil && (!w.Observed() || rulesOf(w).statusLags(c)) {
 		return &v1.Problem{Type: v1.ProblemController, Reason: "ControllerBehind", Message: fmt.Sprintf("the %s controller has yet to take its next step", w.Kind)}
 	}
 	return unscheduled
 }
 
-func (c *census) statusLags() bool {
-	switch c.Workload.Kind {
-	case workload.Deployment:
-		return c.deploymentStatusLags()
-	case workload.StatefulSet:
-		return c.statefulSetStatusLags()
-	default:
-		return c.daemonSetStatusLags()
-	}
-}
-
 // availablePods counts those of any template.
-func (c *census) availablePods() (n int32) {
+func (c *podSummary) availablePods() (n int32) {
 	for _, p := range c.Pods {
 		if !p.terminating() && c.available(p) {
 			n++

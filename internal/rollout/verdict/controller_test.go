@@ -18,31 +18,31 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 		kinds []workload.Kind
 		stall func(*world)
 	}{
-		"before it sees the write": {workload.Kinds, func(w *world) {
+		"before it sees the write": {Kinds, func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "old")}
 			w.status(`{"observedGeneration": 1, ` + one)
 		}},
-		"while pods of the same template fail": {workload.Kinds, func(w *world) {
+		"while pods of the same template fail": {Kinds, func(w *world) {
 			w.Pods = []*Pod{failing(pending("web-0", "new"), v1.ProblemUnschedulable)}
 			w.status(`{"observedGeneration": 1, ` + one)
 		}},
-		"before it notices that the old pod has gone": {workload.Kinds, func(w *world) { w.status(`{"observedGeneration": 2, ` + one) }},
-		"before it removes the old pod": {workload.Kinds, func(w *world) {
+		"before it notices that the old pod has gone": {Kinds, func(w *world) { w.status(`{"observedGeneration": 2, ` + one) }},
+		"before it removes the old pod": {Kinds, func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "old")}
 			w.status(`{"observedGeneration": 2, ` + one)
 		}},
-		"before the last status": {workload.Kinds[:1], func(w *world) {
+		"before the last status": {Kinds[:1], func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "new")}
 			w.status(oneStarted)
 		}},
-		"before the ReplicaSet is made": {workload.Kinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
-		"before the ReplicaSet is seen": {workload.Kinds[:1], func(w *world) { w.Revisions[1].Behind = true }},
-		"before the pod is scheduled": {workload.Kinds, func(w *world) {
+		"before the ReplicaSet is made": {Kinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
+		"before the ReplicaSet is seen": {Kinds[:1], func(w *world) { w.Revisions[1].Behind = true }},
+		"before the pod is scheduled": {Kinds, func(w *world) {
 			w.Pods = []*Pod{w.podFrom("web-0", `schedulerName: default-scheduler`, `phase: Pending`)}
 		}},
 	} {
 		for _, kind := range c.kinds {
-			t.Run(name+"/"+string(kind), func(t *testing.T) {
+			t.Run(name+"/"+kind.String(), func(t *testing.T) {
 				w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 				c.stall(w)
 				w.after(0, v1.StateProgressing)
@@ -80,7 +80,7 @@ func TestWhenAReplicaSetsControllerIsBehind(t *testing.T) {
 }
 
 func TestAControllerThatIsRefusedHasActed(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Revisions = nil
 	w.status(`{"observedGeneration": 1, "conditions": [{"reason": "ReplicaSetCreateError", "message": "exceeded quota"}]}`)
 	w.after(0, v1.StateProgressing)
@@ -88,14 +88,14 @@ func TestAControllerThatIsRefusedHasActed(t *testing.T) {
 }
 
 func TestAControllerThatGivesNoReasonIsStillACause(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 	w.after(0, v1.StateProgressing)
 	w.after(defaultDeadline, v1.StateFailed)
 	require.Contains(t, w.rollout.Problems[0].Message, "gives no reason")
 }
 
 func TestAnUntriedTemplateIsJudgedOncePodsCome(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 0`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 0`)
 	w.rollout.Untried = true
 	w.status(`{"observedGeneration": 1}`)
 	w.after(0, v1.StateHeld)

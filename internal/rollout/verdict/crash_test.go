@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 const (
@@ -35,7 +34,7 @@ func (w *world) crash(restarts, from, to int) {
 }
 
 func TestAContainerThatCrashedCountsOnceItHasStayedUp(t *testing.T) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range Kinds {
 		for lastRun, counts := range map[int]int{0: 11, 2: 11, 20: 24, 500: 61} {
 			w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 			w.restart(1, -lastRun, 0)
@@ -52,7 +51,7 @@ func TestAContainerThatCrashedCountsOnceItHasStayedUp(t *testing.T) {
 
 func TestACrashLoopFailsAndNeverRecovers(t *testing.T) {
 	for _, run := range []int{1, 12, 50} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 15`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 15`)
 		w.crash(0, -run, 0)
 		w.after(0, v1.StateProgressing)
 		for restarts, second := 1, 0; restarts < 20; restarts, second = restarts+1, second+run+1 {
@@ -71,21 +70,21 @@ func TestACrashLoopFailsAndNeverRecovers(t *testing.T) {
 }
 
 func TestTheDeadlineWaitsForAContainerThatMayStayUp(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 15`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 15`)
 	w.restart(1, -40, 0)
 	w.until(43, v1.StateProgressing)
 	w.after(time.Second, v1.StateSucceeded)
 }
 
 func TestAStatusThatIsAheadOfThePodsIsConfirmed(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.restart(3, 0, 0)
 	w.livePods, w.Pods = w.Pods, []*Pod{pending("web-0", "new")}
 	w.after(0, v1.StateProgressing)
 }
 
 func succeeded(t *testing.T) *world {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{ready("web-0", "new")}
 	w.status(oneDone)
 	w.until(2, v1.StateSucceeded)

@@ -22,12 +22,12 @@ type Ending struct {
 // That view may show it complete, while a live read was still on its way.
 func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
-	c := takeCensus(&r, last, now)
+	c := summarizePods(&r, last, now)
 	reported := c.reported && r.refuted != c.Workload.ResourceVersion && !c.crashing()
-	plausible := reported || (c.complete && !statusSuffices(c.Workload))
+	plausible := reported || (c.complete && !rulesOf(c.Workload).statusProvesSuccess())
 	switch {
 	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.
-	case reported && (c.complete || r.trusted() && statusSuffices(c.Workload)):
+	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess()):
 		d.succeed(c)
 	case plausible:
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)
@@ -61,7 +61,7 @@ func (s Scope) ReachedBy(shape workload.Shape) bool {
 }
 
 // judgeFailed watches for recovery. Having no pods recovers nothing.
-func (d *Decision) judgeFailed(c *census) {
+func (d *Decision) judgeFailed(c *podSummary) {
 	d.wakeAt(c.changes)
 	if c.counts.Wanted > 0 && d.Rollout.Missed.ReachedBy(c.Workload.Spec.Shape) && d.proves(c) {
 		counts := d.complete(c)
@@ -70,7 +70,7 @@ func (d *Decision) judgeFailed(c *census) {
 }
 
 // judgeCompleted notes the first pod that goes wrong after completion.
-func (d *Decision) judgeCompleted(c *census) {
+func (d *Decision) judgeCompleted(c *podSummary) {
 	for _, p := range c.fresh {
 		if problem := p.wrongSince(d.Rollout.Completed); problem != nil && !d.Rollout.Degraded {
 			d.Rollout.Degraded = true

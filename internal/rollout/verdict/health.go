@@ -21,7 +21,7 @@ func BlamesTemplate(p v1.Problem) bool {
 }
 
 // noteHealth records what keeps the pods down after their template has rolled out, so that an old success is not taken for the present.
-func (d *Decision) noteHealth(c *census) {
+func (d *Decision) noteHealth(c *podSummary) {
 	r := &d.Rollout
 	known, found := r.Unhealthy, c.unhealthy()
 	d.wakeAt(c.changes)
@@ -41,7 +41,7 @@ func (d *Decision) noteHealth(c *census) {
 
 // unhealthy returns a crash of any pod, or another problem if no pod is available. It is waiting while it may be a single mishap.
 // It goes by the pods' own times: a cached pod may still show what had healed before completion.
-func (c *census) unhealthy() *v1.Problem {
+func (c *podSummary) unhealthy() *v1.Problem {
 	completed := c.rollout.Completed.Truncate(time.Second)
 	var waiting *v1.Problem
 	for _, p := range c.fresh {

@@ -9,14 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // These are states that only Kubernetes 1.35 and later bring about.
 
 func TestOnlyAnInitContainerThatAlwaysRestartsIsASidecar(t *testing.T) {
 	for policy, crashes := range map[string]int{"Never": 0, "OnFailure": 0, "Always": 1} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		p := w.podFrom("web-0", fmt.Sprintf(`%s, initContainers: [{name: init, restartPolicy: %s}]`, unprobed, policy),
 			fmt.Sprintf(`initContainerStatuses: [{name: init, state: {terminated: {exitCode: 0, finishedAt: %s}}}]`, at(0)))
 		require.Len(t, p.crashes, crashes, policy)
@@ -24,7 +23,7 @@ func TestOnlyAnInitContainerThatAlwaysRestartsIsASidecar(t *testing.T) {
 }
 
 func TestAParallelStatefulSetThatWaitsForAnOldPodNamesIt(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1, "podManagementPolicy": "Parallel"`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1, "podManagementPolicy": "Parallel"`)
 	w.status(`{"observedGeneration": 2, "replicas": 1, "currentRevision": "old", "updateRevision": "new"}`)
 	w.Pods = []*Pod{failing(pending("web-0", "old"), v1.ProblemCrash)}
 	w.until(2, v1.StateProgressing)
@@ -39,7 +38,7 @@ func TestAParallelStatefulSetThatWaitsForAnOldPodNamesIt(t *testing.T) {
 func TestARestartOfAllContainersIsACrash(t *testing.T) {
 	const madeUp = `lastState: {terminated: {exitCode: 137, reason: RestartingAllContainers}}`
 	for _, state := range []string{`running: {startedAt: ` + at(30) + `}`, `waiting: {reason: RestartingAllContainers}`} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.status(oneDone)
 		w.Pods = []*Pod{ready("web-0", "new")}
 		w.after(0, v1.StateSucceeded)
@@ -55,7 +54,7 @@ func TestARestartOfAllContainersIsACrash(t *testing.T) {
 }
 
 func TestAPodThatWaitsForItsGroupDoesNotStopTheDeadline(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(oneStarted)
 	w.Pods = []*Pod{w.podFrom("web-0", `schedulerName: default-scheduler, schedulingGroup: {podGroupName: workers}`, "")}
 	w.after(0, v1.StateProgressing)

@@ -17,7 +17,7 @@ type question struct {
 	second  int64
 }
 
-func (d *Decision) judgeOpen(c *census) {
+func (d *Decision) judgeOpen(c *podSummary) {
 	r := &d.Rollout
 	d.allowForOutage(c)
 	if d.proves(c) {
@@ -76,7 +76,7 @@ func (d *Decision) judgeOpen(c *census) {
 
 // allowForOutage looks for signs that the rollout was complete while nobody watched.
 // Only a live read can rule that out, since cached pods may be from before then.
-func (d *Decision) allowForOutage(c *census) {
+func (d *Decision) allowForOutage(c *podSummary) {
 	r, replaced := &d.Rollout, c.counts.Old == 0
 	r.Doubtful = r.Doubtful || (r.unwatched && replaced && c.mayHaveBeenFilled(r.seenUntil))
 	// A pod that came unseen may have replaced one that was ready.
@@ -92,9 +92,9 @@ func (d *Decision) allowForOutage(c *census) {
 
 func cannotHeal(p v1.Problem) bool { return p.Type == v1.ProblemInvalidImage }
 
-// proves reports whether the census shows the rollout to be complete. If it only suggests so, a live read is asked for.
-func (d *Decision) proves(c *census) bool {
-	byStatus := statusSuffices(c.Workload)
+// proves reports whether the podSummary shows the rollout to be complete. If it only suggests so, a live read is asked for.
+func (d *Decision) proves(c *podSummary) bool {
+	byStatus := rulesOf(c.Workload).statusProvesSuccess()
 	switch {
 	case c.Confirmed:
 		if !c.complete && !c.Outrun {
@@ -110,7 +110,7 @@ func (d *Decision) proves(c *census) bool {
 	return false
 }
 
-func (d *Decision) ask(c *census) {
+func (d *Decision) ask(c *podSummary) {
 	q := question{version: c.Workload.ResourceVersion, counts: c.counts, second: d.now.Unix()}
 	if q != d.Rollout.asked {
 		d.Rollout.asked, d.Confirm = q, true
@@ -118,7 +118,7 @@ func (d *Decision) ask(c *census) {
 }
 
 // holding waits for the controller to see each write, since that write may be the one that lifts the hold.
-func (d *Decision) holding(c *census) *hold {
+func (d *Decision) holding(c *podSummary) *hold {
 	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
 	if (c.Workload.Observed() || stillPaused || c.hold == untriedHold) && !c.reported && !c.complete {
 		return c.hold
@@ -126,7 +126,7 @@ func (d *Decision) holding(c *census) *hold {
 	return nil
 }
 
-func (d *Decision) noteHold(held *hold, c *census) {
+func (d *Decision) noteHold(held *hold, c *podSummary) {
 	switch r := &d.Rollout; {
 	case held != nil && r.Reason != held.reason:
 		d.enter(v1.StateHeld, held.reason, held.message, c.counts)
@@ -148,7 +148,7 @@ func (d *Decision) noteProgress(counts v1.PodCounts) {
 	d.emit(v1.Event{Type: v1.EventProgress, Pods: &counts})
 }
 
-func (d *Decision) succeed(c *census) {
+func (d *Decision) succeed(c *podSummary) {
 	counts := d.complete(c)
 	d.noteProblems(settings(c.problems))
 	reason := v1.ReasonComplete
@@ -159,7 +159,7 @@ func (d *Decision) succeed(c *census) {
 }
 
 // complete marks the rollout as complete, and returns the counts as they must then be: cached pods may trail the status.
-func (d *Decision) complete(c *census) v1.PodCounts {
+func (d *Decision) complete(c *podSummary) v1.PodCounts {
 	d.Completed, d.Confirm, d.Rollout.Completed = true, false, d.now
 	for _, p := range slices.Concat(c.old, c.leaving) {
 		d.Leaving = append(d.Leaving, p.UID)

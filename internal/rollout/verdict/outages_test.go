@@ -16,7 +16,7 @@ import (
 
 func TestAJumpOfTheClockIsNoTimeWithoutProgress(t *testing.T) {
 	for jump, left := range map[time.Duration]time.Duration{time.Hour: 6 * time.Minute, -time.Hour: 10 * time.Minute} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.Pods = []*Pod{pending("a", "new")}
 		w.after(0, v1.StateProgressing)
 		w.now = w.now.Add(4*time.Minute + jump)
@@ -27,7 +27,7 @@ func TestAJumpOfTheClockIsNoTimeWithoutProgress(t *testing.T) {
 }
 
 func TestAReadFromBeforeTheDeadlineFailsNothing(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{pending("a", "new")}
 	w.after(0, v1.StateProgressing)
 	w.Age = 2 * time.Minute
@@ -39,7 +39,7 @@ func TestAReadFromBeforeTheDeadlineFailsNothing(t *testing.T) {
 
 func TestAPodThatWasReadyInAnOutageFailsNothing(t *testing.T) {
 	for wasReady, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateFailed} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.Pods = []*Pod{pending("a", "new")}
 		w.after(0, v1.StateProgressing)
 		w.Pods[0].wasReady, w.Pods[0].unreadySince = wasReady, epoch.Add(time.Minute)
@@ -52,7 +52,7 @@ func TestCachedPodsFromBeforeAnOutageRuleNothingOut(t *testing.T) {
 	crashed := pending("a", "new")
 	crashed.wasReady, crashed.unreadySince = true, epoch.Add(time.Minute)
 	for want, live := range map[v1.State][]*Pod{v1.StateUnknown: {crashed}, v1.StateFailed: {crashed, ready("b", "old")}} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.Pods = []*Pod{pending("a", "new"), ready("b", "old")}
 		w.after(0, v1.StateProgressing)
 		w.livePods = live
@@ -66,7 +66,7 @@ func TestCachedPodsFromBeforeAnOutageRuleNothingOut(t *testing.T) {
 
 func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
 	const rolling = `{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [{"type": "Progressing", "reason": "ReplicaSetUpdated"}]}`
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(rolling)
 	require.Equal(t, stamp.Incomplete, Found(w.Workload, 2).Standing)
 	require.Empty(t, Found(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
@@ -82,7 +82,7 @@ func TestAStatusThatMayBeADeletedNamesakesPassesNothing(t *testing.T) {
 	const counts = `"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "currentRevision": "new", "updateRevision": "new",
 		"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": 2`
 	for kind, want := range map[workload.Kind]v1.State{
-		workload.Deployment: v1.StateSucceeded, workload.StatefulSet: v1.StateUnknown, workload.DaemonSet: v1.StateUnknown,
+		Deployment: v1.StateSucceeded, StatefulSet: v1.StateUnknown, DaemonSet: v1.StateUnknown,
 	} {
 		// The namesake's generation may be ahead, or the very same.
 		for _, observed := range []int{2, 12} {
@@ -99,7 +99,7 @@ func TestAStatusThatMayBeADeletedNamesakesPassesNothing(t *testing.T) {
 }
 
 func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testing.T) {
-	w := newWorld(t, workload.DaemonSet, v1.CauseCreate, `"minReadySeconds": 0`)
+	w := newWorld(t, DaemonSet, v1.CauseCreate, `"minReadySeconds": 0`)
 	w.rollout.ZeroOK = true
 	w.status(`{"observedGeneration": 2}`)
 	revisions := w.Revisions

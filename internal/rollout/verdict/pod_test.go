@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // Each case is a pod that never becomes available. Its cause has to be named within 10 seconds, and again when the rollout fails.
@@ -75,7 +74,7 @@ func TestWhatKeepsAPodFromBeingAvailableIsNamed(t *testing.T) {
 	} {
 		for _, deadline := range []int{2, 15} {
 			t.Run(fmt.Sprint(name, ", with ", deadline, " seconds"), func(t *testing.T) {
-				w := newWorld(t, workload.Deployment, v1.CauseTemplate, fmt.Sprint(`"minReadySeconds": 60, "progressDeadlineSeconds": `, deadline))
+				w := newWorld(t, Deployment, v1.CauseTemplate, fmt.Sprint(`"minReadySeconds": 60, "progressDeadlineSeconds": `, deadline))
 				w.Pods = []*Pod{w.podFrom("a", cmp.Or(c.spec, scheduled)+`, initContainers: [{name: init}],
   containers: [{name: app, image: "app:2", readinessProbe: {exec: {command: [check]}, periodSeconds: 10}}]`, c.status)}
 				if c.warning.Object, c.warning.Time = cmp.Or(c.warning.Object, "a"), epoch; c.warning.Reason != "" {
@@ -104,7 +103,7 @@ func TestWhatKeepsAPodFromBeingAvailableIsNamed(t *testing.T) {
 }
 
 func TestARefusedPodThatItsControllerRemovesStaysNamed(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{w.podFrom("web-0", `nodeName: node-1`, `phase: Failed, reason: OutOfcpu`)}
 	w.after(0, v1.StateProgressing)
 	w.Pods = nil
@@ -120,7 +119,7 @@ func TestARefusedPodThatItsControllerRemovesStaysNamed(t *testing.T) {
 
 func TestWhatKeepsAnOldPodFromGoingIsNamed(t *testing.T) {
 	t.Run("a finalizer", func(t *testing.T) {
-		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 		w.Pods = []*Pod{terminating(ready("web-0", "old"), 30*time.Second)}
 		w.Pods[0].finalizers = []string{"example.com/backup"}
 		w.until(10, v1.StateProgressing)
@@ -133,13 +132,13 @@ func TestWhatKeepsAnOldPodFromGoingIsNamed(t *testing.T) {
 		require.Contains(t, w.last().Message, "example.com/backup")
 	})
 	t.Run("a clock that is ahead of the pod's", func(t *testing.T) {
-		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 		w.Pods = []*Pod{terminating(ready("web-0", "old"), 30*time.Second)}
 		w.after(time.Minute, v1.StateProgressing)
 		require.True(t, w.rollout.Problems[0].Waiting)
 	})
-	for _, kind := range workload.Kinds {
-		t.Run("a policy refuses the deletion of a "+string(kind)+"'s pod", func(t *testing.T) {
+	for _, kind := range Kinds {
+		t.Run("a policy refuses the deletion of a "+kind.String()+"'s pod", func(t *testing.T) {
 			w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 			w.Pods = []*Pod{ready("web-0", "old")}
 			w.status(`{"observedGeneration": 2, "updateRevision": "new", "desiredNumberScheduled": 1}`)
@@ -153,7 +152,7 @@ func TestWhatKeepsAnOldPodFromGoingIsNamed(t *testing.T) {
 }
 
 func TestAProblemNamesAPodThatExists(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 2`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 2`)
 	w.Pods = []*Pod{failing(pending("b", "new"), v1.ProblemImagePull)}
 	w.after(0, v1.StateProgressing)
 	w.Pods = append(w.Pods, failing(pending("a", "new"), v1.ProblemImagePull))

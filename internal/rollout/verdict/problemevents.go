@@ -11,7 +11,7 @@ import (
 
 // noteShown records the problems of a cached view. One that blocked and no longer shows stays open
 // for now, since a write that the watch has yet to bring may be what took its pods away.
-func (d *Decision) noteShown(c *census) {
+func (d *Decision) noteShown(c *podSummary) {
 	r := &d.Rollout
 	r.unshown = slices.DeleteFunc(slices.Clone(r.Problems), func(p v1.Problem) bool { return c.shows(p) || (p.Waiting && p.Type != v1.ProblemCrash) })
 	if len(r.unshown) > 0 {
@@ -22,7 +22,7 @@ func (d *Decision) noteShown(c *census) {
 }
 
 // noteHealed clears the problems that neither the cached view nor a live read shows.
-func (d *Decision) noteHealed(live *census) {
+func (d *Decision) noteHealed(live *podSummary) {
 	d.noteProblems(slices.DeleteFunc(slices.Clone(d.Rollout.Problems), func(p v1.Problem) bool {
 		return slices.ContainsFunc(d.Rollout.unshown, p.Same) && !live.shows(p)
 	}))

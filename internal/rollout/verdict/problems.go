@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 const (
@@ -23,12 +22,14 @@ var knownStrategies = []string{"", "RollingUpdate", recreate, onDelete}
 // Blocks reports whether a problem keeps pods down by itself, as opposed to needing more time or only being worth knowing.
 func Blocks(p v1.Problem) bool { return !p.Waiting && p.Type != v1.ProblemSetting }
 
-func (c *census) blocked() bool { return slices.ContainsFunc(c.problems, Blocks) }
+func (c *podSummary) blocked() bool { return slices.ContainsFunc(c.problems, Blocks) }
 
-func (c *census) shows(problem v1.Problem) bool { return slices.ContainsFunc(c.problems, problem.Same) }
+func (c *podSummary) shows(problem v1.Problem) bool {
+	return slices.ContainsFunc(c.problems, problem.Same)
+}
 
 // report adds a problem. Of several pods that show the same one, it keeps one that it blocks, and then the one on record.
-func (c *census) report(problem v1.Problem) {
+func (c *podSummary) report(problem v1.Problem) {
 	problem.Message = Shorten(problem.Message)
 	onRecord := func(open v1.Problem) bool { return open.Same(problem) && open.Pod == problem.Pod }
 	switch i := slices.IndexFunc(c.problems, problem.Same); {
@@ -44,7 +45,7 @@ func (c *census) report(problem v1.Problem) {
 }
 
 // reportWaiting adds what may only need more time, once it has taken some.
-func (c *census) reportWaiting(problem v1.Problem, since time.Time) {
+func (c *podSummary) reportWaiting(problem v1.Problem, since time.Time) {
 	problem.Waiting = true
 	if slices.ContainsFunc(c.rollout.Problems, problem.Same) || c.passed(since.Add(waitingNamedAfter)) {
 		c.report(problem)
@@ -54,7 +55,7 @@ func (c *census) reportWaiting(problem v1.Problem, since time.Time) {
 }
 
 // findProblems adds to those that the kind's own rules have found.
-func (c *census) findProblems() {
+func (c *podSummary) findProblems() {
 	var unexplained []*Pod
 	for _, p := range c.fresh {
 		if !c.available(p) && !c.findPodProblems(p) {
@@ -66,7 +67,7 @@ func (c *census) findProblems() {
 
 	wait := c.controlPlaneWait()
 	if c.awaitsController = wait != nil; !c.awaitsController {
-		c.findLeftover()
+		rulesOf(c.Workload).findLeftovers(c)
 	}
 	if c.ReadError != "" {
 		// The view may be out of date, so nothing that it merely lacks is named.
@@ -78,7 +79,7 @@ func (c *census) findProblems() {
 }
 
 // findWaits names what the rollout is merely waiting for.
-func (c *census) findWaits(controller *v1.Problem, pods []*Pod) {
+func (c *podSummary) findWaits(controller *v1.Problem, pods []*Pod) {
 	if controller != nil {
 		c.reportWaiting(*controller, cmp.Or(c.rollout.awaitedSince, c.now))
 	}
@@ -98,7 +99,7 @@ func (c *census) findWaits(controller *v1.Problem, pods []*Pod) {
 }
 
 // findPodProblems reports whether it found what keeps a new pod from being available.
-func (c *census) findPodProblems(p *Pod) bool {
+func (c *podSummary) findPodProblems(p *Pod) bool {
 	found := c.problemsOf(p)
 	for _, problem := range found {
 		c.report(problem)
@@ -106,7 +107,7 @@ func (c *census) findPodProblems(p *Pod) bool {
 	return len(found) > 0
 }
 
-func (c *census) problemsOf(p *Pod) []v1.Problem {
+func (c *podSummary) problemsOf(p *Pod) []v1.Problem {
 	if _, down := c.DownNodes[p.node]; down && !p.ready {
 		return []v1.Problem{nodeProblem(p)}
 	}
@@ -130,7 +131,7 @@ func (c *census) problemsOf(p *Pod) []v1.Problem {
 }
 
 // findFailedPods names the last pod that the kubelet refused or evicted. That only blocks until it takes on another.
-func (c *census) findFailedPods() {
+func (c *podSummary) findFailedPods() {
 	var failed *v1.Problem
 	var at time.Time
 	// Only a Deployment's controller leaves such pods in place.
@@ -152,20 +153,14 @@ func (c *census) findFailedPods() {
 }
 
 // terminatingInTheWay returns the terminating pods whose place new ones have to wait for.
-func (c *census) terminatingInTheWay() []*Pod {
-	switch w := c.Workload; {
-	case c.complete || (c.counts.Updated >= c.counts.Wanted && c.counts.Old == 0):
+func (c *podSummary) terminatingInTheWay() []*Pod {
+	if c.complete || (c.counts.Updated >= c.counts.Wanted && c.counts.Old == 0) {
 		return nil
-	case w.Kind != workload.Deployment:
-		// A pod that has ended keeps its name or its node for as long as a finalizer holds it.
-		return slices.Concat(c.leaving, slices.DeleteFunc(slices.Clone(c.finished), func(p *Pod) bool { return !p.terminating() }))
-	case w.Spec.Strategy == recreate && c.counts.Updated == 0:
-		return c.leaving
 	}
-	return nil
+	return rulesOf(c.Workload).terminatingInTheWay(c)
 }
 
-func (c *census) findTerminatingPods() {
+func (c *podSummary) findTerminatingPods() {
 	for _, p := range c.leaving {
 		if _, down := c.DownNodes[p.node]; down && c.counts.Updated < c.counts.Wanted && c.passed(p.graceEnds) {
 			c.report(nodeProblem(p))
@@ -192,7 +187,7 @@ func (c *census) findTerminatingPods() {
 }
 
 // causes returns all that is known of a rollout that fails, which is never nothing.
-func (c *census) causes() []v1.Problem {
+func (c *podSummary) causes() []v1.Problem {
 	found := slices.Clone(c.problems)
 	if !c.blocked() {
 		found = append(found, slices.DeleteFunc(slices.Clone(c.recent), c.shows)...)
@@ -209,7 +204,7 @@ func (c *census) causes() []v1.Problem {
 		Message: fmt.Sprintf("the %s controller stays at %d new and %d old pods, and gives no reason", c.Workload.Kind, n.Updated, n.Old)})
 }
 
-func (c *census) probeProblem(p *Pod, probed probed) []v1.Problem {
+func (c *podSummary) probeProblem(p *Pod, probed probed) []v1.Problem {
 	message := fmt.Sprintf("container %s runs and does not pass its %s probe", probed.container, probed.probe)
 	warning := c.latestWarning(p.UID, func(w *Warning) bool { return w.Reason == warningUnhealthy && w.Container == probed.container })
 	if warning != nil && !probed.private {
@@ -222,20 +217,20 @@ func (c *census) probeProblem(p *Pod, probed probed) []v1.Problem {
 }
 
 // findCreateFailure reads Events, since a StatefulSet's or DaemonSet's status says nothing of refused pods.
-func (c *census) findCreateFailure() {
+func (c *podSummary) findCreateFailure() {
 	if w := c.workloadWarning(warningFailedCreate); w != nil && !strings.Contains(w.Message, "already exists") {
 		c.report(v1.Problem{Type: v1.ProblemPodCreation, Reason: w.Reason, Message: w.Message})
 	}
 }
 
 // findDeleteFailure does the same for old pods that the API server will not let go.
-func (c *census) findDeleteFailure() {
+func (c *podSummary) findDeleteFailure() {
 	if w := c.workloadWarning(warningFailedDelete); w != nil && c.counts.Old > 0 && len(c.leaving) == 0 && !strings.Contains(w.Message, "not found") {
 		c.report(v1.Problem{Type: v1.ProblemOldPod, Reason: w.Reason, Message: w.Message})
 	}
 }
 
-func (c *census) findSettingProblems() {
+func (c *podSummary) findSettingProblems() {
 	if strategy := c.Workload.Spec.Strategy; !slices.Contains(knownStrategies, strategy) {
 		c.report(v1.Problem{Type: v1.ProblemSetting, Reason: "UnknownStrategy",
 			Message: fmt.Sprintf("the update strategy %q is unfamiliar, so the rollout is judged by its pods alone", strategy)})

@@ -1,10 +1,10 @@
 package verdict
 
 import (
+	"cmp"
 	"encoding/json"
-	"strconv"
+	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,64 +27,21 @@ type Revision struct {
 	Behind bool
 }
 
-// wireRevision is the union of a ReplicaSet and a ControllerRevision.
-type wireRevision struct {
-	Spec struct {
-		wireTemplate
-		Replicas int32 `json:"replicas"`
-	} `json:"spec"`
-	Data struct {
-		Spec wireTemplate `json:"spec"`
-	} `json:"data"`
-	Revision int64                   `json:"revision"`
-	Status   appsv1.ReplicaSetStatus `json:"status"`
-}
-
-type wireTemplate struct {
-	Template json.RawMessage `json:"template"`
-}
-
 // ReduceRevision returns nil for one that belongs to no workload. It reads untyped, so that fields newer than our Go types count.
 func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
 	owner := metav1.GetControllerOf(object)
-	if owner == nil || owner.APIVersion != appsv1.SchemeGroupVersion.String() {
+	i := slices.IndexFunc(Kinds, func(kind workload.Kind) bool {
+		return owner != nil && owner.Kind == kind.String() && owner.APIVersion == kind.Resource().GroupVersion().String()
+	})
+	if i < 0 {
 		return nil, nil
 	}
-	raw, err := object.MarshalJSON()
-	if err != nil {
+	template, _, errPath := unstructured.NestedFieldNoCopy(object.Object, Kinds[i].RevisionTemplatePath()...)
+	raw, errJSON := json.Marshal(template)
+	shape, errShape := workload.RevisionShape(raw)
+	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID, Template: shape.Template}
+	if err := cmp.Or(errPath, errJSON, errShape, Kinds[i].(kind).readRevision(revision, object)); err != nil {
 		return nil, err
 	}
-	var wire wireRevision
-	if err := json.Unmarshal(raw, &wire); err != nil {
-		return nil, err
-	}
-
-	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID, Number: wire.Revision}
-	template := wire.Data.Spec.Template
-	switch workload.Kind(owner.Kind) {
-	case workload.Deployment:
-		template = wire.Spec.Template
-		revision.Number, _ = strconv.ParseInt(object.GetAnnotations()[workload.RevisionAnnotation], 10, 64)
-		unexplained := wire.Status.Replicas != wire.Spec.Replicas && len(wire.Status.Conditions) == 0
-		revision.Behind = (wire.Status.ObservedGeneration < object.GetGeneration() || unexplained) && object.GetDeletionTimestamp() == nil
-	case workload.StatefulSet:
-		revision.Hash = object.GetName()
-	case workload.DaemonSet:
-		revision.Hash = object.GetLabels()[appsv1.ControllerRevisionHashLabelKey]
-	}
-	for _, condition := range wire.Status.Conditions {
-		switch {
-		case condition.Type != appsv1.ReplicaSetReplicaFailure:
-		case condition.Reason == warningFailedDelete:
-			revision.DeleteError = Shorten(condition.Message)
-		default:
-			revision.CreateError = Shorten(condition.Message)
-		}
-	}
-	shape, err := workload.RevisionShape(template)
-	if err != nil {
-		return nil, err
-	}
-	revision.Template = shape.Template
 	return revision, nil
 }

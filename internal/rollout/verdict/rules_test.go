@@ -25,7 +25,7 @@ func TestWhichDeadlineApplies(t *testing.T) {
 		{"15", `"progressDeadlineSeconds": 40`, 40 * time.Second},
 		{"-1s", `"progressDeadlineSeconds": 40`, 40 * time.Second},
 	} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, c.spec)
+		w := newWorld(t, Deployment, v1.CauseTemplate, c.spec)
 		w.Workload.Deadline = c.annotation
 		w.Pods = []*Pod{failing(pending("a", "new"), v1.ProblemImagePull)}
 		w.after(0, v1.StateProgressing)
@@ -37,7 +37,7 @@ func TestWhichDeadlineApplies(t *testing.T) {
 }
 
 func TestFlappingIsNotProgress(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 2, "progressDeadlineSeconds": 60`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 2, "progressDeadlineSeconds": 60`)
 	w.status(rolling)
 	w.Pods = []*Pod{pending("a", "new"), pending("b", "new")}
 	w.after(0, v1.StateProgressing)
@@ -52,7 +52,7 @@ func TestFlappingIsNotProgress(t *testing.T) {
 }
 
 func TestTheClockKeepsItsPlaceThroughAHoldAndARestart(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 60`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 60`)
 	w.status(rolling)
 	w.Pods = []*Pod{ready("a", "old"), pending("b", "new")}
 	w.after(0, v1.StateProgressing)
@@ -72,7 +72,7 @@ func TestTheClockKeepsItsPlaceThroughAHoldAndARestart(t *testing.T) {
 }
 
 func TestAGracePeriodStopsTheClockOnlyWhileItLasts(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10, "strategy": {"type": "Recreate"}`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10, "strategy": {"type": "Recreate"}`)
 	w.status(`{"observedGeneration": 2}`)
 	w.Pods = []*Pod{terminating(ready("a", "old"), time.Minute)}
 	w.after(0, v1.StateProgressing)
@@ -83,7 +83,7 @@ func TestAGracePeriodStopsTheClockOnlyWhileItLasts(t *testing.T) {
 }
 
 func TestAPodWatchThatLagsFailsNothing(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`)
 	w.status(rolling)
 	w.Pods = []*Pod{ready("web-0", "old"), pending("web-1", "new")}
 	w.after(0, v1.StateProgressing)
@@ -92,7 +92,7 @@ func TestAPodWatchThatLagsFailsNothing(t *testing.T) {
 }
 
 func TestPodsFromTheLastTimeProveNoRollback(t *testing.T) {
-	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
+	for _, kind := range []workload.Kind{Deployment, StatefulSet} {
 		w := newWorld(t, kind, v1.CauseRollback, `"replicas": 2`)
 		w.status(twoDone)
 		w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
@@ -104,7 +104,7 @@ func TestPodsFromTheLastTimeProveNoRollback(t *testing.T) {
 }
 
 func TestAStatusThatIsNotObservedProvesNothing(t *testing.T) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range Kinds {
 		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 		w.status(`{"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1, "updateRevision": "new",
 			"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
@@ -130,7 +130,7 @@ func TestAStatefulSetIsJudgedByItsPods(t *testing.T) {
 		"the strategy is unfamiliar":     {`, "updateStrategy": {"type": "InPlace"}`, []*Pod{ready("web-0", "new"), ready("web-1", "new")}, v1.StateSucceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`+c.spec)
+			w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`+c.spec)
 			w.status(`{"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "currentRevision": "old", "updateRevision": "new"}`)
 			w.Pods = c.pods
 			w.after(0, c.want)
@@ -140,7 +140,7 @@ func TestAStatefulSetIsJudgedByItsPods(t *testing.T) {
 }
 
 func TestADaemonSetNeedsEveryNode(t *testing.T) {
-	w := newWorld(t, workload.DaemonSet, v1.CauseTemplate, `"minReadySeconds": 0`)
+	w := newWorld(t, DaemonSet, v1.CauseTemplate, `"minReadySeconds": 0`)
 	w.status(`{"observedGeneration": 2, "desiredNumberScheduled": 2, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
 	twin := ready("b", "new")
 	twin.node = "node-of-a"
@@ -151,7 +151,7 @@ func TestADaemonSetNeedsEveryNode(t *testing.T) {
 }
 
 func TestProblemsComeOnlyFromThisRevision(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(rolling)
 	old := pending("a", "old")
 	old.problems = []v1.Problem{{Type: v1.ProblemInvalidImage}}
@@ -164,7 +164,7 @@ func TestProblemsComeOnlyFromThisRevision(t *testing.T) {
 func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
 	for _, cause := range []v1.Cause{v1.CauseTemplate, v1.CauseRollback} {
 		for status, want := range map[string]v1.State{twoDone: v1.StateSucceeded, rolling: v1.StateUnknown} {
-			w := newWorld(t, workload.StatefulSet, cause, `"replicas": 2`)
+			w := newWorld(t, StatefulSet, cause, `"replicas": 2`)
 			w.status(status)
 			w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "new")}
 			require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
@@ -174,7 +174,7 @@ func TestARolloutThatIsReplacedAsItCompletes(t *testing.T) {
 
 func TestPodsRefuteOnlyAStatusThatWasWrittenBeforeTheyWereRead(t *testing.T) {
 	for outrun, want := range map[bool]v1.State{true: v1.StateUnknown, false: v1.StateSuperseded} {
-		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`)
 		w.status(twoDone)
 		w.Pods, w.Outrun = []*Pod{ready("web-0", "new"), pending("web-1", "new")}, outrun
 		w.after(0, v1.StateProgressing)
@@ -199,7 +199,7 @@ func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 		{`{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1}`, 2, time.Minute, v1.StateUnknown},
 		{`{"observedGeneration": 1}`, 1, time.Minute, v1.StateUnknown},
 	} {
-		w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.status(c.status)
 		d := EndUnseen(w.rollout, Found(w.Workload, c.since), Ending{Successor: "next"}, epoch.Add(c.after))
 		require.Equal(t, c.want, d.Rollout.State, "%+v", c)
@@ -209,7 +209,7 @@ func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 }
 
 func TestASuccessThatTheTrailShowsClearsItsProblems(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(oneDone)
 	w.rollout.Problems = []v1.Problem{{Type: v1.ProblemProbe}}
 	d := EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch.Add(time.Minute))
@@ -232,7 +232,7 @@ func TestTheClockStopsOnlyForWhatAnOldPodCanExplain(t *testing.T) {
 		"a pod that only hangs": {pod: pending("b", "new"), want: v1.StateFailed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10`)
+			w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10`)
 			w.status(`{"observedGeneration": 2}`)
 			w.Revisions[1].CreateError = c.createError
 			if w.Pods = []*Pod{terminating(ready("a", "old"), time.Hour)}; c.pod != nil {
@@ -245,7 +245,7 @@ func TestTheClockStopsOnlyForWhatAnOldPodCanExplain(t *testing.T) {
 }
 
 func TestOtherOrdinalsCanMakeProgressAgain(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseCreate, `"replicas": 2`)
+	w := newWorld(t, StatefulSet, v1.CauseCreate, `"replicas": 2`)
 	w.status(rolling)
 	w.Pods = []*Pod{ready("web-0", "new"), pending("web-1", "new")}
 	w.after(0, v1.StateProgressing)
@@ -260,7 +260,7 @@ func TestOtherOrdinalsCanMakeProgressAgain(t *testing.T) {
 
 // The watch of pods can show what a write did before the watch of workloads shows that write.
 func TestOnlyALiveReadClearsAProblem(t *testing.T) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range Kinds {
 		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 2`)
 		w.status(`{"observedGeneration": 2, "desiredNumberScheduled": 2, "currentRevision": "old", "updateRevision": "new"}`)
 		broken := pending("web-1", "new")
@@ -286,7 +286,7 @@ func TestOnlyALiveReadClearsAProblem(t *testing.T) {
 
 func TestASuccessorsPodIsNoOldPodToDelete(t *testing.T) {
 	for revision, problems := range map[string]int{"old": 1, "unlisted": 1, "next": 0} {
-		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`)
 		w.status(rolling)
 		w.Revisions = append(w.Revisions, &Revision{Name: "web-next", UID: "next", Hash: "next", Number: 3, Template: "later"})
 		w.Pods = []*Pod{ready("web-0", "old"), pending("web-1", revision)}
@@ -297,7 +297,7 @@ func TestASuccessorsPodIsNoOldPodToDelete(t *testing.T) {
 
 func TestAPodOfALaterScaleIsNoOldPodToDelete(t *testing.T) {
 	for counted, problems := range map[string]int{"1": 0, "2": 1} {
-		w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 		w.status(`{"observedGeneration": 2, "updateRevision": "new", "replicas": ` + counted + `}`)
 		w.Pods = []*Pod{ready("web-0", "new"), pending("web-1", "new")}
 		w.after(0, v1.StateProgressing)

@@ -9,7 +9,6 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // Started is the image that a container was started from.
@@ -81,10 +80,10 @@ func Runs(o Observation) []Run {
 		}
 	}
 	var runs []Run
-	c := census{Observation: o}
+	c := podSummary{Observation: o}
 	for revision, all := range byRevision {
 		run := Run{Template: revision.Template, Revision: revision.Number}
-		if c.isCurrent(revision) {
+		if rulesOf(o.Workload).isCurrent(&c, revision) {
 			run.Template = o.Workload.Spec.Template
 		}
 		for _, image := range all {
@@ -93,18 +92,4 @@ func Runs(o Observation) []Run {
 		runs = append(runs, run)
 	}
 	return runs
-}
-
-// isCurrent allows for a revision whose template was altered by a webhook, or lacks newer defaults.
-func (c *census) isCurrent(revision *Revision) bool {
-	switch w := c.Workload; w.Kind {
-	case workload.Deployment:
-		return revision == c.currentReplicaSet()
-	case workload.StatefulSet:
-		return w.Observed() && revision.Hash == w.Status.UpdateRevision
-	default:
-		return slices.ContainsFunc(c.Pods, func(p *Pod) bool {
-			return p.hash == revision.Hash && p.templateGeneration == w.Revision && !p.created.Before(w.Created)
-		})
-	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // These sequences come from older controllers, and cannot be provoked on a current one.
@@ -19,7 +18,7 @@ const (
 )
 
 func TestAFormerFailureCarriedIntoTheNewGeneration(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{pending("a", "old")}
 	w.status(`{"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, ` + exceeded + `}`)
 	w.after(0, v1.StateProgressing)
@@ -31,7 +30,7 @@ func TestAFormerFailureCarriedIntoTheNewGeneration(t *testing.T) {
 }
 
 func TestADeadlineThatRestsOnThePreviousRolloutsTimestamp(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{ready("a", "old"), pending("b", "new")}
 	w.status(`{"observedGeneration": 2, "replicas": 2, "updatedReplicas": 1, "availableReplicas": 1, ` + exceeded + `}`)
 	w.after(0, v1.StateProgressing)
@@ -41,7 +40,7 @@ func TestADeadlineThatRestsOnThePreviousRolloutsTimestamp(t *testing.T) {
 }
 
 func TestAStatefulSetWhoseUpdatedCountNeverArrives(t *testing.T) {
-	w := newWorld(t, workload.StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`)
 	w.Pods = []*Pod{ready("web-0", "old"), ready("web-1", "old")}
 	w.status(`{"observedGeneration": 2, "replicas": 2, "availableReplicas": 2, "currentRevision": "old", "updateRevision": "new"}`)
 	w.after(0, v1.StateProgressing)
@@ -54,14 +53,14 @@ func TestAStatefulSetWhoseUpdatedCountNeverArrives(t *testing.T) {
 }
 
 func TestTheAvailablePodIsTheOldOne(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{ready("a", "old"), pending("b", "new")}
 	w.status(`{"observedGeneration": 2, "replicas": 2, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}`)
 	w.after(time.Second, v1.StateProgressing)
 }
 
 func TestTwoReplicaSetsWithOneTemplate(t *testing.T) {
-	w := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.Pods = []*Pod{ready("a", "new")}
 	w.status(oneDone)
 	w.after(0, v1.StateSucceeded)
@@ -78,13 +77,13 @@ func TestTwoReplicaSetsWithOneTemplate(t *testing.T) {
 }
 
 func TestAnOldReplicaSetThatStaysAtTwoPods(t *testing.T) {
-	first := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 2`)
+	first := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 2`)
 	first.Pods = []*Pod{ready("a", "old"), ready("b", "old"), pending("c", "new")}
 	first.status(`{"observedGeneration": 2, "replicas": 3, "updatedReplicas": 1, "availableReplicas": 2}`)
 	first.after(0, v1.StateProgressing)
 	require.Equal(t, v1.StateSuperseded, End(first.rollout, first.Observation, Ending{Successor: "second"}, first.now).Rollout.State)
 
-	second := newWorld(t, workload.Deployment, v1.CauseTemplate, `"replicas": 2`)
+	second := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 2`)
 	second.Pods = []*Pod{ready("a", "old"), ready("b", "old"), ready("d", "new"), ready("e", "new")}
 	second.status(`{"observedGeneration": 2, "replicas": 4, "updatedReplicas": 2, "availableReplicas": 4}`)
 	second.after(0, v1.StateProgressing)

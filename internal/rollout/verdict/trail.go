@@ -20,11 +20,6 @@ func AtRest(w *workload.Workload) bool {
 	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
 }
 
-// statusSuffices reports whether a status can prove success with no pods as witnesses. A Deployment's leaves out
-// terminating pods and counts by ReplicaSet. The other controllers retry a status write by name, so one
-// that lags puts the counts and observedGeneration of a deleted workload on its namesake.
-func statusSuffices(w *workload.Workload) bool { return w.Kind == workload.Deployment }
-
 // Found says what the status of a workload that is about to be overwritten
 // proves. templateSince is the generation that brought its template, or zero.
 func Found(old *workload.Workload, templateSince int64) *stamp.Found {
@@ -35,11 +30,11 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
 		// The counts do not say which pods are meant.
 	case AtRest(old):
-		if statusSuffices(old) {
+		if rulesOf(old).statusProvesSuccess() {
 			found.Standing = stamp.Complete
 		}
 	case s.ObservedGeneration < templateSince,
-		old.Observed() && s.Updated < s.Current && (old.Kind != workload.StatefulSet || s.CurrentRevision != s.UpdateRevision),
+		old.Observed() && rulesOf(old).statusShowsOldPods(s),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
 		// But a Deployment that has been complete says so until its next write.
 		old.Observed() && (s.Rolling || s.Stalled) && old.Generation == templateSince:

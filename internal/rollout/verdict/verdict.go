@@ -133,7 +133,7 @@ func (r *Rollout) trusted() bool {
 // Judge moves a rollout on by one observation.
 func Judge(r Rollout, o Observation, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
-	c := takeCensus(&r, o, now)
+	c := summarizePods(&r, o, now)
 	d.noteDuplicate(c)
 	if c.Workload.Observed() && c.counts.Wanted > 0 {
 		d.Rollout.ZeroOK, d.Rollout.Untried = false, false

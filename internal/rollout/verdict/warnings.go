@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -43,7 +42,7 @@ var (
 // ReduceEvent keeps what the rules need of a warning event. It returns nil for one that explains no rollout.
 func ReduceEvent(event *corev1.Event) *Warning {
 	about := event.InvolvedObject
-	if (about.Kind != "Pod" && about.APIVersion != appsv1.SchemeGroupVersion.String()) ||
+	if (about.Kind != "Pod" && !IsWorkloadAPI(about.APIVersion)) ||
 		event.Source.Component == "rollstamp" || slices.Contains(ignoredWarnings, event.Reason) {
 		return nil
 	}
@@ -81,7 +80,7 @@ func (o Observation) latestWarning(object types.UID, matches func(*Warning) bool
 }
 
 // withKiller adds to a crash why the kubelet stopped the container, if it did. The exit code does not tell.
-func (c *census) withKiller(p *Pod, crash v1.Problem) v1.Problem {
+func (c *podSummary) withKiller(p *Pod, crash v1.Problem) v1.Problem {
 	killer := func(w *Warning) string {
 		probe, _, _ := strings.Cut(w.Message, " failed")
 		switch {
@@ -100,13 +99,13 @@ func (c *census) withKiller(p *Pod, crash v1.Problem) v1.Problem {
 }
 
 // workloadWarning returns the workload's latest warning of some reason, unless a new pod has been created since.
-func (c *census) workloadWarning(reason string) *Warning {
+func (c *podSummary) workloadWarning(reason string) *Warning {
 	since := c.lastCreation()
 	return c.latestWarning(c.Workload.UID, func(w *Warning) bool { return w.Reason == reason && !w.Time.Before(since) })
 }
 
 // lastCreation is the second in which the rollout began, or last got a pod.
-func (c *census) lastCreation() time.Time {
+func (c *podSummary) lastCreation() time.Time {
 	since := c.started()
 	for _, p := range c.fresh {
 		if p.created.After(since) {
@@ -118,7 +117,7 @@ func (c *census) lastCreation() time.Time {
 
 // findOtherWarnings names the warnings that no rule knows, of some pods, the workload and its revisions.
 // Nothing says that they are what holds the rollout up, so they count as waiting.
-func (c *census) findOtherWarnings(pods []*Pod, since time.Time) {
+func (c *podSummary) findOtherWarnings(pods []*Pod, since time.Time) {
 	from := map[types.UID]time.Time{c.Workload.UID: c.started()}
 	for _, revision := range c.Revisions {
 		from[revision.UID] = c.started()

@@ -48,7 +48,7 @@ func completeMessage(n v1.PodCounts) string {
 	return message
 }
 
-func deadlineMessage(limit time.Duration, c *census) string {
+func deadlineMessage(limit time.Duration, c *podSummary) string {
 	message := fmt.Sprintf("no progress for %s, with %d of %s updated and available", limit, c.counts.Available, plural(c.counts.Wanted, "pod"))
 	for _, problem := range c.causes() {
 		message += "; " + problem.Message

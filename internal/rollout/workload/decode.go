@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -26,7 +26,7 @@ var (
 
 // Decode returns the workloads among JSON or YAML objects, which may come as lists, documents or one after another.
 // It reads a list piece by piece, and keeps nothing of other objects.
-func Decode(in io.Reader) ([]*Workload, error) {
+func Decode(in io.Reader, kinds []Kind) ([]*Workload, error) {
 	var found []*Workload
 	for text := bufio.NewReader(in); ; {
 		start, err := text.Peek(256)
@@ -35,7 +35,7 @@ func Decode(in io.Reader) ([]*Workload, error) {
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		var d document
+		d := document{kinds: kinds}
 		if startsJSON.Match(start) {
 			err = d.readJSON(untilBrace{text})
 		} else {
@@ -69,6 +69,7 @@ func (r untilBrace) Read(into []byte) (int, error) {
 // document is as much of an object, or of a list of them, as is needed to find workloads.
 type document struct {
 	metav1.TypeMeta
+	kinds          []Kind
 	fields         map[string]json.RawMessage
 	exists, isList bool
 	found          []*Workload
@@ -121,7 +122,7 @@ func (d *document) readItems(decoder *json.Decoder) error {
 	}
 	for d.isList = true; decoder.More(); {
 		var raw json.RawMessage
-		item := &document{}
+		item := &document{kinds: d.kinds}
 		if err := decoder.Decode(&raw); err != nil {
 			return err
 		} else if err := item.readJSON(bytes.NewReader(raw)); err != nil {
@@ -138,7 +139,7 @@ func (d *document) readItems(decoder *json.Decoder) error {
 func (d *document) addItem(item *document) error {
 	if item.TypeMeta == (metav1.TypeMeta{}) {
 		// Of a list that cannot be one of workloads, one is enough to find out whether they get a kind at all.
-		if d.APIVersion == "" || d.isOfApps() || len(d.untyped) == 0 {
+		if d.APIVersion == "" || d.inWorkloadGroup() || len(d.untyped) == 0 {
 			d.untyped = append(d.untyped, item)
 		}
 		return nil
@@ -148,8 +149,14 @@ func (d *document) addItem(item *document) error {
 	return err
 }
 
-func (d *document) isOfApps() bool {
-	return strings.EqualFold(d.GroupVersionKind().Group, appsv1.GroupName)
+// inWorkloadGroup reports whether the document's API group is that of some kind of workload.
+func (d *document) inWorkloadGroup() bool {
+	return slices.ContainsFunc(d.kinds, func(kind Kind) bool { return strings.EqualFold(d.GroupVersionKind().Group, kind.Resource().Group) })
+}
+
+func (d *document) isRevision() bool {
+	resource, _ := meta.UnsafeGuessKindToResource(d.GroupVersionKind())
+	return slices.ContainsFunc(d.kinds, func(kind Kind) bool { return kind.RevisionResource().Resource == resource.Resource })
 }
 
 func (d *document) workloads() ([]*Workload, error) {
@@ -168,17 +175,19 @@ func (d *document) workloads() ([]*Workload, error) {
 			d.found = append(d.found, workloads...)
 		}
 		return d.found, nil
-	case !d.isOfApps() || d.Kind == "ReplicaSet" || d.Kind == "ControllerRevision" || strings.HasSuffix(d.Kind, "List"):
+	case !d.inWorkloadGroup() || d.isRevision() || strings.HasSuffix(d.Kind, "List"):
 		return nil, nil
-	case !slices.Contains(Kinds, Kind(d.Kind)):
+	}
+	i := slices.IndexFunc(d.kinds, func(kind Kind) bool { return kind.String() == d.Kind })
+	if i < 0 {
 		// Passing over a misspelt workload would leave it unjudged.
-		return nil, fmt.Errorf("%s has no kind %q", appsv1.GroupName, d.Kind)
+		return nil, fmt.Errorf("%s has no kind %q", d.GroupVersionKind().Group, d.Kind)
 	}
 	var object unstructured.Unstructured
 	raw, err := json.Marshal(d.fields)
 	if err := cmp.Or(err, kjson.Unmarshal(raw, &object.Object)); err != nil {
 		return nil, err
 	}
-	w, err := ParseObject(Kind(d.Kind), &object)
+	w, err := ParseObject(d.kinds[i], &object)
 	return []*Workload{w}, err
 }

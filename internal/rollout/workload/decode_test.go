@@ -46,7 +46,7 @@ func TestALargeListIsReadInMemoryThatDoesNotGrow(t *testing.T) {
 		}
 		text[len(text)-1] = strings.NewReader(style.end)
 
-		found, err := Decode(io.MultiReader(text...))
+		found, err := Decode(io.MultiReader(text...), kinds)
 		require.NoError(t, err, name)
 		require.Equal(t, want, namesOf(found), name)
 		require.Less(t, late, early+parts*partBytes/2, name)
@@ -72,12 +72,12 @@ func TestEveryShapeOfListIsRead(t *testing.T) {
 		"with a distant alias":      "kind: List\nitems:\n- kind: Service\n  metadata: &shared\n    name: web\n" + filler + "- {apiVersion: apps/v1, kind: Deployment, metadata: *shared, spec: {}}\n",
 		"before other lists":        "kind: List\nitems:\n- " + web + "\nothers:\n" + strings.ReplaceAll(filler, "v1, kind: Service", "apps/v1, kind: Unread"),
 	} {
-		found, err := Decode(strings.NewReader(text))
+		found, err := Decode(strings.NewReader(text), kinds)
 		require.NoError(t, err, name)
 		require.Equal(t, []string{"web"}, namesOf(found), name)
 	}
 	for _, text := range []string{`{"kind": "List", "items": [` + web, `{"kind": "List", "items": [` + web + `]`, `{"kind": "List", "apiVersion": "v1", "items": [` + untyped + `]}`, `{"kind": "List", "items": [7]}`} {
-		_, err := Decode(strings.NewReader(text))
+		_, err := Decode(strings.NewReader(text), kinds)
 		require.Error(t, err, text)
 	}
 }

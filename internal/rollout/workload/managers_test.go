@@ -17,7 +17,7 @@ func TestWhoseZeroItIs(t *testing.T) {
 		template + `, {"manager": "flagger", "fieldsV1": {"f:spec": {"f:replicas": {}}}}`:                          false,
 		template + `, {"manager": "deployer", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}}`: false,
 	} {
-		w, err := Parse(Deployment, []byte(`{"metadata": {"managedFields": [`+managedFields+`]}, "spec": {"replicas": 0, "template": {}}}`))
+		w, err := Parse(deployment, []byte(`{"metadata": {"managedFields": [`+managedFields+`]}, "spec": {"replicas": 0, "template": {}}}`))
 		require.NoError(t, err)
 		require.Equal(t, own, w.ZeroOwnedBy("deployer"), managedFields)
 		require.Equal(t, own, w.ZeroOwnedBy(""), managedFields)

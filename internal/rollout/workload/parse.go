@@ -7,13 +7,10 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
@@ -35,55 +32,28 @@ func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "..."
 }
 
-// The wire types are the union of the three kinds, cut down to what is read.
+// CommonSpec is the part of a spec that every kind has. A kind embeds it in the type that it reads its own spec into.
+type CommonSpec struct {
+	Selector        *metav1.LabelSelector `json:"selector"`
+	MinReadySeconds int32                 `json:"minReadySeconds"`
+	Template        struct {
+		Spec podSpec `json:"spec"`
+	} `json:"template"`
+}
+
 type (
-	wireSpec struct {
-		Replicas                *int32                     `json:"replicas"`
-		Selector                *metav1.LabelSelector      `json:"selector"`
-		Paused                  bool                       `json:"paused"`
-		MinReadySeconds         int32                      `json:"minReadySeconds"`
-		ProgressDeadlineSeconds int32                      `json:"progressDeadlineSeconds"`
-		PodManagementPolicy     string                     `json:"podManagementPolicy"`
-		Ordinals                appsv1.StatefulSetOrdinals `json:"ordinals"`
-		Strategy                wireStrategy               `json:"strategy"`
-		UpdateStrategy          wireStrategy               `json:"updateStrategy"`
-		Template                struct {
-			Spec wirePodSpec `json:"spec"`
-		} `json:"template"`
-	}
-	wireStrategy struct {
-		Type          string `json:"type"`
-		RollingUpdate struct {
-			Partition int32              `json:"partition"`
-			MaxSurge  intstr.IntOrString `json:"maxSurge"`
-		} `json:"rollingUpdate"`
-	}
-	wirePodSpec struct {
-		Containers     []wireContainer   `json:"containers"`
-		InitContainers []wireContainer   `json:"initContainers"`
+	podSpec struct {
+		Containers     []containerSpec   `json:"containers"`
+		InitContainers []containerSpec   `json:"initContainers"`
 		NodeSelector   map[string]string `json:"nodeSelector"`
 		Affinity       struct {
 			NodeAffinity *corev1.NodeAffinity `json:"nodeAffinity"`
 		} `json:"affinity"`
 	}
-	wireContainer struct {
+	containerSpec struct {
 		Name           string    `json:"name"`
 		Image          string    `json:"image"`
 		ReadinessProbe *struct{} `json:"readinessProbe"`
-	}
-	wireStatus struct {
-		ObservedGeneration     int64                        `json:"observedGeneration"`
-		Replicas               int32                        `json:"replicas"`
-		UpdatedReplicas        int32                        `json:"updatedReplicas"`
-		AvailableReplicas      int32                        `json:"availableReplicas"`
-		CurrentRevision        string                       `json:"currentRevision"`
-		UpdateRevision         string                       `json:"updateRevision"`
-		DesiredNumberScheduled int32                        `json:"desiredNumberScheduled"`
-		CurrentNumberScheduled int32                        `json:"currentNumberScheduled"`
-		UpdatedNumberScheduled int32                        `json:"updatedNumberScheduled"`
-		NumberAvailable        int32                        `json:"numberAvailable"`
-		NumberMisscheduled     int32                        `json:"numberMisscheduled"`
-		Conditions             []appsv1.DeploymentCondition `json:"conditions"`
 	}
 )
 
@@ -91,7 +61,7 @@ type (
 type Object struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     json.RawMessage   `json:"spec"`
-	Status   wireStatus        `json:"status"`
+	Status   json.RawMessage   `json:"status"`
 }
 
 // Read is the first half of [Parse].
@@ -114,10 +84,6 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 
 // Parse is the second half.
 func (object *Object) Parse(kind Kind) (*Workload, error) {
-	spec, err := parseSpec(kind, object.Spec)
-	if err != nil {
-		return nil, fmt.Errorf("reading the spec of %s %q: %w", kind, object.Metadata.Name, err)
-	}
 	meta := object.Metadata
 	w := &Workload{
 		Kind:            kind,
@@ -134,19 +100,16 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 		Stamp:           meta.Annotations[v1.AnnotationStamp],
 		Deadline:        clip(meta.Annotations[v1.AnnotationProgressDeadline], maxWordBytes),
 		Override:        parseOverride(meta.Annotations[v1.AnnotationOverride]),
-		Revision:        meta.Annotations[RevisionAnnotation],
 		ObserveOnly:     meta.Labels[v1.LabelStamping] == v1.StampingObserve || HasObservedManager(meta.ManagedFields),
 		Provenance:      provenanceOf(&meta),
-		Spec:            spec,
-		Status:          object.Status.reduce(kind, spec),
+	}
+	if err := kind.Read(w, object); err != nil {
+		return nil, fmt.Errorf("reading the spec of %s %q: %w", kind, meta.Name, err)
 	}
 	w.ReplicasSetInSpec, w.ReplicasSetByScale = replicasSetBy(meta.ManagedFields)
 	w.templateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
 	if w.ScaledToZero() {
 		w.zeroManagers = zeroManagers(&meta)
-	}
-	if kind == DaemonSet {
-		w.Revision = meta.Annotations[appsv1.DeprecatedTemplateGeneration]
 	}
 	return w, nil
 }
@@ -160,74 +123,31 @@ func ParseObject(kind Kind, object runtime.Unstructured) (*Workload, error) {
 	return Parse(kind, raw)
 }
 
-func parseSpec(kind Kind, raw []byte) (Spec, error) {
-	var wire wireSpec
-	if err := kjson.Unmarshal(raw, &wire); err != nil {
+// Unmarshal reads the spec and the status into a kind's own types, and returns the common part of the spec with its digests.
+func (object *Object) Unmarshal(spec interface{ common() *CommonSpec }, status any) (Spec, error) {
+	if err := kjson.Unmarshal(object.Spec, spec); err != nil {
 		return Spec{}, err
 	}
-	pod, strategy := wire.Template.Spec, wire.UpdateStrategy
-	if kind == Deployment {
-		strategy = wire.Strategy
+	if len(object.Status) > 0 {
+		if err := kjson.Unmarshal(object.Status, status); err != nil {
+			return Spec{}, err
+		}
 	}
-	spec := Spec{
-		Shape:            Shape{Partition: strategy.RollingUpdate.Partition, FirstOrdinal: wire.Ordinals.Start},
-		Selector:         wire.Selector,
-		Paused:           wire.Paused,
-		Strategy:         strategy.Type,
-		Parallel:         wire.PodManagementPolicy == string(appsv1.ParallelPodManagement),
-		MinReady:         time.Duration(wire.MinReadySeconds) * time.Second,
-		ProgressDeadline: time.Duration(wire.ProgressDeadlineSeconds) * time.Second,
-		raw:              raw,
-	}
+	common := spec.common()
+	pod := common.Template.Spec
+	read := Spec{Selector: common.Selector, MinReady: time.Duration(common.MinReadySeconds) * time.Second, raw: object.Spec}
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
-		if image := clip(container.Image, maxImageBytes); !slices.Contains(spec.Images, image) {
-			spec.Images = append(spec.Images, image)
+		if image := clip(container.Image, maxImageBytes); !slices.Contains(read.Images, image) {
+			read.Images = append(read.Images, image)
 		}
 	}
 	for _, container := range pod.Containers {
 		if container.ReadinessProbe == nil {
-			spec.WithoutProbe = append(spec.WithoutProbe, clip(container.Name, maxWordBytes))
+			read.WithoutProbe = append(read.WithoutProbe, clip(container.Name, maxWordBytes))
 		}
 	}
-	if kind == DaemonSet {
-		surge, _ := intstr.GetScaledValueFromIntOrPercent(&strategy.RollingUpdate.MaxSurge, 100, true)
-		spec.Surges = surge > 0
-		spec.NodeSelector, spec.NodeAffinity = pod.NodeSelector, pod.Affinity.NodeAffinity
-	} else {
-		spec.Replicas = ptr.Deref(wire.Replicas, 1)
-	}
-	err := digestSpec(raw, &spec.Shape)
-	return spec, err
+	err := digestSpec(object.Spec, &read.Shape)
+	return read, err
 }
 
-func (s wireStatus) reduce(kind Kind, spec Spec) Status {
-	if kind == DaemonSet {
-		return Status{
-			ObservedGeneration: s.ObservedGeneration,
-			Wanted:             s.DesiredNumberScheduled,
-			Current:            s.CurrentNumberScheduled,
-			Updated:            s.UpdatedNumberScheduled,
-			Available:          s.NumberAvailable,
-			Misscheduled:       s.NumberMisscheduled,
-		}
-	}
-	status := Status{
-		ObservedGeneration: s.ObservedGeneration,
-		Wanted:             spec.Replicas,
-		Current:            s.Replicas,
-		Updated:            s.UpdatedReplicas,
-		Available:          s.AvailableReplicas,
-		CurrentRevision:    s.CurrentRevision,
-		UpdateRevision:     s.UpdateRevision,
-	}
-	for _, condition := range s.Conditions {
-		if condition.Reason == "ReplicaSetCreateError" {
-			status.ReplicaSetError = condition.Message
-		}
-		if condition.Type == appsv1.DeploymentProgressing {
-			status.Rolling = slices.Contains([]string{"NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated"}, condition.Reason)
-			status.Stalled = condition.Reason == v1.ReasonDeadlineExceeded
-		}
-	}
-	return status
-}
+func (s *CommonSpec) common() *CommonSpec { return s }

@@ -9,7 +9,7 @@ import (
 
 func TestChangedPathsNameNoValue(t *testing.T) {
 	spec := func(annotations, containers string) *Spec {
-		w, err := Parse(Deployment, fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": %s}, "spec": {"containers": [%s]}}}}`, annotations, containers))
+		w, err := Parse(deployment, fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": %s}, "spec": {"containers": [%s]}}}}`, annotations, containers))
 		require.NoError(t, err)
 		return &w.Spec
 	}

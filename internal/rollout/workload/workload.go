@@ -1,5 +1,5 @@
-// Package workload reduces a Deployment, StatefulSet or DaemonSet to the facts
-// that Rollstamp needs, in one shape for all three kinds. Nothing of the pod
+// Package workload reduces a workload, such as a Deployment, to the facts
+// that Rollstamp needs, in one shape for every kind. Nothing of the pod
 // template survives but its images, its placement and a digest.
 package workload
 
@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,32 +15,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Kind is one of the three kinds of workload.
-type Kind string
-
-// The kinds that Rollstamp records.
-const (
-	Deployment  Kind = "Deployment"
-	StatefulSet Kind = "StatefulSet"
-	DaemonSet   Kind = "DaemonSet"
-)
-
-// Kinds lists every kind.
-var Kinds = []Kind{Deployment, StatefulSet, DaemonSet}
-
-var resources = map[Kind]string{Deployment: "deployments", StatefulSet: "statefulsets", DaemonSet: "daemonsets"}
-
-// Resource is where the API serves the kind.
-func (k Kind) Resource() schema.GroupVersionResource {
-	return appsv1.SchemeGroupVersion.WithResource(resources[k])
-}
-
-// RevisionResource is where the kind's controller keeps its templates.
-func (k Kind) RevisionResource() schema.GroupVersionResource {
-	if k == Deployment {
-		return appsv1.SchemeGroupVersion.WithResource("replicasets")
-	}
-	return appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
+// Kind says where the API serves one kind of workload, and how to read it. Package verdict has each kind, with its rules.
+type Kind interface {
+	// String is the kind as a manifest spells it, and ShortName as kubectl abbreviates it.
+	String() string
+	ShortName() string
+	Resource() schema.GroupVersionResource
+	// RevisionResource is where the kind's controller keeps its pod templates, and RevisionTemplatePath where a template is in such an object.
+	RevisionResource() schema.GroupVersionResource
+	RevisionTemplatePath() []string
+	// HasReplicas is false if something other than the spec, such as the nodes, decides how many pods there are.
+	HasReplicas() bool
+	// Read fills in the Spec, Status and Revision of a workload.
+	Read(w *Workload, object *Object) error
 }
 
 // Workload is one version of a workload.
@@ -99,7 +85,7 @@ type Spec struct {
 	MinReady         time.Duration
 	ProgressDeadline time.Duration // zero if the spec has none
 
-	// A DaemonSet's placement.
+	// These say which nodes its pods may run on.
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeAffinity
 
@@ -129,7 +115,7 @@ func (w *Workload) Observed() bool {
 
 // ScaledToZero reports whether the spec asks for no pods.
 func (w *Workload) ScaledToZero() bool {
-	return w.Kind != DaemonSet && w.Spec.Replicas == 0
+	return w.Kind.HasReplicas() && w.Spec.Replicas == 0
 }
 
 // ZeroOwnedBy reports whether a field manager itself asks for no pods, as opposed to leaving alone what an autoscaler has set.

@@ -11,7 +11,7 @@ func shape(t *testing.T, spec string) Shape {
 	t.Helper()
 	raw, err := yaml.YAMLToJSON([]byte("{spec: {" + spec + "}}"))
 	require.NoError(t, err)
-	w, err := Parse(StatefulSet, raw)
+	w, err := Parse(deployment, raw)
 	require.NoError(t, err)
 	return w.Spec.Shape
 }

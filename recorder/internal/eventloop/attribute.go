@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
-	"github.com/rollstamp/rollstamp/internal/store"
 )
 
 // autoscalers are the names under which the horizontal pod autoscaler writes. Any other is summarised once its rollout has many entries.
@@ -19,15 +19,15 @@ var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-aut
 
 // attributeWrite asks who made the tracker's latest version, if that write has no stamp. previous is the version just before it, or nil for a create.
 func (r *Recorder) attributeWrite(ctx context.Context, t *tracker, previous *workload.Workload) {
-	w := t.last
+	w := t.Last
 	change, event := attribution.Change{Workload: w.UID, Spec: w.Spec.Digest}, v1.Event{Reason: v1.ReasonWritten}
 	switch {
-	case t.optedOut, w.ID != "" && (previous == nil || w.ID != previous.ID):
+	case t.Stamping == v1.StampingDisabled, w.ID != "" && (previous == nil || w.ID != previous.ID):
 		return
-	case previous != nil && w.Spec.Replicas != previous.Spec.Replicas && w.ID == previous.ID && !w.ReplicasSetInSpec && (w.ReplicasSetByScale || !t.observeOnly):
+	case previous != nil && w.Spec.Replicas != previous.Spec.Replicas && w.ID == previous.ID && !w.ReplicasSetInSpec && (w.ReplicasSetByScale || t.Stamping != v1.StampingObserve):
 		change = attribution.Change{Workload: w.UID, From: previous.ResourceVersion, Replicas: w.Spec.Replicas}
 		event = v1.Event{Reason: v1.ReasonScaled, Replicas: new(w.Spec.Replicas), Message: fmt.Sprintf("scaled it from %d to %d", previous.Spec.Replicas, w.Spec.Replicas)}
-	case !t.observeOnly:
+	case t.Stamping != v1.StampingObserve:
 		return
 	case previous == nil && w.Generation == 1:
 		event.Message = "created it"
@@ -43,8 +43,8 @@ func (r *Recorder) attributeWrite(ctx context.Context, t *tracker, previous *wor
 }
 
 func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts []string) {
-	if t.last != nil && !t.optedOut {
-		r.attribute(ctx, t, attribution.Change{Workload: t.Workload.UID, From: t.last.ResourceVersion, Delete: true}, rollouts,
+	if t.Last != nil && t.Stamping != v1.StampingDisabled {
+		r.attribute(ctx, t, attribution.Change{Workload: t.Workload.UID, From: t.Last.ResourceVersion, Delete: true}, rollouts,
 			v1.Event{Reason: v1.ReasonWorkloadDeleted, Message: "deleted it"})
 	}
 }
@@ -62,14 +62,14 @@ func (r *Recorder) attribute(ctx context.Context, t *tracker, change attribution
 		}
 		if event.Actor == nil {
 			if event.Reason == v1.ReasonWritten {
-				r.post(ctx, func(context.Context) { r.journal.unstamped++ })
+				r.post(ctx, func(context.Context) { r.journal.Unstamped++ })
 			}
 			return
 		}
 		event.Message = event.Actor.Username + " " + event.Message
 		r.post(ctx, func(context.Context) {
 			for _, id := range rollouts {
-				r.journal.add(store.Entry{Record: id, Event: event, Routine: slices.Contains(autoscalers, event.Actor.Username)})
+				r.journal.Add(engine.Entry{Record: id, Event: event, Routine: slices.Contains(autoscalers, event.Actor.Username)})
 			}
 		})
 	}()

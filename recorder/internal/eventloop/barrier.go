@@ -37,7 +37,7 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 			return atLeast(r.versions[kind], object.GetResourceVersion())
 		}
 		for _, t := range r.trackers {
-			if t.Namespace == namespace && t.Workload.Name == name && t.Workload.Kind == string(kind) {
+			if t.Namespace == namespace && t.Workload.Name == name && t.Workload.Kind == kind.String() {
 				return false
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
@@ -28,11 +29,11 @@ func (b *bench) crowd(uid types.UID, pods int32, complete bool) func(n int, read
 		}
 		b.pods.put(b.Context(), reducePod(pod))
 	}
-	b.revisions.put(b.Context(), owned[*verdict.Revision]{uid: uid + "-rs", owner: uid, value: &verdict.Revision{UID: uid + "-rs", Template: "template"}})
+	b.revisions.put(b.Context(), engine.Owned[*verdict.Revision]{UID: uid + "-rs", Owner: uid, Value: &verdict.Revision{UID: uid + "-rs", Template: "template"}})
 	for n := range int(pods) {
 		set(n, true)
 	}
-	w := &workload.Workload{Kind: workload.Deployment, Namespace: "shop", Name: string(uid), UID: uid, Generation: 1, Deadline: "24h"}
+	w := &workload.Workload{Kind: verdict.Deployment, Namespace: "shop", Name: string(uid), UID: uid, Generation: 1, Deadline: "24h"}
 	w.Spec.Replicas, w.Spec.Template, w.Status = pods, "template", workload.Status{ObservedGeneration: 1, Wanted: pods}
 	if complete {
 		w.Status.Current, w.Status.Updated, w.Status.Available = pods, pods, pods

@@ -108,7 +108,7 @@ func (r *Recorder) takePulse(ctx context.Context) {
 func (r *Recorder) noteAwaitingController() {
 	var n int32
 	for _, t := range r.trackers {
-		if t.open() && slices.ContainsFunc(t.Rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemController }) {
+		if t.Open() && slices.ContainsFunc(t.Rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemController }) {
 			n++
 		}
 	}

@@ -3,40 +3,33 @@ package eventloop
 import (
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
-// journal gathers the next commit. A tracker's state goes into the same
-// transaction as its entries, so a restart neither loses nor repeats one.
+// journal connects the engine to the store.
 type journal struct {
+	*engine.Engine
 	store store.Store
-	keys  func() []ed25519.PublicKey
 	// stall reports a failure of the store, and whether to try again.
 	stall func(error) bool
 	// batch names the next commit, also when that has to be repeated.
-	batch   string
-	entries []store.Entry
-	ids     map[string]bool
-	touched map[types.UID]*tracker
-	// unstamped counts the writes among the entries that should have had a stamp or, if observed, an actor.
-	unstamped int
-	gap       *v1.Gap
-	// lost is true until the commit that makes up for a history that is not the one last written. That one had reached beyond.
-	lost   bool
+	batch string
+	gap   *v1.Gap
+	// beyond is the position that a lost history had reached.
 	beyond uint64
 }
 
 func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {
-	return &journal{store: history, keys: keys, batch: rand.Text(), stall: func(error) bool { return false }, ids: map[string]bool{}, touched: map[types.UID]*tracker{}}
+	j := &journal{store: history, batch: rand.Text(), stall: func(error) bool { return false }}
+	j.Engine = engine.New(j, keys)
+	return j
 }
 
 func (j *journal) load() (map[types.UID]*tracker, error) {
@@ -45,83 +38,51 @@ func (j *journal) load() (map[types.UID]*tracker, error) {
 		return nil, err
 	}
 	trackers := map[types.UID]*tracker{}
-	for uid, saved := range states {
-		t := &tracker{journal: j, saved: sha256.Sum256(saved)}
-		if err := json.Unmarshal(saved, &t.state); err != nil {
+	for uid, state := range states {
+		restored, err := j.Restore(state)
+		if err != nil {
 			return nil, fmt.Errorf("workload %s: %w", uid, err)
 		}
-		trackers[uid] = t
+		trackers[uid] = &tracker{Tracker: restored}
 	}
 	return trackers, nil
 }
 
-func (j *journal) add(entry store.Entry) {
-	j.entries = append(j.entries, entry)
+// Has implements [engine.History].
+func (j *journal) Has(id string) (bool, error) {
+	return retry(j, func() (bool, error) { return j.store.Has(id) })
 }
 
-// read waits for an answer. Going on without one would cost a write its ID and its actor.
-func (j *journal) read(ask func() error) error {
+// PrunedBefore implements [engine.History].
+func (j *journal) PrunedBefore() (time.Time, error) { return retry(j, j.store.PrunedBefore) }
+
+// Created implements [engine.History].
+func (j *journal) Created() time.Time { return j.store.Created() }
+
+// retry waits for the store's answer. Going on without one would cost a write its ID and its actor.
+func retry[T any](j *journal, read func() (T, error)) (T, error) {
 	for {
-		if err := ask(); err == nil || !j.stall(err) {
-			return err
+		if value, err := read(); err == nil || !j.stall(err) {
+			return value, err
 		}
 	}
-}
-
-// claim takes an ID for a write, and reports false if an earlier write has it.
-func (j *journal) claim(id string) bool {
-	if j.ids[id] {
-		return false
-	}
-	taken := false
-	err := j.read(func() (err error) {
-		taken, err = j.store.Has(id)
-		return err
-	})
-	j.ids[id] = err == nil && !taken
-	return j.ids[id]
-}
-
-// replayed reports whether a stamp may be that of a pruned rollout. Only a create's holds for more than one workload.
-func (j *journal) replayed(signed *stamp.Stamp) bool {
-	if signed.Generation > 1 {
-		return false
-	}
-	var before time.Time
-	err := j.read(func() (err error) {
-		before, err = j.store.PrunedBefore()
-		return err
-	})
-	return err != nil || signed.Time.Before(before)
-}
-
-func (j *journal) touch(t *tracker) {
-	j.touched[t.Workload.UID] = t
 }
 
 func (j *journal) commit() (refused []error, err error) {
-	batch := store.Batch{ID: j.batch, Entries: j.entries, Gap: j.gap, Beyond: j.beyond, Workloads: map[types.UID][]byte{}}
-	for uid, t := range j.touched {
-		var state []byte
-		if !t.gone {
-			if state, err = json.Marshal(t.state); err != nil {
-				return nil, err
-			}
-		}
-		if sha256.Sum256(state) != t.saved {
-			batch.Workloads[uid] = state
-		}
+	pending, err := j.Pending()
+	if err != nil {
+		return nil, err
+	}
+	batch := store.Batch{ID: j.batch, Gap: j.gap, Beyond: j.beyond, Workloads: pending.States}
+	for _, entry := range pending.Entries {
+		batch.Entries = append(batch.Entries, store.Entry(entry))
 	}
 	if len(batch.Entries)+len(batch.Workloads) > 0 || j.gap != nil {
 		if refused, err = j.store.Append(batch); err != nil {
 			return nil, err
 		}
 	}
-	for uid, state := range batch.Workloads {
-		j.touched[uid].saved = sha256.Sum256(state)
-	}
-	j.batch, j.entries, j.gap, j.lost = rand.Text(), nil, nil, false
-	clear(j.ids)
-	clear(j.touched)
+	j.Committed(pending)
+	j.batch, j.gap = rand.Text(), nil
 	return refused, nil
 }

@@ -10,51 +10,56 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 const liveReadTimeout = 10 * time.Second
 
+// tracker is the engine's, with the timers and reads that are under way for its workload.
+type tracker struct {
+	*engine.Tracker
+	timer *time.Timer
+	pace  pace
+	// attributed is closed once the latest unstamped change has been attributed. It keeps those in order.
+	attributed chan struct{}
+	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
+	confirming, asksAgain bool
+	// live is a read that is ahead of the watch, and waits for it. askedAt is when the latest one began.
+	live    *verdict.Observation
+	askedAt time.Time
+	// readError is why its live reads keep failing, if they do.
+	readError string
+}
+
 // judge has the tracker's latest rollout judged by what is known now.
 func (r *Recorder) judge(ctx context.Context, t *tracker) {
-	if t == nil || t.last == nil {
+	if t == nil || t.Last == nil {
 		return
 	}
-	now, age := r.nowFor(t), time.Since(t.askedAt)
-	if !r.cutOff.IsZero() && t.open() {
+	now := r.nowFor(t)
+	if !r.cutOff.IsZero() && t.Open() {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
-	cached := r.cluster.view(t.last)
+	cached := r.cluster.View(t.Last)
 	cached.ReadError = cmp.Or(t.readError, r.feedError)
 	t.pace.restart(len(cached.Pods))
-	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
-		t.Revision = newest.Number
-	}
-	d := verdict.Judge(t.Rollout, cached, now)
-	t.accept(d, now)
-	confirm := d.Confirm
 
 	// A live read waits for the watch, since an event that is still on its way may decide first.
-	if read := t.live; read != nil && atLeast(t.last.ResourceVersion, read.Workload.ResourceVersion) {
-		confirm = confirm || t.asksAgain
+	var read *verdict.Observation
+	again := false
+	if t.live != nil && atLeast(t.Last.ResourceVersion, t.live.Workload.ResourceVersion) {
+		read, again = t.live, t.asksAgain
+		read.Age = time.Since(t.askedAt)
 		t.live, t.confirming, t.asksAgain = nil, false, false
-		if read.Workload.Generation == t.Generation {
-			read.Warnings, read.DownNodes, read.Age = cached.Warnings, cached.DownNodes, age
-			confirmed := verdict.Judge(t.Rollout, *read, now)
-			t.accept(confirmed, now)
-			// Only the live read may know of a container that is about to have stayed up.
-			if !confirmed.Wake.IsZero() && (d.Wake.IsZero() || confirmed.Wake.Before(d.Wake)) {
-				d.Wake = confirmed.Wake
-			}
-		}
 	}
-	if confirm && t.canComplete() {
+	next := t.Judge(cached, read, now)
+	if (next.Confirm || again) && t.CanComplete() {
 		r.confirm(ctx, t)
 	}
-	t.noteRunning(verdict.Runs(cached), now)
-	t.noteDrained(r.cluster.running, now)
-	t.wakeAt(d.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
+	t.NoteDrained(r.cluster.Running, now)
+	t.wakeAt(next.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
 }
 
 // nowFor returns the time, once the tracker has allowed for any jump since it last asked.
@@ -63,16 +68,6 @@ func (r *Recorder) nowFor(t *tracker) time.Time {
 	t.Rollout.AllowForJump(offset-t.ClockOffset, now)
 	t.ClockOffset = offset
 	return now
-}
-
-func newestRevision(revisions []*verdict.Revision) verdict.Revision {
-	var newest verdict.Revision
-	for _, revision := range revisions {
-		if revision.Number > newest.Number {
-			newest = *revision
-		}
-	}
-	return newest
 }
 
 func (t *tracker) wakeAt(moment, now time.Time, wake func()) {
@@ -92,7 +87,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 		return
 	}
 	t.confirming, t.askedAt = true, time.Now()
-	w := t.last
+	w := t.Last
 	go func() {
 		read, err := r.readLive(ctx, w)
 		failed, lasts := err != nil && !apierrors.IsNotFound(err), false
@@ -103,7 +98,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 			tick(ctx, time.After(retryInterval))
 		}
 		r.post(ctx, func(ctx context.Context) {
-			needed := !t.gone && t.canComplete()
+			needed := !t.Gone && t.CanComplete()
 			if !failed || !needed {
 				r.readSucceeded(t)
 				t.setReadError("", r.dirty)
@@ -111,7 +106,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 				t.setReadError(err.Error(), r.dirty)
 			}
 			switch {
-			case t.gone:
+			case t.Gone:
 			case err == nil && read.Workload.UID == w.UID && read.Workload.Generation == w.Generation:
 				t.live = read
 				r.judge(ctx, t)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
@@ -116,7 +117,7 @@ func (r *Recorder) keepLease(ctx context.Context) {
 }
 
 // noteIssued comes before a commit, so that no Lease has the entries' position without their IDs' times.
-func (r *Recorder) noteIssued(entries []store.Entry) {
+func (r *Recorder) noteIssued(entries []engine.Entry) {
 	for _, entry := range entries {
 		if _, issued, err := stamp.ParseID(cmp.Or(entry.Event.ID, entry.Record)); err == nil {
 			r.issued.Store(max(r.issued.Load(), issued.Unix()+1))

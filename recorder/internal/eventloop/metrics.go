@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 )
 
 // metrics name no namespace or workload, since anyone who reaches the port can read them.
@@ -46,9 +46,9 @@ func (m metrics) countOpen(trackers map[types.UID]*tracker) {
 }
 
 // announce logs and counts what has just been committed.
-func (r *Recorder) announce(entries []store.Entry) {
-	r.metrics.unstamped.Add(float64(r.journal.unstamped))
-	r.journal.unstamped = 0
+func (r *Recorder) announce(entries []engine.Entry) {
+	r.metrics.unstamped.Add(float64(r.journal.Unstamped))
+	r.journal.Unstamped = 0
 	for _, entry := range entries {
 		switch spec, event := entry.Spec, entry.Event; {
 		case spec != nil:

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
@@ -35,8 +36,8 @@ type bench struct {
 	*Recorder
 	path      string
 	history   *store.Bolt
-	pods      feed[*corev1.Pod, owned[*verdict.Pod]]
-	revisions feed[*unstructured.Unstructured, owned[*verdict.Revision]]
+	pods      feed[*corev1.Pod, engine.Owned[*verdict.Pod]]
+	revisions feed[*unstructured.Unstructured, engine.Owned[*verdict.Revision]]
 	// latest is the pod that was set last. Only its Deployment can be read live.
 	latest atomic.Pointer[corev1.Pod]
 }
@@ -60,7 +61,7 @@ func newBench(t testing.TB) *bench {
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
 	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: b.history, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard()})
 	require.NoError(t, err)
-	b.Recorder, b.pods, b.revisions = r, ownedFeed(r, "pods", r.cluster.pods, infallible(reducePod)), ownedFeed(r, "revisions", r.cluster.revisions, reduceRevision)
+	b.Recorder, b.pods, b.revisions = r, ownedFeed(r, "pods", r.cluster.Pods, infallible(reducePod)), ownedFeed(r, "revisions", r.cluster.Revisions, reduceRevision)
 	return b
 }
 
@@ -88,10 +89,10 @@ func okReply(body io.ReadCloser) *http.Response {
 }
 
 func (b *bench) create(uid types.UID) {
-	w, err := workload.Parse(workload.Deployment, named(deploymentJSON, uid))
+	w, err := workload.Parse(verdict.Deployment, named(deploymentJSON, uid))
 	require.NoError(b, err)
 	b.putWorkload(b.Context(), w, true)
-	b.revisions.put(b.Context(), owned[*verdict.Revision]{uid: uid + "-rs", owner: uid, value: &verdict.Revision{UID: uid + "-rs", Template: w.Spec.Template}})
+	b.revisions.put(b.Context(), engine.Owned[*verdict.Revision]{UID: uid + "-rs", Owner: uid, Value: &verdict.Revision{UID: uid + "-rs", Template: w.Spec.Template}})
 }
 
 func (b *bench) setPod(uid types.UID, ready bool) {
@@ -108,8 +109,8 @@ func (b *bench) setPod(uid types.UID, ready bool) {
 
 func (b *bench) delete(uid types.UID) {
 	b.removeWorkload(b.Context(), uid, true)
-	b.revisions.remove(b.Context(), owned[*verdict.Revision]{uid: uid + "-rs"})
-	b.pods.remove(b.Context(), owned[*verdict.Pod]{uid: uid + "-pod"})
+	b.revisions.remove(b.Context(), engine.Owned[*verdict.Revision]{UID: uid + "-rs"})
+	b.pods.remove(b.Context(), engine.Owned[*verdict.Pod]{UID: uid + "-pod"})
 }
 
 // pass commits, and lets time go by.
@@ -119,4 +120,13 @@ func (b *bench) pass(d time.Duration) {
 	for len(b.inbox) > 0 {
 		(<-b.inbox)(b.Context())
 	}
+}
+
+var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+
+func openHistory(t testing.TB, path string) *store.Bolt {
+	history, err := store.Open(path)
+	require.NoError(t, err)
+	history.SignWith(func() ed25519.PrivateKey { return testKey })
+	return history
 }

@@ -88,7 +88,7 @@ func (r *Recorder) noteFeedError() {
 	}
 	r.feedError = failing
 	for uid, t := range r.trackers {
-		if t.open() {
+		if t.Open() {
 			r.dirty[uid] = true
 		}
 	}

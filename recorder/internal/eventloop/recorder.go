@@ -24,6 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/store"
@@ -64,7 +66,7 @@ type Recorder struct {
 
 	// All below belongs to the loop.
 	journal  *journal
-	cluster  *cluster
+	cluster  *engine.Cache
 	trackers map[types.UID]*tracker
 	dirty    map[types.UID]bool
 	// versions is how far each kind's watch has been taken in.
@@ -128,7 +130,7 @@ func newRecorder(c Config) (*Recorder, error) {
 		attempts: c.Attempts, retention: c.Retention, sweeping: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
-		cluster:  newCluster(),
+		cluster:  engine.NewCache(),
 		dirty:    map[types.UID]bool{},
 		versions: map[workload.Kind]string{},
 	}, nil
@@ -180,7 +182,7 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 	}
 	clear(r.dirty)
 	// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
-	listed, lost := len(r.versions) == len(workload.Kinds), r.journal.lost
+	listed, lost := len(r.versions) == len(verdict.Kinds), r.journal.HistoryLost
 	if (listed || !lost) && r.commit(ctx) {
 		// Until the Lease has the new epoch, a restart would be taken for another loss.
 		for lost && ctx.Err() == nil && r.renewLease(ctx) != nil {
@@ -202,7 +204,7 @@ func (r *Recorder) post(ctx context.Context, work func(context.Context)) {
 // commit takes in nothing new until the batch is on disk.
 func (r *Recorder) commit(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		entries := r.journal.entries
+		entries := r.journal.Entries()
 		r.noteIssued(entries)
 		refused, err := r.journal.commit()
 		for _, err := range refused {

@@ -3,36 +3,36 @@ package eventloop
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
-func reduceRevision(object *unstructured.Unstructured) (owned[*verdict.Revision], error) {
+func reduceRevision(object *unstructured.Unstructured) (engine.Owned[*verdict.Revision], error) {
 	revision, err := verdict.ReduceRevision(object)
 	if revision == nil {
-		return owned[*verdict.Revision]{uid: object.GetUID()}, err
+		return engine.Owned[*verdict.Revision]{UID: object.GetUID()}, err
 	}
-	return owned[*verdict.Revision]{uid: revision.UID, owner: revision.Owner, value: revision}, nil
+	return engine.Owned[*verdict.Revision]{UID: revision.UID, Owner: revision.Owner, Value: revision}, nil
 }
 
-func reducePod(pod *corev1.Pod) owned[*verdict.Pod] {
-	if owner := metav1.GetControllerOf(pod); owner == nil || owner.APIVersion != appsv1.SchemeGroupVersion.String() {
-		return owned[*verdict.Pod]{uid: pod.UID}
+func reducePod(pod *corev1.Pod) engine.Owned[*verdict.Pod] {
+	if owner := metav1.GetControllerOf(pod); owner == nil || !verdict.IsWorkloadAPI(owner.APIVersion) {
+		return engine.Owned[*verdict.Pod]{UID: pod.UID}
 	}
 	reduced := verdict.ReducePod(pod)
-	return owned[*verdict.Pod]{uid: pod.UID, owner: reduced.Owner, value: reduced}
+	return engine.Owned[*verdict.Pod]{UID: pod.UID, Owner: reduced.Owner, Value: reduced}
 }
 
-func reduceEvent(event *corev1.Event) owned[*verdict.Warning] {
+func reduceEvent(event *corev1.Event) engine.Owned[*verdict.Warning] {
 	warning := verdict.ReduceEvent(event)
 	if warning == nil {
-		return owned[*verdict.Warning]{uid: event.UID}
+		return engine.Owned[*verdict.Warning]{UID: event.UID}
 	}
-	return owned[*verdict.Warning]{uid: event.UID, owner: warning.Object, value: warning}
+	return engine.Owned[*verdict.Warning]{UID: event.UID, Owner: warning.Object, Value: warning}
 }
 
 type node struct {

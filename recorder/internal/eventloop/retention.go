@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/store"
 )
 
@@ -70,7 +71,7 @@ func (r *Recorder) pruneAllBut(ctx context.Context, keep store.Retention) {
 }
 
 // trustedNow is the earlier of two clocks, since one that has jumped ahead would prune what cannot be brought back.
-func (r *Recorder) trustedNow() time.Time { return earlier(r.clock.Now(), time.Now()) }
+func (r *Recorder) trustedNow() time.Time { return clock.Earlier(r.clock.Now(), time.Now()) }
 
 // kept is the retention as of now, which spares the rollouts that may get another entry. It runs on the loop.
 func (r *Recorder) kept() store.Retention {
@@ -79,14 +80,14 @@ func (r *Recorder) kept() store.Retention {
 		keep.Since = r.trustedNow().Add(-r.retention.Age)
 	}
 	for _, t := range r.trackers {
-		for _, id := range t.followed() {
+		for _, id := range t.Followed() {
 			keep.Spared[id] = true
 		}
 		for _, o := range t.Origins {
 			keep.Spared[o.ID] = true
 		}
 	}
-	for _, entry := range r.journal.entries {
+	for _, entry := range r.journal.Entries() {
 		keep.Spared[entry.Record] = true
 	}
 	// Without the head nothing is pruned, and pruning reports what is wrong with the store.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -24,7 +25,7 @@ func (r *Recorder) SyncAll(ctx context.Context) error {
 		return nil
 	}
 	began := time.Now()
-	for _, kind := range workload.Kinds {
+	for _, kind := range verdict.Kinds {
 		if err := r.sweep(ctx, kind); err != nil {
 			return err
 		}
@@ -60,7 +61,7 @@ func (r *Recorder) sweep(ctx context.Context, kind workload.Kind) error {
 			return false
 		}
 		for uid, t := range r.trackers {
-			if t.last != nil && t.last.Kind == kind && !present[uid] && atLeast(listedAt, t.last.ResourceVersion) {
+			if t.Last != nil && t.Last.Kind == kind && !present[uid] && atLeast(listedAt, t.Last.ResourceVersion) {
 				return false
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/metadata/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 func TestSyncAllWaitsForWhatAListShows(t *testing.T) {
@@ -19,7 +19,7 @@ func TestSyncAllWaitsForWhatAListShows(t *testing.T) {
 		listed := fake.NewSimpleMetadataClient(fake.NewTestScheme())
 		listed.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			list := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: "20"}}
-			if action.GetResource() == workload.Deployment.Resource() {
+			if action.GetResource() == verdict.Deployment.Resource() {
 				list.Items = []runtime.RawExtension{
 					{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: "web", ResourceVersion: "10"}}},
 					{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: "api", ResourceVersion: "9"}}},
@@ -36,8 +36,8 @@ func TestSyncAllWaitsForWhatAListShows(t *testing.T) {
 				answer = make(chan error, 1)
 				go func() { answer <- b.SyncAll(t.Context()) }()
 			}
-			b.versions[workload.Deployment] = version
-			for range 2 * len(workload.Kinds) {
+			b.versions[verdict.Deployment] = version
+			for range 2 * len(verdict.Kinds) {
 				synctest.Wait()
 				b.pass(0)
 			}
@@ -55,7 +55,7 @@ func TestSyncAllWaitsForWhatAListShows(t *testing.T) {
 
 		b.create("gone")
 		b.create("newer")
-		b.trackers["newer"].last.ResourceVersion = "21"
+		b.trackers["newer"].Last.ResourceVersion = "21"
 		require.False(t, returnsAfter("10"), "a deletion is still on its way")
 		b.delete("gone")
 		require.True(t, returnsAfter("10"))

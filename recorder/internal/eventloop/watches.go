@@ -7,8 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -24,7 +28,7 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		close(taken)
 	})
 	tick(ctx, taken)
-	for _, kind := range workload.Kinds {
+	for _, kind := range verdict.Kinds {
 		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
 	}
 }
@@ -34,14 +38,17 @@ func (r *Recorder) watchSurroundings(ctx context.Context) {
 	r.surroundings = &sync.WaitGroup{}
 	listed, core, c := r.surroundings, r.typed.CoreV1(), r.cluster
 
-	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.pods, infallible(reducePod)))
-	warnings := ownedFeed(r, "events", c.warnings, infallible(reduceEvent))
+	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.Pods, infallible(reducePod)))
+	warnings := ownedFeed(r, "events", c.Warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
-	for _, kind := range []workload.Kind{workload.Deployment, workload.StatefulSet} {
-		resource := kind.RevisionResource()
+	revisions := sets.New[schema.GroupVersionResource]()
+	for _, kind := range verdict.Kinds {
+		revisions.Insert(kind.RevisionResource())
+	}
+	for resource := range revisions {
 		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
-			ownedFeed(r, resource.Resource, c.revisions, reduceRevision))
+			ownedFeed(r, resource.Resource, c.Revisions, reduceRevision))
 	}
 	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
 	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.feed())
@@ -74,30 +81,30 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 }
 
 // ownedFeed keeps an index current, and has the workloads that a change concerns judged again.
-func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce func(O) (owned[T], error)) feed[O, owned[T]] {
+func ownedFeed[O object, T any](r *Recorder, name string, x *engine.Index[T], reduce func(O) (engine.Owned[T], error)) feed[O, engine.Owned[T]] {
 	// Two feeds share the index of revisions, so each knows its own items.
 	mine := map[types.UID]bool{}
 	remove := func(ctx context.Context, uid types.UID) {
-		r.touch(ctx, x.byUID[uid].owner)
-		x.remove(uid)
+		r.touch(ctx, x.OwnerOf(uid))
+		x.Remove(uid)
 		delete(mine, uid)
 	}
-	put := func(ctx context.Context, item owned[T]) {
-		if x.byUID[item.uid].owner != item.owner {
-			remove(ctx, item.uid)
+	put := func(ctx context.Context, item engine.Owned[T]) {
+		if x.OwnerOf(item.UID) != item.Owner {
+			remove(ctx, item.UID)
 		}
-		if item.owner != "" {
-			x.put(item)
-			mine[item.uid] = true
-			r.touch(ctx, item.owner)
+		if item.Owner != "" {
+			x.Put(item)
+			mine[item.UID] = true
+			r.touch(ctx, item.Owner)
 		}
 	}
-	return feed[O, owned[T]]{
+	return feed[O, engine.Owned[T]]{
 		name:   name,
 		reduce: reduce,
 		put:    put,
-		remove: func(ctx context.Context, item owned[T]) { remove(ctx, item.uid) },
-		replace: func(ctx context.Context, items []owned[T]) {
+		remove: func(ctx context.Context, item engine.Owned[T]) { remove(ctx, item.UID) },
+		replace: func(ctx context.Context, items []engine.Owned[T]) {
 			for uid := range mine {
 				remove(ctx, uid)
 			}
@@ -110,13 +117,13 @@ func ownedFeed[O object, T any](r *Recorder, name string, x *index[T], reduce fu
 
 // touch marks the workload that an object belongs to.
 func (r *Recorder) touch(ctx context.Context, object types.UID) {
-	if t := r.trackers[r.cluster.workloadOf(object)]; t != nil {
+	if t := r.trackers[r.cluster.WorkloadOf(object)]; t != nil {
 		r.judgeSoon(ctx, t)
 	}
 }
 
 func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
-	down := r.cluster.downNodes
+	down := r.cluster.DownNodes
 	put := func(_ context.Context, n node) {
 		if _, was := down[n.name]; !was && !n.down {
 			return
@@ -126,7 +133,7 @@ func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
 			down[n.name] = n.labels
 		}
 		for uid, t := range r.trackers {
-			if t.canComplete() {
+			if t.CanComplete() {
 				r.dirty[uid] = true
 			}
 		}

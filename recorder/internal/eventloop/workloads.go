@@ -1,9 +1,7 @@
 package eventloop
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,50 +24,41 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	if w.Unreadable != nil {
 		r.log.Error(w.Unreadable, "Skipping a version of a workload", "kind", w.Kind, "namespace", w.Namespace, "name", w.Name)
 		if t != nil {
-			t.last = nil // nothing is judged until a version can be read, and that one follows a gap
+			t.Last = nil // nothing is judged until a version can be read, and that one follows a gap
 		}
 		return
 	}
 	if t == nil {
-		t = r.track(w)
-		t.appeared = inOrder
+		t = &tracker{Tracker: r.journal.Track(w, inOrder)}
+		r.trackers[w.UID] = t
 	}
-	previous := t.last
+	previous, revisions := t.Last, r.cluster.Revisions.Of(w.UID)
 	inOrder = inOrder && (previous != nil || t.ID == "")
-	// An earlier version may have filed it under another namespace of that name.
-	t.Workload.NamespaceUID = cmp.Or(w.NamespaceUID, t.Workload.NamespaceUID)
-	namespace, _ := r.namespaces.find(w.Namespace, t.Workload.NamespaceUID)
-	t.optedOut = w.OptedOut || namespace.stamping == v1.StampingDisabled
-	t.observeOnly = w.ObserveOnly || namespace.stamping == v1.StampingObserve
-	t.newestRevision = newestRevision(r.cluster.revisions.of(w.UID)).Number
-	// A version that only tells of more or fewer pods can end nothing.
+	t.Stamping = r.stampingOf(w)
+	// A version that only tells of more or fewer pods cannot end a rollout.
 	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.pace.pods > podsPerEvent &&
 		!verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
 	if routine {
-		t.observe(w, &verdict.Observation{Workload: previous}, r.nowFor(t))
+		t.Observe(w, revisions, &verdict.Observation{Workload: previous}, r.nowFor(t))
 		r.judgeSoon(ctx, t)
 		return
 	}
-	t.observe(w, r.viewBefore(t, inOrder), r.nowFor(t))
+	t.Observe(w, revisions, r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeWrite(ctx, t, previous)
-	} else {
-		// Revisions hold the templates that came and went unseen.
-		for _, revision := range r.cluster.revisions.of(w.UID) {
-			if revision.Template != w.Spec.Template && !slices.Contains(t.Templates, revision.Template) {
-				t.rememberTemplate(revision.Template)
-			}
-		}
 	}
 	r.judge(ctx, t)
 }
 
-func (r *Recorder) track(w *workload.Workload) *tracker {
-	t := &tracker{journal: r.journal}
-	t.Namespace = w.Namespace
-	t.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID}
-	r.trackers[w.UID] = t
-	return t
+// stampingOf says why the workload's writes may have no stamp, if there is a reason.
+func (r *Recorder) stampingOf(w *workload.Workload) string {
+	switch namespace, _ := r.namespaces.find(w.Namespace, w.NamespaceUID); {
+	case w.OptedOut || namespace.stamping == v1.StampingDisabled:
+		return v1.StampingDisabled
+	case w.ObserveOnly || namespace.stamping == v1.StampingObserve:
+		return v1.StampingObserve
+	}
+	return ""
 }
 
 func (r *Recorder) removeWorkload(ctx context.Context, uid types.UID, inOrder bool) {
@@ -78,7 +67,7 @@ func (r *Recorder) removeWorkload(ctx context.Context, uid types.UID, inOrder bo
 	if t == nil {
 		return
 	}
-	told := t.delete(r.viewBefore(t, inOrder), r.nowFor(t))
+	told := t.Delete(r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeDeletion(ctx, t, told)
 	}
@@ -93,7 +82,7 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 		present[w.UID] = true
 	}
 	for uid, t := range r.trackers {
-		if t.Workload.Kind == string(kind) && !present[uid] {
+		if t.Workload.Kind == kind.String() && !present[uid] {
 			r.removeWorkload(ctx, uid, false)
 		}
 	}
@@ -104,9 +93,9 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 }
 
 func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {
-	if !inOrder || t.last == nil {
+	if !inOrder || t.Last == nil {
 		return nil
 	}
-	view := r.cluster.view(t.last)
+	view := r.cluster.View(t.Last)
 	return &view
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +13,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // EventsName is the name of the sink that is always there.
@@ -35,6 +35,10 @@ func (e Events) send(ctx context.Context, m *message) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	r, w := m.record, m.record.Spec.Workload
+	kind, err := verdict.KindNamed(w.Kind)
+	if err != nil {
+		return refusal{err}
+	}
 	// A late one must not reach whoever has the namespace's name by now.
 	namespace, err := e.Client.Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{ResourceVersion: "0"})
 	if apierrors.IsNotFound(err) || (err == nil && namespace.UID != w.NamespaceUID) {
@@ -49,7 +53,7 @@ func (e Events) send(ctx context.Context, m *message) error {
 	at := metav1.NewTime(m.event.Time.Time)
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "rollstamp." + m.id(), Annotations: map[string]string{v1.AnnotationID: r.Name}},
-		InvolvedObject: corev1.ObjectReference{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: w.Kind, Namespace: r.Namespace, Name: w.Name, UID: w.UID},
+		InvolvedObject: corev1.ObjectReference{APIVersion: kind.Resource().GroupVersion().String(), Kind: w.Kind, Namespace: r.Namespace, Name: w.Name, UID: w.UID},
 		Type:           corev1.EventTypeNormal, Reason: "RolloutStarted", Source: corev1.EventSource{Component: "rollstamp"},
 		FirstTimestamp: at, LastTimestamp: at, Count: 1,
 		Message: fmt.Sprintf("Rollout %s: %s by %s, with %s", r.Name, r.Spec.Cause, query.ActorName(r.Spec.Actor), strings.Join(r.Spec.Images, ", ")),

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -24,6 +25,15 @@ type objectJSON struct{ *workload.Object }
 func readObject(raw []byte) (*objectJSON, error) {
 	object, err := workload.Read(raw)
 	return &objectJSON{object}, err
+}
+
+// parse reads the whole of a version.
+func (o *objectJSON) parse(req admission.Request) (*workload.Workload, error) {
+	kind, err := verdict.KindNamed(req.Kind.Kind)
+	if err != nil {
+		return nil, err
+	}
+	return o.Parse(kind)
 }
 
 // readVersions returns the object that a request brings, and the one that it replaces. Before a create that is empty.

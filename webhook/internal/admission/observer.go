@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 )
 
@@ -44,7 +43,7 @@ func attemptToWrite(req admission.Request) (*attribution.Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := object.Parse(workload.Kind(req.Kind.Kind))
+	w, err := object.parse(req)
 	if err != nil {
 		return nil, err
 	}

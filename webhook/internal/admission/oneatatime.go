@@ -83,7 +83,7 @@ func (o oneAtATime) decide(ctx context.Context, req admission.Request) (admissio
 }
 
 func (o *obstacle) refusal(namespace string, w *workload.Workload) string {
-	ref, subject := strings.ToLower(string(w.Kind))+"/"+w.Name, "rollout "+o.id
+	ref, subject := strings.ToLower(w.Kind.String())+"/"+w.Name, "rollout "+o.id
 	if o.id == workload.Unseen {
 		subject = "the latest rollout"
 	}
@@ -100,7 +100,7 @@ func (o oneAtATime) obstacleTo(ctx context.Context, isEarlier func(template stri
 	ctx, cancel := context.WithTimeout(ctx, recorderTimeout)
 	defer cancel()
 	list := func(limit int64) ([]v1.RolloutRecord, error) {
-		selector := fields.Set{v1.FieldWorkloadKind: string(old.Kind), v1.FieldWorkloadName: old.Name, v1.FieldWorkloadUID: string(old.UID)}
+		selector := fields.Set{v1.FieldWorkloadKind: old.Kind.String(), v1.FieldWorkloadName: old.Name, v1.FieldWorkloadUID: string(old.UID)}
 		page, err := o.records.List(ctx, old.Namespace, metav1.ListOptions{FieldSelector: selector.String(), Limit: limit})
 		return page.Items, err
 	}

@@ -62,8 +62,7 @@ func (s stamper) patch(ctx context.Context, req admission.Request) ([]jsonpatch.
 
 // stamp returns new annotations, or none if the write is to keep the stored ones after all.
 func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[string]string, error) {
-	kind := workload.Kind(req.Kind.Kind)
-	w, err := object.Parse(kind)
+	w, err := object.parse(req)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +87,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 	w.Namespace = req.Namespace
 
 	if req.Operation != admissionv1.Create {
-		old, err := stored.Parse(kind)
+		old, err := stored.parse(req)
 		if err != nil {
 			return nil, err
 		}

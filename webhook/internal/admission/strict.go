@@ -44,10 +44,13 @@ func (s strict) check(req admission.Request, old, w *workload.Workload) error {
 
 // parseVersions returns the workload before and after a write. Before a create it is empty.
 func parseVersions(req admission.Request) (old, w *workload.Workload, err error) {
-	kind := workload.Kind(req.Kind.Kind)
-	if w, err = workload.Parse(kind, req.Object.Raw); err != nil || req.Operation == admissionv1.Create {
+	object, stored, err := readVersions(req)
+	if err == nil {
+		w, err = object.parse(req)
+	}
+	if err != nil || req.Operation == admissionv1.Create {
 		return &workload.Workload{}, w, err
 	}
-	old, err = workload.Parse(kind, req.OldObject.Raw)
+	old, err = stored.parse(req)
 	return old, w, err
 }

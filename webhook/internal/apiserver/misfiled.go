@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // The first release could file a workload under a later namespace of the same name. The journal cannot
@@ -31,7 +31,11 @@ func (t tenancy) misfiled(ctx context.Context, namespace *corev1.Namespace, r *v
 	}
 	// The webhook's clock may have been a little behind. A workload that is there now is this tenant's.
 	ref := r.Spec.Workload
-	object, err := t.workloads.Resource(workload.Kind(ref.Kind).Resource()).Namespace(namespace.Name).Get(ctx, ref.Name, metav1.GetOptions{})
+	kind, err := verdict.KindNamed(ref.Kind)
+	if err != nil {
+		return true, apierrors.NewInternalError(err)
+	}
+	object, err := t.workloads.Resource(kind.Resource()).Namespace(namespace.Name).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return true, nil
 	} else if err != nil {

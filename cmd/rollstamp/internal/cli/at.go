@@ -57,7 +57,7 @@ func newAtCommand(a *app) *cobra.Command {
 func (o *atOptions) readTime(args []string) ([]string, error) {
 	isWorkload := func(arg string) bool {
 		kind, _, _ := strings.Cut(arg, "/")
-		return parseKind(kind) != ""
+		return parseKind(kind) != nil
 	}
 	words, rest := args, []string(nil)
 	if i := slices.IndexFunc(args, isWorkload); i > 0 {

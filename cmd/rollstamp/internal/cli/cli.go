@@ -18,6 +18,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/klog/v2"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
@@ -87,7 +88,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rollstamp",
 		Short:         "Did my change roll out?",
-		Long:          "Rollstamp says how one write to a Deployment, StatefulSet or DaemonSet ended,\nwhoever else has written to it since.\n\n" + exitCodeHelp,
+		Long:          "Rollstamp says how one write to a " + verdict.KindNames() + " ended,\nwhoever else has written to it since.\n\n" + exitCodeHelp,
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

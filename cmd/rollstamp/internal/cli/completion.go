@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,6 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 const (
@@ -48,7 +48,7 @@ func workloadChoices(records []v1.RolloutRecord, typed string) []string {
 	var choices []string
 	for _, r := range records {
 		choice := query.WorkloadName(&r)
-		if strings.Contains(typed, "/") && parseKind(spelling) == workload.Kind(r.Spec.Workload.Kind) {
+		if strings.Contains(typed, "/") && fmt.Sprint(parseKind(spelling)) == r.Spec.Workload.Kind {
 			choice = spelling + "/" + r.Spec.Workload.Name
 		}
 		if strings.HasPrefix(choice, typed) && !slices.Contains(choices, choice) {

@@ -154,9 +154,9 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
 	case !gated && !o.allowNone && len(onlyRead(account)) > 0:
 		read := onlyRead(account)
-		err = fmt.Errorf("the command applied no Deployment, StatefulSet or DaemonSet, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", joinSome(read), read[0])
+		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.KindNames(), joinSome(read), read[0])
 	case !gated && !o.allowNone:
-		err = errors.New("the command applied no Deployment, StatefulSet or DaemonSet through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none")
+		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.KindNames())
 	case !changed && o.requireChange:
 		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
 	}

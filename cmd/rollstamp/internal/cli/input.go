@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -33,7 +34,7 @@ func readReplies(path string, stdin io.Reader) ([]*workload.Workload, error) {
 		return nil, err
 	}
 	if len(replies) == 0 {
-		return nil, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet; %s", name, replyHint)
+		return nil, fmt.Errorf("%s holds no %s; %s", name, verdict.KindNames(), replyHint)
 	}
 	for _, w := range replies {
 		if !workload.ValidName(w.Name) {
@@ -57,7 +58,7 @@ func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
 	var replies []*workload.Workload
 	var malformed error
 	if !exceedsLimit(in) {
-		replies, malformed = workload.Decode(text)
+		replies, malformed = workload.Decode(text, verdict.Kinds)
 	}
 	// Input that is cut off at the limit is malformed too, and the limit is the better reason.
 	_, _ = io.Copy(io.Discard, text) // it keeps its own error

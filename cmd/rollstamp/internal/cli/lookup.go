@@ -82,7 +82,7 @@ func (c *cluster) findID(ctx context.Context, id string) (*v1.RolloutRecord, err
 }
 
 func (t target) fields() fields.Set {
-	return fields.Set{v1.FieldWorkloadKind: string(t.kind), v1.FieldWorkloadName: t.name}
+	return fields.Set{v1.FieldWorkloadKind: t.kind.String(), v1.FieldWorkloadName: t.name}
 }
 
 func sameWorkload(r *v1.RolloutRecord) fields.Set {

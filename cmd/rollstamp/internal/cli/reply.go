@@ -84,7 +84,7 @@ func (c *cluster) byReply(ctx context.Context, w *workload.Workload, known prove
 	case s.newest == nil && standIn != nil:
 		// It may have come and gone while nothing was watching.
 		standIn.Namespace, standIn.Spec.Generation = w.Namespace, w.Generation
-		standIn.Spec.Workload = v1.WorkloadReference{Kind: string(w.Kind), Name: w.Name, UID: w.UID}
+		standIn.Spec.Workload = v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
 		return standIn, nil
 	case s.newest == nil:
 		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)

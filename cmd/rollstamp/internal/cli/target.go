@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
@@ -20,14 +21,12 @@ type target struct {
 }
 
 func (t target) String() string {
-	return strings.ToLower(string(t.kind)) + "/" + t.name
+	return strings.ToLower(t.kind.String()) + "/" + t.name
 }
-
-var shortNames = map[workload.Kind]string{workload.Deployment: "deploy", workload.StatefulSet: "sts", workload.DaemonSet: "ds"}
 
 // parseTargets takes IDs, TYPE/NAME, and kubectl's TYPE NAME....
 func parseTargets(args []string) ([]target, error) {
-	if len(args) > 1 && parseKind(args[0]) != "" {
+	if len(args) > 1 && parseKind(args[0]) != nil {
 		kind := args[0]
 		args = slices.Clone(args[1:])
 		for i := range args {
@@ -60,24 +59,24 @@ func parseTarget(arg string) (target, error) {
 		return target{id: id}, nil
 	}
 	kind := parseKind(resource)
-	if kind == "" {
-		return target{}, fmt.Errorf("%q is not a kind that Rollstamp records; name a deployment, statefulset or daemonset", resource)
+	if kind == nil {
+		return target{}, fmt.Errorf("%q is not a kind that Rollstamp records; name a %s", resource, strings.ToLower(verdict.KindNames()))
 	}
 	if !workload.ValidName(name) {
-		return target{}, fmt.Errorf("%q is not a valid name for a %s; name one as in %s/web", name, kind, shortNames[kind])
+		return target{}, fmt.Errorf("%q is not a valid name for a %s; name one as in %s/web", name, kind, kind.ShortName())
 	}
 	return target{kind: kind, name: name}, nil
 }
 
 func parseKind(text string) workload.Kind {
 	name, group, _ := strings.Cut(strings.ToLower(text), ".")
-	for _, kind := range workload.Kinds {
-		names := []string{shortNames[kind], strings.ToLower(string(kind)), kind.Resource().Resource}
-		if slices.Contains(names, name) && slices.Contains([]string{"", "apps", "v1.apps"}, group) {
+	for _, kind := range verdict.Kinds {
+		names := []string{kind.ShortName(), strings.ToLower(kind.String()), kind.Resource().Resource}
+		if slices.Contains(names, name) && slices.Contains([]string{"", kind.Resource().Group, kind.Resource().Version + "." + kind.Resource().Group}, group) {
 			return kind
 		}
 	}
-	return ""
+	return nil
 }
 
 // isRecordResource lets the output of -o name be passed back in.

@@ -23,7 +23,7 @@ func FuzzTargets(f *testing.F) {
 				selector, err := fields.ParseSelector(parsed.fields().String())
 				require.NoError(t, err)
 				require.Len(t, selector.Requirements(), 2)
-				require.True(t, selector.Matches(fields.Set{v1.FieldWorkloadKind: string(parsed.kind), v1.FieldWorkloadName: parsed.name}))
+				require.True(t, selector.Matches(fields.Set{v1.FieldWorkloadKind: parsed.kind.String(), v1.FieldWorkloadName: parsed.name}))
 			}
 			require.Regexp(t, `^([0-9a-z]{26}|[a-z]+/[-.a-z0-9]+)$`, text)
 			again, err := parseTarget(text)

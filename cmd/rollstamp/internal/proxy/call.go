@@ -9,11 +9,11 @@ import (
 	"regexp"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -38,7 +38,7 @@ type call struct {
 	method, subresource string
 	// tool is the kubectl command, or else the program, that made the request.
 	tool string
-	// kind is empty unless the object is a workload.
+	// kind is nil unless the object is a workload.
 	kind              workload.Kind
 	dryRun, streaming bool
 	// fields and labels are a list's or a watch's selectors.
@@ -53,8 +53,8 @@ func classify(r *http.Request) call {
 	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
 		c.group, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5]
 	}
-	for _, kind := range workload.Kinds {
-		if c.group == appsv1.GroupName && c.resource == kind.Resource().Resource {
+	for _, kind := range verdict.Kinds {
+		if c.group == kind.Resource().Group && c.resource == kind.Resource().Resource {
 			c.kind = kind
 		}
 	}
@@ -68,7 +68,7 @@ func (c call) ignored() bool {
 	case c.method == http.MethodGet:
 		return c.name == "" || c.subresource != ""
 	case c.subresource != "":
-		return c.subresource != subresourceScale || c.kind == ""
+		return c.subresource != subresourceScale || c.kind == nil
 	}
 	return !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, c.method)
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -59,7 +60,7 @@ func readRelease(c call, body []byte) (*release, error) {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
-	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest))
+	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest), verdict.Kinds)
 	return &r, err
 }
 

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -108,7 +107,7 @@ func newLedger(onChange func(Sighting)) *ledger {
 }
 
 func workloadObject(cluster string, kind workload.Kind, namespace, name string) object {
-	return object{cluster: cluster, group: appsv1.GroupName, resource: kind.Resource().Resource, namespace: namespace, name: name}
+	return object{cluster: cluster, group: kind.Resource().Group, resource: kind.Resource().Resource, namespace: namespace, name: name}
 }
 
 func (l *ledger) touch(s Sighting) (object, *Touched) {
@@ -175,9 +174,9 @@ func (l *ledger) delete(c call) {
 func (l *ledger) fail(c call, how string, routine bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	what := "a new " + string(c.kind)
+	what := "a new " + c.kind.String()
 	if c.name != "" {
-		what = strings.ToLower(string(c.kind)) + "/" + c.name
+		what = strings.ToLower(c.kind.String()) + "/" + c.name
 	}
 	if routine {
 		if _, graver := l.doubts[c.object]; graver {

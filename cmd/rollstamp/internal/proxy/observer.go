@@ -36,7 +36,7 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	o.ledger.writes.RLock()
 	defer o.ledger.writes.RUnlock()
-	if c.kind != "" {
+	if c.kind != nil {
 		return o.writeWorkload(r, c)
 	}
 	return o.writeOther(r, c)
@@ -49,14 +49,14 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	}
 	if response.StatusCode != http.StatusOK {
 		// kubectl apply goes on to create what is missing. The other commands end here.
-		if c.kind != "" && o.kubectls.applies(o.inbound) {
+		if c.kind != nil && o.kubectls.applies(o.inbound) {
 			o.ledger.fail(c, "was never made, since reading it gave "+response.Status, true)
 		}
 		return response, nil
 	}
 	// A reply that cannot be read counts for nothing, which passes no pipeline.
 	if meta, unreadable := readMeta(body); unreadable == nil {
-		if c.kind == "" {
+		if c.kind == nil {
 			o.ledger.readOther(c.object, meta.ResourceVersion)
 		} else {
 			o.ledger.readWorkload(c, o.sighting(c, meta), o.kubectls.applies(o.inbound) || o.terraforms.applies(o.inbound))

@@ -52,7 +52,7 @@ func (c call) concerns(t *Touched) bool {
 		name, _ = selected.RequiresExactMatch("metadata.name")
 	}
 	switch {
-	case c.kind != "":
+	case c.kind != nil:
 		return c.kind == s.Kind && (name == "" || name == s.Name)
 	case c.group == v1.GroupVersion.Group:
 		workload, _ := selected.RequiresExactMatch(v1.FieldWorkloadName)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 func TestWhatCountsAsWaitingOnAWorkload(t *testing.T) {
@@ -45,7 +45,7 @@ func TestWhatCountsAsWaitingOnAWorkload(t *testing.T) {
 				defer cancel()
 				l, began := newLedger(func(Sighting) {}), time.Now()
 				write := func() {
-					l.writeWorkload(call{tool: "program"}, Sighting{Kind: workload.Deployment, Namespace: "shop", Name: "web", Changed: true}, true, nil)
+					l.writeWorkload(call{tool: "program"}, Sighting{Kind: verdict.Deployment, Namespace: "shop", Name: "web", Changed: true}, true, nil)
 				}
 				defer time.AfterFunc(time.Second, write).Stop()
 				for _, r := range c.reads {

@@ -1,4 +1,4 @@
-package eventloop
+package engine
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ type origin struct {
 }
 
 // addOrigin lets a rollback take over whatever pods of its template are left.
-func (t *tracker) addOrigin(w write) {
+func (t *Tracker) addOrigin(w write) {
 	template, at := w.template, w.time
 	next := origin{ID: w.id, Template: template, Images: w.images}
 	if i := slices.IndexFunc(t.Origins, func(o origin) bool { return o.Template == template }); i >= 0 {
@@ -46,7 +46,7 @@ func (t *tracker) addOrigin(w write) {
 }
 
 // noteRunning records each change in what a rollout's pods run.
-func (t *tracker) noteRunning(runs []verdict.Run, now time.Time) {
+func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 	if len(t.Origins) == 0 {
 		return
 	}
@@ -85,7 +85,7 @@ func (t *tracker) noteRunning(runs []verdict.Run, now time.Time) {
 }
 
 // formerDigest shows a tag that has come to mean something else.
-func (t *tracker) formerDigest(o *origin, image v1.RunningImage) string {
+func (t *Tracker) formerDigest(o *origin, image v1.RunningImage) string {
 	if i := slices.IndexFunc(o.Running, func(known v1.RunningImage) bool { return known.Image == image.Image && known.Digest == image.Digest }); i >= 0 {
 		return o.Running[i].FormerDigest
 	}
@@ -105,7 +105,7 @@ func (t *tracker) formerDigest(o *origin, image v1.RunningImage) string {
 }
 
 // remember keeps what the latest few tags meant, for when a rollback brings one back.
-func (t *tracker) remember(stopped []v1.RunningImage) {
+func (t *Tracker) remember(stopped []v1.RunningImage) {
 	for _, image := range stopped {
 		t.Stopped = slices.DeleteFunc(t.Stopped, func(known v1.RunningImage) bool { return known.Image == image.Image })
 		t.Stopped = append(t.Stopped, v1.RunningImage{Image: image.Image, Digest: image.Digest})
@@ -115,9 +115,9 @@ func (t *tracker) remember(stopped []v1.RunningImage) {
 	}
 }
 
-func (t *tracker) stop(o *origin, at time.Time) { t.setRunning(o, nil, at) }
+func (t *Tracker) stop(o *origin, at time.Time) { t.setRunning(o, nil, at) }
 
-func (t *tracker) setRunning(o *origin, running []v1.RunningImage, now time.Time) {
+func (t *Tracker) setRunning(o *origin, running []v1.RunningImage, now time.Time) {
 	rank := func(i v1.RunningImage) string { return fmt.Sprint(i.Inherited, i.Added, " ", i.Image, " ", i.Digest) }
 	slices.SortFunc(running, func(a, b v1.RunningImage) int { return cmp.Compare(rank(a), rank(b)) })
 	running = slices.Compact(running)
@@ -131,5 +131,5 @@ func (t *tracker) setRunning(o *origin, running []v1.RunningImage, now time.Time
 		event.Reason = v1.ReasonUncertain
 	}
 	t.record(o.ID, now, event)
-	t.journal.touch(t)
+	t.engine.touch(t)
 }

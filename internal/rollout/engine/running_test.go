@@ -1,4 +1,4 @@
-package eventloop
+package engine
 
 import (
 	"encoding/json"
@@ -26,9 +26,7 @@ func (s *story) runs(pods ...string) string {
 		runs = append(runs, run)
 	}
 	s.tracker.noteRunning(runs, time.Now())
-	refused, err := s.tracker.journal.commit()
-	require.NoError(s, err)
-	require.Empty(s, refused)
+	s.commit()
 	list, err := s.history.List(store.Filter{RunningAt: time.Now()}, 0, "")
 	require.NoError(s, err)
 	var said []string
@@ -65,7 +63,7 @@ func TestPodsAreCreditedToTheRolloutThatAskedForTheirTemplate(t *testing.T) {
 	}
 	s.watched("frank", "b")
 	require.Equal(t, "b@5 by frank was 2", s.runs("b@5"), "a rollback finds its tag moved")
-	s.tracker.delete(nil, time.Now())
+	s.tracker.Delete(nil, time.Now())
 	require.Empty(t, s.runs())
 }
 
@@ -76,14 +74,14 @@ func TestScalingToZeroAndBackAddsOnlySoManyEntries(t *testing.T) {
 		s.tracker.noteRunning(nil, time.Now())
 		s.tracker.noteRunning([]verdict.Run{{Template: "a", Images: []verdict.Started{{Asked: "a", Digest: "1"}}}}, time.Now())
 	}
-	require.Len(t, s.tracker.journal.entries, maxChanges+1)
+	require.Len(t, s.tracker.engine.entries, maxChanges+1)
 	require.Equal(t, "a@1 by alice perhaps", s.runs())
 	s.watched("bob", "b")
 	require.Equal(t, "b@2 by bob", s.runs("b@2"))
 }
 
 func TestTheStateInEveryFormatIsReadWhole(t *testing.T) {
-	fixtures, err := filepath.Glob("../../../internal/store/testdata/format-*.db")
+	fixtures, err := filepath.Glob("../../store/testdata/format-*.db")
 	require.NoError(t, err)
 	require.NotEmpty(t, fixtures)
 	for _, fixture := range fixtures {
@@ -91,11 +89,11 @@ func TestTheStateInEveryFormatIsReadWhole(t *testing.T) {
 		require.NoError(t, err)
 		states, err := history.Workloads()
 		require.NoError(t, err)
-		trackers, err := newJournal(history, nil).load()
-		require.NoError(t, err)
-		require.NotEmpty(t, trackers)
-		for uid, tracker := range trackers {
-			again, err := json.Marshal(tracker.state)
+		require.NotEmpty(t, states)
+		for uid, state := range states {
+			tracker, err := New(history, nil).Restore(state)
+			require.NoError(t, err)
+			again, err := json.Marshal(tracker.State)
 			require.NoError(t, err)
 			require.JSONEq(t, string(states[uid]), string(again))
 		}

@@ -2,15 +2,70 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// countStatefulSet goes by the pods. The status counts pods that are
+type statefulSet struct{ ownsPodsDirectly }
+
+func (statefulSet) String() string    { return "StatefulSet" }
+func (statefulSet) ShortName() string { return "sts" }
+func (statefulSet) HasReplicas() bool { return true }
+
+func (statefulSet) Resource() schema.GroupVersionResource {
+	return appsv1.SchemeGroupVersion.WithResource("statefulsets")
+}
+
+func (statefulSet) Read(w *workload.Workload, object *workload.Object) (err error) {
+	var spec struct {
+		workload.CommonSpec
+		Replicas            *int32                           `json:"replicas"`
+		PodManagementPolicy appsv1.PodManagementPolicyType   `json:"podManagementPolicy"`
+		Ordinals            appsv1.StatefulSetOrdinals       `json:"ordinals"`
+		UpdateStrategy      appsv1.StatefulSetUpdateStrategy `json:"updateStrategy"`
+	}
+	var status appsv1.StatefulSetStatus
+	w.Spec, err = object.Unmarshal(&spec, &status)
+	w.Spec.Replicas, w.Spec.FirstOrdinal = ptr.Deref(spec.Replicas, 1), spec.Ordinals.Start
+	w.Spec.Strategy, w.Spec.Parallel = string(spec.UpdateStrategy.Type), spec.PodManagementPolicy == appsv1.ParallelPodManagement
+	if rolling := spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		w.Spec.Partition = ptr.Deref(rolling.Partition, 0)
+	}
+	w.Status = workload.Status{
+		ObservedGeneration: status.ObservedGeneration, Wanted: w.Spec.Replicas,
+		Current: status.Replicas, Updated: status.UpdatedReplicas, Available: status.AvailableReplicas,
+		CurrentRevision: status.CurrentRevision, UpdateRevision: status.UpdateRevision,
+	}
+	return err
+}
+
+func (statefulSet) readRevision(revision *Revision, object *unstructured.Unstructured) (err error) {
+	revision.Hash = object.GetName()
+	revision.Number, _, err = unstructured.NestedInt64(object.Object, "revision")
+	return err
+}
+
+func (statefulSet) isCurrent(c *podSummary, revision *Revision) bool {
+	return c.Workload.Observed() && revision.Hash == c.Workload.Status.UpdateRevision
+}
+
+// While the two revisions are the same, a pod that is not counted as updated may only be terminating.
+func (statefulSet) statusShowsOldPods(status workload.Status) bool {
+	return status.Updated < status.Current && status.CurrentRevision != status.UpdateRevision
+}
+
+// countPods goes by the pods. The status counts pods that are
 // terminating, below the partition or outside the range of ordinals.
-func (c *census) countStatefulSet() {
+func (statefulSet) countPods(c *podSummary) {
 	w := c.Workload
 	first, end := w.Spec.FirstOrdinal, w.Spec.FirstOrdinal+w.Spec.Replicas
 	partition := c.effectivePartition()
@@ -35,11 +90,13 @@ func (c *census) countStatefulSet() {
 	for _, p := range c.old {
 		surplus = surplus || ordinal(p) < first || ordinal(p) >= end
 	}
+	// The controller creates no pod after one that is not ready.
+	blocked := !w.Spec.Parallel && len(c.leaving) == 0 && slices.ContainsFunc(c.old, func(p *Pod) bool { return !p.ready })
 	switch {
 	case c.counts.Wanted == 0 && w.Spec.Replicas > 0:
 		c.hold = &hold{v1.ReasonPartitioned, fmt.Sprintf("partition %d covers none of its %s", w.Spec.Partition, plural(w.Spec.Replicas, "pod"))}
 		c.complete, c.reported = false, false
-	case c.awaitsDeletion() && !surplus:
+	case c.awaitsDeletion(blocked) && !surplus:
 		c.hold = onDeleteHold(c.counts.Old)
 	default:
 		c.findBlocker(append(kept, c.old...))
@@ -50,15 +107,14 @@ func (c *census) countStatefulSet() {
 	c.findDeleteFailure()
 }
 
-// statefulSetStatusLags reports whether the controller has yet to notice what the pods have done, or to delete an old one.
-func (c *census) statefulSetStatusLags() bool {
+func (statefulSet) statusLags(c *podSummary) bool {
 	status, pods := c.Workload.Status, int32(len(c.Pods))
 	return (pods >= c.Workload.Spec.Replicas && c.availablePods() == pods) || status.Current != pods+int32(len(c.finished)) || status.Available < c.availablePods()
 }
 
 // effectivePartition is how many pods may stay on another template. With no
 // other template about, as on creation, the partition excuses no pod.
-func (c *census) effectivePartition() int32 {
+func (c *podSummary) effectivePartition() int32 {
 	w := c.Workload
 	if w.Spec.Partition == 0 || w.Spec.Strategy == onDelete {
 		return 0
@@ -75,7 +131,7 @@ func (c *census) effectivePartition() int32 {
 	return min(w.Spec.Partition, w.Spec.Replicas)
 }
 
-func (c *census) runsUpdateRevision() func(*Pod) bool {
+func (c *podSummary) runsUpdateRevision() func(*Pod) bool {
 	if w := c.Workload; w.Observed() {
 		return func(p *Pod) bool { return p.hash == w.Status.UpdateRevision }
 	}
@@ -87,7 +143,7 @@ func (c *census) runsUpdateRevision() func(*Pod) bool {
 const ReasonOldPodNotReady = "OldPodNotReady"
 
 // findBlocker names an old pod that is not ready: the controller waits for it, and never replaces it.
-func (c *census) findBlocker(old []*Pod) {
+func (c *podSummary) findBlocker(old []*Pod) {
 	w := c.Workload
 	if w.Spec.Strategy == recreate || !w.Observed() || c.complete || c.counts.Available < c.counts.Updated || len(c.leaving) > 0 {
 		return
@@ -108,7 +164,7 @@ func (c *census) findBlocker(old []*Pod) {
 }
 
 // ofLaterWrite reports whether a pod comes of a write that the watch has yet to bring.
-func (c *census) ofLaterWrite(p *Pod) bool {
+func (c *podSummary) ofLaterWrite(p *Pod) bool {
 	// A pod past the last ordinal that the status has not counted comes of a scale up.
 	if w := c.Workload; ordinal(p) >= w.Spec.FirstOrdinal+w.Spec.Replicas && w.Status.Current <= w.Spec.Replicas {
 		return true

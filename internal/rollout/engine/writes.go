@@ -1,4 +1,4 @@
-package eventloop
+package engine
 
 import (
 	"fmt"
@@ -6,57 +6,39 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// observe records the writes that led to a version of the workload. before is
-// the view just ahead of it, or nil if versions may have been missed.
-func (t *tracker) observe(w *workload.Workload, before *verdict.Observation, now time.Time) {
-	t.journal.touch(t)
-	var signed *stamp.Stamp
-	var invalid error
-	if w.ID != t.StampID && !w.OptedOut {
-		// A stamp that does not verify is as good as none.
-		signed, invalid = stamp.Verify(t.journal.keys(), w)
-	}
-	from := t.Generation
-	switch {
-	case t.lost() && (t.open() || w.Generation != t.Generation):
-		t.adoptAfterLoss(w, signed, now)
-	case w.Generation < t.Generation:
-		// The cluster itself was restored from a backup.
-		t.adopt(w, now)
-	case t.ID == "" && w.Generation == 1 && (t.appeared || t.sinceInstall(w.Created)),
-		t.ID != "" && w.Generation == t.Generation+1:
-		t.apply(t.next(w, signed, before, now))
-	case w.Generation > t.Generation:
-		t.catchUp(w, signed, now)
-	default:
-		t.observeSameGeneration(w, signed, now)
-	}
-	if invalid != nil && (w.ID != "" || w.Stamp != "") {
-		t.noteObserved(committed(w, now), v1.ReasonInvalidStamp, "its stamp credits nobody: "+verdict.Shorten(invalid.Error()))
-	}
-	if cause := w.Provenance.ChangeCause; cause != t.ChangeCause {
-		if t.ChangeCause = cause; cause != "" {
-			t.noteObserved(committed(w, now), v1.ReasonChangeCause, cause)
-		}
-	}
-	if seenFromItsStart := t.appeared && from == 0; before == nil && !seenFromItsStart {
-		t.Rollout.Resume()
-	}
-	if before == nil && w.Generation > from {
-		t.Rollout.RestartClock(now)
-	}
-	t.Generation, t.Shape, t.StampID, t.last = w.Generation, w.Spec.Shape, w.ID, w
-	t.TemplateWritten = w.TemplateWritten
-	w.Stamp = "" // it has been read, and would be a third of what is kept
+// write is a committed write, as seen on the workload or told by a stamp's trail.
+type write struct {
+	id         string
+	generation int64
+	time       time.Time
+	actor      *v1.Actor
+	images     []string
+	template   string
+	specDigest string
+	changes    workload.Changes
+	// zero is true if the spec asks for no pods, and ownsZero if that is the writer's own wish.
+	zero, ownsZero bool
+	withoutProbe   []string
+	replicas       *int32
+	override       workload.Override
+	provenance     workload.Provenance
+	paths          []string
+	// passive is true for a write to /scale or to metadata, which gets no ID.
+	passive bool
+
+	// How the workload stood before: as observed, else as the stamp found it. Both may be nil.
+	before *verdict.Observation
+	found  *stamp.Found
 }
 
-func (t *tracker) sinceInstall(moment time.Time) bool {
-	return moment.After(t.journal.store.Created())
+func (t *Tracker) sinceInstall(moment time.Time) bool {
+	return moment.After(t.engine.history.Created())
 }
 
 // committed is the write that made w, as far as w itself tells.
@@ -76,14 +58,14 @@ func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 	}
 	return write{
 		provenance: provenance,
-		id:         told.ID, generation: told.Generation, time: earlier(told.Time, now), actor: &told.Actor,
+		id:         told.ID, generation: told.Generation, time: clock.Earlier(told.Time, now), actor: &told.Actor,
 		images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
 		ownsZero: w.ZeroOwnedBy(told.Actor.FieldManager),
 	}
 }
 
 // next is the one write between the tracker's generation and w. The stamp only says who made it.
-func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdict.Observation, now time.Time) write {
+func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdict.Observation, now time.Time) write {
 	next := committed(w, now)
 	next.before, next.changes = before, w.Spec.ChangesFrom(t.Shape)
 	switch {
@@ -91,14 +73,14 @@ func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 		next.changes = workload.Changes{workload.ChangeCreate}
 	case t.scaledSince(w):
 		next.changes = next.changes.Scaling()
-	case t.last != nil && next.changes.NewTemplate():
-		next.paths = w.Spec.ChangedPaths(&t.last.Spec)
+	case t.Last != nil && next.changes.NewTemplate():
+		next.paths = w.Spec.ChangedPaths(&t.Last.Spec)
 	}
-	if signed != nil && signed.Generation == w.Generation && !t.journal.replayed(signed) && t.journal.claim(signed.ID) {
+	if signed != nil && signed.Generation == w.Generation && !t.engine.mayBeReplayed(signed) && t.engine.claim(signed.ID) {
 		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
 		next.ownsZero = w.ZeroOwnedBy(signed.Actor.FieldManager)
 		if before == nil {
-			next.time = earlier(signed.Time, now)
+			next.time = clock.Earlier(signed.Time, now) // the webhook's clock may be ahead
 		}
 		// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
 		// But a later webhook may have changed the template after all.
@@ -114,14 +96,14 @@ func (t *tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 
 // scaledSince reports whether /scale has changed the replicas, and no owner of the template has written, since the tracker's version.
 // If the template differs all the same, an upgraded API server has added a default to it.
-func (t *tracker) scaledSince(w *workload.Workload) bool {
+func (t *Tracker) scaledSince(w *workload.Workload) bool {
 	return w.ReplicasSetByScale && w.Spec.Replicas != t.Shape.Replicas && w.ID == t.StampID && !w.TemplateWritten.After(t.TemplateWritten)
 }
 
 // observeSameGeneration handles what changes though the API server saw no change of the spec.
-func (t *tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
+func (t *Tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	switch {
-	case signed != nil && signed.Generation == w.Generation+1 && t.journal.claim(signed.ID):
+	case signed != nil && signed.Generation == w.Generation+1 && t.engine.claim(signed.ID):
 		alias := committed(w, now)
 		alias.id, alias.actor = signed.ID, &signed.Actor
 		t.join(alias)
@@ -134,7 +116,7 @@ func (t *tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stam
 const commitDelay = time.Second
 
 // catchUp bridges several generations with the stamp's trail, and states as a gap what that does not cover.
-func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
+func (t *Tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	var trail []stamp.Write
 	if signed != nil {
 		trail = signed.Writes()
@@ -143,7 +125,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 		// Of two writes that expected one generation, the first changed nothing.
 		idle := told.Generation > w.Generation || (i+1 < len(trail) && trail[i+1].Generation == told.Generation)
 		predates := !t.sinceInstall(w.Created) && !t.sinceInstall(told.Time)
-		if told.Generation <= t.Generation || (t.ID == "" && (idle || predates)) || !t.journal.claim(told.ID) {
+		if told.Generation <= t.Generation || (t.ID == "" && (idle || predates)) || !t.engine.claim(told.ID) {
 			continue
 		}
 		missed := fromTrail(told, w, now)
@@ -182,7 +164,7 @@ func (t *tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 }
 
 // applyAfterGap applies a write that may not directly follow the last one known.
-func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
+func (t *Tracker) applyAfterGap(w *workload.Workload, missed write) {
 	first := t.ID == ""
 	skipped := !first && missed.generation > t.Generation+1
 	if skipped {
@@ -214,24 +196,16 @@ func (t *tracker) applyAfterGap(w *workload.Workload, missed write) {
 }
 
 // noteUnseenStart states as a gap the generations before the first known, unless they predate the install.
-func (t *tracker) noteUnseenStart(w *workload.Workload, known int64, at time.Time) {
+func (t *Tracker) noteUnseenStart(w *workload.Workload, known int64, at time.Time) {
 	if known > 1 && t.sinceInstall(w.Created) {
 		t.noteGap(1, known-1, at)
 	}
 }
 
-func (t *tracker) noteGap(from, to int64, at time.Time) {
+func (t *Tracker) noteGap(from, to int64, at time.Time) {
 	message := fmt.Sprintf("generations %d to %d passed unobserved", from, to)
 	if from == to {
 		message = fmt.Sprintf("generation %d passed unobserved", from)
 	}
 	t.record(t.ID, at, v1.Event{Type: v1.EventGap, Message: message, Gap: &v1.GenerationRange{From: from, To: to}})
-}
-
-// earlier keeps a webhook's fast clock from dating a write into the future.
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

@@ -1,4 +1,4 @@
-package eventloop
+package engine
 
 import (
 	"slices"
@@ -10,7 +10,6 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
-	"github.com/rollstamp/rollstamp/internal/store"
 )
 
 const (
@@ -20,35 +19,10 @@ const (
 	maxFailures = 16
 )
 
-// write is a committed write, as seen on the workload or told by a stamp's trail.
-type write struct {
-	id         string
-	generation int64
-	time       time.Time
-	actor      *v1.Actor
-	images     []string
-	template   string
-	specDigest string
-	changes    workload.Changes
-	// zero is true if the spec asks for no pods, and ownsZero if that is the writer's own wish.
-	zero, ownsZero bool
-	withoutProbe   []string
-	replicas       *int32
-	override       workload.Override
-	provenance     workload.Provenance
-	paths          []string
-	// passive is true for a write to /scale or to metadata, which gets no ID.
-	passive bool
-
-	// How the workload stood before: as observed, else as the stamp found it. Both may be nil.
-	before *verdict.Observation
-	found  *stamp.Found
-}
-
 // apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
-func (t *tracker) apply(w write) {
+func (t *Tracker) apply(w write) {
 	scaling := w.changes.Scaling()
-	if t.open() && len(scaling) > 0 && !w.changes.NewTemplate() {
+	if t.Open() && len(scaling) > 0 && !w.changes.NewTemplate() {
 		t.settleBeforeScale(w)
 	}
 	failing := t.failing()
@@ -60,7 +34,7 @@ func (t *tracker) apply(w write) {
 		if overrode {
 			t.noteOverride(w, replaced)
 		}
-	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.open() && !failing:
+	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.Open() && !failing:
 		t.start(w, v1.CauseScale)
 	case w.passive:
 		reason, message := v1.ReasonMetadataChanged, "its metadata changed"
@@ -70,36 +44,36 @@ func (t *tracker) apply(w write) {
 		t.noteObserved(w, reason, message)
 	case w.zero && failing:
 		t.join(w) // as a rollout of its own it would succeed, and hide the failure
-	case len(scaling) > 0 && (!t.open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
+	case len(scaling) > 0 && (!t.Open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
 		t.start(w, v1.CauseScale)
 	default:
 		t.join(w)
 	}
 	t.Generation = w.generation
-	if w.actor == nil && !w.passive && !t.optedOut && !t.observeOnly {
-		t.journal.unstamped++
+	if w.actor == nil && !w.passive && t.Stamping == "" {
+		t.engine.Unstamped++
 	}
 }
 
-func (t *tracker) noteObserved(w write, reason, message string) {
+func (t *Tracker) noteObserved(w write, reason, message string) {
 	event := v1.Event{Type: v1.EventObserved, Time: metav1.NewMicroTime(w.time), Reason: reason, Message: message, Generation: w.generation, SpecDigest: w.specDigest}
 	if reason == v1.ReasonScaled {
 		event.Replicas = w.replicas
 	}
-	t.journal.add(store.Entry{Record: t.ID, Routine: true, Event: event})
+	t.engine.Add(Entry{Record: t.ID, Routine: true, Event: event})
 }
 
 // takeOverride reports whether an override is new, and names the open rollout. Its annotation stays, and `kubectl rollout undo` brings back former ones.
-func (t *tracker) takeOverride(o workload.Override) bool {
+func (t *Tracker) takeOverride(o workload.Override) bool {
 	fresh := o.Rollout != "" && o.Rollout != t.Overridden
 	if fresh {
 		t.Overridden = o.Rollout
 	}
 	// Without the recorder, the webhook can name only the write that brought the template.
-	return fresh && t.open() && slices.Contains([]string{t.ID, t.TemplateID, workload.Unseen}, o.Rollout)
+	return fresh && t.Open() && slices.Contains([]string{t.ID, t.TemplateID, workload.Unseen}, o.Rollout)
 }
 
-func (t *tracker) noteOverride(w write, replaced string) {
+func (t *Tracker) noteOverride(w write, replaced string) {
 	message := "it overrode one at a time, without waiting for rollout " + replaced
 	if w.override.Reason != "" {
 		message += ": " + w.override.Reason
@@ -108,12 +82,12 @@ func (t *tracker) noteOverride(w write, replaced string) {
 }
 
 // failing reports whether the template has failed, and has not completed since.
-func (t *tracker) failing() bool {
-	return t.Rollout.Unrecovered() || (t.open() && t.Rollout.AfterFailure)
+func (t *Tracker) failing() bool {
+	return t.Rollout.Unrecovered() || (t.Open() && t.Rollout.AfterFailure)
 }
 
 // settleBeforeScale keeps a scale from joining, and perhaps failing, a rollout that had completed before that could be seen or confirmed.
-func (t *tracker) settleBeforeScale(w write) {
+func (t *Tracker) settleBeforeScale(w write) {
 	ending := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}
 	switch {
 	case t.Rollout.Untried && w.generation == t.Generation+1:
@@ -131,7 +105,7 @@ func (t *tracker) settleBeforeScale(w write) {
 	}
 }
 
-func (t *tracker) causeOf(w write) v1.Cause {
+func (t *Tracker) causeOf(w write) v1.Cause {
 	switch {
 	case slices.Contains(w.changes, workload.ChangeCreate):
 		return v1.CauseCreate
@@ -143,24 +117,24 @@ func (t *tracker) causeOf(w write) v1.Cause {
 	return v1.CauseTemplate
 }
 
-func (t *tracker) hasRun(template string) bool {
+func (t *Tracker) hasRun(template string) bool {
 	return slices.Contains(t.Templates, template) && !slices.Contains(t.NeverRan, template)
 }
 
-func (t *tracker) join(w write) {
-	if t.open() && w.changes.Overlaps(workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}) {
+func (t *Tracker) join(w write) {
+	if t.Open() && w.changes.Overlaps(workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}) {
 		t.Rollout.Retarget(w.time)
 	}
 	t.record(t.ID, w.time, v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Generation: w.generation, SpecDigest: w.specDigest})
 }
 
-func (t *tracker) start(w write, cause v1.Cause) {
+func (t *Tracker) start(w write, cause v1.Cause) {
 	afterFailure := cause == v1.CauseScale && t.failing()
 	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
 
 	untried := w.zero && !w.ownsZero && !slices.Contains(w.changes, workload.ChangeReplicas) && !slices.Contains([]v1.Cause{v1.CauseCreate, v1.CauseScale, v1.CauseAdopted}, cause)
 	zeroOK, returned := w.zero && !untried, slices.Contains(t.Templates, w.template)
-	if t.Workload.Kind == string(workload.DaemonSet) {
+	if !t.kind.HasReplicas() {
 		zeroOK = t.hadNoPods(w, cause)
 	}
 	if cause != v1.CauseScale {
@@ -179,7 +153,7 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned = afterFailure, untried, returned
 
 	at := metav1.NewMicroTime(w.time)
-	t.journal.add(store.Entry{
+	t.engine.Add(Entry{
 		Record:    w.id,
 		Namespace: t.Namespace,
 		Spec: &v1.RolloutRecordSpec{
@@ -198,8 +172,8 @@ func (t *tracker) start(w write, cause v1.Cause) {
 	}
 }
 
-// hadNoPods decides whether a DaemonSet that matches no node has lost any pods by it.
-func (t *tracker) hadNoPods(w write, cause v1.Cause) bool {
+// hadNoPods decides whether a workload with no replica count, such as a DaemonSet that matches no node, has lost any pods by it.
+func (t *Tracker) hadNoPods(w write, cause v1.Cause) bool {
 	switch {
 	case t.ID == "":
 		return cause == v1.CauseCreate || cause == v1.CauseAdopted
@@ -212,9 +186,9 @@ func (t *tracker) hadNoPods(w write, cause v1.Cause) bool {
 }
 
 // end closes the latest rollout, if it is open.
-func (t *tracker) end(before *verdict.Observation, found *stamp.Found, ending verdict.Ending, at time.Time) {
+func (t *Tracker) end(before *verdict.Observation, found *stamp.Found, ending verdict.Ending, at time.Time) {
 	switch {
-	case !t.open():
+	case !t.Open():
 	case t.lost():
 		t.accept(verdict.EndLost(t.Rollout, at), at)
 	case before != nil:
@@ -224,7 +198,7 @@ func (t *tracker) end(before *verdict.Observation, found *stamp.Found, ending ve
 	}
 }
 
-func (t *tracker) rememberTemplate(digest string) {
+func (t *Tracker) rememberTemplate(digest string) {
 	if digest == "" {
 		return
 	}

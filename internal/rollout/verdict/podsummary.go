@@ -5,13 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// census sorts a workload's pods into new and old, and says what they add up to.
-type census struct {
+// podSummary sorts a workload's pods into new and old, and says what they add up to.
+type podSummary struct {
 	Observation
 	rollout *Rollout
 	now     time.Time
@@ -36,14 +34,14 @@ type census struct {
 	// recent are the waiting problems that are too young to be worth naming.
 	recent     []v1.Problem
 	duplicates []*Revision
-	// changes is the next moment at which time alone alters this census.
+	// changes is the next moment at which time alone alters this podSummary.
 	changes time.Time
 }
 
 type hold struct{ reason, message string }
 
-func takeCensus(r *Rollout, o Observation, now time.Time) *census {
-	c := &census{Observation: o, rollout: r, now: now}
+func summarizePods(r *Rollout, o Observation, now time.Time) *podSummary {
+	c := &podSummary{Observation: o, rollout: r, now: now}
 	c.Pods = nil
 	for _, p := range slices.SortedFunc(slices.Values(o.Pods), func(a, b *Pod) int { return strings.Compare(a.name, b.name) }) {
 		if p.finished {
@@ -52,14 +50,7 @@ func takeCensus(r *Rollout, o Observation, now time.Time) *census {
 			c.Pods = append(c.Pods, p)
 		}
 	}
-	switch o.Workload.Kind {
-	case workload.Deployment:
-		c.countDeployment()
-	case workload.StatefulSet:
-		c.countStatefulSet()
-	case workload.DaemonSet:
-		c.countDaemonSet()
-	}
+	rulesOf(o.Workload).countPods(c)
 	if c.counts.Wanted == 0 && !r.ZeroOK {
 		c.complete, c.reported = false, false
 		if r.Untried {
@@ -76,10 +67,10 @@ func takeCensus(r *Rollout, o Observation, now time.Time) *census {
 }
 
 // started is the second in which the rollout began. Kubernetes dates pods and events by the second.
-func (c *census) started() time.Time { return c.rollout.Started.Truncate(time.Second) }
+func (c *podSummary) started() time.Time { return c.rollout.Started.Truncate(time.Second) }
 
 // add counts one pod.
-func (c *census) add(p *Pod, isNew bool) {
+func (c *podSummary) add(p *Pod, isNew bool) {
 	switch {
 	case p.terminating():
 		c.leaving = append(c.leaving, p)
@@ -102,7 +93,7 @@ func (c *census) add(p *Pod, isNew bool) {
 	}
 }
 
-func (c *census) available(p *Pod) bool {
+func (c *podSummary) available(p *Pod) bool {
 	minReady := c.Workload.Spec.MinReady
 	// A time far ahead is from a clock that disagrees, and then only the controller can tell.
 	skewed := p.readySince.After(c.now.Add(time.Minute)) && AtRest(c.Workload)
@@ -110,55 +101,53 @@ func (c *census) available(p *Pod) bool {
 }
 
 // stable reports whether each container that has crashed has since stayed up for long enough.
-func (c *census) stable(p *Pod) bool { return !slices.ContainsFunc(p.crashes, c.unresolved) }
+func (c *podSummary) stable(p *Pod) bool { return !slices.ContainsFunc(p.crashes, c.unresolved) }
 
-func (c *census) unresolved(crash crash) bool {
+func (c *podSummary) unresolved(crash crash) bool {
 	// A time further ahead than any can be is from a clock that disagrees.
 	skewed := crash.stableAt.After(c.now.Add(2 * maxStableAfter))
 	return crash.stableAt.IsZero() || (!skewed && !c.passed(crash.stableAt))
 }
 
 // crashing reports whether a new pod has yet to get over a crash.
-func (c *census) crashing() bool {
+func (c *podSummary) crashing() bool {
 	return slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !c.stable(p) })
 }
 
 // stabilizing reports whether all that the pods lack is more time up since a crash, and they will have had it by some moment.
-func (c *census) stabilizing(by time.Time) bool {
+func (c *podSummary) stabilizing(by time.Time) bool {
 	tooLate := func(crash crash) bool { return crash.stableAt.IsZero() || crash.stableAt.After(by) }
 	return c.crashing() && !slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !p.ready || slices.ContainsFunc(p.crashes, tooLate) })
 }
 
 // passed reports whether a moment has come, and otherwise notes it as one to look again at.
-func (c *census) passed(moment time.Time) bool {
+func (c *podSummary) passed(moment time.Time) bool {
 	c.changes = soonest(c.now, c.changes, moment)
 	return !moment.After(c.now)
 }
 
 // filled reports whether the wanted pods, and only those, are there and available.
-func (c *census) filled() bool {
+func (c *podSummary) filled() bool {
 	n := c.counts
 	return n.Old == 0 && n.Updated == n.Wanted && n.Available == n.Wanted
 }
 
 // mayHaveBeenFilled reports whether the wanted pods are there, and each is ready or was at some time after a moment.
-func (c *census) mayHaveBeenFilled(after time.Time) bool {
+func (c *podSummary) mayHaveBeenFilled(after time.Time) bool {
 	lost := func(p *Pod) bool { return p.wasReady && !p.unreadySince.Before(after.Truncate(time.Second)) }
 	return c.counts.Updated == c.counts.Wanted && slices.ContainsFunc(c.fresh, lost) &&
 		!slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !p.ready && !lost(p) })
 }
 
 // awaitsDeletion reports whether an OnDelete workload has done all that it will do by itself.
-func (c *census) awaitsDeletion() bool {
+// blocked is true if an old pod keeps its controller from creating the pods that are missing.
+func (c *podSummary) awaitsDeletion(blocked bool) bool {
 	n := c.counts
-	// A StatefulSet creates no pod after one that is not ready.
-	blocked := c.Workload.Kind == workload.StatefulSet && !c.Workload.Spec.Parallel && len(c.leaving) == 0 &&
-		slices.ContainsFunc(c.old, func(p *Pod) bool { return !p.ready })
 	return c.Workload.Spec.Strategy == onDelete && n.Old > 0 && n.Available == n.Updated && (n.Updated+n.Old >= n.Wanted || blocked)
 }
 
 // awaitsOnlyShutdown reports whether the one thing awaited is an old pod within its grace period.
-func (c *census) awaitsOnlyShutdown() bool {
+func (c *podSummary) awaitsOnlyShutdown() bool {
 	if c.passed(c.graceEnds) {
 		return false
 	}
@@ -175,7 +164,7 @@ func (c *census) awaitsOnlyShutdown() bool {
 }
 
 // matching returns the revisions that hold the workload's template, newest first.
-func (c *census) matching() []*Revision {
+func (c *podSummary) matching() []*Revision {
 	var found []*Revision
 	for _, revision := range c.Revisions {
 		if revision.Template == c.Workload.Spec.Template {

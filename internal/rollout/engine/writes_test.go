@@ -1,7 +1,8 @@
-package eventloop
+package engine
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"flag"
 	"fmt"
 	"path/filepath"
@@ -23,11 +24,12 @@ import (
 // story writes to one Deployment whose pods never start, and shows the tracker some of its versions.
 type story struct {
 	*testing.T
-	key     ed25519.PrivateKey
-	history *store.Bolt
-	tracker *tracker
-	object  workload.Workload
-	stamp   *stamp.Stamp
+	key       ed25519.PrivateKey
+	history   *store.Bolt
+	tracker   *Tracker
+	object    workload.Workload
+	stamp     *stamp.Stamp
+	revisions []*verdict.Revision
 }
 
 var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -47,10 +49,9 @@ func newStory(t *testing.T) *story {
 		require.NoError(t, history.Close())
 	})
 	s := &story{T: t, key: testKey, history: history}
-	s.object = workload.Workload{Kind: workload.Deployment, Namespace: "shop", Name: "web", UID: "uid", Created: time.Now()}
+	s.object = workload.Workload{Kind: verdict.Deployment, Namespace: "shop", Name: "web", UID: "uid", Created: time.Now()}
 	s.object.Spec.Replicas = 1
-	s.tracker = &tracker{journal: newJournal(history, func() []ed25519.PublicKey { return []ed25519.PublicKey{s.key.Public().(ed25519.PublicKey)} })}
-	s.tracker.Namespace, s.tracker.Workload = "shop", v1.WorkloadReference{Kind: "Deployment", Name: "web", UID: "uid"}
+	s.tracker = New(history, func() []ed25519.PublicKey { return []ed25519.PublicKey{s.key.Public().(ed25519.PublicKey)} }).Track(&s.object, false)
 	return s
 }
 
@@ -82,14 +83,26 @@ func (s *story) push(user, image string) {
 
 func (s *story) show(inOrder bool) {
 	var before *verdict.Observation
-	if inOrder && s.tracker.last != nil {
-		before = &verdict.Observation{Workload: s.tracker.last}
+	if inOrder && s.tracker.Last != nil {
+		before = &verdict.Observation{Workload: s.tracker.Last}
 	}
 	w := s.object
-	s.tracker.observe(&w, before, time.Now())
-	refused, err := s.tracker.journal.commit()
+	s.tracker.Observe(&w, s.revisions, before, time.Now())
+	s.commit()
+}
+
+func (s *story) commit() {
+	pending, err := s.tracker.engine.Pending()
 	require.NoError(s, err)
-	require.Empty(s, refused)
+	batch := store.Batch{Workloads: pending.States}
+	for _, entry := range pending.Entries {
+		batch.Entries = append(batch.Entries, store.Entry(entry))
+	}
+	if len(batch.Entries)+len(batch.Workloads) > 0 {
+		refused, err := s.history.Append(batch)
+		require.NoError(s, errors.Join(append(refused, err)...))
+	}
+	s.tracker.engine.Committed(pending)
 }
 
 func (s *story) watched(user, image string) {
@@ -195,7 +208,7 @@ func TestATemplateThatWentAndCameBackUnseen(t *testing.T) {
 		s.watched("ann", "a")
 		s.push("", "a")
 		s.push("", "a")
-		s.tracker.newestRevision = newestRevision
+		s.revisions = []*verdict.Revision{{Number: newestRevision, Template: "a"}}
 		s.show(false)
 		s.reads(want...)
 	}
@@ -234,7 +247,7 @@ func TestAnOlderCopyOfTheHistory(t *testing.T) {
 	s.push("bob", "a")
 	s.push("", "b")
 	s.push("cy", "c")
-	s.tracker.last, s.tracker.journal.lost = nil, true
+	s.tracker.Last, s.tracker.engine.HistoryLost = nil, true
 	s.show(false)
 	s.show(false)
 	s.reads("1 Create a ann Unknown +2", "4 Template c cy Unknown gap:3-3", "4 Adopted c - Progressing")

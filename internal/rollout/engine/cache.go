@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Cache is what watches have shown of the objects that belong to workloads.
+type Cache struct {
+	Pods      *Index[*verdict.Pod]
+	Revisions *Index[*verdict.Revision]
+	Warnings  *Index[*verdict.Warning]
+	// DownNodes holds the labels of each node that is not ready, by its name.
+	DownNodes map[string]map[string]string
+}
+
+// NewCache returns an empty one.
+func NewCache() *Cache {
+	return &Cache{
+		Pods:      newIndex[*verdict.Pod](),
+		Revisions: newIndex[*verdict.Revision](),
+		Warnings:  newIndex[*verdict.Warning](),
+		DownNodes: map[string]map[string]string{},
+	}
+}
+
+// View gathers what belongs to a workload. It goes by owners, since selectors can overlap.
+func (c *Cache) View(w *workload.Workload) verdict.Observation {
+	o := verdict.Observation{
+		Workload:  w,
+		Revisions: c.Revisions.Of(w.UID),
+		Pods:      c.Pods.Of(w.UID),
+		Warnings:  c.Warnings.Of(w.UID),
+		DownNodes: c.DownNodes,
+	}
+	for _, revision := range o.Revisions {
+		o.Pods = append(o.Pods, c.Pods.Of(revision.UID)...)
+		o.Warnings = append(o.Warnings, c.Warnings.Of(revision.UID)...)
+	}
+	for _, pod := range o.Pods {
+		o.Warnings = append(o.Warnings, c.Warnings.Of(pod.UID)...)
+	}
+	return o
+}
+
+// WorkloadOf climbs from a pod or a ReplicaSet to the top.
+func (c *Cache) WorkloadOf(uid types.UID) types.UID {
+	if pod, found := c.Pods.byUID[uid]; found {
+		uid = pod.Owner
+	}
+	if revision, found := c.Revisions.byUID[uid]; found {
+		uid = revision.Owner
+	}
+	return uid
+}
+
+// Running reports whether a pod exists and has not finished.
+func (c *Cache) Running(uid types.UID) bool {
+	pod, found := c.Pods.byUID[uid]
+	return found && !pod.Value.Finished()
+}
+
+// Owned is a value that belongs to another object. With no owner it is of no interest.
+type Owned[T any] struct {
+	UID, Owner types.UID
+	Value      T
+}
+
+// Index finds values by their owner.
+type Index[T any] struct {
+	byUID   map[types.UID]Owned[T]
+	byOwner map[types.UID]map[types.UID]T
+}
+
+func newIndex[T any]() *Index[T] {
+	return &Index[T]{byUID: map[types.UID]Owned[T]{}, byOwner: map[types.UID]map[types.UID]T{}}
+}
+
+// Put replaces any value with the same UID.
+func (x *Index[T]) Put(item Owned[T]) {
+	x.Remove(item.UID)
+	if item.Owner == "" {
+		return
+	}
+	if x.byOwner[item.Owner] == nil {
+		x.byOwner[item.Owner] = map[types.UID]T{}
+	}
+	x.byUID[item.UID], x.byOwner[item.Owner][item.UID] = item, item.Value
+}
+
+// OwnerOf returns nothing for a UID that is not there.
+func (x *Index[T]) OwnerOf(uid types.UID) types.UID { return x.byUID[uid].Owner }
+
+// Remove does nothing for a UID that is not there.
+func (x *Index[T]) Remove(uid types.UID) {
+	owner := x.byUID[uid].Owner
+	delete(x.byUID, uid)
+	delete(x.byOwner[owner], uid)
+	if len(x.byOwner[owner]) == 0 {
+		delete(x.byOwner, owner)
+	}
+}
+
+// Of returns what an object owns, in no order.
+func (x *Index[T]) Of(owner types.UID) []T {
+	return slices.Collect(maps.Values(x.byOwner[owner]))
+}

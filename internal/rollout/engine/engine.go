@@ -1,0 +1,147 @@
+// Package engine turns the events of some workloads, taken in order, into journal entries.
+// It does no I/O, has no clock, and knows nothing of where events come from or where entries go.
+//
+// Each version of a workload passes through four steps:
+//
+//  1. What was written? [Tracker.Observe] works out the writes since the last version that it saw,
+//     from the object and from its stamp (writes.go). Where it cannot, it adopts the workload (adopt.go).
+//  2. Which rollout does each write belong to? It starts one, joins the latest, or is only noted (assign.go).
+//  3. How does that rollout stand? [Tracker.Judge] asks package verdict (judge.go), and notes what its pods run (running.go).
+//  4. What is to be appended? [Engine.Pending] returns the entries, with the state that has to be stored in the same commit.
+//
+// One goroutine must make all calls on an engine, its trackers and its [Cache].
+package engine
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// History is what the engine has to know of entries that were appended earlier.
+type History interface {
+	// Has reports whether an ID is taken.
+	Has(id string) (bool, error)
+	// PrunedBefore is the time before which rollouts may have been removed, or zero.
+	PrunedBefore() (time.Time, error)
+	// Created is when the history began.
+	Created() time.Time
+}
+
+// Entry is one event of one rollout.
+type Entry struct {
+	// Record is the ID of the rollout.
+	Record string
+	// Namespace and Spec are set on a rollout's first entry only.
+	Namespace string
+	Spec      *v1.RolloutRecordSpec
+	Event     v1.Event
+	// Routine is true of an entry that may come again and again, so that it is enough to count its repeats.
+	Routine bool
+}
+
+// Batch has to be stored whole or not at all. A restart then neither loses nor repeats an entry.
+type Batch struct {
+	Entries []Entry
+	// States are those that have changed, by the workload's UID. Nil means that the workload is gone.
+	States map[types.UID][]byte
+}
+
+// Engine gathers what its trackers yield.
+type Engine struct {
+	// HistoryLost is set by the caller if the history lacks entries that were appended earlier. The next commit clears it.
+	HistoryLost bool
+	// Unstamped counts the writes that should have had an actor and have none. The caller may reset it.
+	Unstamped int
+
+	history History
+	keys    func() []ed25519.PublicKey
+	entries []Entry
+	// claimed are the IDs that the pending entries take.
+	claimed map[string]bool
+	touched map[types.UID]*Tracker
+}
+
+// New returns an engine that credits the stamps which one of the keys has signed.
+func New(history History, keys func() []ed25519.PublicKey) *Engine {
+	return &Engine{history: history, keys: keys, claimed: map[string]bool{}, touched: map[types.UID]*Tracker{}}
+}
+
+// Track begins to follow a workload. sawCreation is true if a watch has shown it being created.
+func (e *Engine) Track(w *workload.Workload, sawCreation bool) *Tracker {
+	t := &Tracker{engine: e, kind: w.Kind, sawCreation: sawCreation}
+	t.Namespace, t.Workload = w.Namespace, v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
+	return t
+}
+
+// Restore goes on from a state that an earlier [Batch] had.
+func (e *Engine) Restore(state []byte) (t *Tracker, err error) {
+	t = &Tracker{engine: e, saved: sha256.Sum256(state)}
+	if err := json.Unmarshal(state, &t.State); err != nil {
+		return nil, err
+	}
+	t.kind, err = verdict.KindNamed(t.Workload.Kind)
+	return t, err
+}
+
+// Add puts an entry behind those that are pending.
+func (e *Engine) Add(entry Entry) { e.entries = append(e.entries, entry) }
+
+// Entries returns those that are pending.
+func (e *Engine) Entries() []Entry { return e.entries }
+
+// Pending returns all that has been yielded since the last call of [Engine.Committed].
+func (e *Engine) Pending() (batch Batch, err error) {
+	batch = Batch{Entries: e.entries, States: map[types.UID][]byte{}}
+	for uid, t := range e.touched {
+		var state []byte
+		if !t.Gone {
+			if state, err = json.Marshal(t.State); err != nil {
+				return Batch{}, err
+			}
+		}
+		if sha256.Sum256(state) != t.saved {
+			batch.States[uid] = state
+		}
+	}
+	return batch, nil
+}
+
+// Committed is told that the pending batch has been stored.
+func (e *Engine) Committed(batch Batch) {
+	for uid, state := range batch.States {
+		e.touched[uid].saved = sha256.Sum256(state)
+	}
+	e.entries, e.HistoryLost = nil, false
+	clear(e.claimed)
+	clear(e.touched)
+}
+
+func (e *Engine) touch(t *Tracker) { e.touched[t.Workload.UID] = t }
+
+// claim takes an ID for a write, and reports false if an earlier write has it.
+func (e *Engine) claim(id string) bool {
+	if e.claimed[id] {
+		return false
+	}
+	taken, err := e.history.Has(id)
+	e.claimed[id] = err == nil && !taken
+	return e.claimed[id]
+}
+
+// mayBeReplayed reports whether a stamp may be that of a rollout that was pruned. Only the stamp of a create is valid for more than one workload.
+func (e *Engine) mayBeReplayed(signed *stamp.Stamp) bool {
+	if signed.Generation > 1 {
+		return false
+	}
+	before, err := e.history.PrunedBefore()
+	return err != nil || signed.Time.Before(before)
+}

@@ -1,0 +1,128 @@
+package verdict
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+type daemonSet struct{ ownsPodsDirectly }
+
+func (daemonSet) String() string    { return "DaemonSet" }
+func (daemonSet) ShortName() string { return "ds" }
+func (daemonSet) HasReplicas() bool { return false }
+
+func (daemonSet) Resource() schema.GroupVersionResource {
+	return appsv1.SchemeGroupVersion.WithResource("daemonsets")
+}
+
+func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error) {
+	var spec struct {
+		workload.CommonSpec
+		UpdateStrategy appsv1.DaemonSetUpdateStrategy `json:"updateStrategy"`
+	}
+	var status appsv1.DaemonSetStatus
+	w.Spec, err = object.Unmarshal(&spec, &status)
+	pod := spec.Template.Spec
+	w.Spec.Strategy, w.Spec.NodeSelector, w.Spec.NodeAffinity = string(spec.UpdateStrategy.Type), pod.NodeSelector, pod.Affinity.NodeAffinity
+	if rolling := spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, 100, true) // with none, it is zero
+		w.Spec.Surges = surge > 0
+	}
+	w.Revision = object.Metadata.Annotations[appsv1.DeprecatedTemplateGeneration]
+	w.Status = workload.Status{
+		ObservedGeneration: status.ObservedGeneration, Wanted: status.DesiredNumberScheduled, Misscheduled: status.NumberMisscheduled,
+		Current: status.CurrentNumberScheduled, Updated: status.UpdatedNumberScheduled, Available: status.NumberAvailable,
+	}
+	return err
+}
+
+func (daemonSet) readRevision(revision *Revision, object *unstructured.Unstructured) (err error) {
+	revision.Hash = object.GetLabels()[appsv1.ControllerRevisionHashLabelKey]
+	revision.Number, _, err = unstructured.NestedInt64(object.Object, "revision")
+	return err
+}
+
+func (daemonSet) isCurrent(c *podSummary, revision *Revision) bool {
+	w := c.Workload
+	return slices.ContainsFunc(c.Pods, func(p *Pod) bool {
+		return p.hash == revision.Hash && p.templateGeneration == w.Revision && !p.created.Before(w.Created)
+	})
+}
+
+func (daemonSet) statusShowsOldPods(status workload.Status) bool {
+	return status.Updated < status.Current
+}
+
+// countPods takes only the number of nodes from the status, and the rest from the pods.
+func (daemonSet) countPods(c *podSummary) {
+	w := c.Workload
+	matching := c.matching()
+	served := map[string]bool{}
+	var others []*Pod
+	// These are the controller's own two tests. An adopted orphan's generation is another DaemonSet's.
+	c.isNew = func(p *Pod) bool {
+		return hasHash(matching, p) || (p.templateGeneration == w.Revision && !p.created.Before(w.Created))
+	}
+	for _, p := range c.Pods {
+		isNew := c.isNew(p)
+		if isNew && !p.terminating() && p.node != "" {
+			if served[p.node] {
+				continue // the controller is about to remove this second pod
+			}
+			served[p.node] = true
+		} else if !isNew {
+			others = append(others, p)
+		}
+		c.add(p, isNew)
+	}
+
+	// A node that stops answering drops out of the desired number, with the old pod still on it.
+	stranded := map[string]bool{}
+	for _, p := range others {
+		if labels, down := c.DownNodes[p.node]; down && !served[p.node] && c.placesOn(p.node, labels) {
+			stranded[p.node] = true
+			c.report(nodeProblem(p))
+		}
+	}
+	c.counts.Wanted = max(w.Status.Wanted, c.counts.Updated+int32(len(stranded)))
+	c.reported = AtRest(w) && len(stranded) == 0
+	// A pod on a node that no longer wants one could stand in for a node that lacks its own.
+	c.complete = c.filled() && (w.Status.Misscheduled == 0 || w.Status.Available >= w.Status.Wanted)
+	// With no pod to show it, only a revision shows that the status is not a deleted namesake's.
+	if c.counts.Wanted == 0 && len(c.Revisions) == 0 {
+		c.complete = false
+	}
+
+	switch {
+	case c.counts.Wanted == 0 && !c.rollout.ZeroOK:
+		c.hold = &hold{v1.ReasonNoNodes, "no node matches its node selector, affinity and tolerations"}
+	case c.awaitsDeletion(false):
+		c.hold = onDeleteHold(c.counts.Old)
+	}
+	if c.counts.Updated+c.counts.Old < w.Status.Wanted || w.Spec.Surges && c.counts.Available == c.counts.Updated && c.counts.Old > 0 {
+		c.findCreateFailure()
+	}
+	c.findDeleteFailure()
+}
+
+func (daemonSet) statusLags(c *podSummary) bool {
+	pods := c.counts.Updated + c.counts.Old
+	return pods-c.Workload.Status.Misscheduled >= c.counts.Wanted || c.Workload.Status.Current > pods
+}
+
+func (c *podSummary) placesOn(node string, labels map[string]string) bool {
+	spec := c.Workload.Spec
+	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: &corev1.Affinity{NodeAffinity: spec.NodeAffinity}}}
+	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: labels}})
+	return matches && err == nil
+}
