@@ -45,8 +45,10 @@ func (s *Server) explain(err error, cluster string) error {
 		return err
 	case errors.As(err, &said):
 	case errors.As(err, &network):
+		s.reconnect()
 		return fmt.Errorf("no answer from %s: %w", s, network.Err)
 	default:
+		s.reconnect()
 		// Each address, with TLS and without, has a line of its own.
 		lines := strings.Split(err.Error(), "\n")
 		return fmt.Errorf("no answer from %s: %s", s, strings.TrimSpace(lines[len(lines)-1]))

@@ -84,7 +84,7 @@ func New(read func() (string, error)) (*Server, error) {
 	return s, err
 }
 
-// reconnect drops every connection, at most once a second. After a failover behind one address, those that were open still reach the former primary.
+// reconnect drops every connection, at most once a second. After a failover, those that were open are dead or still reach the former primary.
 func (s *Server) reconnect() {
 	if last := s.reconnectedAt.Load(); (last == nil || time.Since(*last) > time.Second) && s.reconnectedAt.CompareAndSwap(last, new(time.Now())) {
 		s.readers.Reset()
