@@ -36,9 +36,15 @@ func Decode(in io.Reader) ([]*Workload, error) {
 			return nil, err
 		}
 		var d document
-		if startsJSON.Match(start) {
-			err = d.readJSON(untilBrace{text})
-		} else {
+		isJSON := startsJSON.Match(start)
+		if isJSON {
+			read := &jsonReader{text: text}
+			// JSON that someone has edited, with a comment or a last comma, is still YAML.
+			if err = d.readJSON(read); errors.As(err, new(*json.SyntaxError)) && len(read.kept) <= maxEditedBytes {
+				d, isJSON, text = document{}, false, bufio.NewReader(io.MultiReader(bytes.NewReader(read.kept), text))
+			}
+		}
+		if !isJSON {
 			err = readYAML(text, func(piece []byte) error { return d.readJSON(bytes.NewReader(piece)) })
 		}
 		if err != nil {
@@ -52,18 +58,28 @@ func Decode(in io.Reader) ([]*Workload, error) {
 	}
 }
 
-// untilBrace ends each read at a closing brace, so that a JSON decoder takes nothing of the next document.
-type untilBrace struct{ *bufio.Reader }
+// maxEditedBytes is how far into a document it may turn out not to be JSON.
+const maxEditedBytes = 128 << 10
 
-func (r untilBrace) Read(into []byte) (int, error) {
-	if _, err := r.Peek(1); err != nil {
+// jsonReader ends each read at a closing brace, so that a JSON decoder takes nothing of the next document.
+type jsonReader struct {
+	text *bufio.Reader
+	// kept is what has been read, up to a little more than maxEditedBytes.
+	kept []byte
+}
+
+func (r *jsonReader) Read(into []byte) (int, error) {
+	if _, err := r.text.Peek(1); err != nil {
 		return 0, err
 	}
-	ahead, _ := r.Peek(min(len(into), r.Buffered()))
+	ahead, _ := r.text.Peek(min(len(into), r.text.Buffered()))
 	if i := bytes.IndexByte(ahead, '}'); i >= 0 {
-		into = into[:i+1]
+		ahead = ahead[:i+1]
 	}
-	return r.Reader.Read(into[:min(len(into), len(ahead))])
+	if len(r.kept) <= maxEditedBytes {
+		r.kept = append(r.kept, ahead...)
+	}
+	return r.text.Read(into[:len(ahead)])
 }
 
 // document is as much of an object, or of a list of them, as is needed to find workloads.

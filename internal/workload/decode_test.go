@@ -33,7 +33,7 @@ func (m measuring) Read([]byte) (int, error) {
 }
 
 func TestALargeListIsReadInMemoryThatDoesNotGrow(t *testing.T) {
-	const parts, partBytes = 8, 256 << 10
+	const parts, partBytes = 8, 96 << 10
 	for name, style := range listStyles {
 		ignored := fmt.Sprintf(style.item, "v1", "ConfigMap", strings.Repeat("n", 200)) + style.between
 		filler := strings.Repeat(ignored, partBytes/len(ignored))
@@ -68,6 +68,8 @@ func TestEveryShapeOfListIsRead(t *testing.T) {
 		"typed, with its kind last": `{"items": [` + untyped + `], "apiVersion": "apps/v1", "kind": "DeploymentList"}`,
 		"typed, of another kind":    `{"apiVersion": "v1", "items": [` + untyped + `], "kind": "PodList"}` + web,
 		"nested":                    `{"kind": "List", "items": [{"kind": "List", "items": [` + web + `]}]}`,
+		"edited, with a last comma": `{"kind": "List", "items": [` + web + `,],}`,
+		"edited, with a comment":    "{\"kind\": \"List\",\n# ours\n\"items\": [" + web + "]}",
 		"empty":                     `{"kind": "DeploymentList", "apiVersion": "apps/v1", "items": null}` + web,
 		"with a distant alias":      "kind: List\nitems:\n- kind: Service\n  metadata: &shared\n    name: web\n" + filler + "- {apiVersion: apps/v1, kind: Deployment, metadata: *shared, spec: {}}\n",
 		"before other lists":        "kind: List\nitems:\n- " + web + "\nothers:\n" + strings.ReplaceAll(filler, "v1, kind: Service", "apps/v1, kind: Unread"),

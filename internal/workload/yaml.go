@@ -11,7 +11,7 @@ import (
 )
 
 // pieceBytes is how much of a list is parsed at once. The YAML parser takes about fifty times its input in memory, and cannot stream.
-const pieceBytes = 256 << 10
+const pieceBytes = 64 << 10
 
 var (
 	// A list's items begin like this in block style, and in the flow style of `kubectl -o kyaml`.
