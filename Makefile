@@ -57,7 +57,7 @@ test-race-built:
 
 # Beside real Argo CD and PgBouncer, and on a volume that fills up.
 test-neighbours:
-	$(GO) test -vet=off -tags integration,full -count=1 -run PgBouncer ./internal/store
+	$(GO) test -vet=off -tags integration,full -count=1 -run PgBouncer ./store
 	$(GO_IN_TEST) test -vet=off -tags integration,full -count=1 -timeout 20m -run 'ArgoCD|FullVolume' ./integration
 
 chaos-file:
@@ -97,7 +97,7 @@ bench: bench-local bench-kubelet
 
 # One package at a time, and each benchmark once: they repeat and interleave by themselves.
 bench-local: build
-	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/store ./recorder/internal/eventloop $(TESTFLAGS)
+	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./store ./recorder/internal/eventloop $(TESTFLAGS)
 	$(GO_IN_TEST) test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./bench $(TESTFLAGS)
 
 bench-kubelet: build bin/compare.test

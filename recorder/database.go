@@ -17,10 +17,8 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/server"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const (
@@ -31,7 +29,7 @@ const (
 
 // database is a history in PostgreSQL.
 type database struct {
-	*postgres.Server
+	*store.Database
 	history     *store.Postgres
 	duty        *duty
 	election    election
@@ -56,7 +54,7 @@ func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
 			Client: client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: net.JoinHostPort(host, port)},
 		},
 	}}
-	if db.Server, err = postgres.New(func() (string, error) {
+	if db.Database, err = store.Connect(func() (string, error) {
 		text, err := os.ReadFile(o.Postgres.URLFile)
 		return string(text), err
 	}); err != nil {
@@ -70,7 +68,7 @@ func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
 		return err
 	})
 	if err := cmp.Or(err, db.await(ctx, func(ctx context.Context) (err error) {
-		if db.history, err = store.OpenPostgres(ctx, db.Server, o.Postgres.Cluster); err != nil {
+		if db.history, err = store.OpenPostgres(ctx, db.Database, o.Postgres.Cluster); err != nil {
 			return err
 		}
 		return db.history.Admits(db.clusterUID)
@@ -78,7 +76,7 @@ func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	db.history.SignWith(d.signingKey)
-	d.config.Store, d.standby = db.history, &eventloop.Standby{Cluster: client, Store: db.history, Lease: d.config.Lease}
+	d.config.Store, d.standby = &db.history.History, &eventloop.Standby{Cluster: client, Store: &db.history.History, Lease: d.config.Lease}
 	return db, nil
 }
 
@@ -95,7 +93,7 @@ func (db *database) await(ctx context.Context, try func(context.Context) error) 
 }
 
 func isFinal(err error) bool {
-	return errors.As(err, new(postgres.Refusal)) || errors.As(err, new(journal.Fault)) || errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist)
+	return errors.As(err, new(store.Refusal)) || errors.As(err, new(store.Fault)) || errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist)
 }
 
 func (db *database) work(ctx context.Context) error {
@@ -160,7 +158,7 @@ func (db *database) vouch(ctx context.Context) {
 		s := db.duty.shift.Load()
 		current := s != nil && s.CaughtUp() && s.Health().Lag < vouchInterval
 		// What keeps this from being written is reported by every other write.
-		if db.history.Vouch(ctx, current) == nil && current {
+		if db.history.Heartbeat(ctx, current) == nil && current {
 			pause = vouchInterval
 		}
 	}
@@ -171,7 +169,7 @@ func (db *database) relieve(ctx context.Context) {
 	watched, since := "", time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		leader := db.duty.otherLeader()
-		if silence, err := db.history.Silence(); err != nil || leader == "" || leader != watched || silence.Present < maxAbsence {
+		if silence, _, err := db.history.SinceHeartbeat(); err != nil || leader == "" || leader != watched || silence < maxAbsence {
 			watched, since = leader, time.Now()
 		} else if time.Since(since) > maxAbsence {
 			klog.InfoS("Relieving a leader that does not reach the database", "leader", leader)
@@ -192,16 +190,16 @@ func (db *database) migrate(ctx context.Context) error {
 			return err
 		}
 		defer file.Close()
-		var v journal.Verifier
+		v := store.NewVerifier(nil, nil)
 		logged := time.Now()
-		changed, err := db.history.Migrate(ctx, file, &v, func(doing string, percent int32) {
+		changed, err := db.history.Migrate(ctx, file, v, func(doing string, percent int32) {
 			if time.Since(logged) > 10*time.Second {
 				logged = time.Now()
 				klog.InfoS(doing+" the history", "percent", percent)
 			}
 		})
 		if err == nil && changed {
-			klog.InfoS("Migrated and verified the history", "entries", v.Entries)
+			klog.InfoS("Migrated and verified the history", "entries", v.Report().Entries)
 		}
 		return err
 	})

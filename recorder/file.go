@@ -11,7 +11,9 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/files"
+	"github.com/rollstamp/rollstamp/internal/server"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // maxReserve is many times the room that pruning one rollout takes.
@@ -19,19 +21,19 @@ const maxReserve = 4 << 20
 
 // file is a history on the recorder's volume.
 type file struct {
-	*store.Bolt
+	*store.File
 	path string
 	duty *duty
 }
 
 // openFile first puts a staged backup in place. What that replaces is kept beside it.
 func openFile(path string, d *duty) (*file, error) {
-	if _, err := os.Stat(path + store.StagedSuffix); err == nil {
+	if _, err := os.Stat(path + server.StagedSuffix); err == nil {
 		replaced := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
 		if err := os.Rename(path, replaced); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if err := store.Replace(path, path+store.StagedSuffix); err != nil {
+		if err := files.Replace(path, path+server.StagedSuffix); err != nil {
 			return nil, err
 		}
 		klog.InfoS("Restored a backup", "replaced", replaced)
@@ -40,17 +42,17 @@ func openFile(path string, d *duty) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	if freed, err := history.Reclaim(path); err != nil {
+	if freed, err := history.Reclaim(); err != nil {
 		klog.ErrorS(err, "Cannot give the history's free pages back; they will be used again")
 	} else if freed > 0 {
 		klog.InfoS("Gave the history's free pages back", "bytes", freed)
 	}
-	f := &file{Bolt: history, path: path, duty: d}
-	if err := history.Reserve(path, min(f.storage().VolumeBytes/50, maxReserve)); err != nil {
+	f := &file{File: history, path: path, duty: d}
+	if err := history.Reserve(min(f.storage().VolumeBytes/50, maxReserve)); err != nil {
 		klog.ErrorS(err, "Cannot set room aside for pruning a full volume")
 	}
 	history.SignWith(d.signingKey)
-	d.config.Store = history
+	d.config.Store = &history.History
 	return f, nil
 }
 

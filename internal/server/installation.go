@@ -88,3 +88,6 @@ func Await(ctx context.Context, what string, try func(context.Context) error) er
 		return err == nil, nil
 	})
 }
+
+// StagedSuffix, added to the path of the history file, names a verified backup that the recorder puts in place at its next start.
+const StagedSuffix = ".restore"

@@ -22,8 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var (
@@ -83,7 +83,7 @@ func BenchmarkHistory(b *testing.B) {
 
 func benchmarkStore(b *testing.B, both [2]history) {
 	var opening [2]measure.Series
-	var stores [2]*store.Bolt
+	var stores [2]*store.File
 	for range 50 {
 		for i, h := range both {
 			if stores[i] != nil {
@@ -104,7 +104,7 @@ func benchmarkStore(b *testing.B, both [2]history) {
 		require.NoError(b, errors.Join(err, file.Close()))
 	}
 	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
-	compareLookups(b, both, [2]store.Store{stores[0], stores[1]})
+	compareLookups(b, both, [2]*store.History{&stores[0].History, &stores[1].History})
 	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
 	measure.Ratio("opening the history"+sizes(both), opening[0], opening[1], 50, 2)
 }
@@ -113,7 +113,7 @@ func sizes(both [2]history) string {
 	return fmt.Sprintf(" at %d rollouts against %d", both[0].rollouts, both[1].rollouts)
 }
 
-func compareLookups(b *testing.B, both [2]history, stores [2]store.Store) {
+func compareLookups(b *testing.B, both [2]history, stores [2]*store.History) {
 	var lookup, page [2]measure.Series
 	for range 5000 {
 		for i, h := range both {

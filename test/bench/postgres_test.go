@@ -11,10 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
+	"github.com/rollstamp/rollstamp/store"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
@@ -29,7 +28,7 @@ func startPostgres(b *testing.B, settings ...string) *pgtest.Server {
 // BenchmarkPostgresHistory only reads, so filling the database need not wait for the disk.
 func BenchmarkPostgresHistory(b *testing.B) {
 	database := startPostgres(b, "fsync=off", "full_page_writes=off", "shared_buffers=1GB", "max_wal_size=4GB")
-	server, err := postgres.New(func() (string, error) { return database.URL(pgtest.Admin), nil })
+	server, err := store.Connect(func() (string, error) { return database.URL(pgtest.Admin), nil })
 	require.NoError(b, err)
 	defer server.Close()
 	both := [2]history{plan(*rollouts), plan(10_000)}
@@ -47,7 +46,7 @@ func BenchmarkPostgresHistory(b *testing.B) {
 	require.NoError(b, err)
 	each := func(bytes int64) string { return measure.Size(float64(bytes) / float64(both[0].rollouts)) }
 	measure.Row("PostgreSQL's disk for an ordinary rollout, and what retention counts", each(size)+", "+each(stores[0].UsedBytes()), "", true)
-	compareLookups(b, both, [2]store.Store{stores[0], stores[1]})
+	compareLookups(b, both, [2]*store.History{&stores[0].History, &stores[1].History})
 }
 
 func BenchmarkFailover(b *testing.B) {

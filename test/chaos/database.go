@@ -9,9 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const clusterName = "chaos"
@@ -74,7 +73,7 @@ func (w *world) startDatabase(ctx context.Context) (url string, err error) {
 }
 
 func (w *world) checkDatabase() error {
-	server, err := postgres.New(func() (string, error) { return w.database.URL(pgtest.Auditor), nil })
+	server, err := store.Connect(func() (string, error) { return w.database.URL(pgtest.Auditor), nil })
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var fileFaults = []fault{

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
+	"github.com/rollstamp/rollstamp/store"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 

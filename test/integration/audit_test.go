@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/store"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 	"github.com/rollstamp/rollstamp/test/internal/kubelet"
 )
@@ -103,7 +103,7 @@ func TestATenantVerifiesItsOwnJournalAndNoOther(t *testing.T) {
 	present := s.Roll(app{Image: s.Image(2)})
 
 	folder := t.TempDir()
-	require.Regexp(t, `Whole: the journal of namespace `+s.Namespace+`.*\nIts records and indexes agree with it.\nTrusted the key `+journal.KeyPrefix,
+	require.Regexp(t, `Whole: the journal of namespace `+s.Namespace+`.*\nIts records and indexes agree with it.\nTrusted the key `+store.KeyPrefix,
 		s.Must(tenant.Rollstamp("verify", "--save-checkpoint", filepath.Join(folder, "checkpoint"))))
 	exported := s.Must(tenant.Rollstamp("export", "--journal"))
 	require.Contains(t, exported, present.Name)

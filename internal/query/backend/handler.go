@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 )
 
 // NeedsWriter reports whether only the process that records can answer a request, and not any that reads the same store.
-func NeedsWriter(history store.Store, r *http.Request) bool {
+func NeedsWriter(history *store.History, r *http.Request) bool {
 	if r.Method != http.MethodGet || r.URL.Path == statusPath {
 		return true
 	}
@@ -42,7 +42,7 @@ func listOptions(r *http.Request) (options metav1.ListOptions, err error) {
 
 // NewHandler serves the store to a query.Client. Until the recorder has caught
 // up it gives only its status, since what the store holds may no longer be so.
-func NewHandler(history store.Store, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
+func NewHandler(history *store.History, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
 	s := service{store: history, recorder: recorder, status: status}
 	root := "GET " + path
 	mux := http.NewServeMux()

@@ -17,7 +17,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const (
@@ -34,13 +34,13 @@ type Recorder interface {
 }
 
 type service struct {
-	store    store.Store
+	store    *store.History
 	recorder Recorder
 	status   func() *v1.RecorderStatus
 }
 
 // Offline answers from a copy of a history, which has no cluster to catch up with.
-func Offline(history store.Store) query.Source {
+func Offline(history *store.History) query.Source {
 	return service{store: history, status: func() *v1.RecorderStatus { return &v1.RecorderStatus{CaughtUp: true} }}
 }
 

@@ -15,18 +15,18 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
-func openHistory(t *testing.T) store.Store {
+func openHistory(t *testing.T) *store.History {
 	history, err := store.Open(filepath.Join(t.TempDir(), "history.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, history.Close()) })
 	history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
-	return history
+	return &history.History
 }
 
-func start(history store.Store, id string) error {
+func start(history *store.History, id string) error {
 	_, err := history.Append(store.Batch{Entries: []store.Entry{{
 		Record: id, Namespace: "shop", Spec: &v1.RolloutRecordSpec{}, Event: v1.Event{Type: v1.EventStarted, State: v1.StateProgressing},
 	}}})

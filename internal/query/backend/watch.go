@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func (s service) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {

@@ -23,18 +23,18 @@ func (f *Fleet) RequireCurrent(cluster string) error {
 }
 
 func (m member) silent() (bool, error) {
-	silence, err := m.history.Silence()
-	return err == nil && silence.Current > maxSilence, err
+	_, silence, err := m.history.SinceHeartbeat()
+	return err == nil && silence > maxSilence, err
 }
 
 func (m member) addCoverage(all, own *v1.Coverage) (*v1.Coverage, error) {
-	silence, err := m.history.Silence()
+	_, silence, err := m.history.SinceHeartbeat()
 	if err != nil {
 		return nil, err
 	}
-	cluster := v1.ClusterCoverage{Name: m.name, Began: own.Began, Latest: metav1.Now(), PrunedBefore: own.PrunedBefore, Current: silence.Current <= maxSilence}
+	cluster := v1.ClusterCoverage{Name: m.name, Began: own.Began, Latest: metav1.Now(), PrunedBefore: own.PrunedBefore, Current: silence <= maxSilence}
 	if !cluster.Current {
-		cluster.Latest = *later(&own.Latest, &metav1.Time{Time: time.Now().Add(-silence.Current)})
+		cluster.Latest = *later(&own.Latest, &metav1.Time{Time: time.Now().Add(-silence)})
 	}
 	if all == nil {
 		all = &v1.Coverage{Began: own.Began}

@@ -15,8 +15,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var errReadOnly = errors.New("a database is only read; ask a cluster for that")
@@ -37,7 +36,7 @@ type member struct {
 }
 
 // Open reads the named clusters or, with no name, all, until the context ends. One that cannot be read is an error, since leaving it out would give a wrong answer.
-func Open(ctx context.Context, server *postgres.Server, names []string) (*Fleet, error) {
+func Open(ctx context.Context, server *store.Database, names []string) (*Fleet, error) {
 	all, err := server.Clusters(ctx)
 	if err != nil {
 		return nil, err
@@ -58,7 +57,7 @@ func Open(ctx context.Context, server *postgres.Server, names []string) (*Fleet,
 		if err != nil {
 			return nil, err
 		}
-		members = append(members, member{Source: backend.Offline(history), name: name, history: history, follow: sync.OnceFunc(func() { go history.Poll(ctx) })})
+		members = append(members, member{Source: backend.Offline(&history.History), name: name, history: history, follow: sync.OnceFunc(func() { go history.Poll(ctx) })})
 	}
 	return of(members), nil
 }

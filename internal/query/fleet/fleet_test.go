@@ -12,15 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // database is a real PostgreSQL with the clusters eu and us.
 type database struct {
 	*pgtest.Server
-	pool   *postgres.Server
+	pool   *store.Database
 	eu, us *store.Postgres
 }
 
@@ -29,15 +28,15 @@ func TestTwoClustersInOneDatabase(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Stop()
 	d := database{Server: server}
-	d.pool, err = postgres.New(func() (string, error) { return server.URL(pgtest.Admin), nil })
+	d.pool, err = store.Connect(func() (string, error) { return server.URL(pgtest.Admin), nil })
 	require.NoError(t, err)
 	defer d.pool.Close()
 	_, err = Open(t.Context(), d.pool, nil)
 	require.ErrorContains(t, err, "has no history")
 
 	d.eu, d.us = d.lead(t, "eu"), d.lead(t, "us")
-	record(t, d.eu, "eu", 1)
-	record(t, d.us, "us", 2)
+	record(t, &d.eu.History, "eu", 1)
+	record(t, &d.us.History, "us", 2)
 	t.Run("clusters are picked by name", d.testNames)
 	t.Run("an ID is found in its cluster", d.testIDs)
 	t.Run("a silent recorder and its gaps are named", d.testSilence)
@@ -83,8 +82,8 @@ func (d database) testIDs(t *testing.T) {
 	require.True(t, apierrors.IsNotFound(err), err)
 	require.ErrorIs(t, f.Claim(t.Context(), "shop", "us2", "ann", v1.Claims{"a": "b"}), errReadOnly)
 
-	record(t, d.eu, "cloned", 3)
-	record(t, d.us, "cloned", 3)
+	record(t, &d.eu.History, "cloned", 3)
+	record(t, &d.us.History, "cloned", 3)
 	_, err = f.Locate(t.Context(), "cloned3")
 	require.ErrorContains(t, err, "both eu and us have a rollout cloned3")
 }
@@ -114,11 +113,11 @@ func (d database) testWatch(t *testing.T) {
 	f := d.open(t)
 	list, err := f.List(t.Context(), "", metav1.ListOptions{})
 	require.NoError(t, err)
-	record(t, d.eu, "between", 6)
+	record(t, &d.eu.History, "between", 6)
 	watcher, err := f.Watch(t.Context(), "", metav1.ListOptions{ResourceVersion: list.ResourceVersion})
 	require.NoError(t, err)
 	defer watcher.Stop()
-	record(t, d.us, "after", 7)
+	record(t, &d.us.History, "after", 7)
 	var told []string
 	for range 2 {
 		r := (<-watcher.ResultChan()).Object.(*v1.RolloutRecord)

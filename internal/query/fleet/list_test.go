@@ -16,7 +16,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func signingKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) }
@@ -24,7 +24,7 @@ func signingKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte
 func minute(n int) time.Time { return time.Unix(int64(1e9+60*n), 0) }
 
 // record adds a rollout for each minute, whose ID is a prefix and that minute.
-func record(t *testing.T, history store.Store, prefix string, minutes ...int) {
+func record(t *testing.T, history *store.History, prefix string, minutes ...int) {
 	var batch store.Batch
 	for _, n := range minutes {
 		batch.Entries = append(batch.Entries, store.Entry{
@@ -42,7 +42,7 @@ func inFile(t *testing.T, name string, minutes ...int) member {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, file.Close()) })
 	file.SignWith(signingKey)
-	record(t, file, name, minutes...)
+	record(t, &file.History, name, minutes...)
 	return member{Source: backend.Offline(file), name: name}
 }
 

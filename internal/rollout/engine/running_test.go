@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // runs shows pods as TEMPLATE@DIGEST, and returns what is then on record as running. A template's image has its name.
@@ -81,7 +81,7 @@ func TestScalingToZeroAndBackAddsOnlySoManyEntries(t *testing.T) {
 }
 
 func TestTheStateInEveryFormatIsReadWhole(t *testing.T) {
-	fixtures, err := filepath.Glob("../../store/testdata/format-*.db")
+	fixtures, err := filepath.Glob("../../../store/testdata/format-*.db")
 	require.NoError(t, err)
 	require.NotEmpty(t, fixtures)
 	for _, fixture := range fixtures {

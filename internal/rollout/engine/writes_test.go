@@ -18,14 +18,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // story writes to one Deployment whose pods never start, and shows the tracker some of its versions.
 type story struct {
 	*testing.T
 	key       ed25519.PrivateKey
-	history   *store.Bolt
+	history   *store.File
 	tracker   *Tracker
 	object    workload.Workload
 	stamp     *stamp.Stamp
@@ -34,7 +34,7 @@ type story struct {
 
 var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
-func openHistory(t testing.TB, path string) *store.Bolt {
+func openHistory(t testing.TB, path string) *store.File {
 	history, err := store.Open(path)
 	require.NoError(t, err)
 	history.SignWith(func() ed25519.PrivateKey { return testKey })

@@ -10,13 +10,13 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // journal connects the engine to the store.
 type journal struct {
 	*engine.Engine
-	store store.Store
+	store *store.History
 	// stall reports a failure of the store, and whether to try again.
 	stall func(error) bool
 	// batch names the next commit, also when that has to be repeated.
@@ -26,7 +26,7 @@ type journal struct {
 	beyond uint64
 }
 
-func newJournal(history store.Store, keys func() []ed25519.PublicKey) *journal {
+func newJournal(history *store.History, keys func() []ed25519.PublicKey) *journal {
 	j := &journal{store: history, batch: rand.Text(), stall: func(error) bool { return false }}
 	j.Engine = engine.New(j, keys)
 	return j

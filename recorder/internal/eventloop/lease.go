@@ -16,7 +16,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // A file cannot tell that it is an older copy of itself. So the recorder keeps

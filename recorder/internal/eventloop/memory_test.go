@@ -11,14 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // staysFlat requires the heap to grow by next to nothing in the last three quarters of some steps.
 func (b *bench) staysFlat(steps int, step func(n int)) {
 	heap := func() int64 {
 		// bbolt keeps a few bytes for each page that it has written since it opened the file.
-		require.NoError(b, b.history.Close())
+		require.NoError(b, &b.history.History.Close())
 		b.history = openHistory(b.TB, b.path)
 		b.journal.store = b.history
 		var stats runtime.MemStats

@@ -27,7 +27,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // bench plays the watches to a whole recorder, and answers its live reads. Its rollouts never end by themselves.
@@ -35,7 +35,7 @@ type bench struct {
 	testing.TB
 	*Recorder
 	path      string
-	history   *store.Bolt
+	history   *store.File
 	pods      feed[*corev1.Pod, engine.Owned[*verdict.Pod]]
 	revisions feed[*unstructured.Unstructured, engine.Owned[*verdict.Revision]]
 	// latest is the pod that was set last. Only its Deployment can be read live.
@@ -59,7 +59,7 @@ func newBench(t testing.TB) *bench {
 	b := &bench{TB: t, path: filepath.Join(t.TempDir(), "history.db")}
 	b.history = openHistory(t, b.path)
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
-	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: b.history, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard()})
+	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: &b.history.History, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard()})
 	require.NoError(t, err)
 	b.Recorder, b.pods, b.revisions = r, ownedFeed(r, "pods", r.cluster.Pods, infallible(reducePod)), ownedFeed(r, "revisions", r.cluster.Revisions, reduceRevision)
 	return b
@@ -124,7 +124,7 @@ func (b *bench) pass(d time.Duration) {
 
 var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
-func openHistory(t testing.TB, path string) *store.Bolt {
+func openHistory(t testing.TB, path string) *store.File {
 	history, err := store.Open(path)
 	require.NoError(t, err)
 	history.SignWith(func() ed25519.PrivateKey { return testKey })

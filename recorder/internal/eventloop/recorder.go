@@ -28,7 +28,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const (
@@ -87,7 +87,7 @@ type Recorder struct {
 // Config is what a recorder is made from.
 type Config struct {
 	Cluster   *rest.Config
-	Store     store.Store
+	Store     *store.History
 	Retention Retention
 	// Lease is where it keeps the history's head.
 	Lease types.NamespacedName

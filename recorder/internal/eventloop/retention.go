@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // recentAge is how long a pipeline has to ask, however full the history is.

@@ -20,7 +20,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func TestMain(m *testing.M) {
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 type simulation struct {
 	*testing.T
 	*apiServer
-	history      *store.Bolt
+	history      *store.File
 	recorder     *Recorder
 	stopRecorder func()
 	began        time.Time
@@ -74,7 +74,7 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 
 func (s *simulation) startRecorder() {
 	r, err := New(Config{
-		Cluster: &rest.Config{Transport: s.apiServer}, Store: s.history, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
+		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
 		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard(),
 	})
 	require.NoError(s, err)

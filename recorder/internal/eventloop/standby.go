@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // settleTime is how long a watch that has opened again gets to deliver what it missed, or to say that it cannot.
@@ -20,7 +20,7 @@ const settleTime = 2 * time.Second
 // Standby is what a process knows of a shared store, and of the cluster, while it does not record.
 type Standby struct {
 	Cluster kubernetes.Interface
-	Store   store.Store
+	Store   *store.History
 	// Lease is as in [Config].
 	Lease types.NamespacedName
 

@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const (
@@ -67,7 +67,7 @@ type busy struct {
 
 // Notifier serves all sinks.
 type Notifier struct {
-	store   store.Store
+	store   *store.History
 	sinks   map[string]Sink
 	cursors map[string]uint64
 	log     logr.Logger
@@ -76,7 +76,7 @@ type Notifier struct {
 }
 
 // New has to be called before anything is recorded, since a new sink starts from here.
-func New(history store.Store, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) (*Notifier, error) {
+func New(history *store.History, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) (*Notifier, error) {
 	cursors, err := history.KeepCursors(slices.Collect(maps.Keys(sinks)))
 	if cursors == nil {
 		return nil, fmt.Errorf("reading where the sinks have got to: %w", err)

@@ -26,7 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 const secretPath = "/services/T0/hunter2"
@@ -51,7 +51,7 @@ func (r request) answer(code int, header ...string) request {
 // post is a history, and a receiver that lets the test answer each request.
 type post struct {
 	*testing.T
-	history  store.Store
+	history  *store.History
 	secrets  string
 	requests chan request
 	mu       sync.Mutex

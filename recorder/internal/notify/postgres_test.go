@@ -8,16 +8,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func inPostgres(t *testing.T) *store.History {
 	database, err := pgtest.Start(t.Context(), "fsync=off")
 	require.NoError(t, err)
 	t.Cleanup(database.Stop)
-	server, err := postgres.New(func() (string, error) { return database.URL(pgtest.Admin), nil })
+	server, err := store.Connect(func() (string, error) { return database.URL(pgtest.Admin), nil })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	history, err := store.OpenPostgres(t.Context(), server, "test")

@@ -33,8 +33,8 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/store"
 	"github.com/rollstamp/rollstamp/internal/version"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // Config is what the server is made from.

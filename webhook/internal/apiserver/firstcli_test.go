@@ -10,7 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func TestTheFirstCLIIsNotToldOfWhatIsMerelyWaiting(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func TestARecordFromBeforeItsNamespaceIsKeptFromTheTenant(t *testing.T) {

@@ -17,14 +17,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // history is a real store, behind the recorder's side of the API.
 type history struct {
 	query.Source
 	t    *testing.T
-	file *store.Bolt
+	file *store.File
 }
 
 func newHistory(t *testing.T) history {
@@ -32,7 +32,7 @@ func newHistory(t *testing.T) history {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, file.Close()) })
 	file.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
-	return history{Source: backend.Offline(file), t: t, file: file}
+	return history{Source: backend.Offline(&file.History), t: t, file: file}
 }
 
 func (h history) add(entry store.Entry) {

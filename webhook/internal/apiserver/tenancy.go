@@ -17,7 +17,6 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
 )
 
 // tenancy is a source that knows who is asking. RBAC goes by a namespace's
@@ -134,7 +133,7 @@ func (t tenancy) Journal(ctx context.Context, namespace, name, subresource strin
 		return nil, err
 	}
 	page, err := t.Source.Journal(ctx, namespace, name, subresource)
-	if own != nil && (apierrors.IsBadRequest(err) || (err == nil && page.Chain != journal.ChainOf(namespace, own.UID))) {
+	if own != nil && (apierrors.IsBadRequest(err) || (err == nil && page.Chain != namespace+"/"+string(own.UID))) {
 		return nil, query.NotFound(v1.ResourceJournals, name)
 	} else if own != nil && err == nil {
 		err = t.refuseMisfiled(ctx, own, page)

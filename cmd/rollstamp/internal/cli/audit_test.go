@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	fixture = "../../../../internal/store/testdata/format-1.db"
+	fixture = "../../../../store/testdata/format-1.db"
 	oldKey  = "ed25519:2kiM0o9Sw70BBClPHFc1hFdNNtCqCaQqHeD7M4yzLbc="
 	newKey  = "ed25519:KIw8yO9yY01YxSkBPHMdpxfe+jgj4qvi7ZAoBq88NjE="
 )

@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func newBackupCommand(a *app) *cobra.Command {
@@ -30,20 +29,20 @@ func newBackupCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var v journal.Verifier
+			v := store.NewVerifier(nil, nil)
 			meter := a.newMeter(false)
 			err = replaceFile(args[0], func(draft *os.File) error {
 				if err := errors.Join(draft.Close(), c.copyHistory(cmd.Context(), draft.Name(), meter)); err != nil {
 					return err
 				}
-				return store.VerifyFile(cmd.Context(), draft.Name(), &v, func(percent int32) { meter.show("Verifying, %d%%", percent) })
+				return v.ReadFile(cmd.Context(), draft.Name(), func(percent int32) { meter.show("Verifying, %d%%", percent) })
 			})
-			if meter.clear(); errors.As(err, new(journal.Fault)) || errors.Is(err, store.ErrDamaged) {
+			if meter.clear(); errors.As(err, new(store.Fault)) || errors.Is(err, store.ErrDamaged) {
 				return fmt.Errorf("%s was not written, since the copy is not whole: %w; check the cluster's with: rollstamp verify", args[0], err)
 			} else if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.Out, "Wrote and verified %s: %s, the last at %s.\n", printable(args[0]), count(v.Entries, "entry", "entries"), formatMoment(v.End.Time))
+			_, err = fmt.Fprintf(a.Out, "Wrote and verified %s: %s, the last at %s.\n", printable(args[0]), count(v.Report().Entries, "entry", "entries"), formatMoment(v.Report().End.Time()))
 			return err
 		},
 	}

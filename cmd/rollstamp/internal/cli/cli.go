@@ -18,8 +18,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/klog/v2"
 
+	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
@@ -73,7 +73,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 func withoutPasswords(err error, args []string) error {
 	text := err.Error()
 	for _, arg := range args {
-		if password := postgres.PasswordIn(arg); password != "" {
+		if password := dburl.PasswordIn(arg); password != "" {
 			text = strings.NewReplacer(":"+password+"@", ":xxxxx@", "password="+password, "password=xxxxx").Replace(text)
 		}
 	}

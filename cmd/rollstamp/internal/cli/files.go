@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/internal/files"
 )
 
 // decodeText allows for a byte order mark, and for the UTF-16 that PowerShell redirects in.
@@ -64,5 +64,5 @@ func replaceFile(path string, fill func(draft *os.File) error) error {
 	if err := fill(draft); err != nil {
 		return err
 	}
-	return store.Replace(path, draft.Name())
+	return files.Replace(path, draft.Name())
 }

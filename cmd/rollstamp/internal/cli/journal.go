@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var errNoAuditor = errors.New("the whole journal is for cluster-wide auditors; ask for the chart's auditor role, bound cluster-wide")
@@ -44,7 +45,7 @@ func (c *cluster) readJournal(ctx context.Context, namespace, subresource string
 		case err != nil:
 			return c.explain(ctx, err, namespace)
 		case page.Fault != "":
-			return journal.Fault(page.Fault)
+			return store.Fault(page.Fault)
 		case name != v1.FirstPage && page.Chain != chain:
 			return fmt.Errorf("namespace %q was created anew meanwhile; try again", namespace)
 		}
@@ -69,9 +70,9 @@ func (a *app) inScope(c *cluster, allNamespaces bool, use func(namespace string)
 }
 
 func describeScope(chain string) string {
-	if chain == journal.Whole {
+	if chain == "" {
 		return "the whole journal"
 	}
-	namespace, uid := journal.NamespaceOf(chain)
+	namespace, uid, _ := strings.Cut(chain, "/")
 	return fmt.Sprintf("the journal of namespace %s (UID %s)", namespace, uid)
 }

@@ -7,9 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 type migrateOptions struct {
@@ -30,7 +29,7 @@ func newMigrateCommand(a *app) *cobra.Command {
 			switch {
 			case len(args) > 0 || o.from == "" || o.to == "" || o.cluster == "":
 				return errors.New("migrate takes --from FILE, --to URL and --cluster NAME, and nothing else")
-			case postgres.IsURL(o.from) || !postgres.IsURL(o.to):
+			case dburl.Is(o.from) || !dburl.Is(o.to):
 				return errors.New("--from takes a file and --to a postgres:// URL; for the other way, run: rollstamp backup FILE --db URL")
 			}
 			return o.run(cmd.Context())
@@ -55,20 +54,20 @@ func (o *migrateOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var v journal.Verifier
+	v := store.NewVerifier(nil, nil)
 	meter := o.newMeter(false)
-	changed, err := history.Migrate(ctx, file, &v, func(doing string, percent int32) { meter.show("%s, %d%%", doing, percent) })
+	changed, err := history.Migrate(ctx, file, v, func(doing string, percent int32) { meter.show("%s, %d%%", doing, percent) })
 	switch meter.clear(); {
-	case errors.As(err, new(journal.Fault)):
+	case errors.As(err, new(store.Fault)):
 		return fmt.Errorf("the copy is not whole, so nothing will use it: %w; check the file with: rollstamp verify %s", err, o.from)
-	case errors.As(err, new(postgres.Refusal)):
+	case errors.As(err, new(store.Refusal)):
 		return err
 	case err != nil:
 		return fmt.Errorf("%w; run the same command again to go on", err)
 	case !changed:
 		_, err = fmt.Fprintf(o.Out, "All of %s is already in the history of %s.\n", printable(o.from), history)
 	default:
-		_, err = fmt.Fprintf(o.Out, "Migrated and verified the history of %s: %s, the last at %s.\n", history, count(v.Entries, "entry", "entries"), formatMoment(v.End.Time))
+		_, err = fmt.Fprintf(o.Out, "Migrated and verified the history of %s: %s, the last at %s.\n", history, count(v.Report().Entries, "entry", "entries"), formatMoment(v.Report().End.Time()))
 	}
 	return err
 }

@@ -15,12 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
 	"github.com/rollstamp/rollstamp/internal/query/fleet"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 func (a *app) addDBFlag(cmd *cobra.Command) {
@@ -47,7 +47,7 @@ func (a *app) clusterNames() []string {
 
 var nameSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
 
-func (a *app) readsBackup() bool { return a.db != "" && !postgres.IsURL(a.db) }
+func (a *app) readsBackup() bool { return a.db != "" && !dburl.Is(a.db) }
 
 // openDB reads no kubeconfig, which would be that of some other cluster.
 func (a *app) openDB(ctx context.Context) (*cluster, error) {
@@ -56,7 +56,7 @@ func (a *app) openDB(ctx context.Context) (*cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		return a.offline(backend.Offline(history), a.db), nil
+		return a.offline(backend.Offline(&history.History), a.db), nil
 	}
 	server, err := a.openPostgres(a.db)
 	if err != nil {
@@ -77,7 +77,7 @@ func (a *app) offline(source query.Source, name string) *cluster {
 	return &cluster{client: source, db: name, clock: clock.Steady(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault), display: a.display}
 }
 
-func (a *app) openBackup(path string) (*store.Bolt, error) {
+func (a *app) openBackup(path string) (*store.File, error) {
 	history, err := store.OpenReadOnly(path)
 	if errors.Is(err, store.ErrDamaged) {
 		if what := exportKind(path); what != "" {
@@ -110,8 +110,8 @@ func exportKind(path string) string {
 	return ""
 }
 
-func (a *app) openPostgres(url string) (*postgres.Server, error) {
-	server, err := postgres.New(func() (string, error) { return url, nil })
+func (a *app) openPostgres(url string) (*store.Database, error) {
+	server, err := store.Connect(func() (string, error) { return url, nil })
 	if err == nil {
 		a.opened = append(a.opened, server)
 	}

@@ -28,14 +28,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/query/backend"
-	"github.com/rollstamp/rollstamp/internal/store"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // simulation is a real history in simulated time. A test plays the recorder of deployment/web, whose first rollout is anID.
 type simulation struct {
 	*testing.T
 	query.Source
-	history *store.Bolt
+	history *store.File
 	began   time.Time
 
 	mu sync.Mutex
@@ -86,7 +86,7 @@ func newSimulation(t *testing.T) *simulation {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, history.Close()) })
 	history.SignWith(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) })
-	s := &simulation{T: t, Source: backend.Offline(history), history: history, began: time.Now()}
+	s := &simulation{T: t, Source: backend.Offline(&history.History), history: history, began: time.Now()}
 	s.serving, s.stop = context.WithCancel(t.Context())
 	s.start(anID, "first")
 	return s

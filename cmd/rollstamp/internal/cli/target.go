@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
 )
 
 // target is what an argument names: a rollout by its ID, or a workload.
@@ -44,7 +44,7 @@ func parseTargets(args []string) ([]target, error) {
 }
 
 func parseTarget(arg string) (target, error) {
-	if postgres.PasswordIn(arg) != "" {
+	if dburl.PasswordIn(arg) != "" {
 		return target{}, errors.New("a connection string goes with --db")
 	}
 	resource, name, found := strings.Cut(arg, "/")

@@ -3,22 +3,21 @@ package cli
 import (
 	"crypto/ed25519"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
-	"github.com/rollstamp/rollstamp/internal/store/journal"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // readKeys takes keys as verify prints them, and files that hold those or PEM.
-func readKeys(flags []string) ([]journal.Key, error) {
-	var keys []journal.Key
+func readKeys(flags []string) ([]store.Key, error) {
+	var keys []store.Key
 	for _, flag := range flags {
 		text := strings.TrimSpace(flag)
-		if !strings.HasPrefix(text, journal.KeyPrefix) {
+		if !strings.HasPrefix(text, store.KeyPrefix) {
 			var err error
 			if text, err = readSmall(flag); err != nil {
 				return nil, fmt.Errorf("--key: %w", err)
@@ -26,21 +25,21 @@ func readKeys(flags []string) ([]journal.Key, error) {
 		}
 		found, ok := parseKeys(text)
 		if !ok || len(found) == 0 {
-			return nil, fmt.Errorf("--key takes an Ed25519 public key as in %sBASE64, or a file of those or of PEM, and %s is neither", journal.KeyPrefix, flag)
+			return nil, fmt.Errorf("--key takes an Ed25519 public key as in %sBASE64, or a file of those or of PEM, and %s is neither", store.KeyPrefix, flag)
 		}
 		keys = append(keys, found...)
 	}
 	return keys, nil
 }
 
-func parseKeys(text string) (keys []journal.Key, ok bool) {
+func parseKeys(text string) (keys []store.Key, ok bool) {
 	var unindented []byte
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = strings.TrimSpace(line)
 		unindented = append(append(unindented, line...), '\n')
-		if key := journal.Key(line); key.Public() != nil {
+		if key := store.Key(line); key.Valid() {
 			keys = append(keys, key)
-		} else if strings.HasPrefix(line, journal.KeyPrefix) {
+		} else if strings.HasPrefix(line, store.KeyPrefix) {
 			return nil, false
 		}
 	}
@@ -50,27 +49,26 @@ func parseKeys(text string) (keys []journal.Key, ok bool) {
 		if !ok {
 			return nil, false
 		}
-		keys = append(keys, journal.KeyOf(public))
+		keys = append(keys, store.KeyOf(public))
 	}
 	return keys, true
 }
 
 // readCheckpoints takes what --save-checkpoint writes, which is also an export's last line.
-func readCheckpoints(paths []string) ([]journal.Checkpoint, error) {
-	var saved []journal.Checkpoint
+func readCheckpoints(paths []string) ([]*store.Checkpoint, error) {
+	var saved []*store.Checkpoint
 	for _, path := range paths {
 		text, err := readSmall(path)
 		if err != nil {
 			return nil, fmt.Errorf("--checkpoint: %w", err)
 		}
-		var line journal.Line
-		if json.Unmarshal([]byte(text), &line) != nil || line.Checkpoint == nil {
+		checkpoint, err := store.ParseCheckpoint([]byte(text))
+		if errors.As(err, new(store.Fault)) {
+			return nil, fmt.Errorf("the checkpoint in %s has been altered, since its signature does not hold; use another copy", path)
+		} else if err != nil {
 			return nil, fmt.Errorf("%s is no checkpoint; make one with --save-checkpoint, or take the last line of a journal export", path)
 		}
-		if !line.Checkpoint.Signed() {
-			return nil, fmt.Errorf("the checkpoint in %s has been altered, since its signature does not hold; use another copy", path)
-		}
-		saved = append(saved, *line.Checkpoint)
+		saved = append(saved, checkpoint)
 	}
 	return saved, nil
 }
@@ -85,8 +83,8 @@ func mayHoldCheckpoint(path string) bool {
 }
 
 // saveCheckpoint may replace the only earlier one, and so never leaves half a file.
-func saveCheckpoint(path string, v *journal.Verifier) error {
-	line, err := journal.Marshal(journal.Line{Version: journal.Version, Number: v.Entries + 1, Checkpoint: v.End})
+func saveCheckpoint(path string, checkpoint *store.Checkpoint) error {
+	line, err := checkpoint.MarshalText()
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/store"
-	"github.com/rollstamp/rollstamp/internal/store/journal"
-	"github.com/rollstamp/rollstamp/internal/store/postgres"
+	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 // sniffedBytes covers both of bbolt's first pages.
@@ -29,8 +28,12 @@ type verifyOptions struct {
 	keys, checkpoints []string
 	save              string
 
-	verifier journal.Verifier
-	meter    *meter
+	pinned   []store.Key
+	saved    []*store.Checkpoint
+	verifier *store.Verifier
+	// gaps are those of the cluster, which the journal of one namespace does not state.
+	gaps  []v1.Gap
+	meter *meter
 	// recordsChecked is false for an export, which has none.
 	recordsChecked bool
 }
@@ -70,15 +73,14 @@ func newVerifyCommand(a *app) *cobra.Command {
 }
 
 func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
-	v := &o.verifier
-	if v.Pinned, err = readKeys(o.keys); err != nil {
+	if o.pinned, err = readKeys(o.keys); err != nil {
 		return err
 	}
-	if v.Saved, err = readCheckpoints(o.checkpoints); err != nil {
+	if o.saved, err = readCheckpoints(o.checkpoints); err != nil {
 		return err
 	}
-	o.meter = o.newMeter(false)
-	if len(files) > 0 && !postgres.IsURL(files[0]) {
+	o.meter, o.verifier = o.newMeter(false), store.NewVerifier(o.pinned, o.saved)
+	if len(files) > 0 && !dburl.Is(files[0]) {
 		return o.conclude(files[0], o.verifyFile(ctx, files[0]))
 	} else if len(files) > 0 {
 		o.db = files[0]
@@ -97,9 +99,9 @@ func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst erro
 	if err := c.fleet().RequireOne("checkpoints"); err != nil && (o.save != "" || len(o.checkpoints) > 0) {
 		return err
 	}
-	fresh, verified := o.verifier, false
+	verified := false
 	for _, one := range c.fleet().Each() {
-		o.verifier = fresh
+		o.verifier, o.gaps = store.NewVerifier(o.pinned, o.saved), nil
 		err := o.verifyCluster(ctx, o.offline(one, c.db))
 		if o.meter.clear(); errors.As(err, new(noJournal)) && *o.kube.Namespace != "" && !o.allNamespaces {
 			continue
@@ -123,22 +125,22 @@ func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst erro
 
 // conclude says what came of reading one journal.
 func (o *verifyOptions) conclude(source string, err error) error {
-	v := &o.verifier
+	v := o.verifier.Report()
 	o.meter.clear()
-	if err == nil && o.allNamespaces && v.End.Chain != journal.Whole {
-		err = journal.Faultf("it has only %s", describeScope(v.End.Chain))
+	if err == nil && o.allNamespaces && v.End.Chain() != "" {
+		err = store.Fault("it has only " + describeScope(v.End.Chain()))
 	}
-	if namespace := *o.kube.Namespace; err == nil && namespace != "" && !o.allNamespaces && !v.Covers(namespace) {
-		return fmt.Errorf("%s has %s, with nothing of namespace %q", source, describeScope(v.End.Chain), namespace)
+	if namespace := *o.kube.Namespace; err == nil && namespace != "" && !o.allNamespaces && !o.verifier.Covers(namespace) {
+		return fmt.Errorf("%s has %s, with nothing of namespace %q", source, describeScope(v.End.Chain()), namespace)
 	}
-	if fault := journal.Fault(""); errors.As(err, &fault) {
+	if fault := store.Fault(""); errors.As(err, &fault) {
 		fmt.Fprintf(o.Out, "Not whole: %s.\n", printable(string(fault)))
 		return exitFailed
 	} else if err != nil {
 		return err
 	}
 	if o.save != "" {
-		err = saveCheckpoint(o.save, v)
+		err = saveCheckpoint(o.save, v.End)
 	}
 	o.report(source)
 	return err
@@ -149,7 +151,7 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 	return o.inScope(c, o.allNamespaces, func(namespace string) error {
 		if err := c.readJournal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
 			o.meter.show("Verifying the journal, %d%%", page.Percent)
-			return o.verifier.Read(strings.NewReader(page.Lines))
+			return o.verifier.ReadExport(strings.NewReader(page.Lines))
 		}); err != nil {
 			return err
 		}
@@ -158,7 +160,7 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 		}
 		// A namespace's chain states no gaps, and they hold for it all the same.
 		if status, err := c.client.Status(ctx); namespace != "" && err == nil && status.Recorder != nil {
-			o.verifier.Gaps = status.Recorder.Gaps
+			o.gaps = status.Recorder.Gaps
 		}
 		return c.readJournal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
 			o.meter.show("Checking records and indexes, %d%%", page.Percent)
@@ -186,16 +188,16 @@ func (o *verifyOptions) verifyFile(ctx context.Context, path string) error {
 		return errors.New("a backup cannot be read from standard input; name its file")
 	case store.IsFile(start):
 		o.recordsChecked = true
-		return store.VerifyFile(ctx, path, &o.verifier, func(percent int32) { o.meter.show("Verifying, %d%%", percent) })
+		return o.verifier.ReadFile(ctx, path, func(percent int32) { o.meter.show("Verifying, %d%%", percent) })
 	}
-	err = o.verifier.Read(decodeText(readerFunc(func(p []byte) (int, error) {
-		if o.meter.show("Verified %d entries", o.verifier.Entries); ctx.Err() != nil {
+	err = o.verifier.ReadExport(decodeText(readerFunc(func(p []byte) (int, error) {
+		if o.meter.show("Verified %d entries", o.verifier.Report().Entries); ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
 		return buffered.Read(p)
 	})))
 	switch {
-	case errors.Is(err, journal.ErrNoExport), err == nil && o.verifier.Entries == 0 && o.verifier.End == nil:
+	case errors.Is(err, store.ErrNoExport), err == nil && o.verifier.Report().Entries == 0 && o.verifier.Report().End == nil:
 		return fmt.Errorf("%s is empty, or comes from neither `rollstamp export --journal` nor `rollstamp backup`", path)
 	case err != nil:
 		return err
@@ -208,30 +210,33 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func (o *verifyOptions) report(source string) {
-	v := &o.verifier
+	v := o.verifier.Report()
+	if o.gaps != nil {
+		v.Gaps = o.gaps
+	}
 	say := func(format string, args ...any) { fmt.Fprintln(o.Out, printable(fmt.Sprintf(format, args...))) }
 	entries := count(v.Entries, "entry", "entries")
 	if v.Pruned > 0 {
 		entries += fmt.Sprintf(", %d of them pruned", v.Pruned)
 	}
-	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain), entries, formatMoment(v.End.Time))
+	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain()), entries, formatMoment(v.End.Time()))
 	if o.recordsChecked {
 		say("Its records and indexes agree with it.")
 	}
-	for _, saved := range v.Saved {
-		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time))
+	for _, saved := range o.saved {
+		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time()))
 	}
 	if source == "-" {
 		source = "the export"
 	}
 	for _, key := range v.Keys {
-		if len(v.Pinned) > 0 {
+		if len(o.pinned) > 0 {
 			say("It is signed by %s, which you pinned.", key)
 		} else {
 			say("Trusted the key %s, only because %s names it. Pin it with --key.", key, source)
 		}
 	}
-	if v.End.Chain != journal.Whole && !o.recordsChecked {
+	if v.End.Chain() != "" && !o.recordsChecked {
 		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
 	} else if len(v.Gaps) > 0 {
 		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))

@@ -1,0 +1,24 @@
+// Package dburl recognises PostgreSQL connection strings among arguments, so that no password is printed.
+package dburl
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Is tells a connection string, also a mistyped one, from a file's name. The first must never be printed.
+func Is(text string) bool { return connectionString.MatchString(text) }
+
+var (
+	connectionString = regexp.MustCompile(`://|^postgres(ql)?:|\b(host|password)=|^[^/\\]*:[^/\\]*@`)
+	passwords        = regexp.MustCompile(`\bpassword=(\S+)|^(?:.*?:/+)?[^:]*:(.+)@[^@]*$`)
+)
+
+// PasswordIn returns whatever may be the password in a connection string, or nothing.
+func PasswordIn(text string) string {
+	found := passwords.FindStringSubmatch(text)
+	if found == nil || !Is(text) || strings.Contains(text, "@sha256:") {
+		return ""
+	}
+	return found[1] + found[2]
+}

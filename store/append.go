@@ -1,0 +1,240 @@
+package store
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/store/internal/journal"
+	"github.com/rollstamp/rollstamp/store/internal/kv"
+)
+
+const maxRecent = 2048
+
+// errRefused marks an entry that contradicts the history, as opposed to a failure of the disk.
+var errRefused = errors.New("entry refused")
+
+// change is what one commit did to one record.
+type change struct {
+	record *record
+	// before is its earlier state, or empty if it is new.
+	before v1.State
+	pruned bool
+}
+
+// writer is one commit.
+type writer struct {
+	*History
+	tx      kv.Tx
+	key     ed25519.PrivateKey
+	now     time.Time
+	changes map[string]*change
+	chains  map[string]*chain
+}
+
+func (s *History) commit(write func(*writer) error) error {
+	s.hub.commits.Lock()
+	defer s.hub.commits.Unlock()
+
+	w := &writer{History: s, now: time.Now().UTC().Truncate(time.Second), changes: map[string]*change{}, chains: map[string]*chain{}}
+	if s.signer.key != nil {
+		w.key = s.signer.key()
+	}
+	var before, after Head
+	err := s.update(func(tx kv.Tx) error {
+		w.tx, before = tx, headIn(tx)
+		if err := write(w); err != nil {
+			return err
+		}
+		err := errors.Join(w.putRecords(), w.sign())
+		after = headIn(tx)
+		return err
+	})
+	if err != nil || s.recent == nil || len(s.recent) > maxRecent {
+		s.recent = map[string]*record{}
+	}
+	if err != nil {
+		return fmt.Errorf("writing the history: %w", err)
+	}
+	for id, c := range w.changes {
+		if s.recent[id] = c.record; c.pruned {
+			delete(s.recent, id)
+		}
+	}
+	s.written.Store(&after)
+	s.publish(w.changes, before.Position, after.Position)
+	return nil
+}
+
+// Append commits a batch. An entry that contradicts the history is left out and returned in refused.
+func (s *History) Append(batch Batch) (refused []error, err error) {
+	err = s.commit(func(w *writer) error {
+		if meta := w.tx.Bucket(bucketMeta); batch.ID != "" {
+			// Writing it either way has a database wait for its replicas, which the first attempt may not have.
+			stored := string(meta.Get(keyBatch)) == batch.ID
+			if err := meta.Put(keyBatch, []byte(batch.ID)); err != nil || stored {
+				return err
+			}
+		}
+		w.prefetchIDs(batch.Entries)
+		if batch.Gap != nil {
+			if err := w.stateGap(*batch.Gap, batch.Beyond); err != nil {
+				return err
+			}
+		}
+		for _, entry := range batch.Entries {
+			if err := w.append(entry); errors.Is(err, errRefused) {
+				refused = append(refused, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		return w.putWorkloads(batch.Workloads)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return refused, nil
+}
+
+func (w *writer) prefetchIDs(entries []Entry) {
+	w.tx.Bucket(bucketIDs).Prefetch(func(yield func([]byte) bool) {
+		for _, entry := range entries {
+			if w.recent[entry.Record] == nil && !yield([]byte(entry.Record)) {
+				return
+			}
+		}
+	})
+	prefetchRecords(w.tx, func(yield func(uint64) bool) {
+		for _, entry := range entries {
+			if w.recent[entry.Record] != nil {
+				continue
+			} else if start := w.tx.Bucket(bucketIDs).Get([]byte(entry.Record)); start != nil && !yield(positionOf(start)) {
+				return
+			}
+		}
+	})
+}
+
+// append stores an entry in the journal or, if it is a repeat, in place of the one before it.
+func (w *writer) append(entry Entry) error {
+	r, err := w.recordFor(entry)
+	if err != nil {
+		return err
+	}
+	entry.Event.Sequence = r.Events + 1
+	_, so, repeat := r.repeats(&entry)
+	if repeat {
+		entry.Event.Count = so.Count + 1
+	}
+	body, err := journal.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	if repeat {
+		position, err := w.tx.Bucket(bucketJournal).NextSequence()
+		return errors.Join(err, w.putTally(position, r, &entry, body))
+	}
+	c, err := w.open(r.chain())
+	if err != nil {
+		return err
+	}
+	position, err := w.link(c, body)
+	if err != nil {
+		return err
+	}
+	return w.putRows(r.add(position, &entry))
+}
+
+func (w *writer) putTally(position uint64, r *record, entry *Entry, body []byte) error {
+	kind, so, _ := r.repeats(entry)
+	r.count(position, kind, &entry.Event)
+	rows := []row{{bucket: bucketTallies, key: key(so.Position)}, {bucketTallies, key(position), pack(nil, body)}}
+	if entry.Event.Type == v1.EventJoined {
+		rows = append(rows, aliasRows(r.start(), entry.Event.ID)...)
+	}
+	return w.putRows(rows)
+}
+
+// recordFor returns the record that an entry belongs to, once sure that it takes that entry.
+func (w *writer) recordFor(entry Entry) (*record, error) {
+	taken := func(id string) bool { return id == "" || w.tx.Bucket(bucketIDs).Get([]byte(id)) != nil }
+	if entry.Event.Type == v1.EventStarted {
+		if entry.Spec == nil || taken(entry.Record) {
+			return nil, fmt.Errorf("%w: rollout %q cannot start", errRefused, entry.Record)
+		}
+		r := &record{ID: entry.Record, Namespace: entry.Namespace, Spec: *entry.Spec}
+		w.changes[r.ID] = &change{record: r}
+		return r, nil
+	}
+
+	c := w.changes[entry.Record]
+	if r := w.recent[entry.Record]; c == nil && r != nil {
+		c = &change{record: r, before: r.Status.State}
+	} else if c == nil {
+		r, err := findRecord(w.tx, entry.Record)
+		if errors.Is(err, ErrNotFound) || (err == nil && r.ID != entry.Record) {
+			return nil, fmt.Errorf("%w: rollout %q never started", errRefused, entry.Record)
+		} else if err != nil {
+			return nil, err
+		}
+		c = &change{record: r, before: r.Status.State}
+	}
+	if err := c.record.accepts(&entry.Event); err != nil {
+		return nil, fmt.Errorf("%w: %w", errRefused, err)
+	}
+	if entry.Event.Type == v1.EventJoined && taken(entry.Event.ID) {
+		return nil, fmt.Errorf("%w: the ID %q is taken", errRefused, entry.Event.ID)
+	}
+	w.changes[entry.Record] = c
+	return c.record, nil
+}
+
+func (w *writer) putRecords() error {
+	summarizer, summarizes := w.tx.(kv.Summarizer)
+	for _, c := range w.changes {
+		if summarizes && c.pruned {
+			summarizer.Summarize(c.record.start(), nil)
+		} else if summarizes {
+			summarizer.Summarize(c.record.start(), c.record.object())
+		}
+		if c.pruned {
+			continue
+		}
+		value, err := packJSON(key(moment(c.record.Spec.StartedAt.Time)), c.record)
+		if err := errors.Join(err, w.tx.Bucket(bucketRecords).Put(key(c.record.start()), value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) putWorkloads(states map[types.UID][]byte) error {
+	bucket := w.tx.Bucket(bucketWorkloads)
+	var errs []error
+	for uid, state := range states {
+		if state == nil {
+			errs = append(errs, bucket.Delete([]byte(uid)))
+		} else {
+			errs = append(errs, bucket.Put([]byte(uid), state))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Workloads returns the writer's state of each workload, as [Batch.Workloads] last set it.
+func (s *History) Workloads() (map[types.UID][]byte, error) {
+	states := map[types.UID][]byte{}
+	err := s.priorityView(func(tx kv.Tx) error {
+		for uid, state := range tx.Bucket(bucketWorkloads).Scan(kv.Range{}) {
+			states[types.UID(uid)] = bytes.Clone(state)
+		}
+		return nil
+	})
+	return states, err
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/rollstamp/rollstamp/store/internal/kv"
+)
+
+// File is a history in one bbolt file. The file is locked, so only one process can have it open to write.
+type File struct {
+	History
+	file *bolt.DB
+	path string
+}
+
+func (s *File) use(file *bolt.DB) { s.file, s.db = file, boltDB{file} }
+
+// String returns the path of the file.
+func (s *File) String() string { return s.path }
+
+// Close releases the file.
+func (s *File) Close() error { return s.file.Close() }
+
+type boltDB struct{ *bolt.DB }
+
+func (db boltDB) View(read func(kv.Tx) error) error {
+	return db.DB.View(func(tx *bolt.Tx) error { return read(boltTx{tx}) })
+}
+
+func (db boltDB) PriorityView(read func(kv.Tx) error) error { return db.View(read) }
+
+func (db boltDB) Update(write func(kv.Tx) error) error {
+	return db.DB.Update(func(tx *bolt.Tx) error {
+		// These grow at the end, or at the end of each namespace, so their pages need little spare room.
+		tx.Bucket(bucketJournal).FillPercent = 1
+		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
+			tx.Bucket(name).FillPercent = 0.8
+		}
+		return write(boltTx{tx})
+	})
+}
+
+type boltTx struct{ *bolt.Tx }
+
+func (tx boltTx) Bucket(name []byte) kv.Bucket { return boltBucket{tx.Tx.Bucket(name)} }
+
+func (tx boltTx) UsedBytes() int64 {
+	stats := tx.DB().Stats()
+	return tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(tx.DB().Info().PageSize)
+}
+
+type boltBucket struct{ *bolt.Bucket }
+
+func (boltBucket) Prefetch(iter.Seq[[]byte]) {}
+
+func (b boltBucket) Count() int { return b.Stats().KeyN }
+
+func (b boltBucket) Scan(r kv.Range) iter.Seq2[[]byte, []byte] {
+	return func(yield func(k, value []byte) bool) {
+		cursor := b.Cursor()
+		next := cursor.Next
+		if r.Down {
+			next = cursor.Prev
+		}
+		for k, value := seek(cursor, r); k != nil && bytes.HasPrefix(k, r.Prefix); k, value = next() {
+			if r.Takes(value) && !yield(k, value) {
+				return
+			}
+		}
+	}
+}
+
+func seek(cursor *bolt.Cursor, r kv.Range) (k, value []byte) {
+	switch {
+	case r.From == nil && r.Down:
+		return cursor.Last()
+	case r.From == nil:
+		return cursor.Seek(r.Prefix)
+	}
+	switch k, value = cursor.Seek(r.From); {
+	case !r.Down || bytes.Equal(k, r.From):
+		return k, value
+	case k == nil:
+		return cursor.Last()
+	}
+	return cursor.Prev()
+}

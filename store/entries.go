@@ -1,0 +1,107 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/rollstamp/rollstamp/store/internal/journal"
+	"github.com/rollstamp/rollstamp/store/internal/kv"
+)
+
+var errPruned = errors.New("it has no body")
+
+// slot is a value of the journal's bucket.
+type slot struct {
+	chain uint64
+	// hash is the entry's link or, once its body has been pruned, its digest.
+	hash   journal.Hash
+	packed []byte
+}
+
+func parseSlot(value []byte) (s slot, err error) {
+	chain, n := binary.Uvarint(value)
+	if n <= 0 || len(value) < n+len(s.hash) {
+		return s, errors.New("it is missing or too short")
+	}
+	return slot{chain: chain, hash: journal.Hash(value[n:]), packed: value[n+len(s.hash):]}, nil
+}
+
+func (s slot) body() ([]byte, error) {
+	if len(s.packed) == 0 {
+		return nil, errPruned
+	}
+	return unpack(s.packed)
+}
+
+// digest is the same before and after pruning.
+func (s slot) digest() (journal.Hash, error) {
+	if len(s.packed) == 0 {
+		return s.hash, nil
+	}
+	body, err := s.body()
+	return journal.Digest(body), err
+}
+
+func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte) error {
+	value := append(binary.AppendUvarint(nil, chain), hash[:]...)
+	if body != nil {
+		value = pack(value, body)
+	}
+	return w.tx.Bucket(bucketJournal).Put(key(position), value)
+}
+
+// readBody reads from the journal or the tallies, which share their positions.
+func readBody(tx kv.Tx, position uint64) (body []byte, err error) {
+	if value := tx.Bucket(bucketJournal).Get(key(position)); value == nil {
+		body, err = unpack(tx.Bucket(bucketTallies).Get(key(position)))
+	} else if s, bad := parseSlot(value); bad != nil {
+		err = bad
+	} else {
+		body, err = s.body()
+	}
+	return body, entryError(position, err)
+}
+
+// readEntry gives a note as an entry of no record.
+func readEntry(tx kv.Tx, position uint64) (*Entry, error) {
+	body, err := readBody(tx, position)
+	if err != nil {
+		return nil, err
+	}
+	var entry Entry
+	return &entry, entryError(position, json.Unmarshal(body, &entry))
+}
+
+func entryError(position uint64, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: the entry at position %d cannot be read: %w", ErrDamaged, position, err)
+}
+
+// positions yields those of the journal, with their values, and of the tallies, with none, in order from one upwards.
+func positions(tx kv.Tx, from uint64) iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		within := kv.Range{From: key(from)}
+		tallies := tx.Bucket(bucketTallies)
+		tally, _ := first(tallies, within)
+		talliesBelow := func(end []byte) bool {
+			for ; tally != nil && (end == nil || bytes.Compare(tally, end) < 0); tally, _ = first(tallies, kv.Range{From: key(positionOf(tally) + 1)}) {
+				if !yield(positionOf(tally), nil) {
+					return false
+				}
+			}
+			return true
+		}
+		for k, value := range tx.Bucket(bucketJournal).Scan(within) {
+			if !talliesBelow(k) || !yield(positionOf(k), value) {
+				return
+			}
+		}
+		talliesBelow(nil)
+	}
+}

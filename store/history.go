@@ -1,0 +1,91 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollstamp/rollstamp/store/internal/kv"
+)
+
+const formatVersion = 1
+
+var (
+	// ErrDamaged means that the history is not as it was written.
+	ErrDamaged = errors.New("the history is damaged")
+
+	errNewer = errors.New("run the newer Rollstamp that wrote it")
+)
+
+// History has the methods that a [File] and a [Postgres] share. It is safe for concurrent use.
+type History struct {
+	db      kv.DB
+	created time.Time
+	hub     hub
+	// makeRoom, for a file, finds room for pruning on a full volume. It reports whether there was any.
+	makeRoom func() bool
+	// written is the head after this process's latest commit.
+	written atomic.Pointer[Head]
+
+	// These belong to whoever holds the lock on commits.
+	signer signer
+	// recent are records as last written, since the next entry is likely theirs too.
+	recent map[string]*record
+}
+
+// Created returns when this history began.
+func (s *History) Created() time.Time { return s.created }
+
+// view and update turn what a damaged page or value leads to, which is a panic or a fault, into an error.
+func (s *History) view(read func(kv.Tx) error) error {
+	return contain(func() error { return s.db.View(read) })
+}
+
+func (s *History) priorityView(read func(kv.Tx) error) error {
+	return contain(func() error { return s.db.PriorityView(read) })
+}
+
+func (s *History) update(write func(kv.Tx) error) error {
+	return contain(func() error { return s.db.Update(write) })
+}
+
+func contain(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%w: %v", ErrDamaged, r)
+		}
+	}()
+	return use()
+}
+
+// writeMeta begins a history.
+func writeMeta(tx kv.Tx) error {
+	meta := tx.Bucket(bucketMeta)
+	return errors.Join(
+		// Positions serve as resource versions, and Kubernetes gives version 0 a meaning of its own.
+		tx.Bucket(bucketJournal).SetSequence(firstPosition),
+		meta.Put(keyFormat, []byte(strconv.Itoa(formatVersion))),
+		meta.Put(keyEpoch, []byte(rand.Text())),
+		meta.Put(keyCreated, []byte(time.Now().UTC().Format(time.RFC3339Nano))))
+}
+
+// readMeta requires a format that this version reads.
+func (s *History) readMeta(tx kv.Tx) (err error) {
+	if format, _ := strconv.Atoi(string(tx.Bucket(bucketMeta).Get(keyFormat))); format > formatVersion {
+		return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)
+	} else if format < 1 {
+		return errors.New("it has no format")
+	}
+	s.created, err = createdIn(tx)
+	return err
+}
+
+func createdIn(tx kv.Tx) (created time.Time, err error) {
+	err = created.UnmarshalText(tx.Bucket(bucketMeta).Get(keyCreated))
+	return created, err
+}

@@ -1,0 +1,225 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollstamp/rollstamp/store/internal/journal"
+	"github.com/rollstamp/rollstamp/store/internal/kv"
+)
+
+const (
+	// prunedPerCommit keeps the recorder from waiting for long.
+	prunedPerCommit = 128
+	// youngStreak ends a pass. One young record does not, since rollouts from an outage are recorded late.
+	youngStreak = 1000
+)
+
+// Retention is what to keep. A rollout's age is that of its latest entry, so it counts from when its last pod stopped.
+type Retention struct {
+	// Since, unless zero, is the oldest to keep.
+	Since time.Time
+	// Bytes, unless zero, is the most to keep. Nothing since Recent is pruned for that.
+	Bytes  int64
+	Recent time.Time
+	// Spared are kept whatever their age, as are open rollouts and those that started after the position AsOf.
+	Spared map[string]bool
+	AsOf   uint64
+}
+
+// Prune removes what retention does not keep, in many short commits, and returns how many rollouts that was.
+func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err error) {
+	kept := 0
+	pass := func(before time.Time) {
+		kept = 0
+		for from := uint64(1); from != 0 && err == nil && ctx.Err() == nil; {
+			var due []*record
+			if due, from, err = s.findDue(keep, before, from, &kept); err == nil && len(due) > 0 {
+				var done int
+				done, err = s.pruneAll(due, before)
+				pruned += done
+			}
+		}
+	}
+	if !keep.Since.IsZero() {
+		pass(keep.Since)
+	}
+	// It prunes a tenth more than it has to, so as not to do so at every rollout.
+	for goal, last := keep.Bytes, false; keep.Bytes > 0 && !last && err == nil && ctx.Err() == nil; goal = keep.Bytes * 9 / 10 {
+		used := s.UsedBytes()
+		if used <= goal {
+			break
+		}
+		var before time.Time
+		if before, err = s.startBeyond(kept, float64(used-goal)/float64(used)); before.IsZero() || before.After(keep.Recent) {
+			before, last = keep.Recent, true
+		}
+		was, wasKept := pruned, kept
+		if pass(before); pruned == was {
+			kept = max(kept, 2*wasKept+1)
+		}
+	}
+	return pruned, err
+}
+
+// pruneAll returns how many records it got through. On a full volume it
+// begins with as few as fit into a commit, and makes room if not even one does.
+func (s *History) pruneAll(due []*record, before time.Time) (done int, err error) {
+	for size := len(due); done < len(due); {
+		some := due[done:min(done+size, len(due))]
+		switch err := s.commit(func(w *writer) error { return w.prune(some, before) }); {
+		case err == nil:
+			done, size = done+len(some), 2*len(some)
+		case s.makeRoom == nil || errors.Is(err, ErrDamaged) || errors.As(err, new(journal.Fault)) || (len(some) == 1 && !s.makeRoom()):
+			return done, err
+		default:
+			size = max(len(some)/4, 1)
+		}
+	}
+	return done, nil
+}
+
+// UsedBytes is the size of the history, without room that will be used again. It is zero if it cannot be read.
+func (s *History) UsedBytes() (used int64) {
+	_ = s.view(func(tx kv.Tx) error { // every other read reports that
+		used = tx.UsedBytes()
+		return nil
+	})
+	return used
+}
+
+// startBeyond passes over the oldest few records and a share of all, and returns when the next one started, or zero if there is none.
+func (s *History) startBeyond(few int, share float64) (started time.Time, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		records := tx.Bucket(bucketRecords)
+		n := few + 1 + int(share*float64(records.Count()))
+		for _, value := range records.Scan(kv.Range{}) {
+			if n--; n < 0 {
+				started = timeIn(value)
+				break
+			}
+		}
+		return nil
+	})
+	return started, err
+}
+
+// findDue returns the next few records to prune, and the position to go on from, or zero. It counts the old ones that stay.
+func (s *History) findDue(keep Retention, before time.Time, from uint64, kept *int) (due []*record, next uint64, err error) {
+	err = s.view(func(tx kv.Tx) error {
+		young, read := 0, 0
+		for k, value := range tx.Bucket(bucketRecords).Scan(kv.Range{From: key(from)}) {
+			if positionOf(k) > keep.AsOf || young == youngStreak {
+				break
+			}
+			if young++; !timeIn(value).Before(before) {
+				continue
+			}
+			if young, read = 0, read+1; len(due) == prunedPerCommit || read > maxScan {
+				next = positionOf(k)
+				return nil
+			}
+			r, err := readRecord(tx, positionOf(k))
+			if err != nil {
+				return err
+			}
+			if r.Status.State.Final() && len(r.Status.Running) == 0 && r.Touched < moment(before) && !keep.Spared[r.ID] {
+				due = append(due, r)
+			} else {
+				*kept++
+			}
+		}
+		return nil
+	})
+	return due, next, err
+}
+
+// prune says in each namespace's own chain what goes, so that a tenant can tell that from tampering.
+func (w *writer) prune(due []*record, before time.Time) error {
+	prunings := map[string]*journal.Pruning{}
+	prefetchTimelines(w.tx, due...)
+	for _, found := range due {
+		r, err := readRecord(w.tx, found.start())
+		if err != nil {
+			return err
+		} else if r.Version != found.Version {
+			continue
+		}
+		if prunings[r.chain()] == nil {
+			prunings[r.chain()] = &journal.Pruning{Before: before.UTC().Truncate(time.Second).Add(time.Second)}
+		}
+		pruning := prunings[r.chain()]
+		pruning.Rollouts, pruning.Positions = pruning.Rollouts+1, slices.Concat(pruning.Positions, r.Major, r.Minor, r.Thinned)
+	}
+	for _, name := range slices.Sorted(maps.Keys(prunings)) {
+		c, err := w.open(name)
+		if err != nil {
+			return err
+		}
+		slices.Sort(prunings[name].Positions)
+		if err := w.note(c, journal.Note{Time: w.now, Pruned: prunings[name]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drop does what a pruning says. In a copy that is being made, any of its entries may have come without a body already.
+func (w *writer) drop(pruning *journal.Pruning) error {
+	if err := w.putRecords(); err != nil {
+		return err
+	}
+	entries := w.tx.Bucket(bucketJournal)
+	prefetchRecords(w.tx, slices.Values(pruning.Positions))
+	for _, position := range pruning.Positions {
+		if w.tx.Bucket(bucketRecords).Get(key(position)) != nil {
+			if err := w.dropRecord(position); err != nil {
+				return err
+			}
+		}
+		s, err := parseSlot(entries.Get(key(position)))
+		if err == nil && len(s.packed) == 0 {
+			continue
+		}
+		digest, bad := s.digest()
+		if err := entryError(position, errors.Join(err, bad)); err != nil {
+			return err
+		}
+		// Only a deletion has bbolt merge a page that has shrunk.
+		if err := errors.Join(entries.Delete(key(position)), w.putSlot(position, s.chain, digest, nil)); err != nil {
+			return err
+		}
+	}
+	before, err := prunedBefore(w.tx)
+	if err != nil || !pruning.Before.After(before) {
+		return err
+	}
+	return w.tx.Bucket(bucketMeta).Put(keyPrunedBefore, []byte(pruning.Before.Format(time.RFC3339)))
+}
+
+func (w *writer) dropRecord(start uint64) error {
+	r, err := readRecord(w.tx, start)
+	if err != nil {
+		return err
+	}
+	_, rows, err := sum(w.tx, r)
+	if err != nil {
+		return err
+	}
+	rows = append(rows, row{bucket: bucketRecords, key: key(start)})
+	for _, position := range r.tallied() {
+		rows = append(rows, row{bucket: bucketTallies, key: key(position)})
+	}
+	for k := range w.tx.Bucket(bucketAliases).Scan(kv.Range{Prefix: key(start)}) {
+		rows = append(rows, aliasRows(start, string(k[8:]))...)
+	}
+	for i := range rows {
+		rows[i].value = nil
+	}
+	r.Version = w.tx.Bucket(bucketJournal).Sequence()
+	w.changes[r.ID] = &change{record: r, before: r.Status.State, pruned: true}
+	return w.putRows(rows)
+}

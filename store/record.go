@@ -1,0 +1,220 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/store/internal/journal"
+)
+
+const (
+	// maxTimeline bounds the journal's entries that a record shows.
+	maxTimeline = 200
+	// maxGaps bounds status.gaps. The oldest two are merged, which only widens what counts as unknown.
+	maxGaps = 20
+	maxRan  = 512
+)
+
+// record is the sum of a rollout's entries. It can be rebuilt from the journal.
+type record struct {
+	// These three are read from its first entry.
+	ID        string               `json:"-"`
+	Namespace string               `json:"-"`
+	Spec      v1.RolloutRecordSpec `json:"-"`
+
+	Status v1.RolloutRecordStatus `json:"status"`
+	// LateActor made the unstamped write that started it, and was not known in time for the first entry.
+	LateActor *v1.Actor `json:"scaledBy,omitempty"`
+	// Events counts what happened to it, and Stored how much of that is in the journal.
+	Events int64 `json:"events"`
+	Stored int64 `json:"stored"`
+	// Tallies are its counted repeats, by kind.
+	Tallies map[string]tally `json:"tallies,omitempty"`
+	// Major and Minor are the positions in the journal of its timeline. Minor ones are the first to be Thinned out of that.
+	Major   []uint64 `json:"major"`
+	Minor   []uint64 `json:"minor,omitempty"`
+	Thinned []uint64 `json:"thinned,omitempty"`
+	// Version is the position of its latest entry, and Touched the latest time among those in the journal.
+	Version uint64 `json:"version"`
+	Touched uint64 `json:"touched"`
+	// RunningSince is the entry that says what its pods run, if they run anything.
+	RunningSince mark `json:"runningSince,omitzero"`
+}
+
+type mark struct {
+	Position uint64 `json:"position"`
+	Time     uint64 `json:"time"`
+}
+
+func (r *record) chain() string { return journal.ChainOf(r.Namespace, r.Spec.Workload.NamespaceUID) }
+
+// start is the position of the record's first entry, which is also its key.
+func (r *record) start() uint64 { return r.Major[0] }
+
+func (r *record) object() *v1.RolloutRecord {
+	spec := r.Spec
+	spec.Actor = cmp.Or(spec.Actor, r.LateActor)
+	return &v1.RolloutRecord{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              r.ID,
+			Namespace:         r.Namespace,
+			ResourceVersion:   strconv.FormatUint(r.Version, 10),
+			CreationTimestamp: metav1.NewTime(r.Spec.StartedAt.Time),
+		},
+		Spec:   spec,
+		Status: r.Status,
+	}
+}
+
+func (r *record) timeline() []uint64 {
+	positions := slices.Concat(r.Major, r.Minor, r.tallied())
+	slices.Sort(positions)
+	return positions
+}
+
+// positions are those of all its entries and tallies, in order.
+func (r *record) positions() []uint64 {
+	positions := slices.Concat(r.timeline(), r.Thinned)
+	slices.Sort(positions)
+	return positions
+}
+
+// accepts says why an event cannot follow what is recorded.
+func (r *record) accepts(event *v1.Event) error {
+	if event.Type == v1.EventStateChanged && r.Status.State.Final() {
+		return fmt.Errorf("rollout %s is %s, and cannot become %s", r.ID, r.Status.State, event.State)
+	}
+	if len(event.Claims) == 0 {
+		return nil
+	}
+	for key := range event.Claims {
+		if _, taken := r.Status.Claims[key]; taken {
+			return fmt.Errorf("rollout %s already has another claim %s", r.ID, key)
+		}
+	}
+	return r.claimsWith(event.Claims).Validate()
+}
+
+func (r *record) claimsWith(added v1.Claims) v1.Claims {
+	all := v1.Claims{}
+	maps.Copy(all, r.Status.Claims)
+	maps.Copy(all, added)
+	return all
+}
+
+// add takes in an entry of the journal, and returns what that does to the indexes.
+func (r *record) add(position uint64, entry *Entry) []row {
+	event := &entry.Event
+	rows := r.rows(position, event)
+	if kind := r.kindOf(entry); kind != "" {
+		if r.Tallies == nil {
+			r.Tallies = map[string]tally{}
+		}
+		r.Tallies[kind] = tally{}
+	}
+	// A late claim must not have a rollout outlive its successors.
+	if r.Stored++; event.Type != v1.EventClaimed {
+		r.Touched = max(r.Touched, moment(event.Time.Time))
+	}
+	r.apply(position, event)
+	r.remember(position, event.Type)
+	return rows
+}
+
+// count takes in a tally.
+func (r *record) count(position uint64, kind string, event *v1.Event) {
+	r.Tallies[kind] = tally{Position: position, Count: event.Count}
+	r.apply(position, event)
+}
+
+func (r *record) apply(position uint64, event *v1.Event) {
+	r.Events, r.Version = event.Sequence, position
+	s := &r.Status
+	at := event.Time.DeepCopy()
+	if event.Pods != nil {
+		s.Pods = event.Pods
+	}
+	if event.Generation != 0 {
+		s.ObservedGeneration, s.SpecDigest = event.Generation, event.SpecDigest
+	}
+	switch event.Type {
+	case v1.EventStarted, v1.EventStateChanged:
+		s.State, s.Reason, s.Message = event.State, event.Reason, event.Message
+		if event.State.Final() {
+			s.FinishedAt = at
+		}
+		if event.State == v1.StateSuperseded {
+			s.SupersededBy = event.ID
+		}
+	case v1.EventProblemAppeared:
+		s.Problems = append(slices.DeleteFunc(s.Problems, event.Problem.Same), *event.Problem)
+	case v1.EventProblemCleared:
+		s.Problems = slices.DeleteFunc(s.Problems, event.Problem.Same)
+	case v1.EventRecovered:
+		s.RecoveredAt = at
+	case v1.EventDrained:
+		s.DrainedAt = at
+	case v1.EventDegraded:
+		s.DegradedAt = at
+	case v1.EventUnhealthy, v1.EventHealthy:
+		s.Unhealthy = event.Problem
+	case v1.EventWorkloadDeleted:
+		s.WorkloadDeletedAt = at
+	case v1.EventAttributed:
+		if event.Reason == v1.ReasonWorkloadDeleted {
+			s.WorkloadDeletedBy = event.Actor
+		} else if event.ID == r.ID {
+			r.LateActor = event.Actor
+		}
+	case v1.EventClaimed:
+		s.Claims = r.claimsWith(event.Claims)
+	case v1.EventRunning:
+		r.run(position, event)
+	case v1.EventGap:
+		if event.Gap == nil {
+			break
+		}
+		s.Gaps = append(s.Gaps, *event.Gap)
+		if len(s.Gaps) > maxGaps {
+			s.Gaps[1].From = s.Gaps[0].From
+			s.Gaps = s.Gaps[1:]
+		}
+	}
+	completed := event.State == v1.StateSucceeded || event.Type == v1.EventRecovered
+	if completed && (event.Pods == nil || event.Pods.Terminating == 0) {
+		s.DrainedAt = at
+	}
+}
+
+func (r *record) run(position uint64, event *v1.Event) {
+	s := &r.Status
+	s.Running, s.RunningUncertain, r.RunningSince = event.Running, event.Reason == v1.ReasonUncertain, mark{}
+	for _, image := range event.Running {
+		if r.RunningSince = (mark{Position: position, Time: moment(event.Time.Time)}); !slices.Contains(s.Ran, image) && len(s.Ran) < maxRan {
+			s.Ran = append(s.Ran, image)
+		}
+	}
+}
+
+func (r *record) remember(position uint64, kind v1.EventType) {
+	if kind == v1.EventProgress || kind == v1.EventObserved || kind == v1.EventRunning {
+		r.Minor = append(r.Minor, position)
+	} else {
+		r.Major = append(r.Major, position)
+	}
+	if len(r.Major)+len(r.Minor) <= maxTimeline {
+		return
+	}
+	from, i := &r.Minor, len(r.Minor)/2-1
+	if i < 0 {
+		from, i = &r.Major, len(r.Major)/2
+	}
+	r.Thinned = append(r.Thinned, (*from)[i])
+	*from = slices.Delete(*from, i, i+1)
+}
