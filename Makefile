@@ -82,7 +82,7 @@ e2e: build
 
 # It refuses unless the programs and the chart are still those of RELEASE.
 record-release:
-	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal recorder webhook ':!*_test.go' ':!internal/testhelpers'
+	git diff --exit-code --stat $(RELEASE) -- action.yml api charts cmd go.mod internal query recorder store webhook ':!*_test.go' ':!internal/testhelpers'
 	$(GO_IN_TEST) test -tags integration,record -count=1 ./release -commit=$(RELEASE)
 
 chaos:
@@ -90,7 +90,7 @@ chaos:
 
 # Go fuzzes one target at a time.
 fuzz:
-	grep -ro '^func Fuzz[A-Za-z]*' cmd internal recorder webhook | sed 's|/[^/]*:func | |' | while read -r package target; do \
+	grep -ro '^func Fuzz[A-Za-z]*' cmd internal query recorder store webhook | sed 's|/[^/]*:func | |' | while read -r package target; do \
 	  $(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$package" || exit; done
 
 bench: bench-local bench-kubelet

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
@@ -116,7 +116,7 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func (o Options) serve(ctx context.Context, d *duty, home home) error {
-	api, err := query.NewClient(d.config.Cluster)
+	api, err := protocol.NewClient(d.config.Cluster)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query/backend"
+	"github.com/rollstamp/rollstamp/internal/protocol/backend"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"

@@ -22,7 +22,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 	"github.com/rollstamp/rollstamp/webhook/internal/admission"
 )
@@ -57,7 +57,7 @@ func register(ctx context.Context, client dynamic.Interface, name string, ring *
 	all := registrations{
 		{resource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), name: name, missing: ofWebhooks},
 		{resource: admissionv1.SchemeGroupVersion.WithResource("validatingwebhookconfigurations"), name: name, missing: ofWebhooks},
-		{resource: query.APIServices, name: query.APIServiceName, missing: func(object []byte) ([]jsonpatch.Operation, bool, error) {
+		{resource: protocol.APIServices, name: protocol.APIServiceName, missing: func(object []byte) ([]jsonpatch.Operation, bool, error) {
 			return missingFromAPIService(object, bundle())
 		}},
 	}

@@ -15,7 +15,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
@@ -58,7 +58,7 @@ func Run(ctx context.Context, o Options) error {
 		o.Recorder = vault.RecorderHost()
 	}
 	recorder, transport := "https://"+o.Recorder, server.RecorderTransport(ring, vault.RecorderHost())
-	source, err := query.NewClient(&rest.Config{Host: recorder, Transport: transport})
+	source, err := protocol.NewClient(&rest.Config{Host: recorder, Transport: transport})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 const findPods = "kubectl get pods -A -l app.kubernetes.io/name=rollstamp"
@@ -25,7 +25,7 @@ func (e *examination) cluster(ctx context.Context) finding {
 	case apierrors.IsNotFound(err):
 		return failure.f("%s is not the API server of Kubernetes 1.30 or later", e.host).fixedBy("check --kubeconfig and --context, or upgrade the cluster")
 	case err != nil:
-		return failure.f("no answer from %s: %v", e.host, query.Cause(err)).fixedBy("check the network, --kubeconfig and --context")
+		return failure.f("no answer from %s: %v", e.host, protocol.Cause(err)).fixedBy("check the network, --kubeconfig and --context")
 	}
 	return fine.f("%s knows you as %s", e.host, self.Status.UserInfo.Username)
 }
@@ -39,19 +39,19 @@ func (e *examination) api(ctx context.Context) finding {
 	switch discovery := e.rollstamp.Discover(ctx); {
 	case apierrors.IsNotFound(discovery):
 		e.notInstalled = true
-		return failure.f("the cluster has no APIService %s", query.APIServiceName).fixedBy("install or upgrade the Helm chart, or check --context")
+		return failure.f("the cluster has no APIService %s", protocol.APIServiceName).fixedBy("install or upgrade the Helm chart, or check --context")
 	case discovery == nil && apierrors.IsForbidden(err):
 		return failure.f("you may not get %s, which the chart grants to everyone", v1.ResourceStatuses).fixedBy("run helm upgrade to restore its roles")
 	}
 	return failure.f("%s does not answer, and until it does no namespace can be deleted: %s", v1.GroupVersion, e.whyUnavailable(ctx, err)).
 		fixedBy("look at the webhook's pods with: %s; if they run, let the control plane reach their port, or set webhook.hostNetwork; "+
-			"to free namespace deletion meanwhile: kubectl delete apiservice %s", findPods, query.APIServiceName)
+			"to free namespace deletion meanwhile: kubectl delete apiservice %s", findPods, protocol.APIServiceName)
 }
 
 // whyUnavailable prefers the aggregator's account, which few may read.
 func (e *examination) whyUnavailable(ctx context.Context, asked error) string {
 	var service apiregistrationv1.APIService
-	object, err := e.dynamic.Resource(query.APIServices).Get(ctx, query.APIServiceName, metav1.GetOptions{})
+	object, err := e.dynamic.Resource(protocol.APIServices).Get(ctx, protocol.APIServiceName, metav1.GetOptions{})
 	if err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service) == nil {
 		for _, condition := range service.Status.Conditions {
 			if condition.Type == apiregistrationv1.Available && condition.Status != apiregistrationv1.ConditionTrue {
@@ -59,7 +59,7 @@ func (e *examination) whyUnavailable(ctx context.Context, asked error) string {
 			}
 		}
 	}
-	return query.Cause(asked).Error()
+	return protocol.Cause(asked).Error()
 }
 
 func (e *examination) rights(ctx context.Context) finding {
@@ -76,7 +76,7 @@ func (e *examination) rights(ctx context.Context) finding {
 			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
 		switch {
 		case err != nil:
-			return skipped.f("they cannot be asked about: %v", query.Cause(err))
+			return skipped.f("they cannot be asked about: %v", protocol.Cause(err))
 		case review.Status.Allowed:
 		case verb != "create":
 			lacking = append(lacking, verb)

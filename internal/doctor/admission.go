@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
@@ -27,7 +27,7 @@ func (e *examination) coverage(ctx context.Context) finding {
 	if apierrors.IsNotFound(err) {
 		return failure.f("there is no namespace %s", e.namespace).fixedBy("check -n")
 	} else if err != nil {
-		return skipped.f("the labels of %s cannot be read: %v", e.namespace, query.Cause(err))
+		return skipped.f("the labels of %s cannot be read: %v", e.namespace, protocol.Cause(err))
 	}
 	if e.labels = namespace.Labels; e.notInstalled {
 		return fine.f("%s exists", e.namespace)
@@ -94,7 +94,7 @@ func (e *examination) webhook(ctx context.Context) finding {
 	reply, err := e.typed.AppsV1().Deployments(e.namespace).Create(ctx, probe(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err != nil:
-		return skipped.f("a dry run of a Deployment was refused: %v", query.Cause(err))
+		return skipped.f("a dry run of a Deployment was refused: %v", protocol.Cause(err))
 	case reply.Annotations[v1.AnnotationProbe] == v1.ProbeAnswered:
 		return fine.f("a dry run in namespace %s reached it", e.namespace)
 	case e.notInstalled:

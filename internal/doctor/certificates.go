@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // renewalOverdue is less than any of the chart's certificates has left when its renewal is due.
@@ -48,7 +48,7 @@ func (e *examination) certificates(ctx context.Context) finding {
 	}
 	says := fmt.Sprintf("%s, and valid until %s", in.Certificates, expiry.UTC().Format(time.DateOnly))
 	if in.Certificates == "cert-manager" && listErr != nil {
-		says += fmt.Sprintf("; its Certificates cannot be read: %v", query.Cause(listErr))
+		says += fmt.Sprintf("; its Certificates cannot be read: %v", protocol.Cause(listErr))
 	} else if len(issued) > 0 {
 		says += fmt.Sprintf("; %d Certificates are ready", len(issued))
 	}

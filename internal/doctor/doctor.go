@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // checkTimeout allows for every webhook's own time-out.
@@ -48,7 +48,7 @@ type examination struct {
 	host, namespace string
 	typed           kubernetes.Interface
 	dynamic         dynamic.Interface
-	rollstamp       *query.Client
+	rollstamp       *protocol.Client
 
 	// What earlier checks have learnt.
 	labels       map[string]string
@@ -64,7 +64,7 @@ func Run(ctx context.Context, config *rest.Config, namespace string, say func(li
 	var errs [3]error
 	e.typed, errs[0] = kubernetes.NewForConfig(config)
 	e.dynamic, errs[1] = dynamic.NewForConfig(config)
-	e.rollstamp, errs[2] = query.NewClient(config)
+	e.rollstamp, errs[2] = protocol.NewClient(config)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package files replaces files in a way that survives a crash.
+// Package files reads text as people save it, and replaces files in a way that survives a crash.
 package files
 
 import (

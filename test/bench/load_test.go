@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
@@ -56,8 +56,8 @@ func completions(watcher watch.Interface, generation int64, workloads int) <-cha
 	return done
 }
 
-func (r *rig) records() *query.Client {
-	client, err := query.NewClient(r.Config)
+func (r *rig) records() *protocol.Client {
+	client, err := protocol.NewClient(r.Config)
 	require.NoError(r, err)
 	return client
 }

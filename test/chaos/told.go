@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 )
 
 // answer is how one run of the CLI ended.
@@ -84,7 +84,7 @@ func (t *told) hear(r *v1.RolloutRecord, asked time.Time) {
 	if r.Status.State != v1.StateUnknown {
 		verdict = fmt.Sprint(verdict, r.Status.SupersededBy, r.Status.FinishedAt.UTC(), r.Spec.Images)
 		// The actor of a write to /scale is added later, and is checked against the writers' own account.
-		if query.Stamped(r) {
+		if timeline.Stamped(r) {
 			verdict = fmt.Sprint(verdict, r.Spec.Actor)
 		}
 	}

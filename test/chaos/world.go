@@ -5,7 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/programs"
@@ -20,7 +20,7 @@ type world struct {
 	database     *pgtest.Server
 	databaseLink *pgtest.Link
 	cli          string
-	records      *query.Client
+	records      *protocol.Client
 
 	account *account
 	told    *told
@@ -42,7 +42,7 @@ func newWorld(ctx context.Context, set programs.Set, bin, dir string, withPostgr
 	}
 	w.webhookLink, errs[0] = newLink(w.cluster)
 	w.recorderLink, errs[1] = newLink(w.cluster)
-	w.records, errs[2] = query.NewClient(w.cluster.Config)
+	w.records, errs[2] = protocol.NewClient(w.cluster.Config)
 	w.account, errs[3] = follow(ctx, w.cluster.Etcd)
 	if err = errors.Join(errs[:]...); err == nil {
 		wiring.ForWebhook, wiring.ForRecorder = w.webhookLink.URL, w.recorderLink.URL

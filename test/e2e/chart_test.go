@@ -68,7 +68,7 @@ func (r release) apply(values ...string) { r.cluster.Install(r.TB, values...) }
 
 func (r release) install() {
 	r.Kubectl("label", "namespace", r.Namespace, "pod-security.kubernetes.io/enforce=restricted")
-	r.apply()
+	followTutorial(r.Space, r.cluster, tutorial(r.Space, r.cluster)[0])
 	require.Len(r, strings.Fields(r.Kubectl("get", "pods", "-o", "name", "-l", "app.kubernetes.io/component=webhook")), 2)
 
 	// Once helm has returned, the very next write is stamped.

@@ -23,6 +23,11 @@ func TestRealKubelet(t *testing.T) {
 	for name, test := range browserTests {
 		t.Run(name, func(t *testing.T) { test(env.NewSpace(t)) })
 	}
+	t.Run("the tutorial", func(t *testing.T) {
+		t.Parallel()
+		s := &harness.Space{TB: t, Env: env}
+		followTutorial(s, cluster, tutorial(s, cluster)[1:]...)
+	})
 	cases.Run(t, env)
 	for _, tests := range []map[string]func(*harness.Space){causeTests, containerTests} {
 		for name, test := range tests {

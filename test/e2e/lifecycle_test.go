@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
@@ -88,7 +88,7 @@ func (r release) uninstall() {
 			return 0
 		}
 	}
-	api := deletion(query.APIServices, "", query.APIServiceName)
+	api := deletion(protocol.APIServices, "", protocol.APIServiceName)
 	service := deletion(schema.GroupVersionResource{Version: "v1", Resource: "services"}, r.Namespace, "rollstamp")
 	r.helm("uninstall", "rollstamp", "--wait")
 	require.Less(r, api(), service(), "the APIService must go before what serves it")

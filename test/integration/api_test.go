@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
@@ -69,7 +69,7 @@ func TestRecordsOutliveTheirNamespace(t *testing.T) {
 
 func TestAWatchByStateFollowsARecordInAndOut(t *testing.T) {
 	s := parallel(t)
-	client, err := query.NewClient(cluster.Config)
+	client, err := protocol.NewClient(cluster.Config)
 	require.NoError(t, err)
 	watcher, err := client.Watch(t.Context(), s.Namespace, metav1.ListOptions{FieldSelector: "status.state=Progressing"})
 	require.NoError(t, err)

@@ -15,16 +15,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
-func clientAs(t *testing.T, user string) *query.Client {
+func clientAs(t *testing.T, user string) *protocol.Client {
 	t.Helper()
 	config := rest.CopyConfig(cluster.Config)
 	config.Impersonate.UserName = user
-	client, err := query.NewClient(config)
+	client, err := protocol.NewClient(config)
 	require.NoError(t, err)
 	return client
 }

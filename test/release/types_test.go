@@ -20,7 +20,7 @@ import (
 const module = "github.com/rollstamp/rollstamp/"
 
 // publicPackages are the ones that a release is recorded with.
-var publicPackages = []string{"api/v1"}
+var publicPackages = []string{"api/v1", "query", "recorder", "store", "webhook"}
 
 func TestGoNames(t *testing.T) {
 	withEachRelease(t, func(r release) {

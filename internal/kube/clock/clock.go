@@ -5,6 +5,7 @@
 package clock
 
 import (
+	"context"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -105,4 +106,14 @@ func Earlier(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// Pause waits, and reports whether the time passed before the context ended.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -71,3 +71,15 @@ func IsWorkloadAPI(apiVersion string) bool {
 }
 
 func rulesOf(w *workload.Workload) kind { return w.Kind.(kind) }
+
+// ParseKind takes a kind in any of the spellings of kubectl, such as deploy or deployments.apps. It returns nil for any other text.
+func ParseKind(text string) workload.Kind {
+	name, group, _ := strings.Cut(strings.ToLower(text), ".")
+	for _, kind := range Kinds {
+		names := []string{kind.ShortName(), strings.ToLower(kind.String()), kind.Resource().Resource}
+		if slices.Contains(names, name) && slices.Contains([]string{"", kind.Resource().Group, kind.Resource().Version + "." + kind.Resource().Group}, group) {
+			return kind
+		}
+	}
+	return nil
+}

@@ -18,9 +18,9 @@ import (
 func (b *bench) staysFlat(steps int, step func(n int)) {
 	heap := func() int64 {
 		// bbolt keeps a few bytes for each page that it has written since it opened the file.
-		require.NoError(b, &b.history.History.Close())
+		require.NoError(b, b.history.Close())
 		b.history = openHistory(b.TB, b.path)
-		b.journal.store = b.history
+		b.journal.store = &b.history.History
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.GC()

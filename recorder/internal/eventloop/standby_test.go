@@ -45,7 +45,7 @@ func TestATakeoverKeepsOnlyAViewThatIsCurrent(t *testing.T) {
 				history := openHistory(t, filepath.Join(t.TempDir(), "history.db"))
 				defer func() { require.NoError(t, history.Close()) }()
 				cluster, standby := newAPIServer(), &Standby{}
-				takeOver, err := standby.Prepare(t.Context(), Config{Cluster: &rest.Config{Transport: cluster}, Store: history, Log: logr.Discard()})
+				takeOver, err := standby.Prepare(t.Context(), Config{Cluster: &rest.Config{Transport: cluster}, Store: &history.History, Log: logr.Discard()})
 				require.NoError(t, err)
 				time.Sleep(calm)
 				require.True(t, standby.Prepared())

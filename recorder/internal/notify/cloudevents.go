@@ -14,7 +14,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // maxCloudEventBytes is the size that the specification has every intermediary forward.
@@ -40,7 +40,7 @@ func cloudEvent(w *webhook, m *message, header http.Header) ([]byte, error) {
 	e.SetID(m.id())
 	e.SetType("dev.rollstamp.rollout." + strings.ToLower(string(m.event.State)))
 	e.SetSource(path.Join("/apis", v1.GroupVersion.String(), "namespaces", r.Namespace, v1.ResourceRecords))
-	e.SetSubject(query.WorkloadName(r))
+	e.SetSubject(wording.WorkloadName(r))
 	e.SetTime(m.event.Time.Time)
 	encode := func() ([]byte, error) {
 		if err := errors.Join(e.SetData(event.ApplicationJSON, r), e.Validate()); err != nil {

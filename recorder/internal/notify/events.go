@@ -12,8 +12,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // EventsName is the name of the sink that is always there.
@@ -56,7 +56,7 @@ func (e Events) send(ctx context.Context, m *message) error {
 		InvolvedObject: corev1.ObjectReference{APIVersion: kind.Resource().GroupVersion().String(), Kind: w.Kind, Namespace: r.Namespace, Name: w.Name, UID: w.UID},
 		Type:           corev1.EventTypeNormal, Reason: "RolloutStarted", Source: corev1.EventSource{Component: "rollstamp"},
 		FirstTimestamp: at, LastTimestamp: at, Count: 1,
-		Message: fmt.Sprintf("Rollout %s: %s by %s, with %s", r.Name, r.Spec.Cause, query.ActorName(r.Spec.Actor), strings.Join(r.Spec.Images, ", ")),
+		Message: fmt.Sprintf("Rollout %s: %s by %s, with %s", r.Name, r.Spec.Cause, wording.ActorName(r.Spec.Actor), strings.Join(r.Spec.Images, ", ")),
 	}
 	if state := m.event.State; m.isEnd() {
 		event.Reason, event.Message = "Rollout"+string(state), fmt.Sprintf("Rollout %s: %s", r.Name, cmp.Or(m.event.Message, m.event.Reason))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // slackInterval keeps to the limit of an incoming webhook, past which Slack may drop messages or disable it.
@@ -54,15 +54,15 @@ func slackMessage(_ *webhook, m *message, header http.Header) ([]byte, error) {
 	quote := func(text string) string {
 		return "`" + slackEscape(shorten(cmp.Or(text, "none"), maxSlackBytes-2)) + "`"
 	}
-	details := []slackText{*text("%s by %s", r.Spec.Cause, quote(shorten(query.ActorName(r.Spec.Actor), 200))), *text("%s", quote(strings.Join(r.Spec.Images, ", "))), *text("`%s`", r.Name)}
-	if link := query.JobLink(r.Status.Claims); link != nil {
+	details := []slackText{*text("%s by %s", r.Spec.Cause, quote(shorten(wording.ActorName(r.Spec.Actor), 200))), *text("%s", quote(strings.Join(r.Spec.Images, ", "))), *text("`%s`", r.Name)}
+	if link := wording.JobLink(r.Status.Claims); link != nil {
 		details = append(details, *text("<%s|job on %s>", slackEscape(r.Status.Claims[v1.ClaimJobURL]), slackEscape(shorten(link.Hostname(), 80))))
 	}
 	header.Set("Content-Type", "application/json")
 	return json.Marshal(slackPayload{
-		Text: fmt.Sprintf("%s: %s in %s", state, query.WorkloadName(r), r.Namespace),
+		Text: fmt.Sprintf("%s: %s in %s", state, wording.WorkloadName(r), r.Namespace),
 		Blocks: []slackBlock{
-			{Type: "section", Text: text("%s *%s*: %s in %s", cmp.Or(slackMarks[state], ":grey_question:"), state, quote(query.WorkloadName(r)), quote(r.Namespace))},
+			{Type: "section", Text: text("%s *%s*: %s in %s", cmp.Or(slackMarks[state], ":grey_question:"), state, quote(wording.WorkloadName(r)), quote(r.Namespace))},
 			{Type: "section", Text: text("%s", quote(cmp.Or(m.event.Message, m.event.Reason)))},
 			{Type: "context", Elements: details},
 		},

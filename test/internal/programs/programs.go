@@ -61,7 +61,7 @@ func Find(ctx context.Context, progress io.Writer) (Set, error) {
 // raceDetector is true if this program was built with it.
 var raceDetector bool
 
-// Build brings both of Rollstamp's programs up to date, and returns their folder. All tests share that, so that each is linked once.
+// Build brings both of Rollstamp's programs, and the examples, up to date, and returns their folder. All tests share that, so that each is linked once.
 // A test that has the race detector gets programs that have it too.
 func (s Set) Build(ctx context.Context) (string, error) {
 	folder, cgo := filepath.Join(s.Root, "bin", "test"), "CGO_ENABLED=0"
@@ -69,7 +69,7 @@ func (s Set) Build(ctx context.Context) (string, error) {
 		folder, cgo = folder+"-race", "CGO_ENABLED=1"
 	}
 	return folder, locked(folder, func() error {
-		return run(ctx, []string{cgo}, "go", "build", "-C", s.Root, "-trimpath", fmt.Sprint("-race=", raceDetector), "-ldflags=-w", "-o", folder, "./cmd/...")
+		return run(ctx, []string{cgo}, "go", "build", "-C", s.Root, "-trimpath", fmt.Sprint("-race=", raceDetector), "-ldflags=-w", "-o", folder, "./cmd/...", "./examples/...")
 	})
 }
 

@@ -15,11 +15,12 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/restore"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 // oneAtATime refuses a new template while a rollout is under way.
 type oneAtATime struct {
 	signing func() *keys.Signing
-	records query.Source
+	records protocol.Source
 	cluster dynamic.Interface
 }
 
@@ -87,7 +88,7 @@ func (o *obstacle) refusal(namespace string, w *workload.Workload) string {
 	if o.id == workload.Unseen {
 		subject = "the latest rollout"
 	}
-	text := fmt.Sprintf("namespace %s takes one rollout at a time, and %s of %s by %s %s. ", namespace, subject, ref, query.ActorName(o.actor), o.standing)
+	text := fmt.Sprintf("namespace %s takes one rollout at a time, and %s of %s by %s %s. ", namespace, subject, ref, wording.ActorName(o.actor), o.standing)
 	if w.Override.Rollout != "" {
 		text += fmt.Sprintf("The workload's override is for %q, which is not that one. ", w.Override.Rollout)
 	}

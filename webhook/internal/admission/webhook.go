@@ -23,7 +23,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
@@ -50,7 +50,7 @@ type Config struct {
 	// Witness passes an attempt on, without waiting.
 	Witness func(namespace string, attempt attribution.Attempt)
 	// Records and Cluster are read for one at a time, and nothing else.
-	Records query.Source
+	Records protocol.Source
 	Cluster dynamic.Interface
 	Metrics prometheus.Registerer
 	Log     logr.Logger

@@ -32,7 +32,7 @@ import (
 	"k8s.io/kube-openapi/pkg/common"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/version"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -43,7 +43,7 @@ type Config struct {
 	Certificate dynamiccertificates.CertKeyContentProvider
 	// Kubeconfig is empty inside a pod.
 	Kubeconfig string
-	Source     query.Source
+	Source     protocol.Source
 	Namespaces corev1client.NamespaceInterface
 	Workloads  metadata.Interface
 	// Status is the replica's own part of the installation's.

@@ -10,12 +10,12 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // claims is the API's one write.
 type claims struct {
-	source query.Source
+	source protocol.Source
 }
 
 func (claims) New() runtime.Object { return &v1.RolloutClaims{} }

@@ -9,17 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 )
 
 // firstCLI serves the first release's CLI only what it can read rightly. Its --fail-fast
 // would give up on a problem that is merely waiting, and it takes any actor for proof of a stamp.
-type firstCLI struct{ query.Source }
+type firstCLI struct{ protocol.Source }
 
 type firstCLIKey struct{}
 
 func noteFirstCLI(r *http.Request) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), firstCLIKey{}, query.IsFirstCLI(r.UserAgent())))
+	return r.WithContext(context.WithValue(r.Context(), firstCLIKey{}, protocol.IsFirstCLI(r.UserAgent())))
 }
 
 func isFirstCLI(ctx context.Context) bool {
@@ -33,7 +34,7 @@ func downgrade(r *v1.RolloutRecord) *v1.RolloutRecord {
 	if !r.Status.State.Final() {
 		copied.Status.Problems = slices.DeleteFunc(slices.Clone(r.Status.Problems), func(p v1.Problem) bool { return p.Waiting })
 	}
-	if !query.Stamped(r) {
+	if !timeline.Stamped(r) {
 		copied.Spec.Actor = nil
 	}
 	return &copied

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -19,7 +19,7 @@ func TestTheFirstCLIIsNotToldOfWhatIsMerelyWaiting(t *testing.T) {
 	for _, problem := range []v1.Problem{{Type: v1.ProblemInitContainer, Waiting: true}, {Type: v1.ProblemCrash}} {
 		h.add(store.Entry{Record: id, Event: v1.Event{Type: v1.EventProblemAppeared, Problem: &problem}})
 	}
-	for agent, problems := range map[string]int{"rollstamp/v0.1.0": 1, "rollstamp/(devel)": 1, query.UserAgent(): 2, "kubectl/v1.34.3": 2} {
+	for agent, problems := range map[string]int{"rollstamp/v0.1.0": 1, "rollstamp/(devel)": 1, protocol.UserAgent(): 2, "kubectl/v1.34.3": 2} {
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		request.Header.Set("User-Agent", agent)
 		ctx := noteFirstCLI(request).Context()

@@ -9,12 +9,12 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // journals has get alone, so that tools which list every resource leave it be.
 type journals struct {
-	source                query.Source
+	source                protocol.Source
 	resource, subresource string
 }
 
@@ -26,7 +26,7 @@ func (journals) Destroy()                  {}
 func (j journals) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	namespace := request.NamespaceValue(ctx)
 	if j.NamespaceScoped() == (namespace == "") {
-		return nil, query.NotFound(j.resource, name)
+		return nil, protocol.NotFound(j.resource, name)
 	}
 	page, err := j.source.Journal(ctx, namespace, name, j.subresource)
 	if err != nil {

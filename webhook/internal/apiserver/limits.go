@@ -10,7 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/server/share"
 )
 
@@ -25,11 +25,11 @@ const (
 
 // limited is a source of which no tenant can take more than a share.
 type limited struct {
-	query.Source
+	protocol.Source
 	watches, reads, lookups, pages *shares
 }
 
-func limit(source query.Source, maxWatches int) limited {
+func limit(source protocol.Source, maxWatches int) limited {
 	return limited{
 		Source:  source,
 		watches: &shares{Limit: share.Limit{Each: maxWatches}, what: "watches are open in this namespace"},

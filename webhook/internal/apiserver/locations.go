@@ -7,12 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // locations lets an ID alone be enough to ask, for a tenant who cannot list across namespaces.
 type locations struct {
-	source query.Source
+	source protocol.Source
 }
 
 func (locations) New() runtime.Object     { return &v1.RolloutLocation{} }

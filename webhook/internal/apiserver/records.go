@@ -15,13 +15,14 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // records has no verb but get, list and watch. With delete, the namespace
 // controller would call it, and could not finish while the recorder is down.
 type records struct {
-	source query.Source
+	source protocol.Source
 }
 
 func (records) New() runtime.Object     { return &v1.RolloutRecord{} }
@@ -49,10 +50,10 @@ func (records) ConvertToTable(_ context.Context, object, options runtime.Object)
 	var table *metav1.Table
 	switch object := object.(type) {
 	case *v1.RolloutRecord:
-		table = query.Table([]v1.RolloutRecord{*object}, time.Now())
+		table = wording.Table([]v1.RolloutRecord{*object}, time.Now())
 		table.ResourceVersion = object.ResourceVersion
 	case *v1.RolloutRecordList:
-		table = query.Table(object.Items, time.Now())
+		table = wording.Table(object.Items, time.Now())
 		table.ListMeta = object.ListMeta
 	default:
 		return nil, fmt.Errorf("a %T has no table", object)

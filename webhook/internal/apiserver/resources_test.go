@@ -16,11 +16,11 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 func TestWhileTheRecorderIsDownOnlyTheStatusAnswers(t *testing.T) {
-	down, err := query.NewClient(&rest.Config{Host: "recorder", Transport: refusing{}})
+	down, err := protocol.NewClient(&rest.Config{Host: "recorder", Transport: refusing{}})
 	require.NoError(t, err)
 	ctx := klog.NewContext(requestBy(t.Context(), "ann", "shop"), logr.Discard())
 	for i, err := range []error{

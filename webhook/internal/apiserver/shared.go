@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // shared is a source in which all who wait for one record cost the recorder one watch, and the replica one encoding of each version.
 type shared struct {
-	query.Source
+	protocol.Source
 	mu    sync.Mutex
 	feeds map[feedKey]*feed
 }

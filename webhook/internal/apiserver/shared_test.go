@@ -15,12 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // upstream keeps each watch that the recorder is asked for, so that a test can send on it.
 type upstream struct {
-	query.Source
+	protocol.Source
 	watches []*watch.RaceFreeFakeWatcher
 	failure error
 }

@@ -14,15 +14,15 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/query/backend"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/protocol/backend"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/store"
 )
 
 // history is a real store, behind the recorder's side of the API.
 type history struct {
-	query.Source
+	protocol.Source
 	t    *testing.T
 	file *store.File
 }

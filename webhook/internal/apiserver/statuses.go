@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 const statusTimeout = 3 * time.Second
 
 // statuses answers also while the recorder does not, since that is when it is needed.
 type statuses struct {
-	source  query.Source
+	source  protocol.Source
 	replica func() v1.RollstampStatus
 }
 
@@ -27,7 +27,7 @@ func (statuses) Destroy()                {}
 
 func (s statuses) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	if name != v1.StatusName {
-		return nil, query.NotFound(v1.ResourceStatuses, name)
+		return nil, protocol.NotFound(v1.ResourceStatuses, name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
@@ -37,7 +37,7 @@ func (s statuses) Get(ctx context.Context, name string, _ *metav1.GetOptions) (r
 	case apierrors.IsTooManyRequests(err):
 		return nil, err
 	case err != nil:
-		status.RecorderError = query.Cause(err).Error()
+		status.RecorderError = protocol.Cause(err).Error()
 	default:
 		status.Recorder = relayed.Recorder
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 )
 
@@ -23,7 +23,7 @@ import (
 // name, which a later tenant can be given too. So a caller without cluster-wide
 // rights sees only the records of the namespace that has that name now.
 type tenancy struct {
-	query.Source
+	protocol.Source
 	authorizer authorizer.UnconditionalAuthorizer
 	namespaces corev1client.NamespaceInterface
 	workloads  metadata.Interface
@@ -80,9 +80,9 @@ func (t tenancy) getWithin(ctx context.Context, own *corev1.Namespace, namespace
 	if err != nil || own == nil {
 		return record, err
 	} else if record.Spec.Workload.NamespaceUID != own.UID {
-		return nil, query.NotFound(v1.ResourceRecords, id)
+		return nil, protocol.NotFound(v1.ResourceRecords, id)
 	} else if misfiled, err := t.misfiled(ctx, own, record); misfiled {
-		return nil, cmp.Or(err, query.NotFound(v1.ResourceRecords, id))
+		return nil, cmp.Or(err, protocol.NotFound(v1.ResourceRecords, id))
 	}
 	return record, nil
 }
@@ -134,7 +134,7 @@ func (t tenancy) Journal(ctx context.Context, namespace, name, subresource strin
 	}
 	page, err := t.Source.Journal(ctx, namespace, name, subresource)
 	if own != nil && (apierrors.IsBadRequest(err) || (err == nil && page.Chain != namespace+"/"+string(own.UID))) {
-		return nil, query.NotFound(v1.ResourceJournals, name)
+		return nil, protocol.NotFound(v1.ResourceJournals, name)
 	} else if own != nil && err == nil {
 		err = t.refuseMisfiled(ctx, own, page)
 	}
@@ -172,5 +172,5 @@ func (t tenancy) Locate(ctx context.Context, id string) (string, error) {
 	if _, err := t.Source.Locate(ctx, stamp.NewID(issued)); !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	return "", query.NotFound(v1.ResourceLocations, id)
+	return "", protocol.NotFound(v1.ResourceLocations, id)
 }

@@ -15,7 +15,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 )
 
@@ -47,7 +47,7 @@ func newTenancy(t *testing.T) (tenancy, history, *cluster) {
 	return tenancy{Source: h, authorizer: c, namespaces: c}, h, c
 }
 
-func listed(ctx context.Context, t *testing.T, source query.Source, selector string) (ids []string) {
+func listed(ctx context.Context, t *testing.T, source protocol.Source, selector string) (ids []string) {
 	list, err := source.List(ctx, "shop", metav1.ListOptions{FieldSelector: selector})
 	require.NoError(t, err)
 	for _, record := range list.Items {
@@ -93,7 +93,7 @@ func TestAnotherTenantsIDIsRefusedLikeOneThatDoesNotExist(t *testing.T) {
 	for _, id := range []string{h.start("bank", "bank"), stamp.NewID(time.Now().Add(-time.Hour))} {
 		namespace, err := source.Locate(ann, id)
 		require.Empty(t, namespace)
-		require.Equal(t, query.NotFound(v1.ResourceLocations, id), err)
+		require.Equal(t, protocol.NotFound(v1.ResourceLocations, id), err)
 	}
 	namespace, err := source.Locate(ann, h.start("shop", "present"))
 	require.NoError(t, err)

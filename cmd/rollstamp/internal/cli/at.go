@@ -14,9 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/when"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 type atOptions struct {
@@ -57,7 +58,7 @@ func newAtCommand(a *app) *cobra.Command {
 func (o *atOptions) readTime(args []string) ([]string, error) {
 	isWorkload := func(arg string) bool {
 		kind, _, _ := strings.Cut(arg, "/")
-		return parseKind(kind) != nil
+		return verdict.ParseKind(kind) != nil
 	}
 	words, rest := args, []string(nil)
 	if i := slices.IndexFunc(args, isWorkload); i > 0 {
@@ -71,7 +72,7 @@ func (o *atOptions) readTime(args []string) ([]string, error) {
 	now := o.now()
 	span, err := when.Parse(strings.Join(words, " "), now)
 	if err == nil && span.First.After(now.Add(time.Minute)) {
-		err = fmt.Errorf("%s is in the future; check the zone", formatMoment(span.First))
+		err = fmt.Errorf("%s is in the future; check the zone", wording.Time(span.First))
 	}
 	o.from, o.to = span.First, span.First
 	o.terms = append(o.terms, timeTerm(v1.FieldRunningAt, span.First))
@@ -90,13 +91,13 @@ func (o *atOptions) run(ctx context.Context, c *cluster) error {
 		return err
 	}
 	slices.SortStableFunc(all.Items, func(a, b v1.RolloutRecord) int {
-		return cmp.Or(cmp.Compare(a.Spec.Cluster, b.Spec.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(query.WorkloadName(&a), query.WorkloadName(&b)))
+		return cmp.Or(cmp.Compare(a.Spec.Cluster, b.Spec.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(wording.WorkloadName(&a), wording.WorkloadName(&b)))
 	})
 	switch {
 	case len(all.Items) == 0 && o.printer.structured == nil:
-		o.notice("Nothing is recorded as running%s at %s.", o.where(c), formatMoment(o.to))
+		o.notice("Nothing is recorded as running%s at %s.", o.where(c), wording.Time(o.to))
 	case o.printer.forPeople():
-		o.notice("Running%s at %s:", o.where(c), formatMoment(o.to))
+		o.notice("Running%s at %s:", o.where(c), wording.Time(o.to))
 	}
 	return o.printer.printList(o.Out, &all, o.table, o.namespace(c) == "")
 }
@@ -117,7 +118,7 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 			if o.image != "" && !sought(image) {
 				continue
 			}
-			id, actor, started, outcome := r.Name, query.ActorName(r.Spec.Actor), formatCell(r.Spec.StartedAt.Time), query.StateLabel(r)
+			id, actor, started, outcome := r.Name, wording.ActorName(r.Spec.Actor), formatCell(r.Spec.StartedAt.Time), wording.StateLabel(r)
 			var notes []string
 			if image.Inherited {
 				id, actor, started, outcome = unknown, unknown, unknown, unknown
@@ -134,7 +135,7 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 			}
 			table.Rows = append(table.Rows, metav1.TableRow{
 				Object: runtime.RawExtension{Object: r},
-				Cells:  []any{query.WorkloadName(r), image.Image, cmp.Or(digest(image.Digest), unknown), id, actor, started, outcome, strings.Join(notes, "; ")},
+				Cells:  []any{wording.WorkloadName(r), image.Image, cmp.Or(digest(image.Digest), unknown), id, actor, started, outcome, strings.Join(notes, "; ")},
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -42,7 +43,7 @@ func newBackupCommand(a *app) *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.Out, "Wrote and verified %s: %s, the last at %s.\n", printable(args[0]), count(v.Report().Entries, "entry", "entries"), formatMoment(v.Report().End.Time()))
+			_, err = fmt.Fprintf(a.Out, "Wrote and verified %s: %s, the last at %s.\n", printable(args[0]), wording.Count(v.Report().Entries, "entry", "entries"), wording.Time(v.Report().End.Time()))
 			return err
 		},
 	}
@@ -55,7 +56,7 @@ func (c *cluster) copyHistory(ctx context.Context, path string, meter *meter) er
 	if err != nil {
 		return err
 	}
-	err = c.readJournal(ctx, "", v1.SubresourceBackup, func(page *v1.RolloutJournal) error {
+	err = c.Journal(ctx, "", v1.SubresourceBackup, func(page *v1.RolloutJournal) error {
 		meter.show("Copying, %d%%", page.Percent)
 		return history.Add(page.Lines)
 	})

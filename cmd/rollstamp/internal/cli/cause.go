@@ -2,10 +2,10 @@ package cli
 
 import (
 	"regexp"
-	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 // cause is what problems have in common that are worth telling only once, whichever workloads have them.
@@ -41,19 +41,10 @@ func mainProblem(problems []v1.Problem) *v1.Problem {
 	return nil
 }
 
-// briefFailure is a failure's message without the problems that it repeats.
-func briefFailure(reason, message string) string {
-	if reason == v1.ReasonInvalidImageName {
-		return "an image name is malformed"
-	}
-	brief, _, _ := strings.Cut(message, "; ")
-	return brief
-}
-
 // causesOf is the same for answers that share all their causes.
-func causesOf(a *answer) (all string) {
-	for _, problem := range a.problems() {
-		all += causeOf(a.record, problem).text + "\n"
+func causesOf(a query.Result) (all string) {
+	for _, problem := range a.Problems {
+		all += causeOf(a.Record, problem).text + "\n"
 	}
 	return all
 }

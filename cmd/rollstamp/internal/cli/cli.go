@@ -21,6 +21,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/version"
+	"github.com/rollstamp/rollstamp/query"
+	"github.com/rollstamp/rollstamp/store"
 )
 
 var errInterrupted = errors.New("interrupted before there was an answer")
@@ -31,9 +33,11 @@ type app struct {
 	kube    *genericclioptions.ConfigFlags
 	now     func() time.Time
 	display *display
+	logs    keptLogs
 	// db, unless empty, is a backup or a database that answers in place of a cluster. It can hold a password.
-	db     string
-	opened []io.Closer
+	db       string
+	database *store.Database
+	opened   []io.Closer
 }
 
 // Run runs a command line, with the program's name first, and returns its exit code. Only here do errors become codes.
@@ -56,17 +60,17 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		defer opened.Close()
 	}
 
-	var code exitCode
+	var code exit
 	switch {
 	case err == nil:
-		return int(exitSucceeded)
+		return int(query.ExitSucceeded)
 	case errors.As(err, &code):
 		return int(code)
 	case ctx.Err() != nil:
 		err = errInterrupted
 	}
 	a.printError(withoutPasswords(err, args))
-	return int(exitNoAnswer)
+	return int(query.ExitNoAnswer)
 }
 
 // withoutPasswords allows for a connection string that was given where none belongs, and so is quoted back.

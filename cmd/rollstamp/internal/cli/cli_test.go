@@ -12,6 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 const anID = "01arz3ndektsv4rrffq69g5fav"
@@ -90,12 +91,12 @@ func TestACommandLineThatCannotBeAnswered(t *testing.T) {
 
 func TestTheFirstCodeThatAppliesWins(t *testing.T) {
 	states := []v1.State{v1.StateFailed, v1.StateDeleted, "OfALaterVersion", v1.StateProgressing, v1.StateHeld, v1.StateSuperseded, v1.StateSucceeded}
-	for i, want := range []exitCode{10, 12, 15, 14, 13, 11} {
-		var all answers
+	for i, want := range []exit{10, 12, 15, 14, 13, 11} {
+		var all query.Results
 		for _, state := range states[i:] {
-			all = append(all, &answer{record: &v1.RolloutRecord{Status: v1.RolloutRecordStatus{State: state}}})
+			all = append(all, query.ResultOf(&v1.RolloutRecord{Status: v1.RolloutRecordStatus{State: state}}))
 		}
 		r := reporter{app: testApp()}
-		require.Equal(t, want, r.finish(t.Context(), outcome{answers: all}))
+		require.Equal(t, want, r.finish(t.Context(), outcome{results: all}))
 	}
 }

@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -36,7 +37,7 @@ func (a *app) completeTargets(cmd *cobra.Command, _ []string, typed string) ([]s
 	choices := workloadChoices(records, typed)
 	for _, r := range records {
 		if strings.HasPrefix(r.Name, typed) {
-			choices = append(choices, cobra.CompletionWithDesc(r.Name, query.WorkloadName(&r)+" "+query.StateLabel(&r)))
+			choices = append(choices, cobra.CompletionWithDesc(r.Name, wording.WorkloadName(&r)+" "+wording.StateLabel(&r)))
 		}
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
@@ -47,8 +48,8 @@ func workloadChoices(records []v1.RolloutRecord, typed string) []string {
 	spelling, _, _ := strings.Cut(typed, "/")
 	var choices []string
 	for _, r := range records {
-		choice := query.WorkloadName(&r)
-		if strings.Contains(typed, "/") && fmt.Sprint(parseKind(spelling)) == r.Spec.Workload.Kind {
+		choice := wording.WorkloadName(&r)
+		if strings.Contains(typed, "/") && fmt.Sprint(verdict.ParseKind(spelling)) == r.Spec.Workload.Kind {
 			choice = spelling + "/" + r.Spec.Workload.Name
 		}
 		if strings.HasPrefix(choice, typed) && !slices.Contains(choices, choice) {
@@ -66,7 +67,7 @@ func (a *app) recent(ctx context.Context) []v1.RolloutRecord {
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	page, err := c.client.List(ctx, c.namespace, metav1.ListOptions{Limit: completionRecords})
+	page, err := c.Page(ctx, c.namespace, metav1.ListOptions{Limit: completionRecords})
 	if err != nil {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const shownGaps = 3
@@ -27,7 +29,7 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	if from.IsZero() && to.IsZero() {
 		subject = "some of the past is"
 	} else if from.Equal(to) {
-		subject = formatMoment(to) + " is"
+		subject = wording.Time(to) + " is"
 	}
 	histories := c.Clusters
 	if histories == nil {
@@ -35,17 +37,17 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	}
 	for _, h := range histories {
 		if first := cmp.Or(from, to); !first.IsZero() && first.Before(h.Began.Time) {
-			say(h.Name, "%s is before the install; the history began at %s", formatMoment(first), formatMoment(h.Began.Time))
+			say(h.Name, "%s is before the install; the history began at %s", wording.Time(first), wording.Time(h.Began.Time))
 		}
 		if h.PrunedBefore != nil && from.Before(h.PrunedBefore.Time) && (to.IsZero() || !to.Before(h.Began.Time)) {
-			say(h.Name, "%s older than the history, which is pruned before %s, so rollouts may be missing", subject, formatMoment(h.PrunedBefore.Time))
+			say(h.Name, "%s older than the history, which is pruned before %s, so rollouts may be missing", subject, wording.Time(h.PrunedBefore.Time))
 		}
 		switch last := cmp.Or(to, from); {
 		case h.Current:
 		case h.Name != "" && (to.IsZero() || to.After(h.Latest.Time)):
-			say(h.Name, "no recorder has been heard of since %s, and anything may have changed", formatMoment(h.Latest.Time))
+			say(h.Name, "no recorder has been heard of since %s, and anything may have changed", wording.Time(h.Latest.Time))
 		case last.After(h.Latest.Add(time.Second)):
-			say("", "%s is after the last entry of %s, at %s, and anything may have changed since", formatMoment(last), file, formatMoment(h.Latest.Time))
+			say("", "%s is after the last entry of %s, at %s, and anything may have changed since", wording.Time(last), file, wording.Time(h.Latest.Time))
 		}
 	}
 	for i, gap := range c.Gaps {
@@ -54,17 +56,17 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 		}
 	}
 	if more := len(c.Gaps) - shownGaps; more > 0 {
-		say("", "it has %s before those, which -o json lists", count(more, "gap", "gaps"))
+		say("", "it has %s before those, which -o json lists", wording.Count(more, "gap", "gaps"))
 	}
 	return said
 }
 
 func describeGap(gap v1.Gap) string {
-	switch to := formatMoment(gap.To.Time); {
+	switch to := wording.Time(gap.To.Time); {
 	case gap.From != nil:
-		return fmt.Sprintf("the recorder may not have been watching from %s to %s, so changes may be missing or dated late", formatMoment(gap.From.Time), to)
+		return fmt.Sprintf("the recorder may not have been watching from %s to %s, so changes may be missing or dated late", wording.Time(gap.From.Time), to)
 	case gap.KeptUntil != nil:
-		return fmt.Sprintf("the history from %s to %s was lost", formatMoment(gap.KeptUntil.Time), to)
+		return fmt.Sprintf("the history from %s to %s was lost", wording.Time(gap.KeptUntil.Time), to)
 	default:
 		return fmt.Sprintf("the history before %s was lost", to)
 	}
@@ -72,5 +74,5 @@ func describeGap(gap v1.Gap) string {
 
 // lasting is what any question about all of the past has to allow for. Each restart leaves a gap, so those are left out.
 func lasting(recorder *v1.RecorderStatus) *v1.Coverage {
-	return &v1.Coverage{PrunedBefore: recorder.PrunedBefore, Gaps: losses(recorder.Gaps)}
+	return &v1.Coverage{PrunedBefore: recorder.PrunedBefore, Gaps: timeline.Losses(recorder.Gaps)}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
 // cleanUpTimeout is how long a script's tools keep their cluster after the script itself has died of a signal.
@@ -45,7 +47,7 @@ func awaitExit(ctx context.Context, processes []procfs.Proc) {
 		return err == nil && stat.State != "Z"
 	}
 	for slices.ContainsFunc(processes, runs) {
-		if !pause(ctx, 20*time.Millisecond) {
+		if !clock.Pause(ctx, 20*time.Millisecond) {
 			return
 		}
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +10,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 func newDescribeCommand(a *app) *cobra.Command {
@@ -29,7 +28,7 @@ func newDescribeCommand(a *app) *cobra.Command {
   rollstamp describe deploy/web`,
 		ValidArgsFunction: a.completeTargets,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if q.targets, err = parseTargets(args); err != nil {
+			if q.targets, err = query.ParseTargets(args...); err != nil {
 				return err
 			}
 			if len(q.targets) != 1 {
@@ -39,11 +38,11 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			record, err := q.find(cmd.Context(), c, q.targets[0])
+			record, err := c.Get(cmd.Context(), q.targets[0])
 			if err != nil {
 				return err
 			}
-			before, after, err := c.neighbours(cmd.Context(), record)
+			before, after, err := c.Neighbours(cmd.Context(), record)
 			if err != nil {
 				return err
 			}
@@ -52,31 +51,6 @@ func newDescribeCommand(a *app) *cobra.Command {
 	}
 	a.addDBFlag(cmd)
 	return cmd
-}
-
-// neighbours returns the workload's rollouts before and after one. Either may be nil.
-func (c *cluster) neighbours(ctx context.Context, r *v1.RolloutRecord) (before, after *v1.RolloutRecord, err error) {
-	if r.Name == "" || r.Spec.Workload.Name == "" {
-		return nil, nil, nil
-	}
-	if r.Spec.Previous != "" {
-		if before, err = c.get(ctx, r.Namespace, r.Spec.Previous); apierrors.IsNotFound(err) {
-			before = nil
-		} else if err != nil {
-			return nil, nil, c.explain(ctx, err, r.Namespace)
-		}
-	}
-	next := sameWorkload(r)
-	next[v1.FieldPrevious], next[v1.FieldTimeline] = r.Name, "false"
-	// This version asks for the history as it is, which holds also while the recorder cannot write.
-	for page, err := range c.pages(ctx, r.Namespace, metav1.ListOptions{FieldSelector: next.AsSelector().String(), ResourceVersion: "0"}) {
-		if err != nil {
-			return nil, nil, err
-		} else if len(page.Items) > 0 {
-			return before, &page.Items[0], nil
-		}
-	}
-	return before, nil, nil
 }
 
 // gitOpsAccounts are the service accounts that Argo CD and Flux write as, and gitOpsTools the names that they give themselves under any other.
@@ -100,7 +74,7 @@ func describeOwners(owners []v1.Owner) []string {
 }
 
 func describeNeighbour(r *v1.RolloutRecord) string {
-	return fmt.Sprintf("%s: %s by %s at %s, %s", r.Name, r.Spec.Cause, query.ActorName(r.Spec.Actor), formatTime(&r.Spec.StartedAt), query.StateLabel(r))
+	return fmt.Sprintf("%s: %s by %s at %s, %s", r.Name, r.Spec.Cause, wording.ActorName(r.Spec.Actor), wording.MicroTime(&r.Spec.StartedAt), wording.StateLabel(r))
 }
 
 func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
@@ -121,7 +95,7 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	}
 	moment := func(label string, t *metav1.MicroTime) {
 		if t != nil {
-			field(label, formatTime(t))
+			field(label, wording.MicroTime(t))
 		}
 	}
 	spec, status := r.Spec, r.Status
@@ -130,13 +104,13 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	field("Cluster", spec.Cluster)
 	field("Namespace", r.Namespace)
 	if spec.Workload.Name != "" {
-		field("Workload", fmt.Sprintf("%s (UID %s)", query.WorkloadName(r), spec.Workload.UID))
+		field("Workload", fmt.Sprintf("%s (UID %s)", wording.WorkloadName(r), spec.Workload.UID))
 		field("Cause", string(spec.Cause))
 		field("Generation", fmt.Sprint(spec.Generation))
 	}
 	field("Labels", labels.Set(spec.Labels).String())
 	list("Managed by", describeOwners(spec.Owners))
-	field("Images", imageList(r))
+	field("Images", wording.Images(r))
 	if slices.Equal(spec.PreviousImages, spec.Images) && spec.Previous != "" {
 		field("  Before", "the same")
 	} else {
@@ -158,10 +132,10 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	}
 	for _, event := range status.Timeline {
 		if event.Reason == v1.ReasonChangeCause {
-			field("Change cause", event.Message+" (set at "+formatTime(&event.Time)+")")
+			field("Change cause", event.Message+" (set at "+wording.MicroTime(&event.Time)+")")
 		}
 	}
-	field("Actor", query.ActorName(spec.Actor))
+	field("Actor", wording.ActorName(spec.Actor))
 	if actor := spec.Actor; actor != nil {
 		field("  Groups", strings.Join(actor.Groups, ", "))
 		field("  Credential", actor.CredentialID)
@@ -171,22 +145,22 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 		}
 	}
 	list("Claimed", describeClaims(status.Claims))
-	field("State", query.StateLabel(r))
+	field("State", wording.StateLabel(r))
 	field("  Reason", status.Reason)
 	field("  Message", status.Message)
 	field("Superseded by", status.SupersededBy)
 	if status.Pods != nil {
-		field("Pods", describePods(status.Pods))
+		field("Pods", wording.Pods(status.Pods))
 	}
 	for _, problem := range status.Problems {
-		if merelyWaiting(problem) {
-			field("Waiting", describeProblem(problem))
+		if wording.MerelyWaiting(problem) {
+			field("Waiting", wording.Problem(problem))
 		} else {
-			field("Problem", describeProblem(problem))
+			field("Problem", wording.Problem(problem))
 		}
 	}
 	if status.Unhealthy != nil {
-		field("Unhealthy", describeProblem(*status.Unhealthy))
+		field("Unhealthy", wording.Problem(*status.Unhealthy))
 	}
 	moment("Started", &spec.StartedAt)
 	moment("Finished", status.FinishedAt)

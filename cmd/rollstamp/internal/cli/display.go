@@ -9,7 +9,8 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -69,7 +70,7 @@ func (d *display) update(r *v1.RolloutRecord) {
 		d.introduce(r)
 		return
 	}
-	seen := sequenceOf(d.rollouts[i])
+	seen := timeline.Sequence(d.rollouts[i])
 	for _, event := range r.Status.Timeline {
 		if event.Sequence <= seen {
 			continue
@@ -91,19 +92,19 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 	if d.told == nil {
 		d.firstWith, d.told, d.counted = map[cause]string{}, map[rolloutCause]bool{}, map[string]bool{}
 	}
-	name := query.WorkloadName(r)
+	name := wording.WorkloadName(r)
 	switch event.Type {
 	case v1.EventClaimed, v1.EventRunning:
 	case v1.EventProblemAppeared, v1.EventDegraded, v1.EventUnhealthy:
 		d.problem(r, *event.Problem, detailed)
 	case v1.EventProblemCleared:
-		if key := (rolloutCause{r.Name, causeOf(r, *event.Problem)}); d.told[key] && !merelyWaiting(*event.Problem) && detailed {
+		if key := (rolloutCause{r.Name, causeOf(r, *event.Problem)}); d.told[key] && !wording.MerelyWaiting(*event.Problem) && detailed {
 			delete(d.told, key)
 			d.line("%s: %s", name, describeEvent(event))
 		}
 	case v1.EventStateChanged:
 		if event.State == v1.StateFailed {
-			event.Message = briefFailure(event.Reason, event.Message)
+			event.Message = wording.BriefFailure(event.Reason, event.Message)
 		}
 		if detailed {
 			d.line("%s: %s", name, describeEvent(event))
@@ -125,16 +126,16 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 
 // problem tells each cause in full only once.
 func (d *display) problem(r *v1.RolloutRecord, p v1.Problem, detailed bool) {
-	name, key := query.WorkloadName(r), rolloutCause{r.Name, causeOf(r, p)}
+	name, key := wording.WorkloadName(r), rolloutCause{r.Name, causeOf(r, p)}
 	switch first, known := d.firstWith[key.cause]; {
 	case d.told[key]:
 	case !known:
 		d.firstWith[key.cause] = name
-		d.line("%s: %s: %s", name, problemLabel(p), describeProblem(p))
+		d.line("%s: %s: %s", name, wording.ProblemLabel(p), wording.Problem(p))
 	case first == name:
-		d.line("%s: %s: %s, as before", name, problemLabel(p), p.Reason)
+		d.line("%s: %s: %s, as before", name, wording.ProblemLabel(p), p.Reason)
 	case detailed:
-		d.line("%s: %s: the same as %s", name, problemLabel(p), first)
+		d.line("%s: %s: the same as %s", name, wording.ProblemLabel(p), first)
 	}
 	d.told[key] = true
 }
@@ -155,12 +156,12 @@ func (d *display) index(r *v1.RolloutRecord) int {
 }
 
 func (d *display) introduce(r *v1.RolloutRecord) {
-	name, detailed := query.WorkloadName(r), len(d.rollouts) <= detailedRollouts
+	name, detailed := wording.WorkloadName(r), len(d.rollouts) <= detailedRollouts
 	switch {
 	case len(d.rollouts) == detailedRollouts+1:
 		d.line("waiting for more rollouts too, which the table at the end lists")
 	case detailed:
-		d.line("%s: waiting for rollout %s of %s", name, r.Name, imageList(r))
+		d.line("%s: waiting for rollout %s of %s", name, r.Name, wording.Images(r))
 	}
 	if r.Status.State != v1.StateProgressing {
 		d.event(r, v1.Event{Type: v1.EventStateChanged, State: r.Status.State, Reason: r.Status.Reason, Message: r.Status.Message}, detailed)
@@ -209,7 +210,7 @@ func (d *display) tick() {
 	var open []string
 	for _, r := range d.rollouts {
 		if pods := r.Status.Pods; pods != nil && !r.Status.State.Final() {
-			open = append(open, fmt.Sprintf("%s (%s)", query.WorkloadName(r), describePods(pods)))
+			open = append(open, fmt.Sprintf("%s (%s)", wording.WorkloadName(r), wording.Pods(pods)))
 		}
 	}
 	d.line("%s", strings.TrimSuffix("still waiting for "+joinSome(open), " for "))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollstamp/rollstamp/internal/doctor"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -17,11 +18,12 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Example: "  rollstamp doctor -n shop",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.connect(cmd.Context())
+			config, namespace, err := a.current()
 			if err != nil {
 				return err
 			}
-			return doctor.Run(cmd.Context(), c.config, c.namespace, func(line string) { fmt.Fprintln(a.Out, printable(line)) })
+			config.UserAgent, config.QPS = protocol.UserAgent(), -1
+			return doctor.Run(cmd.Context(), config, namespace, func(line string) { fmt.Fprintln(a.Out, printable(line)) })
 		},
 	}
 }

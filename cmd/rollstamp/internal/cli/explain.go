@@ -15,15 +15,19 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 const (
 	explainTimeout = 10 * time.Second
 	// logPatience allows a container whose log has just been removed to crash again.
-	logPatience = 5 * time.Second
-	maxEvents   = 5
+	logPatience      = 5 * time.Second
+	logRetryInterval = 250 * time.Millisecond
+	maxEvents        = 5
 	// maxLogs is how many of the workloads that share a cause have their logs shown, and maxSharers how many are named.
 	maxLogs    = 3
 	maxSharers = 20
@@ -31,7 +35,7 @@ const (
 
 // affected is one rollout's part in a cause.
 type affected struct {
-	*answer
+	query.Result
 	problem v1.Problem
 }
 
@@ -40,18 +44,18 @@ type affected struct {
 func (r *reporter) explain(ctx context.Context, o outcome) {
 	var causes []cause
 	byCause := map[cause][]affected{}
-	for _, a := range o.answers {
+	for _, a := range o.results.Accept(r.accepted...) {
 		// A command that failed may have replaced its own rollout, whose problems are then why.
-		code, blamed := a.code(r.accepted), o.failure != "" && a.wrote
-		if a.explained || a.cluster.db != "" || (code != exitFailed && code != exitProgressing && !blamed) {
+		code, blamed := a.ExitCode, o.failure != "" && a.Changed
+		if slices.Contains(r.explained, a.Record.Name) || a.Config == nil || (code != query.ExitFailed && code != query.ExitProgressing && !blamed) {
 			continue
 		}
-		for _, problem := range a.problems() {
-			key := causeOf(a.record, problem)
+		for _, problem := range a.Problems {
+			key := causeOf(a.Record, problem)
 			if byCause[key] == nil {
 				causes = append(causes, key)
 			}
-			a.explained, byCause[key] = true, append(byCause[key], affected{a, problem})
+			r.explained, byCause[key] = append(r.explained, a.Record.Name), append(byCause[key], affected{a, problem})
 		}
 	}
 	if len(causes) == 0 {
@@ -59,7 +63,7 @@ func (r *reporter) explain(ctx context.Context, o outcome) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
 	defer cancel()
-	var e explanation
+	e := explanation{kept: &r.logs}
 	for _, key := range causes {
 		e.addCause(ctx, byCause[key])
 	}
@@ -68,6 +72,7 @@ func (r *reporter) explain(ctx context.Context, o outcome) {
 
 type explanation struct {
 	text strings.Builder
+	kept *keptLogs
 	// subjects are the workloads of the last heading, and logs those that have been shown.
 	subjects string
 	logs     []string
@@ -80,7 +85,7 @@ type explanation struct {
 func (e *explanation) addCause(ctx context.Context, all []affected) {
 	var names []string
 	for _, a := range all {
-		names = append(names, query.WorkloadName(a.record))
+		names = append(names, wording.WorkloadName(a.Record))
 	}
 	if subjects := joinUpTo(slices.Compact(names), maxSharers); subjects != e.subjects {
 		e.subjects = subjects
@@ -88,17 +93,17 @@ func (e *explanation) addCause(ctx context.Context, all []affected) {
 	}
 	e.add(1, "%s: %s", all[0].problem.Reason, all[0].problem.Message)
 	for i, a := range all[:min(len(all), maxLogs)] {
-		core, err := corev1client.NewForConfig(a.cluster.config)
+		core, err := corev1client.NewForConfig(a.Config)
 		if err != nil || a.problem.Pod == "" {
 			continue
 		}
-		e.core, e.namespace = core, a.record.Namespace
+		e.core, e.namespace = core, a.Record.Namespace
 		if i == 0 {
 			e.addPods(ctx, a.problem, len(all) > 1)
 			e.addEvents(ctx, a.problem)
 		}
 		if hasLog(a.problem) {
-			pod, kept := a.cluster.kept.get(a.record.Name, a.problem.Container)
+			pod, kept := e.kept.get(a.Record.Name, a.problem.Container)
 			e.addLog(ctx, a.problem, keptLog{pod: pod, text: kept})
 		}
 		if a.problem.Reason == verdict.ReasonOldPodNotReady {
@@ -143,7 +148,7 @@ func (e *explanation) addEvents(ctx context.Context, problem v1.Problem) {
 	selector := fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": problem.Pod, "type": corev1.EventTypeWarning}
 	events, err := e.core.Events(e.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
-		e.add(2, "Its events cannot be read: %v", query.Cause(err))
+		e.add(2, "Its events cannot be read: %v", protocol.Cause(err))
 		return
 	}
 	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool { return repeats(&event, problem) })
@@ -171,14 +176,14 @@ func repeats(event *corev1.Event, problem v1.Problem) bool {
 func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptLog) {
 	pods := e.core.Pods(e.namespace)
 	log, err := readLog(ctx, pods, problem)
-	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && pause(ctx, retryInterval); {
+	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && clock.Pause(ctx, logRetryInterval); {
 		log, err = readLog(ctx, pods, problem)
 	}
 	// A StatefulSet's next pod has the same name, so what was kept of a crash comes first.
 	if kept.text != "" && (log == "" || problem.Type == v1.ProblemCrash) {
 		log, problem.Pod = kept.text, kept.pod
 	} else if err != nil {
-		e.add(2, "Its log cannot be read: %v", query.Cause(err))
+		e.add(2, "Its log cannot be read: %v", protocol.Cause(err))
 		return
 	}
 	if log == "" || slices.Contains(e.logs, log) {

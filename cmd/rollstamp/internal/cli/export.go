@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -89,28 +90,28 @@ func (o *exportOptions) exportRecords(ctx context.Context, c *cluster) error {
 				return err
 			}
 			written++
-			meter.show("Exported %d rollouts, back to %s", written, formatTime(&page.Items[i].Spec.StartedAt))
+			meter.show("Exported %d rollouts, back to %s", written, wording.MicroTime(&page.Items[i].Spec.StartedAt))
 		}
 		return out.Flush()
 	})
 	if meter.clear(); err != nil && written > 0 {
 		return fmt.Errorf("the export stops short after %d rollouts: %w", written, err)
 	} else if err == nil {
-		o.notice("Exported %s%s.", count(written, "rollout", "rollouts"), o.where(c))
+		o.notice("Exported %s%s.", wording.Count(written, "rollout", "rollouts"), o.where(c))
 	}
 	return err
 }
 
 func (o *exportOptions) exportJournal(ctx context.Context, c *cluster, namespace string) error {
 	meter, lines, chain := o.newMeter(true), 0, ""
-	err := c.readJournal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
+	err := c.Journal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
 		lines, chain = lines+strings.Count(page.Lines, "\n"), page.Chain
 		meter.show("Exported %d entries, %d%%", lines, page.Percent)
 		_, err := io.WriteString(o.Out, page.Lines)
 		return err
 	})
 	if meter.clear(); err == nil {
-		o.notice("Exported %s of %s, and its signed checkpoint.", count(lines-1, "entry", "entries"), describeScope(chain))
+		o.notice("Exported %s of %s, and its signed checkpoint.", wording.Count(lines-1, "entry", "entries"), describeScope(chain))
 	}
 	return err
 }

@@ -4,27 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/rollstamp/rollstamp/internal/files"
 )
-
-// decodeText allows for a byte order mark, and for the UTF-16 that PowerShell redirects in.
-func decodeText(in io.Reader) io.Reader {
-	return transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-}
-
-func cannotRead(path string, err error) error {
-	if named := (*fs.PathError)(nil); errors.As(err, &named) {
-		err = named.Err
-	}
-	return fmt.Errorf("cannot read %s: %w", path, err)
-}
 
 // maxSmallBytes is for a file of keys, or a checkpoint.
 const maxSmallBytes = 1 << 20
@@ -32,20 +16,16 @@ const maxSmallBytes = 1 << 20
 func readSmall(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", cannotRead(path, err)
+		return "", files.CannotRead(path, err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(decodeText(file), maxSmallBytes+1))
+	text, err := io.ReadAll(io.LimitReader(files.DecodeText(file), maxSmallBytes+1))
 	if err != nil {
-		return "", cannotRead(path, err)
+		return "", files.CannotRead(path, err)
 	} else if len(text) > maxSmallBytes {
-		return "", errTooLarge(path, maxSmallBytes, "check that it is the right file")
+		return "", files.TooLarge(path, maxSmallBytes, "check that it is the right file")
 	}
 	return string(text), nil
-}
-
-func errTooLarge(name string, limit int, advice string) error {
-	return fmt.Errorf("%s is larger than the limit of %d MiB; %s", name, limit>>20, advice)
 }
 
 // replaceFile has a draft filled and closed beside a path, and puts it there if that worked.

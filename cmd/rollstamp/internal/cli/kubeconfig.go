@@ -4,19 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rollstamp/rollstamp/internal/kube/clock"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/query"
 )
 
-const dialTimeout = 5 * time.Second
-
 var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
+
+// cluster is what a command asks: a cluster, or the backup or database that stands in for one.
+type cluster struct {
+	*query.Client
+	// namespace is the one of the flag or the kubeconfig.
+	namespace string
+	// db is empty for a real cluster.
+	db string
+}
 
 // connect reads the kubeconfig, and asks its cluster nothing yet.
 func (a *app) connect(ctx context.Context) (*cluster, error) {
@@ -27,7 +31,20 @@ func (a *app) connect(ctx context.Context) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.newCluster(config, namespace)
+	client, err := a.newClient(config, namespace)
+	return &cluster{Client: client, namespace: namespace}, err
+}
+
+func (a *app) newClient(config *rest.Config, namespace string) (*query.Client, error) {
+	client, err := query.New(config, a.clientOptions(namespace))
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	return client, nil
+}
+
+func (a *app) clientOptions(namespace string) query.Options {
+	return query.Options{Namespace: namespace, OnNotice: func(text string) { a.display.say("%s", text) }}
 }
 
 func (a *app) current() (config *rest.Config, namespace string, err error) {
@@ -43,18 +60,4 @@ func (a *app) current() (config *rest.Config, namespace string, err error) {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	return config, namespace, nil
-}
-
-func (a *app) newCluster(config *rest.Config, namespace string) (*cluster, error) {
-	config = rest.CopyConfig(config)
-	config.UserAgent, config.QPS = query.UserAgent(), -1
-	now, timed := clock.Steady(), rest.CopyConfig(config)
-	// Clients share their connections only if they have no dialer of their own, and the CLI makes others from config as it needs them.
-	timed.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	timed.Wrap(now.Follow)
-	client, err := query.NewClient(timed)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	return &cluster{client: client, config: config, clock: now, namespace: namespace, display: a.display}, nil
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const barWidth = 20
@@ -39,7 +39,7 @@ func eraseLines(n int) string {
 func liveView(rollouts []*v1.RolloutRecord, now time.Time, width, height int) []string {
 	nameWidth := 0
 	for _, r := range rollouts {
-		nameWidth = max(nameWidth, len(query.WorkloadName(r)))
+		nameWidth = max(nameWidth, len(wording.WorkloadName(r)))
 	}
 	var rows []string
 	for _, r := range rollouts {
@@ -47,8 +47,8 @@ func liveView(rollouts []*v1.RolloutRecord, now time.Time, width, height int) []
 		if r.Status.FinishedAt != nil {
 			end = r.Status.FinishedAt.Time
 		}
-		row := fmt.Sprintf("%-*s  %s  %d/%d  %s  %s", nameWidth, query.WorkloadName(r), bar(pods), pods.Available, pods.Wanted,
-			query.StateLabel(r), max(0, end.Sub(r.Spec.StartedAt.Time)).Truncate(time.Second))
+		row := fmt.Sprintf("%-*s  %s  %d/%d  %s  %s", nameWidth, wording.WorkloadName(r), bar(pods), pods.Available, pods.Wanted,
+			wording.StateLabel(r), max(0, end.Sub(r.Spec.StartedAt.Time)).Truncate(time.Second))
 		if problem := mainProblem(r.Status.Problems); problem != nil {
 			row += "  " + problem.Reason
 		}

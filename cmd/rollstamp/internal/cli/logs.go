@@ -12,6 +12,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 const (
@@ -45,15 +46,15 @@ func hasLog(p v1.Problem) bool {
 	return p.Pod != "" && p.Container != "" && (p.Type == v1.ProblemCrash || p.Type == v1.ProblemProbe || p.Type == v1.ProblemInitContainer)
 }
 
-// keepLogs reads in the background the logs that an answer's problems point to.
-func (c *cluster) keepLogs(ctx context.Context, a *answer) {
-	k, r := &c.kept, a.record
+// keep reads in the background the logs that a result's problems point to.
+func (k *keptLogs) keep(ctx context.Context, result query.Result) {
+	r := result.Record
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.logs == nil {
 		k.logs = map[logKey]*keptLog{}
 	}
-	for _, problem := range a.problems() {
+	for _, problem := range result.Problems {
 		key := logKey{r.Name, problem.Container}
 		if k.logs[key] == nil && hasLog(problem) && len(k.logs) < maxKeptLogs {
 			k.logs[key] = &keptLog{}
@@ -67,7 +68,7 @@ func (c *cluster) keepLogs(ctx context.Context, a *answer) {
 			ctx, cancel := context.WithTimeout(ctx, explainTimeout)
 			defer cancel()
 			var text string
-			core, err := corev1client.NewForConfig(c.config)
+			core, err := corev1client.NewForConfig(result.Config)
 			if err == nil {
 				text, err = readLog(ctx, core.Pods(r.Namespace), problem)
 			}

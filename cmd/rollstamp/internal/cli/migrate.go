@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -46,11 +47,10 @@ func (o *migrateOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, err := o.openPostgres(o.to)
-	if err != nil {
+	if err := o.connectDatabase(o.to); err != nil {
 		return err
 	}
-	history, err := store.OpenPostgres(ctx, server, o.cluster)
+	history, err := store.OpenPostgres(ctx, o.database, o.cluster)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (o *migrateOptions) run(ctx context.Context) error {
 	case !changed:
 		_, err = fmt.Fprintf(o.Out, "All of %s is already in the history of %s.\n", printable(o.from), history)
 	default:
-		_, err = fmt.Fprintf(o.Out, "Migrated and verified the history of %s: %s, the last at %s.\n", history, count(v.Report().Entries, "entry", "entries"), formatMoment(v.Report().End.Time()))
+		_, err = fmt.Fprintf(o.Out, "Migrated and verified the history of %s: %s, the last at %s.\n", history, wording.Count(v.Report().Entries, "entry", "entries"), wording.Time(v.Report().End.Time()))
 	}
 	return err
 }

@@ -14,12 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/dburl"
-	"github.com/rollstamp/rollstamp/internal/kube/clock"
-	"github.com/rollstamp/rollstamp/internal/query"
-	"github.com/rollstamp/rollstamp/internal/query/backend"
-	"github.com/rollstamp/rollstamp/internal/query/fleet"
+	"github.com/rollstamp/rollstamp/internal/files"
+	"github.com/rollstamp/rollstamp/query"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -56,25 +53,30 @@ func (a *app) openDB(ctx context.Context) (*cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		return a.offline(backend.Offline(&history.History), a.db), nil
-	}
-	server, err := a.openPostgres(a.db)
-	if err != nil {
-		return nil, err
+		return a.offline(query.FromFile(history, a.clientOptions(*a.kube.Namespace))), nil
 	}
 	var names []string
 	if *a.kube.ClusterName != "" {
 		names = a.clusterNames()
 	}
-	all, err := fleet.Open(ctx, server, names)
+	return a.openDatabase(ctx, names)
+}
+
+func (a *app) openDatabase(ctx context.Context, clusters []string) (*cluster, error) {
+	if a.database == nil {
+		if err := a.connectDatabase(a.db); err != nil {
+			return nil, err
+		}
+	}
+	client, err := query.FromDatabase(ctx, a.database, clusters, a.clientOptions(*a.kube.Namespace))
 	if err != nil {
 		return nil, err
 	}
-	return a.offline(all, server.String()), nil
+	return a.offline(client), nil
 }
 
-func (a *app) offline(source query.Source, name string) *cluster {
-	return &cluster{client: source, db: name, clock: clock.Steady(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault), display: a.display}
+func (a *app) offline(client *query.Client) *cluster {
+	return &cluster{Client: client, db: client.String(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault)}
 }
 
 func (a *app) openBackup(path string) (*store.File, error) {
@@ -85,7 +87,7 @@ func (a *app) openBackup(path string) (*store.File, error) {
 		}
 		return nil, fmt.Errorf("%s is no whole file of rollstamp backup: %w", path, err)
 	} else if err != nil {
-		return nil, cannotRead(path, err)
+		return nil, files.CannotRead(path, err)
 	}
 	a.opened = append(a.opened, history)
 	return history, nil
@@ -98,7 +100,7 @@ func exportKind(path string) string {
 		return ""
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(decodeText(file), sniffedBytes)) // what cannot be read is no export
+	start, _ := io.ReadAll(io.LimitReader(files.DecodeText(file), sniffedBytes)) // what cannot be read is no export
 	switch text := strings.TrimSpace(string(start)); {
 	case strings.HasPrefix(text, `{"v":`):
 		return "a journal export, which only `rollstamp verify` reads"
@@ -110,32 +112,9 @@ func exportKind(path string) string {
 	return ""
 }
 
-func (a *app) openPostgres(url string) (*store.Database, error) {
-	server, err := store.Connect(func() (string, error) { return url, nil })
-	if err == nil {
-		a.opened = append(a.opened, server)
+func (a *app) connectDatabase(url string) (err error) {
+	if a.database, err = store.Connect(func() (string, error) { return url, nil }); err == nil {
+		a.opened = append(a.opened, a.database)
 	}
-	return server, err
-}
-
-// fleet is nil unless a database answers.
-func (c *cluster) fleet() *fleet.Fleet {
-	all, _ := c.client.(*fleet.Fleet)
-	return all
-}
-
-// requireOne fails if several clusters answer, since each may have a workload of that name and, if one is a clone, of that UID.
-func (c *cluster) requireOne(t target) error {
-	if all := c.fleet(); all != nil {
-		return all.RequireOne(t.String())
-	}
-	return nil
-}
-
-// requireHeardOf fails if a database answers, and the record's cluster has stopped writing to it.
-func (c *cluster) requireHeardOf(r *v1.RolloutRecord) error {
-	if all := c.fleet(); all != nil {
-		return all.RequireCurrent(r.Spec.Cluster)
-	}
-	return nil
+	return err
 }

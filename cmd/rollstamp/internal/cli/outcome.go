@@ -11,13 +11,11 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/ci"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 )
 
-// untried stands among the states for the one kind of Held.
-const untried = v1.State(v1.ReasonUntried)
-
-var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted, untried}
+var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted, query.Untried}
 
 // reporter ends a command that gives verdicts.
 type reporter struct {
@@ -30,12 +28,14 @@ type reporter struct {
 	gates bool
 	// settles is true if the command has --settle.
 	settles bool
+	// explained are the rollouts whose problems have been shown.
+	explained []string
 }
 
 // outcome is what there is to report.
 type outcome struct {
-	answers answers
-	// err is why there is no answer. Any answers beside it are only shown.
+	results query.Results
+	// err is why there is no answer. Any results beside it are only shown.
 	err error
 	// failure is how the command under `run` failed, if it did.
 	failure string
@@ -69,20 +69,14 @@ func (r *reporter) validate() error {
 	return err
 }
 
-func (r *reporter) code(o outcome) exitCode {
+func (r *reporter) code(o outcome) query.ExitCode {
 	switch {
 	case o.failure != "":
-		return exitCommandFailed
+		return query.ExitCommandFailed
 	case o.err != nil:
-		return exitNoAnswer
+		return query.ExitNoAnswer
 	}
-	code := exitSucceeded
-	for _, a := range o.answers {
-		if other := a.code(r.accepted); other.rank() > code.rank() {
-			code = other
-		}
-	}
-	return code
+	return o.results.Accept(r.accepted...).ExitCode()
 }
 
 // finish prints the records, a sentence on each and a short last line, and returns the exit code.
@@ -91,19 +85,20 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 		o.err = errInterrupted
 	}
 	code := r.code(o)
+	o.results = o.results.Accept(r.accepted...)
 	if r.gates {
 		r.explain(ctx, o)
 	}
 	r.tellCI(o, code)
 
 	out := r.ErrOut
-	if len(o.answers) > 0 || (o.err == nil && r.printer.structured != nil) {
-		records := make([]v1.RolloutRecord, len(o.answers))
-		for i, a := range o.answers {
-			records[i] = *a.record
+	if len(o.results) > 0 || (o.err == nil && r.printer.structured != nil) {
+		records := make([]v1.RolloutRecord, len(o.results))
+		for i, a := range o.results {
+			records[i] = *a.Record
 		}
 		several := slices.ContainsFunc(records, func(record v1.RolloutRecord) bool { return record.Namespace != records[0].Namespace })
-		if err := r.printer.print(r.Out, records, several, r.now()); err != nil && code == exitSucceeded {
+		if err := r.printer.print(r.Out, records, several, r.now()); err != nil && code == query.ExitSucceeded {
 			return err
 		}
 		if r.printer.forPeople() {
@@ -111,18 +106,18 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 			fmt.Fprintln(out)
 		}
 	}
-	weight := func(a *answer) int {
-		if a.aside {
+	weight := func(a query.Result) int {
+		if a.Aside {
 			return -1
 		}
-		return a.code(r.accepted).rank()
+		return a.ExitCode.Precedence()
 	}
-	sorted := answers(slices.SortedStableFunc(slices.Values(o.answers), func(a, b *answer) int { return weight(a) - weight(b) }))
-	lines := slices.Concat(sorted.sentences(), o.notes)
-	if note := sorted.probeNote(); r.gates && !r.settles && o.failure == "" && note != "" {
+	sorted := slices.SortedStableFunc(slices.Values(o.results), func(a, b query.Result) int { return weight(a) - weight(b) })
+	lines := slices.Concat(sentences(sorted, r.explained), o.notes)
+	if note := probeNote(sorted); r.gates && !r.settles && o.failure == "" && note != "" {
 		lines = append(lines, note)
 	}
-	deciding := slices.DeleteFunc(sorted, func(a *answer) bool { return weight(a) != code.rank() })
+	deciding := slices.DeleteFunc(sorted, func(a query.Result) bool { return weight(a) != code.Precedence() })
 	if r.gates && o.err == nil && o.failure == "" && len(deciding) > 0 {
 		lines = append(lines, lastLine(deciding, code))
 	}
@@ -135,23 +130,23 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 	if o.failure != "" {
 		r.printError(errors.New(o.failure))
 	}
-	return code
+	return exit(code)
 }
 
 // tellCI only warns if it fails: the verdict stands.
-func (r *reporter) tellCI(o outcome, code exitCode) {
-	report := ci.Report{ExitCode: int(code), State: code.word(), Error: printable(o.failure)}
+func (r *reporter) tellCI(o outcome, code query.ExitCode) {
+	report := ci.Report{ExitCode: int(code), State: code.String(), Error: printable(o.failure)}
 	if o.err != nil && o.failure == "" {
 		report.Error = printable(o.err.Error())
 	}
 	told := map[string]bool{}
-	for _, a := range o.answers {
-		record := a.record
+	for _, a := range o.results {
+		record := a.Record
 		rollout := ci.Rollout{
-			ID: record.Name, Namespace: record.Namespace, Workload: query.WorkloadName(record), State: a.heading(),
-			Images: printable(imageList(record)), Actor: printable(query.ActorName(record.Spec.Actor)),
-			Sentence: printable(a.sentence()), Brief: printable(sentenceOf(answers{a}, a.explained && told[causesOf(a)])),
-			Passed: a.code(r.accepted) == exitSucceeded, Aside: a.aside,
+			ID: record.Name, Namespace: record.Namespace, Workload: wording.WorkloadName(record), State: a.Heading,
+			Images: printable(wording.Images(record)), Actor: printable(wording.ActorName(record.Spec.Actor)),
+			Sentence: printable(sentence(query.Results{a}, false)), Brief: printable(sentence(query.Results{a}, slices.Contains(r.explained, record.Name) && told[causesOf(a)])),
+			Passed: a.ExitCode == query.ExitSucceeded, Aside: a.Aside,
 		}
 		if end := record.Status.FinishedAt; end != nil {
 			rollout.Took = end.Sub(record.Spec.StartedAt.Time)

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -38,11 +38,11 @@ func TestWhatPeopleRead(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict(text, &list))
 
 	q := reporter{app: testApp(), printer: printer{format: formatWide}}
-	var all answers
+	var all query.Results
 	for i := range list.Items {
-		all = append(all, &answer{record: &list.Items[i], cluster: &cluster{clock: clock.Steady()}})
+		all = append(all, query.ResultOf(&list.Items[i]))
 	}
-	require.Equal(t, exitSuperseded, q.finish(t.Context(), outcome{answers: all}))
+	require.Equal(t, exit(query.ExitSuperseded), q.finish(t.Context(), outcome{results: all}))
 	for i := range list.Items {
 		require.NoError(t, describe(q.Out, &list.Items[i], nil, nil))
 	}

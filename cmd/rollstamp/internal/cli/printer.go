@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -58,7 +58,7 @@ func (p *printer) isTable() bool { return p.format == "" || p.format == formatWi
 func (p *printer) forPeople() bool { return p.isTable() && !p.noHeaders }
 
 func (p *printer) print(out io.Writer, records []v1.RolloutRecord, withNamespace bool, now time.Time) error {
-	return p.printList(out, &v1.RolloutRecordList{Items: records}, func(records []v1.RolloutRecord) *metav1.Table { return query.Table(records, now) }, withNamespace)
+	return p.printList(out, &v1.RolloutRecordList{Items: records}, func(records []v1.RolloutRecord) *metav1.Table { return wording.Table(records, now) }, withNamespace)
 }
 
 // printList gives a table its header only the first time.

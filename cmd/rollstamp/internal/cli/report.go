@@ -92,8 +92,8 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	if of := slices.Concat(args, o.labels); len(of) > 0 {
 		r.Scope = fmt.Sprintf("of %s %s", strings.Join(of, " "), r.Scope)
 	}
-	if all := c.fleet(); all != nil {
-		r.Scope += " of " + joinList(all.Names())
+	if clusters := c.Clusters(); clusters != nil {
+		r.Scope += " of " + joinList(clusters)
 	}
 	switch o.format {
 	case "json":

@@ -8,32 +8,37 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
+	"github.com/rollstamp/rollstamp/query"
 )
+
+// interruptedTimeout is how long the rollouts of an interrupted command are looked up for.
+const interruptedTimeout = 5 * time.Second
 
 type runOptions struct {
 	*app
-	waiter   waiter
-	claimer  claimer
+	flags    waitFlags
 	reporter reporter
 
 	expect                   []string
-	expected                 []target
+	expected                 []query.Target
 	allowNone, requireChange bool
 	undoOnFailure, force     bool
 
-	mu       sync.Mutex
-	clusters map[*rest.Config]*cluster
+	mu      sync.Mutex
+	clients map[*rest.Config]*query.Client
 }
 
 func newRunCommand(a *app) *cobra.Command {
-	o := &runOptions{app: a, reporter: reporter{app: a, gates: true}, clusters: map[*rest.Config]*cluster{}}
+	o := &runOptions{app: a, reporter: reporter{app: a, gates: true}, clients: map[*rest.Config]*query.Client{}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
@@ -43,10 +48,10 @@ func newRunCommand(a *app) *cobra.Command {
   rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if err := cmp.Or(checkCommand(command), o.readExpected(), o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
+			if err := cmp.Or(checkCommand(command), o.readExpected(), o.flags.validate(cmd), o.reporter.validate()); err != nil {
 				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
-			o.reporter.settles = o.waiter.settle > 0
+			o.reporter.settles = o.flags.Settle > 0
 			return o.reporter.finish(cmd.Context(), o.run(cmd.Context(), command))
 		},
 	}
@@ -57,19 +62,18 @@ func newRunCommand(a *app) *cobra.Command {
 	flags.BoolVar(&o.requireChange, "require-change", false, "exit 1 if the command changed no workload")
 	flags.BoolVar(&o.undoOnFailure, "undo-on-failure", false, "undo each failed rollout that the command itself started")
 	flags.BoolVar(&o.force, "force", false, "with --undo-on-failure, also undo a workload that Helm, Argo CD or Flux manages")
-	o.waiter.addFlags(cmd)
-	o.claimer.addFlags(cmd)
+	o.flags.addFlags(cmd)
 	o.reporter.addFlags(cmd)
 	return cmd
 }
 
 func (o *runOptions) readExpected() error {
 	for _, name := range o.expect {
-		t, err := parseTarget(name)
-		if err != nil || t.id != "" {
+		t, err := query.ParseTargets(name)
+		if err != nil || t[0].ID != "" {
 			return fmt.Errorf("--expect takes a workload such as deploy/web, not %q", name)
 		}
-		o.expected = append(o.expected, t)
+		o.expected = append(o.expected, t...)
 	}
 	if o.force && !o.undoOnFailure {
 		return errors.New("--force goes with --undo-on-failure")
@@ -86,23 +90,30 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 	for _, hook := range account.FailedHooks {
 		result.notes = append(result.notes, fmt.Sprintf("The Helm hook %s failed; see why with: kubectl logs %s", hook, hook))
 	}
+	deploy, err := o.deployOf(account, failure != "" || ctx.Err() != nil)
 	if ctx.Err() != nil {
 		// Whoever sent the signal will not wait for rollouts.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptedTimeout)
 		defer cancel()
-		result.answers, _ = o.lookUp(ctx, account, true)
+		result.results, _ = deploy.Find(ctx, o.flags.Claims)
 		result.err = errInterrupted
+		return result
+	} else if result.err = err; err != nil {
 		return result
 	}
 
-	result.answers, result.err = o.waiter.wait(ctx, o.display, func(ctx context.Context) (answers, error) {
-		return o.lookUp(ctx, account, failure != "")
-	})
-	if result.err == nil && failure == "" {
+	stop := o.display.animate()
+	result.results, result.err = deploy.Wait(ctx, o.flags.options(ctx, o.app))
+	if stop(); result.err == nil && failure == "" {
 		o.conclude(account, &result)
 	}
 	if o.undoOnFailure {
-		o.undoFailures(ctx, &result)
+		// Once undone, the failed pods and their logs are gone.
+		o.reporter.explain(ctx, result)
+		defer o.display.animate()()
+		if result.results, err = result.results.UndoFailures(ctx, o.flags.options(ctx, o.app), o.force); err != nil {
+			result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
+		}
 	}
 	return result
 }
@@ -138,61 +149,20 @@ func (o *runOptions) execute(ctx context.Context, command []string) (account *pr
 
 // show gives up quietly. Whatever stops it will be met again, and said, once the command has ended.
 func (o *runOptions) show(ctx context.Context, s proxy.Sighting) {
-	a, err := o.answerFor(ctx, s)
-	if err != nil || a.record.Name == "" {
+	write, err := o.writeOf(s)
+	if err != nil {
 		return
 	}
-	o.display.update(a.record)
+	var latest atomic.Pointer[query.Result]
 	// A tool that rolls back by itself takes the failed pods, and their logs, with it.
-	for versions, ticks := a.cluster.follow(ctx, a.record), time.Tick(logInterval); ; a.cluster.keepLogs(ctx, a) {
-		select {
-		case v := <-versions:
-			if v.err != nil {
-				return
-			}
-			a.update(v.record)
-		case <-ticks:
-		case <-ctx.Done():
-			return
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if r := latest.Load(); r != nil {
+			o.logs.keep(ctx, *r)
 		}
-	}
-}
-
-func (o *runOptions) undoFailures(ctx context.Context, result *outcome) {
-	// Once undone, the failed pods and their logs are gone.
-	o.reporter.explain(ctx, *result)
-	var undos answers
-	for _, a := range result.answers {
-		if a.code(o.reporter.accepted) != exitFailed || a.takenBack {
-			continue
-		}
-		if a.scale != nil && a.completed() && a.scale.rollout.Completed.IsZero() {
-			a.remarks = append(a.remarks, "it was not undone, since only its scale failed")
-			continue
-		}
-		if !a.own {
-			a.remarks = append(a.remarks, "it was not undone, since this command did not start it")
-			continue
-		}
-		undo, err := a.cluster.undo(ctx, a.record, o.force, a.restarted...)
-		if err != nil {
-			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
-			continue
-		}
-		// One that --fail-fast gave up on was still open, and the undo has superseded it.
-		if record, err := a.cluster.client.Get(ctx, a.record.Namespace, a.record.Name); err == nil {
-			a.record = record
-		}
-		a.remarks = append(a.remarks, "rollout "+undo.record.Name+" undoes it")
-		o.claimer.attach(ctx, undo)
-		undos = append(undos, undo)
-	}
-	plain := waiter{timeout: o.waiter.timeout, failFast: o.waiter.failFast, failsFast: o.waiter.failsFast}
-	if _, err := plain.wait(ctx, o.display, func(context.Context) (answers, error) { return undos, nil }); err != nil {
-		result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
-	}
-	for _, undo := range undos {
-		undo.aside = undo.completed() && undo.ruling == nil
-		result.answers.add(undo)
-	}
+	}, logInterval)
+	_ = write.Follow(ctx, func(r query.Result) {
+		latest.Store(&r)
+		o.display.update(r.Record)
+		o.logs.keep(ctx, r)
+	})
 }

@@ -16,9 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/when"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 )
+
+const listPage = 500
 
 var (
 	allStates = []v1.State{v1.StateProgressing, v1.StateHeld, v1.StateSucceeded, v1.StateFailed, v1.StateSuperseded, v1.StateDeleted, v1.StateUnknown}
@@ -39,7 +42,7 @@ type selection struct {
 	terms    []fields.Selector
 	from, to time.Time
 	// labelled, unless nil, are the words of which a record's state column has to show one.
-	labelled []string
+	labelled []v1.State
 }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
@@ -80,17 +83,17 @@ func (s *selection) addHistoryFlags(cmd *cobra.Command) {
 
 // read checks the command line, before anything is asked of the cluster.
 func (s *selection) read(cmd *cobra.Command, args []string) error {
-	targets, err := parseTargets(args)
+	targets, err := query.ParseTargets(args...)
 	set := fields.Set{}
 	switch {
 	case err != nil:
 		return err
 	case s.limit < 0:
 		return errors.New("--limit cannot be negative")
-	case len(targets) > 1 || (len(targets) == 1 && targets[0].id != ""):
+	case len(targets) > 1 || (len(targets) == 1 && targets[0].ID != ""):
 		return fmt.Errorf("%s takes one workload such as deploy/web, or none; for one rollout, run: rollstamp describe ID", cmd.Name())
 	case len(targets) == 1:
-		set = targets[0].fields()
+		set = fields.Set{v1.FieldWorkloadKind: targets[0].Kind, v1.FieldWorkloadName: targets[0].Name}
 	}
 	// An unset variable must not widen an auditor's question.
 	for _, name := range []string{"actor", "image", "since", "until", "state", "cause", "selector"} {
@@ -114,52 +117,48 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 		s.terms = append(s.terms, fields.OneTermEqualSelector(field, value))
 	}
 	states, errStates := s.readStates()
-	causes, errCauses := oneOf("cause", v1.FieldCause, s.causes, allCauses)
-	s.terms = slices.Concat(s.terms, states, causes)
+	causes, errCauses := parseWords("cause", s.causes, allCauses)
+	s.terms = slices.Concat(s.terms, states, oneOf(v1.FieldCause, causes, allCauses))
 	return errors.Join(errClaims, errStates, errCauses, s.readPeriod())
 }
 
 func (s *selection) readStates() ([]fields.Selector, error) {
-	var words []string
-	later := false
-	for _, name := range s.states {
-		word, known := parseWord(name, slices.Concat(allStates, laterStates))
-		if !known {
-			return nil, fmt.Errorf("there is no state %q; --state takes any of %v", name, slices.Concat(allStates, laterStates))
-		}
-		words, later = append(words, string(word)), later || slices.Contains(laterStates, word)
-	}
-	if later {
-		s.labelled = words
+	states, err := parseWords("state", s.states, slices.Concat(allStates, laterStates))
+	if slices.ContainsFunc(states, func(state v1.State) bool { return slices.Contains(laterStates, state) }) {
+		s.labelled = states
 		return nil, nil
 	}
-	return oneOf("state", v1.FieldState, s.states, allStates)
+	return oneOf(v1.FieldState, states, allStates), err
 }
 
 // passesOver is the part of the selection that the server does not make.
 func (s *selection) passesOver(r v1.RolloutRecord) bool {
-	shown := strings.Split(query.StateLabel(&r), ",")
-	return s.labelled != nil && !slices.ContainsFunc(s.labelled, func(word string) bool { return slices.Contains(shown, word) })
+	shown := strings.Split(wording.StateLabel(&r), ",")
+	return s.labelled != nil && !slices.ContainsFunc(s.labelled, func(state v1.State) bool { return slices.Contains(shown, string(state)) })
 }
 
-// oneOf rules out the values that were not named, since a selector has no "or".
-func oneOf[W ~string](flag, field string, named []string, all []W) (terms []fields.Selector, err error) {
-	others := slices.Clone(all)
+func parseWords[W ~string](flag string, named []string, all []W) (words []W, err error) {
 	for _, name := range named {
 		word, known := parseWord(name, all)
 		if !known {
 			return nil, fmt.Errorf("there is no %s %q; --%s takes any of %v", flag, name, flag, all)
 		}
-		if others = slices.DeleteFunc(others, func(other W) bool { return other == word }); len(named) == 1 {
-			return []fields.Selector{fields.OneTermEqualSelector(field, string(word))}, nil
+		words = append(words, word)
+	}
+	return words, nil
+}
+
+// oneOf rules out the values that were not named, since a selector has no "or".
+func oneOf[W ~string](field string, named, all []W) (terms []fields.Selector) {
+	if len(named) == 1 {
+		return []fields.Selector{fields.OneTermEqualSelector(field, string(named[0]))}
+	}
+	for _, value := range all {
+		if len(named) > 0 && !slices.Contains(named, value) {
+			terms = append(terms, fields.OneTermNotEqualSelector(field, string(value)))
 		}
 	}
-	for _, other := range others {
-		if len(named) > 0 {
-			terms = append(terms, fields.OneTermNotEqualSelector(field, string(other)))
-		}
-	}
-	return terms, nil
+	return terms
 }
 
 func (s *selection) readPeriod() error {
@@ -177,7 +176,7 @@ func (s *selection) readPeriod() error {
 			return fmt.Errorf("--until: %w", err)
 		}
 		if s.to = span.Last; s.to.Before(s.from) {
-			return fmt.Errorf("--since is %s, which is after --until, %s", formatMoment(s.from), formatMoment(s.to))
+			return fmt.Errorf("--since is %s, which is after --until, %s", wording.Time(s.from), wording.Time(s.to))
 		}
 		s.terms = append(s.terms, timeTerm(v1.FieldUntil, s.to))
 	}
@@ -225,7 +224,7 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 		}
 	}
 	var stopped string
-	if status, err := c.client.Status(ctx); err == nil && status.Recorder == nil {
+	if status, err := c.Installation(ctx); err == nil && status.Recorder == nil {
 		stopped = "it did not answer"
 	} else if err == nil {
 		// With a period, a database says that only of the clusters for which it matters.
@@ -240,7 +239,7 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 	if stopped != "" {
 		options.ResourceVersion = "0" // the history as it is
 	}
-	for page, err := range c.pages(ctx, s.namespace(c), options) {
+	for page, err := range c.Pages(ctx, s.namespace(c), options) {
 		if err != nil {
 			return listed, err
 		}

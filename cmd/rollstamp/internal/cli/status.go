@@ -1,11 +1,6 @@
 package cli
 
-import (
-	"cmp"
-	"context"
-
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newStatusCommand(a *app) *cobra.Command {
 	q, r := &question{app: a}, &reporter{app: a}
@@ -27,35 +22,12 @@ func newStatusCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all, err := q.standing(cmd.Context(), c)
-			return r.finish(cmd.Context(), outcome{answers: all, err: err})
+			all, err := c.Status(cmd.Context(), q.targets...)
+			return r.finish(cmd.Context(), outcome{results: all, err: err})
 		},
 	}
 	q.addFlags(cmd)
 	r.addFlags(cmd)
 	a.addDBFlag(cmd)
 	return cmd
-}
-
-// standing is how the rollouts that were asked about stand now.
-func (q *question) standing(ctx context.Context, c *cluster) (answers, error) {
-	asked, err := q.resolve(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	var all answers
-	for _, a := range asked {
-		for a != nil {
-			next, err := new(waiter).successor(ctx, ctx, a, nil)
-			if err = cmp.Or(err, cannotBeJudged(a.record)); err != nil {
-				return nil, err
-			}
-			all.add(a)
-			a = next
-		}
-	}
-	if err := all.lookAtHealth(ctx, outagePatience+requestTimeout); err != nil {
-		return nil, err
-	}
-	return all, nil
 }

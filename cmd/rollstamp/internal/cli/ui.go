@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/ui"
 )
 
@@ -44,7 +43,7 @@ func newUICommand(a *app) *cobra.Command {
 				return fmt.Errorf("cannot serve the page (%w); pick another --port, or none", err)
 			}
 			handler, address := ui.New(config, listener.Addr().String())
-			server := &http.Server{Handler: handler, ReadHeaderTimeout: requestTimeout}
+			server := &http.Server{Handler: handler, ReadHeaderTimeout: 20 * time.Second}
 			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
 			fmt.Fprintln(a.Out, address)
 			a.notice("If no page opens, paste that address into a browser. Anyone on this machine who has it reads with your rights. Press Ctrl-C to stop.")
@@ -65,11 +64,11 @@ func newUICommand(a *app) *cobra.Command {
 
 // pageConfig asks once, so that a wrong context or a missing right is said in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
-	config := ui.Config{Source: c.client, Namespace: *a.kube.Namespace, Backup: a.readsBackup(), Explain: c.explain, Find: c.byID, Neighbours: c.neighbours}
-	try := func() error {
-		_, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
-			return c.client.List(ctx, config.Namespace, metav1.ListOptions{Limit: 1})
-		})
+	config := ui.Config{Client: c.Client, Name: c.String(), Namespace: *a.kube.Namespace, Backup: a.readsBackup()}
+	try := func() (err error) {
+		for _, err = range c.Pages(ctx, config.Namespace, metav1.ListOptions{Limit: 1}) {
+			break
+		}
 		return err
 	}
 	err := try()
@@ -77,13 +76,7 @@ func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
 		config.Namespace = c.namespace
 		err = try()
 	}
-	if err != nil {
-		return config, c.explain(ctx, err, config.Namespace)
-	}
-	if config.Name = c.db; c.db == "" {
-		config.Name = c.config.Host
-	}
-	return config, nil
+	return config, err
 }
 
 // openBrowser goes through a private file, since any user can read a command line. If it fails, the address has been printed.

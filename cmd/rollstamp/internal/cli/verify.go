@@ -14,6 +14,9 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/internal/files"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -72,7 +75,7 @@ func newVerifyCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
+func (o *verifyOptions) run(ctx context.Context, paths []string) (err error) {
 	if o.pinned, err = readKeys(o.keys); err != nil {
 		return err
 	}
@@ -80,15 +83,15 @@ func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
 		return err
 	}
 	o.meter, o.verifier = o.newMeter(false), store.NewVerifier(o.pinned, o.saved)
-	if len(files) > 0 && !dburl.Is(files[0]) {
-		return o.conclude(files[0], o.verifyFile(ctx, files[0]))
-	} else if len(files) > 0 {
-		o.db = files[0]
+	if len(paths) > 0 && !dburl.Is(paths[0]) {
+		return o.conclude(paths[0], o.verifyFile(ctx, paths[0]))
+	} else if len(paths) > 0 {
+		o.db = paths[0]
 	}
 	c, err := o.connect(ctx)
 	if err != nil {
 		return err
-	} else if c.fleet() != nil {
+	} else if c.Clusters() != nil {
 		return o.verifyFleet(ctx, c)
 	}
 	return o.conclude("the cluster", o.verifyCluster(ctx, c))
@@ -96,29 +99,34 @@ func (o *verifyOptions) run(ctx context.Context, files []string) (err error) {
 
 // verifyFleet goes through every cluster, whatever it finds in one.
 func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst error) {
-	if err := c.fleet().RequireOne("checkpoints"); err != nil && (o.save != "" || len(o.checkpoints) > 0) {
-		return err
+	if len(c.Clusters()) > 1 && (o.save != "" || len(o.checkpoints) > 0) {
+		return fmt.Errorf("each cluster has its own checkpoints; pick one with --cluster: %s", joinList(c.Clusters()))
 	}
+	var skipped error
 	verified := false
-	for _, one := range c.fleet().Each() {
+	for _, name := range c.Clusters() {
 		o.verifier, o.gaps = store.NewVerifier(o.pinned, o.saved), nil
-		err := o.verifyCluster(ctx, o.offline(one, c.db))
-		if o.meter.clear(); errors.As(err, new(noJournal)) && *o.kube.Namespace != "" && !o.allNamespaces {
+		one, err := o.openDatabase(ctx, []string{name})
+		if err == nil {
+			err = o.verifyCluster(ctx, one)
+		}
+		if o.meter.clear(); errors.Is(err, store.ErrNoJournal) && *o.kube.Namespace != "" && !o.allNamespaces {
+			skipped = err
 			continue
 		} else if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		verified = true
-		fmt.Fprintf(o.Out, "Cluster %s\n", one.Names()[0])
-		if err := o.conclude("the database", err); errors.Is(err, exitFailed) {
+		fmt.Fprintf(o.Out, "Cluster %s\n", name)
+		if err := o.conclude("the database", err); errors.Is(err, exit(query.ExitFailed)) {
 			worst = err
 		} else if err != nil {
 			o.printError(err)
-			worst = cmp.Or[error](worst, exitNoAnswer)
+			worst = cmp.Or[error](worst, exit(query.ExitNoAnswer))
 		}
 	}
 	if !verified {
-		return noJournal(*o.kube.Namespace)
+		return skipped
 	}
 	return worst
 }
@@ -135,7 +143,7 @@ func (o *verifyOptions) conclude(source string, err error) error {
 	}
 	if fault := store.Fault(""); errors.As(err, &fault) {
 		fmt.Fprintf(o.Out, "Not whole: %s.\n", printable(string(fault)))
-		return exitFailed
+		return exit(query.ExitFailed)
 	} else if err != nil {
 		return err
 	}
@@ -149,7 +157,7 @@ func (o *verifyOptions) conclude(source string, err error) error {
 func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 	o.recordsChecked = true
 	return o.inScope(c, o.allNamespaces, func(namespace string) error {
-		if err := c.readJournal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
+		if err := c.Journal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
 			o.meter.show("Verifying the journal, %d%%", page.Percent)
 			return o.verifier.ReadExport(strings.NewReader(page.Lines))
 		}); err != nil {
@@ -159,10 +167,10 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 			return err
 		}
 		// A namespace's chain states no gaps, and they hold for it all the same.
-		if status, err := c.client.Status(ctx); namespace != "" && err == nil && status.Recorder != nil {
+		if status, err := c.Installation(ctx); namespace != "" && err == nil && status.Recorder != nil {
 			o.gaps = status.Recorder.Gaps
 		}
-		return c.readJournal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
+		return c.Journal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
 			o.meter.show("Checking records and indexes, %d%%", page.Percent)
 			return nil
 		})
@@ -174,7 +182,7 @@ func (o *verifyOptions) verifyFile(ctx context.Context, path string) error {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return cannotRead(path, err)
+			return files.CannotRead(path, err)
 		}
 		defer file.Close()
 		in = file
@@ -183,14 +191,14 @@ func (o *verifyOptions) verifyFile(ctx context.Context, path string) error {
 	start, err := buffered.Peek(sniffedBytes)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return cannotRead(path, err)
+		return files.CannotRead(path, err)
 	case store.IsFile(start) && path == "-":
 		return errors.New("a backup cannot be read from standard input; name its file")
 	case store.IsFile(start):
 		o.recordsChecked = true
 		return o.verifier.ReadFile(ctx, path, func(percent int32) { o.meter.show("Verifying, %d%%", percent) })
 	}
-	err = o.verifier.ReadExport(decodeText(readerFunc(func(p []byte) (int, error) {
+	err = o.verifier.ReadExport(files.DecodeText(readerFunc(func(p []byte) (int, error) {
 		if o.meter.show("Verified %d entries", o.verifier.Report().Entries); ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
@@ -215,16 +223,16 @@ func (o *verifyOptions) report(source string) {
 		v.Gaps = o.gaps
 	}
 	say := func(format string, args ...any) { fmt.Fprintln(o.Out, printable(fmt.Sprintf(format, args...))) }
-	entries := count(v.Entries, "entry", "entries")
+	entries := wording.Count(v.Entries, "entry", "entries")
 	if v.Pruned > 0 {
 		entries += fmt.Sprintf(", %d of them pruned", v.Pruned)
 	}
-	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain()), entries, formatMoment(v.End.Time()))
+	say("Whole: %s has %s, and was last signed at %s.", describeScope(v.End.Chain()), entries, wording.Time(v.End.Time()))
 	if o.recordsChecked {
 		say("Its records and indexes agree with it.")
 	}
 	for _, saved := range o.saved {
-		say("It goes on from your checkpoint of %s.", formatMoment(saved.Time()))
+		say("It goes on from your checkpoint of %s.", wording.Time(saved.Time()))
 	}
 	if source == "-" {
 		source = "the export"
@@ -239,10 +247,10 @@ func (o *verifyOptions) report(source string) {
 	if v.End.Chain() != "" && !o.recordsChecked {
 		say("One namespace's export does not tell when nothing was being recorded; verify the cluster for that.")
 	} else if len(v.Gaps) > 0 {
-		say("It has %s, in which changes may not have been recorded:", count(len(v.Gaps), "gap", "gaps"))
+		say("It has %s, in which changes may not have been recorded:", wording.Count(len(v.Gaps), "gap", "gaps"))
 	}
 	if earlier := len(v.Gaps) - listedGaps; earlier > 0 {
-		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, formatMoment(v.Gaps[earlier-1].To.Time))
+		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, wording.Time(v.Gaps[earlier-1].To.Time))
 	}
 	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
 		say("  %s", describeGap(gap))

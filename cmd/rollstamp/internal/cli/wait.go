@@ -6,12 +6,13 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rollstamp/rollstamp/query"
 )
 
 type waitOptions struct {
 	question question
-	waiter   waiter
-	claimer  claimer
+	flags    waitFlags
 	reporter reporter
 }
 
@@ -26,36 +27,31 @@ func newWaitCommand(a *app) *cobra.Command {
   rollstamp wait deploy/web --image shop/web:2.1 --timeout 10m
   rollstamp wait 01kd9x3v7q8m2n4p6r8t0w2y4z --settle 30s --follow`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(o.waiter.validate(cmd), o.claimer.validate(), o.reporter.validate()); err != nil {
+			if err := cmp.Or(o.flags.validate(cmd), o.reporter.validate()); err != nil {
 				return o.reporter.finish(cmd.Context(), outcome{err: err})
 			}
-			if len(o.claimer.pairs) > 0 && len(o.question.files) == 0 {
+			if len(o.flags.claims) > 0 && len(o.question.files) == 0 {
 				return errors.New("--claim goes with -f, since only a reply shows that the write was yours")
 			}
-			o.reporter.settles = o.waiter.settle > 0
+			o.reporter.settles = o.flags.Settle > 0
 			var result outcome
 			if result.err = o.question.read(cmd, args); result.err == nil {
-				result.answers, result.err = o.waiter.wait(cmd.Context(), a.display, o.lookUp)
+				result.results, result.err = o.wait(cmd.Context(), a)
 			}
 			return o.reporter.finish(cmd.Context(), result)
 		},
 	}
 	o.question.addFlags(cmd)
-	o.waiter.addFlags(cmd)
-	o.claimer.addFlags(cmd)
+	o.flags.addFlags(cmd)
 	o.reporter.addFlags(cmd)
 	return cmd
 }
 
-func (o *waitOptions) lookUp(ctx context.Context) (answers, error) {
-	c, err := o.question.connect(ctx)
+func (o *waitOptions) wait(ctx context.Context, a *app) (query.Results, error) {
+	c, err := a.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.patient = true
-	all, err := o.question.resolve(ctx, c)
-	for _, a := range all {
-		o.claimer.attach(ctx, a)
-	}
-	return all, err
+	defer a.display.animate()()
+	return c.Wait(ctx, o.flags.options(ctx, a), o.question.targets...)
 }

@@ -8,10 +8,8 @@ import (
 	"time"
 	"unicode"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // unknown stands in a table for an actor or a rollout that is not known.
@@ -51,23 +49,8 @@ func joinUpTo(items []string, few int) string {
 	return fmt.Sprintf("%s and %d more", joinList(items[:few]), len(items)-few)
 }
 
-func imageList(r *v1.RolloutRecord) string {
-	return joinList(r.Spec.Images)
-}
-
-func formatTime(t *metav1.MicroTime) string { return formatMoment(t.Time) }
-
-func formatMoment(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
-
 // formatCell has no space, so that columns stay countable.
 func formatCell(t time.Time) string { return t.Local().Format(time.RFC3339) }
-
-func count[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
 
 func describeImage(i v1.RunningImage) string {
 	text := i.Image
@@ -88,35 +71,6 @@ func describeImage(i v1.RunningImage) string {
 
 func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
 
-func describePods(n *v1.PodCounts) string {
-	text := fmt.Sprintf("%d of %d updated, %d available", n.Updated, n.Wanted, n.Available)
-	if n.Old > 0 {
-		text += fmt.Sprintf(", %d old", n.Old)
-	}
-	if n.Terminating > 0 {
-		text += fmt.Sprintf(", %d terminating", n.Terminating)
-	}
-	return text
-}
-
-func describeProblem(p v1.Problem) string {
-	text := p.Reason + ": " + p.Message
-	if p.Pod != "" && !strings.Contains(p.Message, p.Pod) {
-		text += " (pod " + p.Pod + ")"
-	}
-	return text
-}
-
-// merelyWaiting leaves out a crash, which is a problem even while its container runs again.
-func merelyWaiting(p v1.Problem) bool { return p.Waiting && p.Type != v1.ProblemCrash }
-
-func problemLabel(p v1.Problem) string {
-	if merelyWaiting(p) {
-		return "waiting"
-	}
-	return "problem"
-}
-
 func describeEvent(e v1.Event) string {
 	if e.Count > 1 {
 		return fmt.Sprintf("%s (the latest of %d like it)", describeOne(e), e.Count)
@@ -129,7 +83,7 @@ func describeOne(e v1.Event) string {
 	case e.Type == v1.EventStarted:
 		return fmt.Sprintf("started at generation %d", e.Generation)
 	case e.Type == v1.EventJoined:
-		return fmt.Sprintf("write %s by %s joined at generation %d", e.ID, query.ActorName(e.Actor), e.Generation)
+		return fmt.Sprintf("write %s by %s joined at generation %d", e.ID, wording.ActorName(e.Actor), e.Generation)
 	case e.Type == v1.EventRunning && len(e.Running) == 0:
 		return "none of its pods runs any more"
 	case e.Type == v1.EventRunning:
@@ -143,15 +97,15 @@ func describeOne(e v1.Event) string {
 	case e.Type == v1.EventObserved:
 		return fmt.Sprintf("%s, at generation %d", e.Message, e.Generation)
 	case e.Type == v1.EventProgress && e.Pods != nil:
-		return describePods(e.Pods)
+		return wording.Pods(e.Pods)
 	case e.Type == v1.EventProblemAppeared && e.Problem != nil:
-		return problemLabel(*e.Problem) + ": " + describeProblem(*e.Problem)
+		return wording.ProblemLabel(*e.Problem) + ": " + wording.Problem(*e.Problem)
 	case e.Type == v1.EventUnhealthy && e.Problem != nil:
-		return "unhealthy: " + describeProblem(*e.Problem)
+		return "unhealthy: " + wording.Problem(*e.Problem)
 	case e.Type == v1.EventProblemCleared && e.Problem != nil:
 		return "cleared: " + e.Problem.Reason
 	case e.Type == v1.EventDegraded && e.Problem != nil:
-		return "degraded: " + describeProblem(*e.Problem)
+		return "degraded: " + wording.Problem(*e.Problem)
 	case e.Type == v1.EventClaimed:
 		return "its actor claimed " + joinList(describeClaims(e.Claims))
 	case e.Type == v1.EventRecovered:

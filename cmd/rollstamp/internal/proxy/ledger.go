@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 // Sighting is a workload as one reply showed it.
@@ -35,14 +36,6 @@ type Sighting struct {
 	labels  map[string]string
 }
 
-// Scale is a write to a workload's /scale.
-type Scale struct {
-	Replicas int32
-	// Generation is the workload's after the write.
-	Generation int64
-	Time       time.Time
-}
-
 // Account is what a command did.
 type Account struct {
 	// Workloads are in the order in which they were first met.
@@ -64,7 +57,7 @@ type Touched struct {
 	// Applied is false if the command only looked at it.
 	Applied bool
 	// Scale is its last write to /scale, whether or not that changed the count.
-	Scale *Scale
+	Scale *query.Scale
 	// DeletedAfterWait is true if it waited on its last change, and then deleted the workload.
 	Deleted, DeletedAfterWait bool
 
@@ -131,7 +124,7 @@ func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
 }
 
 // writeWorkload takes a new spec as making up for any write that failed before.
-func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *Scale) {
+func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *query.Scale) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)

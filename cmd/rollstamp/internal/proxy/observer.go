@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 // observer forwards one request, and tells the ledger what its reply shows.
@@ -95,7 +96,7 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	}
 
 	meta, err := readMeta(body)
-	var scale *Scale
+	var scale *query.Scale
 	if err == nil && c.subresource == subresourceScale {
 		meta, scale, err = o.afterScale(r, c, before, body)
 	}
@@ -110,7 +111,7 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 }
 
 // afterScale stands in for the workload that a reply from /scale lacks.
-func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta, reply []byte) (*metav1.ObjectMeta, *Scale, error) {
+func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta, reply []byte) (*metav1.ObjectMeta, *query.Scale, error) {
 	var scale autoscalingv1.Scale
 	if err := decode(reply, &scale); err != nil {
 		return nil, nil, err
@@ -122,7 +123,7 @@ func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta
 	if after.ResourceVersion != scale.ResourceVersion {
 		after.Generation = min(after.Generation, before.Generation+1)
 	}
-	return after, &Scale{Replicas: scale.Spec.Replicas, Generation: after.Generation, Time: time.Now()}, nil
+	return after, &query.Scale{Replicas: scale.Spec.Replicas, Generation: after.Generation, Time: time.Now()}, nil
 }
 
 func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {

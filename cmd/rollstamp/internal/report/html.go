@@ -12,7 +12,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // These keep the page small enough to send by mail.
@@ -45,8 +45,8 @@ type bar struct {
 }
 
 func barOf(r *v1.RolloutRecord) bar {
-	b := bar{lane: strings.TrimSpace(r.Spec.Cluster + " " + r.Namespace + " " + query.WorkloadName(r)), state: r.Status.State, from: r.Spec.StartedAt.Time}
-	b.about = fmt.Sprintf("%s: %s by %s at %s, rollout %s", b.state, strings.Join(r.Spec.Images[:min(len(r.Spec.Images), 2)], ", "), query.ActorName(r.Spec.Actor), moment(b.from.Local()), r.Name)
+	b := bar{lane: strings.TrimSpace(r.Spec.Cluster + " " + r.Namespace + " " + wording.WorkloadName(r)), state: r.Status.State, from: r.Spec.StartedAt.Time}
+	b.about = fmt.Sprintf("%s: %s by %s at %s, rollout %s", b.state, strings.Join(r.Spec.Images[:min(len(r.Spec.Images), 2)], ", "), wording.ActorName(r.Spec.Actor), moment(b.from.Local()), r.Name)
 	if r.Status.FinishedAt != nil {
 		b.to = r.Status.FinishedAt.Time
 	}

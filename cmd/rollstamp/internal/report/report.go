@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 const (
@@ -121,7 +121,7 @@ func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 	}
 	key := group{cluster: r.Spec.Cluster, namespace: r.Namespace}
 	if b.report.byWorkload {
-		key.workload = query.WorkloadName(r)
+		key.workload = wording.WorkloadName(r)
 	}
 	if b.groups[key] == nil {
 		b.groups[key] = newFigures(key)

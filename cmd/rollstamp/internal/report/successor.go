@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -41,7 +41,7 @@ type pendingReturn struct {
 
 // settleReturns counts those that a record of their template decides: by having run, or by being its first and having not.
 func (h *hindsight) settleReturns(r *v1.RolloutRecord) {
-	ran := (query.RanPods(r) && !query.CrashedEarly(r)) || r.Spec.Cause == v1.CauseAdopted || r.Status.State == v1.StateUnknown
+	ran := (timeline.RanPods(r) && !timeline.CrashedEarly(r)) || r.Spec.Cause == v1.CauseAdopted || r.Status.State == v1.StateUnknown
 	first := r.Spec.Cause != v1.CauseRollback && r.Spec.Cause != v1.CauseScale
 	h.returns = slices.DeleteFunc(h.returns, func(pending pendingReturn) bool {
 		decided := pending.template == r.Spec.TemplateDigest && (ran || first)

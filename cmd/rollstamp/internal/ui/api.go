@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 const (
@@ -124,9 +125,9 @@ func (c Config) rollouts(r *http.Request) (*listing, error) {
 	}
 	all := &listing{Items: []*brief{}}
 	for began := time.Now(); ; {
-		page, err := c.Source.List(r.Context(), namespace, options)
+		page, err := c.Client.Page(r.Context(), namespace, options)
 		if err != nil {
-			return nil, c.Explain(r.Context(), err, namespace)
+			return nil, err
 		}
 		all.Coverage, all.Version, options.Continue = cmp.Or(all.Coverage, page.Coverage), page.ResourceVersion, page.Continue
 		for i := range page.Items {
@@ -153,13 +154,13 @@ func (c Config) rollout(r *http.Request) (*detail, error) {
 	if err != nil {
 		return nil, err
 	}
-	record, err := c.Find(r.Context(), id)
+	record, err := c.Client.Get(r.Context(), query.Target{ID: id})
 	if err != nil {
 		return nil, err
 	}
-	before, after, err := c.Neighbours(r.Context(), record)
+	before, after, err := c.Client.Neighbours(r.Context(), record)
 	d := &detail{Record: record, Previous: briefOf(before), Next: briefOf(after)}
-	if link := query.JobLink(record.Status.Claims); link != nil {
+	if link := wording.JobLink(record.Status.Claims); link != nil {
 		d.Job = link.String()
 	}
 	return d, err
@@ -172,9 +173,9 @@ func (c Config) changes(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	watcher, err := c.Source.Watch(r.Context(), namespace, options)
+	watcher, err := c.Client.Watch(r.Context(), namespace, options)
 	if err != nil {
-		http.Error(w, c.Explain(r.Context(), err, namespace).Error(), http.StatusBadGateway)
+		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
 	}
 	defer watcher.Stop()

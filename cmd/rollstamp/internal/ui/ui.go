@@ -3,7 +3,6 @@
 package ui
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"embed"
@@ -12,8 +11,7 @@ import (
 	"path"
 	"strings"
 
-	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/query"
+	"github.com/rollstamp/rollstamp/query"
 )
 
 // policy allows this server's own files, and no way to turn text into markup.
@@ -29,16 +27,12 @@ var (
 
 // Config is where the page's answers come from.
 type Config struct {
-	Source query.Source
+	Client *query.Client
 	// Name says what the source is. A Backup cannot be watched.
 	Name   string
 	Backup bool
 	// Namespace is the one to start on, or empty for all.
 	Namespace string
-	// These are the CLI's own, so that the page says the same.
-	Explain    func(ctx context.Context, err error, namespace string) error
-	Find       func(ctx context.Context, id string) (*v1.RolloutRecord, error)
-	Neighbours func(ctx context.Context, r *v1.RolloutRecord) (before, after *v1.RolloutRecord, err error)
 }
 
 // New returns the handler for a listener's host and port, and the page's address.

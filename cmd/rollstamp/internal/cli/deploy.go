@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/query"
+)
+
+// deployOf leaves out what the command only read, unless --expect names it. Of a command that failed, it keeps only the changes.
+func (o *runOptions) deployOf(account *proxy.Account, failed bool) (query.Deploy, error) {
+	deploy := query.Deploy{ChangedOthers: len(account.Others) > 0, Failed: failed}
+	for _, t := range account.Workloads {
+		sightings := t.Changes
+		expected := slices.ContainsFunc(o.expected, func(expected query.Target) bool { return o.fulfils(t, expected) })
+		if len(sightings) == 0 && !failed && !t.Deleted && (t.Applied || expected) {
+			sightings = []proxy.Sighting{t.Latest}
+		}
+		did := query.WorkloadWrites{Scale: t.Scale, Deleted: t.Deleted, DeletedAfterWait: t.DeletedAfterWait}
+		for _, s := range sightings {
+			write, err := o.writeOf(s)
+			if err != nil {
+				return deploy, err
+			}
+			did.Writes = append(did.Writes, write)
+		}
+		deploy.Workloads = append(deploy.Workloads, did)
+	}
+	return deploy, nil
+}
+
+func (o *runOptions) writeOf(s proxy.Sighting) (_ query.Write, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.clients[s.Config] == nil {
+		o.clients[s.Config], err = o.newClient(s.Config, s.Namespace)
+	}
+	return query.Write{
+		Client: o.clients[s.Config], Namespace: s.Namespace, Workload: v1.WorkloadReference{Kind: s.Kind.String(), Name: s.Name, UID: s.UID},
+		Generation: s.Generation, ID: s.ID, Changed: s.Changed, RollsBack: s.RollsBack, AfterWait: s.AfterWait,
+	}, err
+}
+
+// fulfils goes by the namespace only if one was named.
+func (o *runOptions) fulfils(t *proxy.Touched, expected query.Target) bool {
+	s, namespace := t.Latest, *o.kube.Namespace
+	return !t.Deleted && s.Kind.String() == expected.Kind && s.Name == expected.Name && (namespace == "" || s.Namespace == namespace)
+}
+
+// conclude checks that a command that succeeded did what the caller demands. A failed rollout comes first, since pipelines act on it.
+func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
+	changed := slices.ContainsFunc(result.results, func(a query.Result) bool { return a.Changed })
+	if len(account.Others) > 0 && !changed {
+		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(account.Others)))
+	} else if len(account.Others) > 0 {
+		result.notes = append(result.notes, fmt.Sprintf("The command also changed %s, which Rollstamp does not judge.", joinSome(account.Others)))
+	}
+
+	var err error
+	missing := slices.IndexFunc(o.expected, func(expected query.Target) bool {
+		return !slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return o.fulfils(t, expected) })
+	})
+	gated := slices.ContainsFunc(result.results, func(a query.Result) bool { return !a.Aside })
+	switch {
+	case len(account.Doubts) > 0:
+		err = fmt.Errorf("the command exited 0, but %s; look at its output", account.Doubts[0])
+	case missing >= 0:
+		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
+	case !gated && !o.allowNone && len(onlyRead(account)) > 0:
+		read := onlyRead(account)
+		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.KindNames(), joinSome(read), read[0])
+	case !gated && !o.allowNone:
+		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.KindNames())
+	case !changed && o.requireChange:
+		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
+	}
+	if err != nil && o.reporter.code(*result) == query.ExitFailed {
+		result.notes = append(result.notes, "Also, "+err.Error()+".")
+	} else {
+		result.err = err
+	}
+}
+
+func onlyRead(account *proxy.Account) (names []string) {
+	for _, t := range account.Workloads {
+		if !t.Applied && !t.Deleted {
+			names = append(names, query.Target{Kind: t.Latest.Kind.String(), Name: t.Latest.Name}.String())
+		}
+	}
+	return names
+}

@@ -1,0 +1,153 @@
+// Package backend answers questions from the store. It runs in the recorder,
+// and trusts its callers, the webhook replicas, to have checked who is asking.
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/store"
+)
+
+const (
+	syncTimeout = 10 * time.Second
+	// admissionGrace is how long an ID may be on its way from the webhook to the cluster's storage.
+	admissionGrace = 8 * time.Second
+)
+
+// Recorder tells how current the store is.
+type Recorder interface {
+	Answers() bool
+	Sync(ctx context.Context, kind workload.Kind, namespace, name string) error
+	SyncAll(ctx context.Context) error
+}
+
+type service struct {
+	store    *store.History
+	recorder Recorder
+	status   func() *v1.RecorderStatus
+}
+
+// Offline answers from a copy of a history, which has no cluster to catch up with.
+func Offline(history *store.History) protocol.Source {
+	return service{store: history, status: func() *v1.RecorderStatus { return &v1.RecorderStatus{CaughtUp: true} }}
+}
+
+func (s service) Status(context.Context) (*v1.RollstampStatus, error) {
+	status := s.status()
+	gaps, errGaps := s.store.Gaps()
+	before, err := s.store.PrunedBefore()
+	if status.Gaps = gaps; !before.IsZero() {
+		status.PrunedBefore = &metav1.Time{Time: before}
+	}
+	return &v1.RollstampStatus{Recorder: status}, cmp.Or(errGaps, err)
+}
+
+func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	record, err := s.store.Get(id)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && record.Namespace != namespace) {
+		return nil, protocol.NotFound(v1.ResourceRecords, id)
+	}
+	return record, err
+}
+
+func (s service) Locate(ctx context.Context, id string) (string, error) {
+	expired := time.After(patience(id))
+	for synced := false; ; {
+		changed := s.store.Changed()
+		if record, err := s.store.Get(id); err == nil {
+			return record.Namespace, nil
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		} else if synced {
+			return "", protocol.NotFound(v1.ResourceLocations, id)
+		}
+		select {
+		case <-changed:
+		case <-expired:
+			// An ID does not name its workload, and may be on its way in any watch.
+			if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.SyncAll(ctx) }); err != nil {
+				return "", err
+			}
+			synced = true
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+}
+
+// patience is how much longer the write that was given an ID may yet be committed.
+func patience(id string) time.Duration {
+	_, admitted, err := stamp.ParseID(id)
+	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
+		return admissionGrace - max(age, 0)
+	}
+	return 0
+}
+
+func (s service) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	filter, err := parseFilter(namespace, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
+		return nil, apierrors.NewResourceExpired("records can only be listed as they are now")
+	}
+	if kind, name, awaits := awaited(filter, options); awaits && namespace != "" {
+		if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.Sync(ctx, kind, namespace, name) }); err != nil {
+			return nil, err
+		}
+	}
+	list, err := s.store.List(filter, int(min(options.Limit, store.MaxPage)), options.Continue)
+	if errors.Is(err, store.ErrBadToken) {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	return list, err
+}
+
+// sync waits for the recorder, if there is one.
+func (s service) sync(ctx context.Context, wait func(context.Context) error) error {
+	if s.recorder == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	err := wait(ctx)
+	if err == nil {
+		return nil
+	}
+	if cause := s.status().WriteError; cause != "" {
+		return protocol.StoppedRecording(cause)
+	}
+	return apierrors.NewServiceUnavailable("the recorder is behind the cluster: " + err.Error())
+}
+
+// awaited returns the workload whose writes a list has to reflect, so that a caller reads its own.
+func awaited(filter store.Filter, options metav1.ListOptions) (kind workload.Kind, name string, awaits bool) {
+	named, _ := filter.Exactly(v1.FieldWorkloadKind)
+	name, _ = filter.Exactly(v1.FieldWorkloadName)
+	kind, unknown := verdict.KindNamed(named)
+	return kind, name, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(name) && unknown == nil
+}
+
+func (s service) Journal(_ context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {
+	page, err := s.store.Journal(store.Page{Namespace: namespace, Name: name, Subresource: subresource})
+	switch {
+	case errors.Is(err, store.ErrNoJournal):
+		return nil, protocol.NotFound(protocol.JournalResource(namespace), name)
+	case errors.Is(err, store.ErrBadToken):
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("no page is named %q; begin with %q", name, v1.FirstPage))
+	}
+	return page, err
+}

@@ -1,0 +1,102 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// Client is a [Source] over HTTP.
+type Client struct {
+	rest rest.Interface
+}
+
+// NewClient returns a client for the cluster, or the recorder, that a configuration names.
+func NewClient(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := v1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion = "/apis", &v1.GroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType, config.QPS = runtime.ContentTypeJSON, -1
+	client, err := rest.RESTClientFor(config)
+	return &Client{rest: client}, err
+}
+
+// records leaves retrying to the caller, who knows how long an answer is worth waiting for.
+func (c *Client) records(namespace string) *rest.Request {
+	return c.rest.Get().MaxRetries(0).NamespaceIfScoped(namespace, namespace != "").Resource(v1.ResourceRecords)
+}
+
+// Get implements [Source].
+func (c *Client) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	var record v1.RolloutRecord
+	return &record, c.records(namespace).Name(id).Do(ctx).Into(&record)
+}
+
+// List implements [Source].
+func (c *Client) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	var list v1.RolloutRecordList
+	return &list, c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(&list)
+}
+
+// Watch implements [Source].
+func (c *Client) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	return c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Watch(ctx)
+}
+
+// Locate implements [Source].
+func (c *Client) Locate(ctx context.Context, id string) (string, error) {
+	var location v1.RolloutLocation
+	err := c.rest.Get().MaxRetries(0).Resource(v1.ResourceLocations).Name(id).Do(ctx).Into(&location)
+	return location.RecordNamespace, err
+}
+
+// Claim implements [Source].
+func (c *Client) Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error {
+	request := c.rest.Post().MaxRetries(0).Namespace(namespace).Resource(v1.ResourceRecords).Name(id).SubResource(v1.SubresourceClaims)
+	if username != "" {
+		request.Param("username", username)
+	}
+	return request.Body(&v1.RolloutClaims{Claims: claims}).Do(ctx).Error()
+}
+
+// Journal implements [Source].
+func (c *Client) Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error) {
+	request := c.rest.Get().MaxRetries(0).NamespaceIfScoped(namespace, namespace != "").Resource(JournalResource(namespace)).Name(page)
+	if subresource != "" {
+		request.SubResource(subresource)
+	}
+	var journal v1.RolloutJournal
+	return &journal, request.Do(ctx).Into(&journal)
+}
+
+// Status implements [Source].
+func (c *Client) Status(ctx context.Context) (*v1.RollstampStatus, error) {
+	var status v1.RollstampStatus
+	return &status, c.rest.Get().MaxRetries(0).Resource(v1.ResourceStatuses).Name(v1.StatusName).Do(ctx).Into(&status)
+}
+
+// Discover fails with NotFound if the cluster does not have this API, and otherwise if the API does not answer.
+func (c *Client) Discover(ctx context.Context) error {
+	return c.rest.Get().MaxRetries(0).Do(ctx).Error()
+}
+
+// Cause drops the URL from a network error.
+func Cause(err error) error {
+	if request := (*url.Error)(nil); errors.As(err, &request) {
+		return request.Err
+	}
+	return err
+}

@@ -1,0 +1,20 @@
+package protocol
+
+import (
+	"fmt"
+	"regexp"
+	"runtime"
+
+	"github.com/rollstamp/rollstamp/internal/version"
+)
+
+// UserAgent is the CLI's.
+func UserAgent() string {
+	return fmt.Sprintf("rollstamp/%s (%s/%s)", version.String(), runtime.GOOS, runtime.GOARCH)
+}
+
+// The first release's CLI named no platform.
+var firstCLI = regexp.MustCompile(`^rollstamp/\S*$`)
+
+// IsFirstCLI reports whether a user agent is that of the first release's CLI.
+func IsFirstCLI(userAgent string) bool { return firstCLI.MatchString(userAgent) }

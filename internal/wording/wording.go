@@ -1,0 +1,118 @@
+// Package wording words records, times and problems in the same way for the CLI, the client and the servers.
+package wording
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+// WorkloadName is a record's workload as kubectl takes it, such as deployment/web.
+func WorkloadName(r *v1.RolloutRecord) string {
+	if r.Spec.Workload.Name == "" {
+		return "<unknown>"
+	}
+	return strings.ToLower(r.Spec.Workload.Kind) + "/" + r.Spec.Workload.Name
+}
+
+// StateLabel is the state with what came of it later. It has no space, so that columns stay countable.
+func StateLabel(r *v1.RolloutRecord) string {
+	label := string(r.Status.State)
+	if r.Status.RecoveredAt != nil {
+		label += ",Recovered"
+	}
+	if r.Status.DegradedAt != nil {
+		label += ",Degraded"
+	}
+	return label
+}
+
+// ActorName is an actor's user name, or a mark for a write that carried no valid stamp.
+func ActorName(actor *v1.Actor) string {
+	if actor == nil {
+		return "<unknown>"
+	}
+	return actor.Username
+}
+
+// Images lists the images of a rollout.
+func Images(r *v1.RolloutRecord) string {
+	return strings.Join(r.Spec.Images, ", ")
+}
+
+// MicroTime is [Time] for a field of a record.
+func MicroTime(t *metav1.MicroTime) string { return Time(t.Time) }
+
+// Time gives a time in the local zone, to the second.
+func Time(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
+
+// Count gives a number with its noun, as in "1 pod" or "3 pods".
+func Count[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Pods gives pod counts, as in "2 of 3 updated, 1 available".
+func Pods(n *v1.PodCounts) string {
+	text := fmt.Sprintf("%d of %d updated, %d available", n.Updated, n.Wanted, n.Available)
+	if n.Old > 0 {
+		text += fmt.Sprintf(", %d old", n.Old)
+	}
+	if n.Terminating > 0 {
+		text += fmt.Sprintf(", %d terminating", n.Terminating)
+	}
+	return text
+}
+
+// Problem gives a problem's reason, message and pod.
+func Problem(p v1.Problem) string {
+	text := p.Reason + ": " + p.Message
+	if p.Pod != "" && !strings.Contains(p.Message, p.Pod) {
+		text += " (pod " + p.Pod + ")"
+	}
+	return text
+}
+
+// MerelyWaiting leaves out a crash, which is a problem even while its container runs again.
+func MerelyWaiting(p v1.Problem) bool { return p.Waiting && p.Type != v1.ProblemCrash }
+
+// ProblemLabel is "waiting" or "problem".
+func ProblemLabel(p v1.Problem) string {
+	if MerelyWaiting(p) {
+		return "waiting"
+	}
+	return "problem"
+}
+
+// BriefFailure is a failure's message without the problems that it repeats.
+func BriefFailure(reason, message string) string {
+	if reason == v1.ReasonInvalidImageName {
+		return "an image name is malformed"
+	}
+	brief, _, _ := strings.Cut(message, "; ")
+	return brief
+}
+
+// Details is the part of a sentence after its subject: a message, the problems that it does not name, and remarks.
+// If brief, a problem is given only by its reason.
+func Details(message string, problems []v1.Problem, remarks []string, brief bool) string {
+	details := []string{message}
+	for _, problem := range problems {
+		switch {
+		case strings.Contains(message, problem.Message) && problem.Message != "":
+		case !brief:
+			details = append(details, ProblemLabel(problem)+": "+Problem(problem))
+		case problem.Type == v1.ProblemCrash:
+			details = append(details, "a container crashes") // its reason is mostly just Error
+		default:
+			details = append(details, problem.Reason)
+		}
+	}
+	return strings.TrimRight(strings.Join(append(details, remarks...), "; "), ".")
+}

@@ -1,0 +1,110 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/kube/restore"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/protocol/backend"
+	"github.com/rollstamp/rollstamp/query/internal/fleet"
+	"github.com/rollstamp/rollstamp/store"
+)
+
+// Options are the settings of a [Client].
+type Options struct {
+	// Namespace is where workloads are looked up, and IDs first. Empty means "default".
+	Namespace string
+	// OnNotice, if set, gets one line on whatever else is worth telling, such as an outage. It can be called from several goroutines.
+	OnNotice func(text string)
+}
+
+// Client asks one cluster, backup or database. It is safe for concurrent use.
+type Client struct {
+	source source
+	// clock tells the time that records are dated by.
+	clock     *clock.Clock
+	namespace string
+	onNotice  func(string)
+	// patient makes a request be repeated for as long as its context allows.
+	patient bool
+	// reached is true once the source has answered at all.
+	reached *atomic.Bool
+}
+
+const dialTimeout = 5 * time.Second
+
+// New returns a client for a cluster, and asks it nothing yet. The role view in a namespace is enough for all but an undo.
+func New(config *rest.Config, options Options) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent, config.QPS = protocol.UserAgent(), -1
+	now, timed := clock.Steady(), rest.CopyConfig(config)
+	// Clients share their connections only if they have no dialer of their own, and others are made from config as they are needed.
+	if timed.Dial == nil {
+		timed.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	}
+	timed.Wrap(now.Follow)
+	client, err := protocol.NewClient(timed)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(&clusterSource{Source: client, discover: client.Discover, config: config}, now, options), nil
+}
+
+// FromFile returns a client for a backup that [store.OpenReadOnly] has opened.
+func FromFile(history *store.File, options Options) *Client {
+	return newClient(&fileSource{storedSource{backend.Offline(&history.History), history.String()}}, clock.Steady(), options)
+}
+
+// FromDatabase returns a client that answers for the named clusters as for one, or for all of them if none is named.
+// Its watches end with ctx. A cluster that cannot be read is an error.
+func FromDatabase(ctx context.Context, database *store.Database, clusters []string, options Options) (*Client, error) {
+	all, err := fleet.Open(ctx, database, clusters)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(&databaseSource{storedSource{all, database.String()}, all}, clock.Steady(), options), nil
+}
+
+func newClient(from source, now *clock.Clock, options Options) *Client {
+	return &Client{source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}}
+}
+
+// String names what is asked: the address of the cluster, the path of the backup, or the database without its password.
+func (c *Client) String() string { return c.source.String() }
+
+// Clusters returns the names of the clusters that a database answers for. It returns none for any other source.
+func (c *Client) Clusters() []string { return c.source.clusters() }
+
+// Now returns the time by the clock that dates the records, which for a cluster is that of its API server.
+func (c *Client) Now() time.Time { return c.clock.Now() }
+
+func (c *Client) patiently() *Client {
+	patient := *c
+	patient.patient = true
+	return &patient
+}
+
+func (c *Client) say(format string, args ...any) {
+	if c.onNotice != nil {
+		c.onNotice(fmt.Sprintf(format, args...))
+	}
+}
+
+// readWorkload reads the workload of a record from Kubernetes itself.
+func (c *Client) readWorkload(ctx context.Context, r *v1.RolloutRecord) (*restore.Live, error) {
+	config, err := c.source.kubeconfig()
+	if err != nil {
+		return nil, err
+	}
+	return restore.Client{Config: config}.Get(ctx, r)
+}

@@ -1,0 +1,86 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+)
+
+// news is a later version of a record, or the reason why there will be none.
+type news struct {
+	record *v1.RolloutRecord
+	err    error
+}
+
+// follow sends each later version of a record, through outages, until the context ends.
+func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news {
+	out := make(chan news)
+	send := func(n news) {
+		select {
+		case out <- n:
+		case <-ctx.Done():
+		}
+	}
+	go func() {
+		var refusedSince time.Time
+		for watchable := true; ; {
+			// After an outage the record may be gone, and a watch would not say so.
+			var watchErr error
+			if watchable {
+				watchErr = c.watch(ctx, from, func(r *v1.RolloutRecord) { send(news{record: r}) })
+			}
+			if !clock.Pause(ctx, retryInterval) {
+				return
+			}
+			record, getErr := c.get(ctx, from.Namespace, from.Name)
+			if watchable = getErr == nil; watchable {
+				from = record
+				send(news{record: record})
+			}
+			if lost := c.lostSince(ctx, from, getErr); lost != nil {
+				send(news{record: lost})
+				return
+			}
+			// An API server that is starting refuses for a moment what it will soon allow.
+			switch refusal := firstRefusal(getErr, watchErr); {
+			case refusal == nil:
+				refusedSince = time.Time{}
+			case refusedSince.IsZero():
+				refusedSince = time.Now()
+			case time.Since(refusedSince) > startPatience:
+				send(news{err: c.explain(ctx, refusal, from.Namespace)})
+				return
+			}
+		}
+	}()
+	return out
+}
+
+func firstRefusal(errs ...error) error {
+	for _, err := range errs {
+		if err != nil && !transient(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) watch(ctx context.Context, from *v1.RolloutRecord, each func(*v1.RolloutRecord)) error {
+	watcher, err := c.source.Watch(ctx, from.Namespace, metav1.ListOptions{
+		FieldSelector:   fields.OneTermEqualSelector("metadata.name", from.Name).String(),
+		ResourceVersion: from.ResourceVersion,
+	})
+	if err != nil {
+		return err
+	}
+	return drain(watcher, func(_ watch.EventType, r *v1.RolloutRecord) error {
+		each(r)
+		return nil
+	})
+}

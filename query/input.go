@@ -1,0 +1,127 @@
+package query
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollstamp/rollstamp/internal/files"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+const (
+	maxInputBytes = 64 << 20
+	replyHint     = "pass the reply to the write, as in: kubectl apply -f web.yaml -o json | rollstamp wait -f -"
+)
+
+// ReplyOf names the rollout that a write belongs to, whoever has written to the workload since.
+// reply is what the API server returned for the write, such as the *appsv1.Deployment from an Update, and kind is its kind.
+func ReplyOf(kind string, reply runtime.Object) (Target, error) {
+	known, errKind := verdict.KindNamed(kind)
+	raw, errJSON := json.Marshal(reply)
+	if err := cmp.Or(errKind, errJSON); err != nil {
+		return Target{}, err
+	}
+	w, err := workload.Parse(known, raw)
+	if err != nil {
+		return Target{}, err
+	}
+	return replyTarget("the reply", w)
+}
+
+// ReadReplies is [ReplyOf] for each workload in the output of such as `kubectl apply -o json`, which errors call by name.
+// It takes JSON or YAML of up to 64 MiB, and passes over objects of other kinds.
+func ReadReplies(name string, in io.Reader) ([]Target, error) {
+	replies, err := decodeReplies(name, in)
+	if err != nil {
+		return nil, err
+	}
+	if len(replies) == 0 {
+		return nil, fmt.Errorf("%s holds no %s; %s", name, verdict.KindNames(), replyHint)
+	}
+	targets := make([]Target, len(replies))
+	for i, w := range replies {
+		if targets[i], err = replyTarget(name, w); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+func replyTarget(name string, w *workload.Workload) (Target, error) {
+	t := targetOf(w)
+	switch {
+	case !workload.ValidName(w.Name):
+		return Target{}, fmt.Errorf("a %s in %s is named %q, which none can be; %s", w.Kind, name, w.Name, replyHint)
+	case w.UID == "":
+		return Target{}, fmt.Errorf("%s in %s has no UID, so it never went through the API server; %s", t, name, replyHint)
+	case w.ResourceVersion == "":
+		return Target{}, fmt.Errorf("%s in %s has no resource version, so it is a dry run's reply and nothing was written; write it without --dry-run", t, name)
+	case w.Generation == 0 || w.Namespace == "":
+		return Target{}, fmt.Errorf("%s in %s lacks its generation or namespace, so it is not a whole reply; %s", t, name, replyHint)
+	}
+	t.reply = w
+	return t, nil
+}
+
+func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
+	text := &measuredText{Reader: io.LimitReader(files.DecodeText(in), maxInputBytes+1)}
+	var replies []*workload.Workload
+	var malformed error
+	if !exceedsLimit(in) {
+		replies, malformed = workload.Decode(text, verdict.Kinds)
+	}
+	// Input that is cut off at the limit is malformed too, and the limit is the better reason.
+	_, _ = io.Copy(io.Discard, text) // it keeps its own error
+	switch {
+	case text.err != nil:
+		return nil, files.CannotRead(name, text.err)
+	case text.size > maxInputBytes:
+		return nil, files.TooLarge(name, maxInputBytes, "pass only the workloads")
+	case !text.hasContent:
+		return nil, fmt.Errorf("%s is empty, as it is when kubectl fails or `set image` changes nothing; to judge what is there now, name the workload, as in deploy/web", name)
+	case malformed != nil:
+		return nil, fmt.Errorf("%s is not Kubernetes JSON or YAML (%w); %s", name, malformed, replyHint)
+	}
+	return replies, nil
+}
+
+// exceedsLimit measures a file first, so that it is refused without the wait for parsing it.
+func exceedsLimit(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	if !ok {
+		return false
+	}
+	// Read from the start, a pipe gives an error and loses nothing.
+	size, _ := io.Copy(io.Discard, io.LimitReader(files.DecodeText(io.NewSectionReader(file, 0, math.MaxInt64)), maxInputBytes+1))
+	return size > maxInputBytes
+}
+
+// measuredText notes what has been read through it.
+type measuredText struct {
+	io.Reader
+	size       int
+	hasContent bool
+	err        error
+}
+
+func (t *measuredText) Read(into []byte) (int, error) {
+	n, err := t.Reader.Read(into)
+	t.size, t.hasContent = t.size+n, t.hasContent || len(bytes.TrimSpace(into[:n])) > 0
+	if !errors.Is(err, io.EOF) {
+		t.err = cmp.Or(t.err, err)
+	}
+	return n, err
+}
+
+func targetOf(w *workload.Workload) Target {
+	return Target{Kind: w.Kind.String(), Name: w.Name}
+}

@@ -1,0 +1,94 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/store"
+)
+
+// maxLists allows for a page in a browser, which leaves lists unfinished.
+const maxLists = 32
+
+// stream is what one cluster has yet to give to a list.
+type stream struct {
+	member
+	items []v1.RolloutRecord
+	// next is empty once items are its last.
+	next string
+}
+
+// listing is a list that is under way.
+type listing struct {
+	streams []*stream
+	// versions has each cluster's, as of the first page.
+	versions []string
+}
+
+// List implements [protocol.Source]. It merges by start, and keeps each cluster's own order. A continue token works once.
+func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
+	l, err := f.resume(options.Continue)
+	if err != nil {
+		return nil, err
+	}
+	list := &v1.RolloutRecordList{}
+	for _, s := range l.streams {
+		if len(s.items) > 0 {
+			continue
+		}
+		options.Continue = s.next
+		page, err := s.List(ctx, namespace, options)
+		if err == nil && page.Coverage != nil {
+			list.Coverage, err = s.addCoverage(list.Coverage, page.Coverage)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if first := options.Continue == ""; first {
+			l.versions = append(l.versions, page.ResourceVersion)
+		}
+		s.items, s.next = page.Items, page.Continue
+	}
+	list.ResourceVersion = strings.Join(l.versions, versionSeparator)
+	if list.Items, l.streams = merge(l.streams, int(cmp.Or(options.Limit, store.MaxPage))); len(l.streams) > 0 {
+		list.Continue = rand.Text()
+		f.lists.Add(list.Continue, l)
+	}
+	return list, nil
+}
+
+func (f *Fleet) resume(token string) (*listing, error) {
+	if token == "" {
+		l := &listing{}
+		for _, m := range f.members {
+			l.streams = append(l.streams, &stream{member: m})
+		}
+		return l, nil
+	}
+	kept, found := f.lists.Get(token)
+	if !found {
+		return nil, errors.New("too many lists are under way; ask again")
+	}
+	f.lists.Remove(token)
+	return kept.(*listing), nil
+}
+
+// merge stops where a stream has to be read again, since its next record may be the newest. It returns those that have more.
+func merge(streams []*stream, limit int) (items []v1.RolloutRecord, rest []*stream) {
+	for items = []v1.RolloutRecord{}; ; {
+		streams = slices.DeleteFunc(streams, func(s *stream) bool { return len(s.items) == 0 && s.next == "" })
+		if len(streams) == 0 || len(items) == limit || slices.ContainsFunc(streams, func(s *stream) bool { return len(s.items) == 0 }) {
+			return items, streams
+		}
+		newest := slices.MaxFunc(streams, func(a, b *stream) int { return a.items[0].Spec.StartedAt.Compare(b.items[0].Spec.StartedAt.Time) })
+		newest.items[0].Spec.Cluster = newest.name
+		items, newest.items = append(items, newest.items[0]), newest.items[1:]
+	}
+}

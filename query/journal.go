@@ -1,0 +1,61 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/store"
+)
+
+// ErrNotAuditor means that the caller may not read the whole journal. That of a namespace may still be allowed.
+var ErrNotAuditor = errors.New("the whole journal is for cluster-wide auditors; ask for the chart's auditor role, bound cluster-wide")
+
+// noJournal is a namespace in which nothing is recorded.
+type noJournal string
+
+func (n noJournal) Error() string {
+	if n == "" {
+		return "nothing is recorded yet, so there is no journal"
+	}
+	return fmt.Sprintf("nothing is recorded in namespace %q, so it has no journal; check -n", string(n))
+}
+
+func (noJournal) Unwrap() error { return store.ErrNoJournal }
+
+// Journal passes on each page of a namespace's journal or, with no namespace, of the whole one.
+// Each is a request of its own, so no limit on a request's length applies. The subresource is empty for an export.
+// Where nothing is recorded, the error is [store.ErrNoJournal].
+func (c *Client) Journal(ctx context.Context, namespace, subresource string, each func(*v1.RolloutJournal) error) error {
+	chain := ""
+	for name := v1.FirstPage; name != ""; {
+		page, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutJournal, error) {
+			return c.source.Journal(ctx, namespace, name, subresource)
+		})
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case apierrors.IsForbidden(err) && namespace == "":
+			return ErrNotAuditor
+		case apierrors.IsForbidden(err):
+			return fmt.Errorf("you have no permission to get %s.%s in namespace %q; ask for the view role there", protocol.JournalResource(namespace), v1.GroupVersion.Group, namespace)
+		case apierrors.IsNotFound(err) && !c.source.notInstalled(ctx):
+			return noJournal(namespace)
+		case err != nil:
+			return c.explain(ctx, err, namespace)
+		case page.Fault != "":
+			return store.Fault(page.Fault)
+		case name != v1.FirstPage && page.Chain != chain:
+			return fmt.Errorf("namespace %q was created anew meanwhile; try again", namespace)
+		}
+		if err := each(page); err != nil {
+			return err
+		}
+		name, chain = page.Next, page.Chain
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package query
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http/httptrace"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+)
+
+const (
+	// requestTimeout allows for the server's own wait for an ID that is on its way.
+	requestTimeout = 20 * time.Second
+	retryInterval  = 250 * time.Millisecond
+	// firstContactPatience is short, since a server that has never answered is likely the wrong one.
+	firstContactPatience = 3 * time.Second
+	outagePatience       = 10 * time.Second
+	// startPatience is how long after an outage a refusal is not yet believed.
+	startPatience = 10 * time.Second
+)
+
+// ask repeats a request while its failure may pass.
+func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T, error)) (T, error) {
+	// A server that has shown its certificate is the right one, even if its first answer hangs.
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+		if err == nil {
+			c.reached.Store(true)
+		}
+	}})
+	began := time.Now()
+	var failure error
+	var failedAt time.Time
+	for noticed := false; ; {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		result, err := request(attempt)
+		cancel()
+		var status apierrors.APIStatus
+		if err == nil || errors.As(err, &status) {
+			c.reached.Store(true)
+		}
+		if ctx.Err() != nil && err != nil && failure != nil {
+			return result, failure // it names the cause, and the time-out does not
+		}
+		if err != nil && transient(err) {
+			failure, failedAt = err, time.Now()
+		}
+		switch waited := time.Since(began); {
+		case err == nil, !c.source.hasOutages(), !transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
+			!c.reached.Load() && waited > firstContactPatience,
+			!c.patient && waited > outagePatience:
+			return result, err
+		case c.patient && c.reached.Load() && !noticed && waited > time.Second:
+			noticed = true
+			c.say("Rollstamp is not answering (%v); still trying", protocol.Cause(err))
+		}
+		if !clock.Pause(ctx, retryInterval) {
+			return result, err
+		}
+	}
+}
+
+func transient(err error) bool {
+	var status apierrors.APIStatus
+	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
+}
+
+// mayBeStarting reports whether an API server could say this only because it has yet to load its roles, accounts or APIs.
+func mayBeStarting(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsUnexpectedServerError(err)
+}
+
+// explain turns a failed request into one sentence with the cause and the next step.
+func (c *Client) explain(ctx context.Context, err error, namespace string) error {
+	return explained{c.source.explain(ctx, err, namespace).Error(), protocol.Cause(err)}
+}
+
+// explained keeps its cause for such as apierrors.IsForbidden.
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.cause }

@@ -1,0 +1,38 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+)
+
+// source is what a [Client] asks. These methods are all that differs between a cluster, a backup and a database.
+type source interface {
+	protocol.Source
+	fmt.Stringer
+	clusters() []string
+	// kubeconfig says how to reach the workloads themselves.
+	kubeconfig() (*rest.Config, error)
+
+	// hasOutages reports whether a failed request is worth repeating.
+	hasOutages() bool
+	// awaitStatus waits until the status can tell whether everything up to a moment is recorded, and whyBehind returns nil if it is.
+	awaitStatus(ctx context.Context, moment time.Time)
+	whyBehind(r *v1.RecorderStatus, moment time.Time) error
+	// requireCurrent fails if the record's cluster has stopped writing to this source.
+	requireCurrent(r *v1.RolloutRecord) error
+	// requireOneCluster fails if several clusters answer, since each may have a workload of that name and, if one is a clone, of that UID.
+	requireOneCluster(t Target) error
+	// requireGeneration fails if a write may be too recent for this source to know it.
+	requireGeneration(t Target, recorded, asked int64) error
+
+	notInstalled(ctx context.Context) bool
+	// explain words a failed request, and errNoID an ID that has no record.
+	explain(ctx context.Context, err error, namespace string) error
+	errNoID(id string) error
+}

@@ -1,0 +1,91 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// Target names a rollout: by its ID, by its workload, or by the reply to a write (see [ReplyOf] and [ReadReplies]).
+type Target struct {
+	ID string
+	// Kind and Name, such as Deployment and web, mean the workload's latest rollout, which may be someone else's.
+	Kind, Name string
+	// Image picks the workload's rollout that has this image instead, and Generation the one that this generation belongs to.
+	Image      string
+	Generation int64
+
+	reply *workload.Workload
+}
+
+// String returns the ID, or the workload as in deployment/web.
+func (t Target) String() string { return cmp.Or(t.ID, strings.ToLower(t.Kind)+"/"+t.Name) }
+
+// normalized checks a target that a program has filled in, and spells it as the history does.
+func (t Target) normalized() (Target, error) {
+	picks := t.Image != "" || t.Generation != 0
+	if (t.ID != "" && (picks || t.Kind+t.Name != "")) || (t.reply != nil && picks) || (t.Image != "" && t.Generation != 0) || t.Generation < 0 {
+		return t, errors.New("a target is an ID, a reply, or a workload with at most one of an image and a positive generation")
+	}
+	parsed, err := parseTarget(strings.TrimSpace(t.String()))
+	parsed.Image, parsed.Generation, parsed.reply = t.Image, t.Generation, t.reply
+	return parsed, err
+}
+
+// ParseTargets reads arguments as the rollstamp command does: IDs, TYPE/NAME, or one TYPE and then names.
+func ParseTargets(args ...string) ([]Target, error) {
+	if len(args) > 1 && verdict.ParseKind(args[0]) != nil {
+		kind := args[0]
+		args = slices.Clone(args[1:])
+		for i := range args {
+			args[i] = kind + "/" + args[i]
+		}
+	}
+	targets := make([]Target, len(args))
+	for i, arg := range args {
+		var err error
+		if targets[i], err = parseTarget(strings.TrimSpace(arg)); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+func parseTarget(arg string) (Target, error) {
+	if dburl.PasswordIn(arg) != "" {
+		return Target{}, errors.New("a connection string goes with --db")
+	}
+	resource, name, found := strings.Cut(arg, "/")
+	if !found || isRecordResource(resource) {
+		if !found {
+			name = arg
+		}
+		id, _, err := stamp.ParseID(name)
+		if err != nil {
+			return Target{}, fmt.Errorf("%q is neither a rollout ID, which has 26 letters and digits, nor a workload such as deploy/web", arg)
+		}
+		return Target{ID: id}, nil
+	}
+	kind := verdict.ParseKind(resource)
+	if kind == nil {
+		return Target{}, fmt.Errorf("%q is not a kind that Rollstamp records; name a %s", resource, strings.ToLower(verdict.KindNames()))
+	}
+	if !workload.ValidName(name) {
+		return Target{}, fmt.Errorf("%q is not a valid name for a %s; name one as in %s/web", name, kind, kind.ShortName())
+	}
+	return Target{Kind: kind.String(), Name: name}, nil
+}
+
+// isRecordResource lets the output of -o name be passed back in.
+func isRecordResource(text string) bool {
+	name := strings.TrimSuffix(strings.ToLower(text), "."+v1.GroupVersion.Group)
+	return name == v1.ResourceRecords || name+"s" == v1.ResourceRecords
+}

@@ -1,0 +1,53 @@
+package query
+
+import (
+	"context"
+	"errors"
+)
+
+// UndoFailures undoes each failed rollout that the caller's own write started, as [Client.Undo] does, and waits for that.
+// It takes the results of a wait, once. It returns them with remarks on what was undone, and with a result for each undo.
+// They are valid also with an error, which means only that the end of an undo is not known.
+// Of the options, Settle, Drained, WaitHeld and Follow do not apply.
+func (all Results) UndoFailures(ctx context.Context, options WaitOptions, force bool) (Results, error) {
+	var answered answers
+	for _, r := range all {
+		if r.answer == nil {
+			return all, errors.New("only the results of a wait can be undone")
+		}
+		answered = append(answered, r.answer)
+	}
+	var undos answers
+	for _, a := range answered {
+		if a.code() != ExitFailed || a.takenBack {
+			continue
+		}
+		if a.scale != nil && a.completed() && a.scale.rollout.Completed.IsZero() {
+			a.remarks = append(a.remarks, "it was not undone, since only its scale failed")
+			continue
+		}
+		if !a.own {
+			a.remarks = append(a.remarks, "it was not undone, since this command did not start it")
+			continue
+		}
+		undo, err := a.client.undo(ctx, a.record, force, a.restarted...)
+		if err != nil {
+			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
+			continue
+		}
+		// One that --fail-fast gave up on was still open, and the undo has superseded it.
+		if record, err := a.client.source.Get(ctx, a.record.Namespace, a.record.Name); err == nil {
+			a.record = record
+		}
+		a.remarks = append(a.remarks, "rollout "+undo.record.Name+" undoes it")
+		undo.claim(ctx, options.Claims)
+		undos = append(undos, undo)
+	}
+	options.Settle, options.Drained, options.WaitHeld, options.Follow = 0, false, false, false
+	_, err := (*waiter)(&options).wait(ctx, func(context.Context) (answers, error) { return undos, nil })
+	for _, undo := range undos {
+		undo.aside = undo.completed() && undo.ruling == nil
+		answered.add(undo)
+	}
+	return answered.results(), err
+}

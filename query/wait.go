@@ -1,0 +1,257 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
+)
+
+// lastLookTimeout bounds the read that tells a rollout that is still open from a connection that has died.
+const lastLookTimeout = 5 * time.Second
+
+// WaitOptions say how long to wait, and for what. The zero value waits for a verdict or a hold, with no time limit.
+type WaitOptions struct {
+	// Timeout, unless zero, ends the wait with ExitProgressing for what is still open. A context that ends gives an error instead.
+	Timeout time.Duration
+	// FailFast gives up with ExitFailed once a problem has lasted for FailFastAfter.
+	FailFast      bool
+	FailFastAfter time.Duration
+	// Settle passes a rollout only if its pods stay up for this long.
+	Settle time.Duration
+	// Drained also waits until the old pods are gone.
+	Drained bool
+	// WaitHeld goes on waiting while a rollout is Held.
+	WaitHeld bool
+	// Follow goes on with the successor of a rollout that is superseded.
+	Follow bool
+	// Claims are attached to each rollout that the caller's own write started.
+	Claims v1.Claims
+
+	// The callbacks are optional, and can be called from several goroutines at once.
+
+	// OnFound gets each rollout once, before the waiting begins.
+	OnFound func(Result)
+	// OnUpdate gets each version of a rollout that is being waited for.
+	OnUpdate func(Result)
+	// OnEvent gets the progress of a [Scale], which no record has.
+	OnEvent func(*v1.RolloutRecord, v1.Event)
+}
+
+// Wait waits until the rollouts have ended or are held. It is `rollstamp wait`.
+func (c *Client) Wait(ctx context.Context, options WaitOptions, targets ...Target) (Results, error) {
+	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) {
+		all, err := c.patiently().resolve(ctx, targets)
+		for _, a := range all {
+			a.claim(ctx, options.Claims)
+		}
+		return all, err
+	})
+}
+
+type waiter WaitOptions
+
+func tell(callback func(Result), a *answer) {
+	if callback != nil {
+		callback(a.result())
+	}
+}
+
+// wait looks rollouts up and waits for them, both within the time-out.
+func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers, error)) (Results, error) {
+	// The lookup gets a moment at least, so that a short time-out still yields a state.
+	lookup, waiting := ctx, ctx
+	if w.Timeout > 0 {
+		var cancelLookup, cancelWaiting context.CancelFunc
+		lookup, cancelLookup = context.WithTimeout(ctx, max(w.Timeout, lastLookTimeout))
+		defer cancelLookup()
+		waiting, cancelWaiting = context.WithTimeout(ctx, w.Timeout)
+		defer cancelWaiting()
+	}
+	asked, err := lookUp(lookup)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, a := range asked {
+		tell(w.OnFound, a)
+	}
+	chains := make([]answers, len(asked))
+	group, together := errgroup.WithContext(waiting)
+	for i, a := range asked {
+		group.Go(func() (err error) {
+			for a != nil && err == nil {
+				chains[i] = append(chains[i], a)
+				if err = w.await(ctx, together, a); err == nil {
+					err = w.awaitScale(ctx, together, a)
+				}
+				if err == nil {
+					a, err = w.successor(ctx, together, a, chains[i][0].record.Spec.Images)
+				}
+			}
+			return err
+		})
+	}
+	// A caller who has stopped waiting gets no answer, since an open rollout would read as a time-out.
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	var all answers
+	for _, a := range slices.Concat(chains...) {
+		all.add(a)
+	}
+	if err := all.awaitHealth(ctx, waiting); err != nil {
+		return nil, err
+	}
+	return all.results(), nil
+}
+
+// await keeps an answer current until it is decided, or until waiting ends.
+func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
+	done, due := w.assess(a)
+	if done {
+		return nil
+	}
+	c := a.client
+	waiting, stop := context.WithCancel(waiting)
+	defer stop()
+	tell(w.OnUpdate, a)
+	versions := c.follow(waiting, a.record)
+	for !done {
+		var alarm <-chan time.Time
+		if !due.IsZero() {
+			alarm = time.After(due.Sub(c.clock.Now()))
+		}
+		select {
+		case v := <-versions:
+			if v.err != nil {
+				return v.err
+			}
+			w.update(a, v.record)
+		case <-alarm:
+			// Silence may be an outage, so nothing is decided without a fresh answer.
+			if decided, err := w.expire(waiting, a); waiting.Err() == nil && (decided || err != nil) {
+				return err
+			}
+		case <-waiting.Done():
+			return w.lookLast(ctx, a)
+		}
+		done, due = w.assess(a)
+	}
+	return nil
+}
+
+// update never goes back, since a read can overtake the watch. Only a history that was lost makes a record shorter.
+func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
+	if timeline.Sequence(r) >= timeline.Sequence(a.record) || r.Status.Reason == v1.ReasonHistoryLost {
+		a.hear(r)
+		tell(w.OnUpdate, a)
+	}
+}
+
+// assess reports whether an answer is decided and, if not, when time alone would decide it.
+func (w *waiter) assess(a *answer) (done bool, due time.Time) {
+	status := a.record.Status
+	switch {
+	case a.aside || a.ruling != nil || (status.State == v1.StateHeld && !w.WaitHeld):
+		return true, due
+	case !status.State.Final():
+		if problem := groundsToGiveUp(status.Problems); problem != nil && w.FailFast {
+			due = a.heardAt(problem.Since.Time).Add(w.FailFastAfter)
+		}
+		return false, due
+	case !a.completed():
+		return status.State != v1.StateFailed || a.recoverBy.IsZero() || status.WorkloadDeletedAt != nil, a.recoverBy
+	case w.Settle > 0 && degradedBy(a.record, w.settledAt(a)):
+		return false, a.heardAt(status.DegradedAt.Time)
+	case w.Drained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
+		return false, due
+	}
+	return w.Settle == 0 || status.Reason == v1.ReasonNoPods, a.heardAt(completedAt(a.record)).Add(w.Settle)
+}
+
+// expire decides an answer whose time has come, unless the record has moved on.
+func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error) {
+	if a.completed() {
+		return true, w.judgeSettling(ctx, a)
+	}
+	if _, err := a.client.current(ctx); err != nil {
+		return false, a.client.explain(ctx, err, a.record.Namespace)
+	}
+	record, err := a.client.get(ctx, a.record.Namespace, a.record.Name)
+	if err != nil {
+		return false, a.client.explain(ctx, err, a.record.Namespace)
+	}
+	w.update(a, record)
+	if done, due := w.assess(a); done || due.IsZero() || due.After(a.client.clock.Now()) || a.completed() {
+		return false, nil
+	}
+	if a.record.Status.State == v1.StateFailed {
+		a.remarks = append(a.remarks, "it did not recover within one more deadline")
+	} else {
+		a.ruling = w.givingUp()
+	}
+	return true, nil
+}
+
+func (w *waiter) givingUp() *ruling {
+	return &ruling{ExitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.FailFastAfter)}
+}
+
+// groundsToGiveUp returns the oldest problem that blocks. There is none while the control plane or Rollstamp is what holds things up.
+func groundsToGiveUp(problems []v1.Problem) *v1.Problem {
+	var oldest *v1.Problem
+	for i, p := range problems {
+		if p.Type == v1.ProblemController || p.Type == v1.ProblemRecorder {
+			return nil
+		} else if verdict.Blocks(p) && (oldest == nil || p.Since.Before(&oldest.Since)) {
+			oldest = &problems[i]
+		}
+	}
+	return oldest
+}
+
+// cannotBeJudged fails for an open rollout whose pods the recorder cannot read: it may have ended long ago.
+func cannotBeJudged(r *v1.RolloutRecord) error {
+	for _, p := range r.Status.Problems {
+		if p.Type == v1.ProblemRecorder && r.Status.State == v1.StateProgressing {
+			return fmt.Errorf("no answer for %s, since %s; see: rollstamp doctor", wording.WorkloadName(r), p.Message)
+		}
+	}
+	return nil
+}
+
+// lookLast reads the record once more at the time-out. If that fails there is no answer, not an open rollout.
+func (w *waiter) lookLast(ctx context.Context, a *answer) error {
+	look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+	defer cancel()
+	record, err := a.client.source.Get(look, a.record.Namespace, a.record.Name)
+	if err != nil {
+		return a.client.explain(ctx, err, a.record.Namespace)
+	}
+	w.update(a, record)
+	switch done, due := w.assess(a); {
+	case done:
+	case !a.completed():
+		// What a recorder that is behind calls open may have ended long ago.
+		if _, err := a.client.current(look); err != nil {
+			return cmp.Or(cannotBeJudged(a.record), a.client.explain(ctx, err, a.record.Namespace))
+		}
+		return cannotBeJudged(a.record)
+	case due.IsZero():
+		a.ruling = &ruling{ExitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
+	case due.After(a.client.clock.Now()):
+		a.ruling = &ruling{ExitProgressing, "Not settled", "the time-out passed before the " + w.Settle.String() + " of --settle"}
+	default:
+		return w.judgeSettling(look, a)
+	}
+	return nil
+}
