@@ -21,8 +21,8 @@ type answer struct {
 	aside bool
 	// recoverBy, unless zero, is how long a Failed rollout is waited for to recover.
 	recoverBy time.Time
-	// ruling is set where the client decides otherwise than the record says.
-	ruling *ruling
+	// override is set where the client decides otherwise than the record says.
+	override *override
 	// replacedBy is the rollout that replaced this one before it had settled.
 	replacedBy string
 	// takenBack is true if the command that made the rollout also took it back.
@@ -33,35 +33,35 @@ type answer struct {
 	scale *scaleRequest
 	// found are the problems that a ruling rests on, where the record does not have them.
 	found []v1.Problem
-	// heard has, by their Unix microseconds, the record's times that were far from the client's own when they arrived.
-	heard map[int64]time.Time
+	// receivedAt has, by their Unix microseconds, the record's times that were far from the client's own when they arrived.
+	receivedAt map[int64]time.Time
 	// remarks end its sentence.
 	remarks []string
 }
 
-type ruling struct {
+type override struct {
 	code            ExitCode
 	heading, reason string
 }
 
-// hear takes a later version of the record. News that is dated far from now comes from a
+// receive takes a later version of the record. News that is dated far from now comes from a
 // clock that has jumped, or after an outage. Either way, a wait that begins with it begins now.
-func (a *answer) hear(r *v1.RolloutRecord) {
+func (a *answer) receive(r *v1.RolloutRecord) {
 	now := a.client.clock.Now()
 	for _, event := range r.Status.Timeline {
 		if event.Sequence > timeline.Sequence(a.record) && now.Sub(event.Time.Time).Abs() > time.Minute {
-			if a.heard == nil {
-				a.heard = map[int64]time.Time{}
+			if a.receivedAt == nil {
+				a.receivedAt = map[int64]time.Time{}
 			}
-			a.heard[event.Time.UnixMicro()] = now
+			a.receivedAt[event.Time.UnixMicro()] = now
 		}
 	}
 	a.record = r
 }
 
-// heardAt turns one of the record's times into one of the client's.
-func (a *answer) heardAt(moment time.Time) time.Time {
-	return cmp.Or(a.heard[moment.UnixMicro()], moment)
+// localTime turns one of the record's times into one of the client's.
+func (a *answer) localTime(moment time.Time) time.Time {
+	return cmp.Or(a.receivedAt[moment.UnixMicro()], moment)
 }
 
 // completed reports whether the answer counts as the pods having rolled out.
@@ -89,8 +89,8 @@ func (a *answer) code() ExitCode {
 	switch {
 	case a.aside:
 		return ExitSucceeded
-	case a.ruling != nil:
-		return a.ruling.code
+	case a.override != nil:
+		return a.override.code
 	case a.completed():
 		return ExitSucceeded
 	case !known:
@@ -113,7 +113,7 @@ func (all *answers) add(a *answer) {
 	known.record, known.remarks = a.record, append(known.remarks, a.remarks...)
 	known.byID, known.aside = known.byID || a.byID, known.aside && a.aside
 	known.own, known.wrote = known.own || a.own, known.wrote || a.wrote
-	known.ruling, known.takenBack = cmp.Or(known.ruling, a.ruling), known.takenBack || a.takenBack
+	known.override, known.takenBack = cmp.Or(known.override, a.override), known.takenBack || a.takenBack
 	if !known.own {
 		known.recoverBy = cmp.Or(a.recoverBy, known.recoverBy)
 	}

@@ -108,7 +108,7 @@ func (d Deploy) resolve(ctx context.Context, claims v1.Claims) (answers, error) 
 			}
 			a.claim(ctx, claims)
 		}
-		if err := ruleOnTakeBack(ctx, t, steps); err != nil {
+		if err := failIfTakenBack(ctx, t, steps); err != nil {
 			return nil, err
 		}
 		for _, a := range steps {

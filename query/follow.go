@@ -12,16 +12,16 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
-// news is a later version of a record, or the reason why there will be none.
-type news struct {
+// update is a later version of a record, or the reason why there will be none.
+type update struct {
 	record *v1.RolloutRecord
 	err    error
 }
 
 // follow sends each later version of a record, through outages, until the context ends.
-func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news {
-	out := make(chan news)
-	send := func(n news) {
+func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan update {
+	out := make(chan update)
+	send := func(n update) {
 		select {
 		case out <- n:
 		case <-ctx.Done():
@@ -33,7 +33,7 @@ func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news
 			// After an outage the record may be gone, and a watch would not say so.
 			var watchErr error
 			if watchable {
-				watchErr = c.watch(ctx, from, func(r *v1.RolloutRecord) { send(news{record: r}) })
+				watchErr = c.watch(ctx, from, func(r *v1.RolloutRecord) { send(update{record: r}) })
 			}
 			if !clock.Pause(ctx, retryInterval) {
 				return
@@ -41,10 +41,10 @@ func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news
 			record, getErr := c.get(ctx, from.Namespace, from.Name)
 			if watchable = getErr == nil; watchable {
 				from = record
-				send(news{record: record})
+				send(update{record: record})
 			}
 			if lost := c.lostSince(ctx, from, getErr); lost != nil {
-				send(news{record: lost})
+				send(update{record: lost})
 				return
 			}
 			// An API server that is starting refuses for a moment what it will soon allow.
@@ -54,7 +54,7 @@ func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan news
 			case refusedSince.IsZero():
 				refusedSince = time.Now()
 			case time.Since(refusedSince) > startPatience:
-				send(news{err: c.explain(ctx, refusal, from.Namespace)})
+				send(update{err: c.explain(ctx, refusal, from.Namespace)})
 				return
 			}
 		}

@@ -41,7 +41,7 @@ func (c *Client) currentAsOf(ctx context.Context, moment time.Time) (*v1.Recorde
 
 // isBehind asks only once.
 func (c *Client) isBehind(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, finalReadTimeout)
 	defer cancel()
 	status, err := c.source.Status(ctx)
 	return err != nil || c.source.whyBehind(status.Recorder, time.Now().Add(-maxLag)) != nil
@@ -73,9 +73,9 @@ func (c *Client) confirm(ctx context.Context, t Target, r *v1.RolloutRecord) (*v
 	return c.byID(ctx, t.ID)
 }
 
-// absence is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
+// explainMissing is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
 // the recorder must have seen everything up to now, and lookUp is repeated. It returns a stand-in if the write lies in a gap.
-func (c *Client) absence(ctx context.Context, what string, written time.Time, lookUp func() (found bool)) (*v1.RolloutRecord, error) {
+func (c *Client) explainMissing(ctx context.Context, what string, written time.Time, lookUp func() (found bool)) (*v1.RolloutRecord, error) {
 	missed := time.Now()
 	recorder, err := c.current(ctx)
 	if err == nil && (c.patient || unrecorded(recorder.Gaps, written) != nil) {

@@ -27,7 +27,7 @@ func (all answers) awaitHealth(ctx, waiting context.Context) error {
 	for said := false; ; said = true {
 		undecided, err := all.checkHealth(waiting)
 		if waiting.Err() != nil && ctx.Err() == nil {
-			return all.lookAtHealth(ctx, lastLookTimeout)
+			return all.lookAtHealth(ctx, finalReadTimeout)
 		}
 		if err != nil || len(undecided) == 0 {
 			return err
@@ -45,7 +45,7 @@ func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) erro
 	defer cancel()
 	undecided, err := all.checkHealth(ctx)
 	for _, a := range undecided {
-		a.ruling = &ruling{ExitProgressing, "Not settled", "it had rolled out, and a pod has yet to get over a problem"}
+		a.override = &override{ExitProgressing, "Not settled", "it had rolled out, and a pod has yet to get over a problem"}
 	}
 	return err
 }
@@ -54,7 +54,7 @@ func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) erro
 func (all answers) checkHealth(ctx context.Context) (undecided answers, err error) {
 	passing := slices.DeleteFunc(slices.Clone(all), func(a *answer) bool {
 		stopped := a.scale != nil && a.scale.Replicas == 0
-		return a.byID || a.aside || a.ruling != nil || !a.completed() || stopped ||
+		return a.byID || a.aside || a.override != nil || !a.completed() || stopped ||
 			(a.record.Status.Unhealthy == nil && a.client.clock.Now().Sub(completedAt(a.record)).Abs() < justCompleted)
 	})
 	behind := map[source]bool{}
@@ -71,7 +71,7 @@ func (all answers) checkHealth(ctx context.Context) (undecided answers, err erro
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(passing, func(a *answer) bool { return a.found == nil || a.ruling != nil }), nil
+	return slices.DeleteFunc(passing, func(a *answer) bool { return a.found == nil || a.override != nil }), nil
 }
 
 func (a *answer) checkHealth(ctx context.Context, behind bool) error {
@@ -98,7 +98,7 @@ func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 		return nil
 	}
 	if a.found = []v1.Problem{*problem}; !problem.Waiting {
-		a.ruling = &ruling{ExitFailed, "Failing", "it had rolled out at " + wording.Time(completedAt(a.record)) + ", and its pods are failing now"}
+		a.override = &override{ExitFailed, "Failing", "it had rolled out at " + wording.Time(completedAt(a.record)) + ", and its pods are failing now"}
 		a.remarks = slices.DeleteFunc(a.remarks, isSettledRemark)
 	}
 	return nil

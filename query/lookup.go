@@ -35,7 +35,7 @@ func (c *Client) byID(ctx context.Context, id string) (*v1.RolloutRecord, error)
 	if !errors.Is(err, errNoRecord) {
 		return record, err
 	}
-	standIn, outage := c.absence(ctx, "rollout "+id, issuedAt(id), func() bool {
+	placeholder, outage := c.explainMissing(ctx, "rollout "+id, issuedAt(id), func() bool {
 		record, err = c.findID(ctx, id)
 		return !errors.Is(err, errNoRecord)
 	})
@@ -44,9 +44,9 @@ func (c *Client) byID(ctx context.Context, id string) (*v1.RolloutRecord, error)
 		return nil, outage
 	case !errors.Is(err, errNoRecord):
 		return record, err
-	case standIn != nil:
-		standIn.Name = id
-		return standIn, nil
+	case placeholder != nil:
+		placeholder.Name = id
+		return placeholder, nil
 	}
 	return nil, c.source.errNoID(id)
 }

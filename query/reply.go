@@ -72,10 +72,10 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 			err = c.explain(ctx, unknown, w.Namespace)
 		}
 	}
-	var standIn *v1.RolloutRecord
+	var placeholder *v1.RolloutRecord
 	var outage error
 	if err == nil && s.newest == nil {
-		standIn, outage = c.absence(ctx, t.String(), cmp.Or(w.Created, issuedAt(w.ID)), func() bool {
+		placeholder, outage = c.explainMissing(ctx, t.String(), cmp.Or(w.Created, issuedAt(w.ID)), func() bool {
 			s, err = find()
 			return err != nil || s.newest != nil
 		})
@@ -83,11 +83,11 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	switch {
 	case err != nil || outage != nil:
 		return nil, cmp.Or(err, outage)
-	case s.newest == nil && standIn != nil:
+	case s.newest == nil && placeholder != nil:
 		// It may have come and gone while nothing was watching.
-		standIn.Namespace, standIn.Spec.Generation = w.Namespace, w.Generation
-		standIn.Spec.Workload = v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
-		return standIn, nil
+		placeholder.Namespace, placeholder.Spec.Generation = w.Namespace, w.Generation
+		placeholder.Spec.Workload = v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
+		return placeholder, nil
 	case s.newest == nil:
 		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)
 	case s.found == nil || s.passesOver(w.Generation):

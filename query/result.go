@@ -95,15 +95,15 @@ func (a *answer) resultAt(now time.Time) Result {
 	return Result{
 		Record: a.record, ExitCode: a.code(), Heading: a.heading(), Message: strings.Join(a.ending(now), "; "),
 		Problems: a.problems(), Remarks: append(a.afterwards(), a.remarks...),
-		Completed: a.completed(), Overruled: a.ruling != nil, Aside: a.aside, Changed: a.wrote,
+		Completed: a.completed(), Overruled: a.override != nil, Aside: a.aside, Changed: a.wrote,
 	}
 }
 
 // heading is the answer in a word or two.
 func (a *answer) heading() string {
 	switch {
-	case a.ruling != nil:
-		return a.ruling.heading
+	case a.override != nil:
+		return a.override.heading
 	case a.record.Status.RecoveredAt != nil && !a.byID:
 		return "Recovered"
 	}
@@ -117,8 +117,8 @@ const presentFor = 5 * time.Second
 func (a *answer) ending(now time.Time) []string {
 	status := a.record.Status
 	switch {
-	case a.ruling != nil:
-		return []string{a.ruling.reason}
+	case a.override != nil:
+		return []string{a.override.reason}
 	case status.RecoveredAt != nil:
 		return []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s", wording.MicroTime(status.FinishedAt), status.Message, wording.MicroTime(status.RecoveredAt))}
 	case status.State == v1.StateFailed:
@@ -146,7 +146,7 @@ func (a *answer) ending(now time.Time) []string {
 // afterwards says what became of the workload once the rollout had ended.
 func (a *answer) afterwards() (remarks []string) {
 	status := a.record.Status
-	if a.ruling != nil {
+	if a.override != nil {
 		return nil
 	}
 	if status.DegradedAt != nil {

@@ -36,7 +36,7 @@ type scaleRequest struct {
 // awaitScale waits for the count that the command asked for, once the workload's rollout has passed.
 func (w *waiter) awaitScale(ctx, waiting context.Context, a *answer) error {
 	s, c := a.scale, a.client
-	if s == nil || a.aside || a.ruling != nil || !a.completed() {
+	if s == nil || a.aside || a.override != nil || !a.completed() {
 		return nil
 	}
 	s.rollout = verdict.Begin(v1.CauseScale, s.Replicas == 0, c.clock.Now().Add(-time.Since(s.Time)))
@@ -45,10 +45,10 @@ func (w *waiter) awaitScale(ctx, waiting context.Context, a *answer) error {
 	for {
 		done, err := w.judgeScale(waiting, a)
 		if waiting.Err() != nil {
-			look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+			look, cancel := context.WithTimeout(ctx, finalReadTimeout)
 			done, err = w.judgeScale(look, a)
 			if cancel(); !done && err == nil {
-				a.ruling, done = s.stillOpen(), true
+				a.override, done = s.stillOpen(), true
 			}
 		}
 		if done || err != nil {
@@ -60,11 +60,11 @@ func (w *waiter) awaitScale(ctx, waiting context.Context, a *answer) error {
 
 func (s *scaleRequest) subject() string { return fmt.Sprintf("the scale to %d", s.Replicas) }
 
-func (s *scaleRequest) stillOpen() *ruling {
+func (s *scaleRequest) stillOpen() *override {
 	if s.rollout.State == v1.StateHeld {
-		return &ruling{ExitHeld, string(v1.StateHeld), s.subject() + " is still held; " + wording.Pods(&s.rollout.Pods)}
+		return &override{ExitHeld, string(v1.StateHeld), s.subject() + " is still held; " + wording.Pods(&s.rollout.Pods)}
 	}
-	return &ruling{ExitProgressing, string(v1.StateProgressing), s.subject() + " has not ended yet; " + wording.Pods(&s.rollout.Pods)}
+	return &override{ExitProgressing, string(v1.StateProgressing), s.subject() + " has not ended yet; " + wording.Pods(&s.rollout.Pods)}
 }
 
 // judgeScale reads the cluster once, and reports whether that decides.
@@ -74,7 +74,7 @@ func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {
 	var unreadable *live.Error
 	switch {
 	case apierrors.IsNotFound(err):
-		a.ruling = &ruling{ExitDeleted, string(v1.StateDeleted), "the workload was deleted before " + s.subject() + " ended"}
+		a.override = &override{ExitDeleted, string(v1.StateDeleted), "the workload was deleted before " + s.subject() + " ended"}
 		return true, nil
 	case apierrors.IsForbidden(err) && errors.As(err, &unreadable) && view != nil:
 	case err != nil:
@@ -85,10 +85,10 @@ func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {
 	case now.Generation <= s.lastOwn:
 		s.Replicas = now.Spec.Replicas
 	case s.template != "" && now.Spec.Unrestarted != s.template:
-		a.ruling = &ruling{ExitSuperseded, string(v1.StateSuperseded), "someone pushed another template before " + s.subject() + " ended"}
+		a.override = &override{ExitSuperseded, string(v1.StateSuperseded), "someone pushed another template before " + s.subject() + " ended"}
 		return true, nil
 	case now.Spec.Replicas != s.Replicas:
-		a.ruling = &ruling{ExitSuperseded, string(v1.StateSuperseded), fmt.Sprintf("someone scaled it to %d before %s ended", now.Spec.Replicas, s.subject())}
+		a.override = &override{ExitSuperseded, string(v1.StateSuperseded), fmt.Sprintf("someone scaled it to %d before %s ended", now.Spec.Replicas, s.subject())}
 		return true, nil
 	}
 	if s.template = view.Workload.Spec.Unrestarted; unreadable != nil {
@@ -102,19 +102,19 @@ func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {
 			if w.OnEvent != nil {
 				w.OnEvent(a.record, event)
 			}
-			w.ruleOnScale(a, event)
+			w.applyScaleEvent(a, event)
 		}
 	}
 	r := &s.rollout
 	if r.State != v1.StateSucceeded {
 		a.found = r.Problems
 	}
-	switch problem := groundsToGiveUp(r.Problems); {
-	case a.ruling != nil:
+	switch problem := oldestBlockingProblem(r.Problems); {
+	case a.override != nil:
 	case r.State == v1.StateSucceeded && (s.Replicas == 0 || c.clock.Now().Sub(r.Completed) >= w.Settle) && (!w.Drained || !lingering(view, s.Replicas)):
 		a.found, a.remarks = nil, append(a.remarks, s.subject()+" is complete")
 	case problem != nil && w.FailFast && c.clock.Now().Sub(problem.Since.Time) >= w.FailFastAfter:
-		a.ruling = w.givingUp()
+		a.override = w.givingUp()
 	default:
 		return false, nil
 	}
@@ -130,14 +130,14 @@ func lingering(view *verdict.Observation, wanted int32) bool {
 	return wanted < 0
 }
 
-func (w *waiter) ruleOnScale(a *answer, event v1.Event) {
+func (w *waiter) applyScaleEvent(a *answer, event v1.Event) {
 	switch subject := a.scale.subject(); {
 	case event.State == v1.StateFailed:
-		a.ruling = &ruling{ExitFailed, string(event.State), subject + " failed: " + wording.BriefFailure(event.Reason, event.Message)}
+		a.override = &override{ExitFailed, string(event.State), subject + " failed: " + wording.BriefFailure(event.Reason, event.Message)}
 	case event.State == v1.StateHeld && !w.WaitHeld:
-		a.ruling = &ruling{ExitHeld, string(event.State), subject + " is held: " + event.Message}
+		a.override = &override{ExitHeld, string(event.State), subject + " is held: " + event.Message}
 	case event.Type == v1.EventDegraded && w.Settle > 0:
-		a.ruling = &ruling{ExitFailed, "Not settled", fmt.Sprintf("a pod went wrong within the %s of --settle", w.Settle)}
+		a.override = &override{ExitFailed, "Not settled", fmt.Sprintf("a pod went wrong within the %s of --settle", w.Settle)}
 		a.found = []v1.Problem{*event.Problem}
 	}
 }

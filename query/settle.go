@@ -59,17 +59,17 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 	for _, r := range later {
 		switch status := r.Status; {
 		case r.Spec.TemplateDigest != a.record.Spec.TemplateDigest:
-			a.ruling = &ruling{ExitSuperseded, "Not settled", "rollout " + r.Name + " replaced it" + within}
+			a.override = &override{ExitSuperseded, "Not settled", "rollout " + r.Name + " replaced it" + within}
 			a.replacedBy = r.Name
 		case degradedBy(r, end):
-			a.ruling = &ruling{ExitFailed, "Not settled", wording.Problem(*timeline.Degradation(r)) + within}
+			a.override = &override{ExitFailed, "Not settled", wording.Problem(*timeline.Degradation(r)) + within}
 			a.found = []v1.Problem{*timeline.Degradation(r)}
 		case status.WorkloadDeletedAt != nil && status.WorkloadDeletedAt.Time.Before(end):
-			a.ruling = &ruling{ExitDeleted, "Not settled", "the workload was deleted" + within}
+			a.override = &override{ExitDeleted, "Not settled", "the workload was deleted" + within}
 		case emptiedWithin(r, completedAt(a.record), end):
-			a.ruling = &ruling{ExitHeld, "Not settled", "it was scaled to zero" + within}
+			a.override = &override{ExitHeld, "Not settled", "it was scaled to zero" + within}
 		case unseenBy(recorder.Gaps, completedAt(a.record), end, cmp.Or(status.DegradedAt, status.WorkloadDeletedAt)):
-			a.ruling = &ruling{ExitUnknown, "Unknown", "a pod went wrong or the workload was deleted while the recorder was not watching, perhaps" + within}
+			a.override = &override{ExitUnknown, "Unknown", "a pod went wrong or the workload was deleted while the recorder was not watching, perhaps" + within}
 		default:
 			continue
 		}
@@ -82,7 +82,7 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 			return fmt.Errorf("a pod of %s went wrong, and whether it still is cannot be read: %w", wording.WorkloadName(a.record), protocol.Cause(err))
 		}
 		if now := live.Status; now.Available < now.Wanted {
-			a.ruling = &ruling{ExitFailed, "Not settled", fmt.Sprintf("%s, and only %d of %d pods are available", wording.Problem(*timeline.Degradation(a.record)), now.Available, now.Wanted)}
+			a.override = &override{ExitFailed, "Not settled", fmt.Sprintf("%s, and only %d of %d pods are available", wording.Problem(*timeline.Degradation(a.record)), now.Available, now.Wanted)}
 			return nil
 		}
 	}

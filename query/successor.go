@@ -25,7 +25,7 @@ func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []str
 	c := a.client
 	next, err := c.get(waiting, a.record.Namespace, id)
 	if waiting.Err() != nil {
-		look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+		look, cancel := context.WithTimeout(ctx, finalReadTimeout)
 		defer cancel()
 		next, err = c.get(look, a.record.Namespace, id)
 	}

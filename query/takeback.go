@@ -10,9 +10,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// ruleOnTakeBack fails a push that the command itself took back, which its last write would otherwise pass.
+// failIfTakenBack fails a push that the command itself took back, which its last write would otherwise pass.
 // steps has an answer for each of the workload's changes.
-func ruleOnTakeBack(ctx context.Context, t WorkloadWrites, steps answers) error {
+func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error {
 	var pushes []int
 	for i, a := range steps {
 		if a.own && a.record.Spec.Cause != v1.CauseScale {
@@ -76,5 +76,5 @@ func returnsTo(ctx context.Context, pushed *answer, back *v1.RolloutRecord) (boo
 }
 
 func (a *answer) takeBack(how string) {
-	a.aside, a.takenBack, a.ruling = false, true, &ruling{ExitFailed, "Taken back", how}
+	a.aside, a.takenBack, a.override = false, true, &override{ExitFailed, "Taken back", how}
 }

@@ -20,7 +20,7 @@ func TestATakeBackThatCannotBeRuledOutIsNoPass(t *testing.T) {
 				return a
 			}
 			steps := answers{step(v1.RolloutRecordSpec{TemplateDigest: "second", Previous: anID}), step(v1.RolloutRecordSpec{TemplateDigest: "first"})}
-			return steps[0], ruleOnTakeBack(t.Context(), WorkloadWrites{Writes: []Write{{}, {AfterWait: true}}}, steps)
+			return steps[0], failIfTakenBack(t.Context(), WorkloadWrites{Writes: []Write{{}, {AfterWait: true}}}, steps)
 		}
 		pushed, err := rule()
 		require.NoError(t, err)

@@ -45,7 +45,7 @@ func (c *Client) beginUndo(ctx context.Context, id string, force bool, claims v1
 	}
 	undo, err := c.undo(ctx, record, force)
 	if late := (*tooLate)(nil); errors.As(err, &late) {
-		return answers{{record: record, client: c, ruling: &ruling{late.code, "Not undone", late.reason}}}, nil
+		return answers{{record: record, client: c, override: &override{late.code, "Not undone", late.reason}}}, nil
 	} else if err != nil {
 		return nil, err
 	}

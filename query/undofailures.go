@@ -46,7 +46,7 @@ func (all Results) UndoFailures(ctx context.Context, options WaitOptions, force 
 	options.Settle, options.Drained, options.WaitHeld, options.Follow = 0, false, false, false
 	_, err := (*waiter)(&options).wait(ctx, func(context.Context) (answers, error) { return undos, nil })
 	for _, undo := range undos {
-		undo.aside = undo.completed() && undo.ruling == nil
+		undo.aside = undo.completed() && undo.override == nil
 		answered.add(undo)
 	}
 	return answered.results(), err

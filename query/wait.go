@@ -15,8 +15,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// lastLookTimeout bounds the read that tells a rollout that is still open from a connection that has died.
-const lastLookTimeout = 5 * time.Second
+// finalReadTimeout bounds the read that tells a rollout that is still open from a connection that has died.
+const finalReadTimeout = 5 * time.Second
 
 // WaitOptions say how long to wait, and for what. The zero value waits for a verdict or a hold, with no time limit.
 type WaitOptions struct {
@@ -71,7 +71,7 @@ func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers
 	lookup, waiting := ctx, ctx
 	if w.Timeout > 0 {
 		var cancelLookup, cancelWaiting context.CancelFunc
-		lookup, cancelLookup = context.WithTimeout(ctx, max(w.Timeout, lastLookTimeout))
+		lookup, cancelLookup = context.WithTimeout(ctx, max(w.Timeout, finalReadTimeout))
 		defer cancelLookup()
 		waiting, cancelWaiting = context.WithTimeout(ctx, w.Timeout)
 		defer cancelWaiting()
@@ -142,7 +142,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 				return err
 			}
 		case <-waiting.Done():
-			return w.lookLast(ctx, a)
+			return w.readAtTimeout(ctx, a)
 		}
 		done, due = w.assess(a)
 	}
@@ -152,7 +152,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 // update never goes back, since a read can overtake the watch. Only a history that was lost makes a record shorter.
 func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
 	if timeline.Sequence(r) >= timeline.Sequence(a.record) || r.Status.Reason == v1.ReasonHistoryLost {
-		a.hear(r)
+		a.receive(r)
 		tell(w.OnUpdate, a)
 	}
 }
@@ -161,21 +161,21 @@ func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
 func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	status := a.record.Status
 	switch {
-	case a.aside || a.ruling != nil || (status.State == v1.StateHeld && !w.WaitHeld):
+	case a.aside || a.override != nil || (status.State == v1.StateHeld && !w.WaitHeld):
 		return true, due
 	case !status.State.Final():
-		if problem := groundsToGiveUp(status.Problems); problem != nil && w.FailFast {
-			due = a.heardAt(problem.Since.Time).Add(w.FailFastAfter)
+		if problem := oldestBlockingProblem(status.Problems); problem != nil && w.FailFast {
+			due = a.localTime(problem.Since.Time).Add(w.FailFastAfter)
 		}
 		return false, due
 	case !a.completed():
 		return status.State != v1.StateFailed || a.recoverBy.IsZero() || status.WorkloadDeletedAt != nil, a.recoverBy
 	case w.Settle > 0 && degradedBy(a.record, w.settledAt(a)):
-		return false, a.heardAt(status.DegradedAt.Time)
+		return false, a.localTime(status.DegradedAt.Time)
 	case w.Drained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
 		return false, due
 	}
-	return w.Settle == 0 || status.Reason == v1.ReasonNoPods, a.heardAt(completedAt(a.record)).Add(w.Settle)
+	return w.Settle == 0 || status.Reason == v1.ReasonNoPods, a.localTime(completedAt(a.record)).Add(w.Settle)
 }
 
 // expire decides an answer whose time has come, unless the record has moved on.
@@ -197,17 +197,17 @@ func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error
 	if a.record.Status.State == v1.StateFailed {
 		a.remarks = append(a.remarks, "it did not recover within one more deadline")
 	} else {
-		a.ruling = w.givingUp()
+		a.override = w.givingUp()
 	}
 	return true, nil
 }
 
-func (w *waiter) givingUp() *ruling {
-	return &ruling{ExitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.FailFastAfter)}
+func (w *waiter) givingUp() *override {
+	return &override{ExitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.FailFastAfter)}
 }
 
-// groundsToGiveUp returns the oldest problem that blocks. There is none while the control plane or Rollstamp is what holds things up.
-func groundsToGiveUp(problems []v1.Problem) *v1.Problem {
+// oldestBlockingProblem returns the oldest problem that blocks. There is none while the control plane or Rollstamp is what holds things up.
+func oldestBlockingProblem(problems []v1.Problem) *v1.Problem {
 	var oldest *v1.Problem
 	for i, p := range problems {
 		if p.Type == v1.ProblemController || p.Type == v1.ProblemRecorder {
@@ -229,9 +229,9 @@ func cannotBeJudged(r *v1.RolloutRecord) error {
 	return nil
 }
 
-// lookLast reads the record once more at the time-out. If that fails there is no answer, not an open rollout.
-func (w *waiter) lookLast(ctx context.Context, a *answer) error {
-	look, cancel := context.WithTimeout(ctx, lastLookTimeout)
+// readAtTimeout reads the record once more at the time-out. If that fails there is no answer, not an open rollout.
+func (w *waiter) readAtTimeout(ctx context.Context, a *answer) error {
+	look, cancel := context.WithTimeout(ctx, finalReadTimeout)
 	defer cancel()
 	record, err := a.client.source.Get(look, a.record.Namespace, a.record.Name)
 	if err != nil {
@@ -247,9 +247,9 @@ func (w *waiter) lookLast(ctx context.Context, a *answer) error {
 		}
 		return cannotBeJudged(a.record)
 	case due.IsZero():
-		a.ruling = &ruling{ExitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
+		a.override = &override{ExitProgressing, "Not drained", "the time-out passed while old pods were terminating"}
 	case due.After(a.client.clock.Now()):
-		a.ruling = &ruling{ExitProgressing, "Not settled", "the time-out passed before the " + w.Settle.String() + " of --settle"}
+		a.override = &override{ExitProgressing, "Not settled", "the time-out passed before the " + w.Settle.String() + " of --settle"}
 	default:
 		return w.judgeSettling(look, a)
 	}

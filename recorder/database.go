@@ -22,23 +22,23 @@ import (
 )
 
 const (
-	vouchInterval = 5 * time.Second
+	heartbeatInterval = 5 * time.Second
 	// maxAbsence is how long a leader may go without vouching, and then how long it has to come back to a database that another reaches.
-	maxAbsence = 2 * vouchInterval
+	maxAbsence = 2 * heartbeatInterval
 )
 
 // database is a history in PostgreSQL.
 type database struct {
 	*store.Database
 	history     *store.Postgres
-	duty        *duty
+	runner      *runner
 	election    election
 	clusterUID  string
 	migrateFrom string
 	diskBytes   atomic.Int64
 }
 
-func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
+func (o Options) openDatabase(ctx context.Context, d *runner) (*database, error) {
 	host, port, err := net.SplitHostPort(o.Listen)
 	if host = cmp.Or(o.Postgres.Advertise, host); err != nil || host == "" {
 		return nil, errors.New("with PostgreSQL, --advertise has to give this recorder's IP address, and --listen its port")
@@ -47,7 +47,7 @@ func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{duty: d, migrateFrom: o.Postgres.MigrateFrom, election: election{
+	db := &database{runner: d, migrateFrom: o.Postgres.MigrateFrom, election: election{
 		follow: func(address string) { d.leader.Store(&address) },
 		lock: resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name + "-leader"}, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"},
@@ -84,7 +84,7 @@ func (o Options) openDatabase(ctx context.Context, d *duty) (*database, error) {
 func (db *database) await(ctx context.Context, try func(context.Context) error) (refusal error) {
 	err := server.Await(ctx, "the database", func(ctx context.Context) error {
 		err := try(ctx)
-		if db.duty.unfit.Store(&err); isFinal(err) {
+		if db.runner.cannotLead.Store(&err); isFinal(err) {
 			refusal, err = err, nil
 		}
 		return err
@@ -96,10 +96,10 @@ func isFinal(err error) bool {
 	return errors.As(err, new(store.Refusal)) || errors.As(err, new(store.Fault)) || errors.Is(err, store.ErrDamaged) || errors.Is(err, os.ErrNotExist)
 }
 
-func (db *database) work(ctx context.Context) error {
+func (db *database) run(ctx context.Context) error {
 	go db.history.Tail(ctx)
-	go db.duty.standby.Run(ctx)
-	go db.relieve(ctx)
+	go db.runner.standby.Run(ctx)
+	go db.preempt(ctx)
 	go wait.UntilWithContext(ctx, db.measure, time.Minute)
 	for ctx.Err() == nil {
 		// Only one that reaches the database stands for election.
@@ -111,7 +111,7 @@ func (db *database) work(ctx context.Context) error {
 			return err
 		} else if err != nil && ctx.Err() == nil {
 			klog.ErrorS(err, "Stepped down")
-			db.duty.unfit.Store(&err)
+			db.runner.cannotLead.Store(&err)
 			time.Sleep(2 * leaseRetry) // another gets its turn
 		}
 	}
@@ -122,7 +122,7 @@ func (db *database) work(ctx context.Context) error {
 func (db *database) standBy(ctx context.Context) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	next, err := db.duty.prepare(watching)
+	next, err := db.runner.prepare(watching)
 	if err != nil {
 		return err
 	}
@@ -130,8 +130,8 @@ func (db *database) standBy(ctx context.Context) error {
 }
 
 // lead records for as long as this process has both the Lease and the database's leave.
-func (db *database) lead(ctx context.Context, next *shift) error {
-	if !db.duty.keepKeys(ctx) {
+func (db *database) lead(ctx context.Context, next *leaderTerm) error {
+	if !db.runner.rotateKeys(ctx) {
 		return nil
 	}
 	if err := db.migrate(ctx); err != nil {
@@ -145,34 +145,34 @@ func (db *database) lead(ctx context.Context, next *shift) error {
 		return err
 	}
 	klog.InfoS("Leading", "history", db.history.String())
-	shift, end := context.WithCancelCause(term)
+	leaderTerm, end := context.WithCancelCause(term)
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
-	go db.vouch(shift)
-	return cmp.Or(db.duty.record(shift, next), context.Cause(shift))
+	go db.heartbeat(leaderTerm)
+	return cmp.Or(db.runner.record(leaderTerm, next), context.Cause(leaderTerm))
 }
 
-// vouch says soon that a new leader has caught up, and from then on now and then.
-func (db *database) vouch(ctx context.Context) {
+// heartbeat says soon that a new leader has caught up, and from then on now and then.
+func (db *database) heartbeat(ctx context.Context) {
 	for pause := leaseRetry; ctx.Err() == nil; time.Sleep(pause) {
-		s := db.duty.shift.Load()
-		current := s != nil && s.CaughtUp() && s.Health().Lag < vouchInterval
+		s := db.runner.leaderTerm.Load()
+		current := s != nil && s.CaughtUp() && s.Health().Lag < heartbeatInterval
 		// What keeps this from being written is reported by every other write.
 		if db.history.Heartbeat(ctx, current) == nil && current {
-			pause = vouchInterval
+			pause = heartbeatInterval
 		}
 	}
 }
 
-// relieve takes the Lease from a leader that alone cannot reach the database. While none can, the leader stays, with all that it has yet to write.
-func (db *database) relieve(ctx context.Context) {
+// preempt takes the Lease from a leader that alone cannot reach the database. While none can, the leader stays, with all that it has yet to write.
+func (db *database) preempt(ctx context.Context) {
 	watched, since := "", time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		leader := db.duty.otherLeader()
+		leader := db.runner.otherLeader()
 		if silence, _, err := db.history.SinceHeartbeat(); err != nil || leader == "" || leader != watched || silence < maxAbsence {
 			watched, since = leader, time.Now()
 		} else if time.Since(since) > maxAbsence {
-			klog.InfoS("Relieving a leader that does not reach the database", "leader", leader)
+			klog.InfoS("Taking the Lease from a leader that does not reach the database", "leader", leader)
 			db.election.hand(ctx, leader, db.election.lock.Identity())
 			since = time.Now()
 		}

@@ -22,12 +22,12 @@ const maxReserve = 4 << 20
 // file is a history on the recorder's volume.
 type file struct {
 	*store.File
-	path string
-	duty *duty
+	path   string
+	runner *runner
 }
 
 // openFile first puts a staged backup in place. What that replaces is kept beside it.
-func openFile(path string, d *duty) (*file, error) {
+func openFile(path string, d *runner) (*file, error) {
 	if _, err := os.Stat(path + server.StagedSuffix); err == nil {
 		replaced := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
 		if err := os.Rename(path, replaced); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -47,7 +47,7 @@ func openFile(path string, d *duty) (*file, error) {
 	} else if freed > 0 {
 		klog.InfoS("Gave the history's free pages back", "bytes", freed)
 	}
-	f := &file{File: history, path: path, duty: d}
+	f := &file{File: history, path: path, runner: d}
 	if err := history.Reserve(min(f.storage().VolumeBytes/50, maxReserve)); err != nil {
 		klog.ErrorS(err, "Cannot set room aside for pruning a full volume")
 	}
@@ -56,12 +56,12 @@ func openFile(path string, d *duty) (*file, error) {
 	return f, nil
 }
 
-func (f *file) work(ctx context.Context) error {
-	only, err := f.duty.prepare(ctx)
-	if err != nil || !f.duty.keepKeys(ctx) {
+func (f *file) run(ctx context.Context) error {
+	only, err := f.runner.prepare(ctx)
+	if err != nil || !f.runner.rotateKeys(ctx) {
 		return err
 	}
-	return f.duty.record(ctx, only)
+	return f.runner.record(ctx, only)
 }
 
 func (f *file) storage() v1.StorageStatus {

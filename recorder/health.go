@@ -19,29 +19,29 @@ import (
 
 // recorderHealth gives the probes, the metrics and doctor the same facts.
 type recorderHealth struct {
-	duty *duty
-	ring *keys.Ring
-	home home
+	runner       *runner
+	keyring      *keys.Keyring
+	historyStore historyStore
 	// discovered is true once the API has answered. Waiting for that lets `helm install --wait` mean that Rollstamp can be used.
 	discovered atomic.Bool
 }
 
 // health is that of the shift or, between shifts, why this process could take none.
 func (h *recorderHealth) health() (health eventloop.Health, onDuty, caughtUp bool) {
-	if s := h.duty.shift.Load(); s != nil {
+	if s := h.runner.leaderTerm.Load(); s != nil {
 		return s.Health(), true, s.CaughtUp()
 	}
-	return eventloop.Health{WriteError: ptr.Deref(h.duty.unfit.Load(), nil)}, false, false
+	return eventloop.Health{WriteError: ptr.Deref(h.runner.cannotLead.Load(), nil)}, false, false
 }
 
 func (h *recorderHealth) status() *v1.RecorderStatus {
 	health, onDuty, caughtUp := h.health()
-	status := &v1.RecorderStatus{ServerStatus: server.Status(h.ring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.home.storage()}
+	status := &v1.RecorderStatus{ServerStatus: server.Status(h.keyring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.historyStore.storage()}
 	status.ReadError, status.AwaitingController = health.ReadError, health.AwaitingController
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
-	} else if !onDuty && h.duty.standby != nil {
-		status.WriteError = errOffDuty.Error()
+	} else if !onDuty && h.runner.standby != nil {
+		status.WriteError = errNoLeader.Error()
 	}
 	return status
 }
@@ -58,7 +58,7 @@ func (h *recorderHealth) ready() error {
 	switch health, _, caughtUp := h.health(); {
 	case health.WriteError != nil:
 		return health.WriteError
-	case !caughtUp && !h.duty.standsBy():
+	case !caughtUp && !h.runner.standsBy():
 		return errors.New("the recorder is catching up with the cluster")
 	case health.Lag > doctor.MaxLag:
 		return fmt.Errorf("the recorder is %s behind the cluster", health.Lag.Round(time.Second))
@@ -98,12 +98,12 @@ func (h *recorderHealth) export(registry prometheus.Registerer) {
 			health, _, _ := h.health()
 			return int64(health.AwaitingController)
 		}),
-		server.Gauge("rollstamp_store_size_bytes", "The size of the history.", func() int64 { return h.home.storage().HistoryBytes }),
+		server.Gauge("rollstamp_store_size_bytes", "The size of the history.", func() int64 { return h.historyStore.storage().HistoryBytes }),
 	)
-	if h.home.storage().Database == "" {
+	if h.historyStore.storage().Database == "" {
 		registry.MustRegister(
-			server.Gauge("rollstamp_volume_free_bytes", "The room left on the history's volume.", func() int64 { return h.home.storage().FreeBytes }),
-			server.Gauge("rollstamp_volume_size_bytes", "The size of the history's volume.", func() int64 { return h.home.storage().VolumeBytes }),
+			server.Gauge("rollstamp_volume_free_bytes", "The room left on the history's volume.", func() int64 { return h.historyStore.storage().FreeBytes }),
+			server.Gauge("rollstamp_volume_size_bytes", "The size of the history's volume.", func() int64 { return h.historyStore.storage().VolumeBytes }),
 		)
 	}
 }

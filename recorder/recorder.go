@@ -74,7 +74,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if o.RetentionAge != 0 && o.RetentionAge < MinRetentionAge {
 		return fmt.Errorf("the retention age must be at least %s", MinRetentionAge)
 	}
-	config, vault, err := server.Connect(o.Installation)
+	config, secrets, err := server.Connect(o.Installation)
 	if err != nil {
 		return err
 	}
@@ -82,49 +82,49 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	ring := &keys.Ring{}
-	vault.Follow(ctx, ring, vault.RecorderTLS)
-	d := &duty{
-		keeper: keys.Keeper{Vault: vault, Ring: ring, Certificates: o.Certificates == server.SelfManaged, Delay: o.RotationDelay},
-		sinks:  sinks,
+	keyring := &keys.Keyring{}
+	secrets.Follow(ctx, keyring, secrets.RecorderTLS)
+	d := &runner{
+		rotator: keys.Rotator{Secrets: secrets, Keyring: keyring, Certificates: o.Certificates == server.SelfManaged, Delay: o.RotationDelay},
+		sinks:   sinks,
 		config: eventloop.Config{
 			Cluster: config, Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
-			Keys:  func() []ed25519.PublicKey { return ring.Signing().Public },
+			Keys:  func() []ed25519.PublicKey { return keyring.Signing().Public },
 			Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name + "-history"}, Log: klog.Background(),
 		},
 	}
-	var home home
+	var historyStore historyStore
 	if o.Postgres.URLFile == "" {
-		home, err = openFile(o.File, d)
+		historyStore, err = openFile(o.File, d)
 	} else {
-		home, err = o.openDatabase(ctx, d)
+		historyStore, err = o.openDatabase(ctx, d)
 	}
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, home.Close()) }()
+	defer func() { err = errors.Join(err, historyStore.Close()) }()
 
 	group, working := errgroup.WithContext(ctx)
 	// Waiters are served until another recorder can take over.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error {
 		defer stop()
-		return home.work(working)
+		return historyStore.run(working)
 	})
-	group.Go(func() error { return o.serve(serving, d, home) })
+	group.Go(func() error { return o.serve(serving, d, historyStore) })
 	return group.Wait()
 }
 
-func (o Options) serve(ctx context.Context, d *duty, home home) error {
+func (o Options) serve(ctx context.Context, d *runner, historyStore historyStore) error {
 	api, err := protocol.NewClient(d.config.Cluster)
 	if err != nil {
 		return err
 	}
-	ring, vault := d.keeper.Ring, d.keeper.Vault
-	if server.AwaitKeys(ctx, ring, vault.RecorderTLS) != nil {
+	keyring, secrets := d.rotator.Keyring, d.rotator.Secrets
+	if server.AwaitKeys(ctx, keyring, secrets.RecorderTLS) != nil {
 		return nil //nolint:nilerr // it fails only when the process is to stop
 	}
-	registry, health := server.NewRegistry("recorder", ring), &recorderHealth{duty: d, ring: ring, home: home}
+	registry, health := server.NewRegistry("recorder", keyring), &recorderHealth{runner: d, keyring: keyring, historyStore: historyStore}
 	health.export(registry)
 	public := server.MetricsHandler(prometheus.Gatherers{registry, d})
 	public.Handle("GET /livez", probe(health.live))
@@ -136,7 +136,7 @@ func (o Options) serve(ctx context.Context, d *duty, home home) error {
 		return nil
 	})
 	group.Go(func() error {
-		return server.Serve(ctx, o.Listen, d.handler(health.status), server.RecorderTLS(ring, vault.WebhookHost()))
+		return server.Serve(ctx, o.Listen, d.handler(health.status), server.RecorderTLS(keyring, secrets.WebhookHost()))
 	})
 	group.Go(func() error { return server.Serve(ctx, o.MetricsListen, public, nil) })
 	return group.Wait()

@@ -23,50 +23,50 @@ import (
 	"github.com/rollstamp/rollstamp/recorder/internal/notify"
 )
 
-// home is where the history is: a file, or a database.
-type home interface {
-	// work has the duty record whenever this process may, until the context ends.
-	work(ctx context.Context) error
+// historyStore is where the history is: a file, or a database.
+type historyStore interface {
+	// run has the duty record whenever this process may, until the context ends.
+	run(ctx context.Context) error
 	storage() v1.StorageStatus
 	io.Closer
 }
 
-// duty is this process's part in recording. With a file it has one long shift. With a database, several processes take turns.
-type duty struct {
-	config eventloop.Config
-	keeper keys.Keeper
-	sinks  map[string]notify.Sink
-	shift  atomic.Pointer[shift]
+// runner is this process's part in recording. With a file it has one long shift. With a database, several processes take turns.
+type runner struct {
+	config     eventloop.Config
+	rotator    keys.Rotator
+	sinks      map[string]notify.Sink
+	leaderTerm atomic.Pointer[leaderTerm]
 
 	// standby is nil for a file. leader is the address of another process that has the shift, if that is known.
 	standby *eventloop.Standby
 	leader  atomic.Pointer[string]
-	// unfit is why this process cannot take a shift, for as long as that is so.
-	unfit atomic.Pointer[error]
+	// cannotLead is why this process cannot take a shift, for as long as that is so.
+	cannotLead atomic.Pointer[error]
 }
 
-// shift is all that begins anew when a process starts to record.
-type shift struct {
+// leaderTerm is all that begins anew when a process starts to record.
+type leaderTerm struct {
 	*eventloop.Recorder
 	begin    func() (*eventloop.Recorder, error)
 	lasts    context.Context
-	attempts *attribution.Ledger
+	attempts *attribution.AttemptCache
 	metrics  *prometheus.Registry
 }
 
-var errOffDuty = errors.New("no recorder leads at the moment")
+var errNoLeader = errors.New("no recorder leads at the moment")
 
-func (d *duty) signingKey() ed25519.PrivateKey { return d.keeper.Ring.Signing().Key }
+func (d *runner) signingKey() ed25519.PrivateKey { return d.rotator.Keyring.Signing().Key }
 
-// keepKeys has this process make and renew the Secrets, and reports whether they were there before the context ended.
-func (d *duty) keepKeys(ctx context.Context) bool {
-	go d.keeper.Run(ctx)
-	return server.AwaitKeys(ctx, d.keeper.Ring, d.keeper.RecorderTLS) == nil
+// rotateKeys has this process make and renew the Secrets, and reports whether they were there before the context ended.
+func (d *runner) rotateKeys(ctx context.Context) bool {
+	go d.rotator.Run(ctx)
+	return server.AwaitKeys(ctx, d.rotator.Keyring, d.rotator.RecorderTLS) == nil
 }
 
 // prepare readies the next shift. A standby's watches last until the context ends.
-func (d *duty) prepare(ctx context.Context) (s *shift, err error) {
-	s, config := &shift{attempts: &attribution.Ledger{}, metrics: prometheus.NewRegistry()}, d.config
+func (d *runner) prepare(ctx context.Context) (s *leaderTerm, err error) {
+	s, config := &leaderTerm{attempts: &attribution.AttemptCache{}, metrics: prometheus.NewRegistry()}, d.config
 	config.Attempts, config.Metrics = s.attempts, s.metrics
 	if d.standby == nil {
 		s.begin = func() (*eventloop.Recorder, error) { return eventloop.New(config) }
@@ -77,7 +77,7 @@ func (d *duty) prepare(ctx context.Context) (s *shift, err error) {
 }
 
 // record works one shift, until the context ends.
-func (d *duty) record(ctx context.Context, s *shift) (err error) {
+func (d *runner) record(ctx context.Context, s *leaderTerm) (err error) {
 	s.lasts = ctx
 	if s.Recorder, err = s.begin(); err != nil {
 		return err
@@ -86,8 +86,8 @@ func (d *duty) record(ctx context.Context, s *shift) (err error) {
 	if err != nil {
 		return err
 	}
-	d.shift.Store(s)
-	defer d.shift.Store(nil)
+	d.leaderTerm.Store(s)
+	defer d.leaderTerm.Store(nil)
 	var notifying sync.WaitGroup
 	defer notifying.Wait()
 	notifying.Go(func() { notifier.Run(ctx) })
@@ -96,21 +96,21 @@ func (d *duty) record(ctx context.Context, s *shift) (err error) {
 }
 
 // otherLeader is empty unless another process has the shift.
-func (d *duty) otherLeader() string {
-	if d.shift.Load() != nil {
+func (d *runner) otherLeader() string {
+	if d.leaderTerm.Load() != nil {
 		return ""
 	}
 	return ptr.Deref(d.leader.Load(), "")
 }
 
 // standsBy reports whether another process has the shift, and this one could take it at once. An upgrade waits for that.
-func (d *duty) standsBy() bool {
+func (d *runner) standsBy() bool {
 	return d.otherLeader() != "" && d.standby.Answers() && d.standby.Prepared()
 }
 
 // Answers implements [backend.Recorder].
-func (d *duty) Answers() bool {
-	s := d.shift.Load()
+func (d *runner) Answers() bool {
+	s := d.leaderTerm.Load()
 	if d.standby == nil {
 		return s != nil && s.Answers()
 	}
@@ -118,20 +118,20 @@ func (d *duty) Answers() bool {
 }
 
 // Sync implements [backend.Recorder].
-func (d *duty) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
-	return d.inShift(ctx, func(ctx context.Context, s *shift) error { return s.Sync(ctx, kind, namespace, name) })
+func (d *runner) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
+	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.Sync(ctx, kind, namespace, name) })
 }
 
 // SyncAll implements [backend.Recorder].
-func (d *duty) SyncAll(ctx context.Context) error {
-	return d.inShift(ctx, func(ctx context.Context, s *shift) error { return s.SyncAll(ctx) })
+func (d *runner) SyncAll(ctx context.Context) error {
+	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.SyncAll(ctx) })
 }
 
-// inShift does something that ends with the present shift.
-func (d *duty) inShift(ctx context.Context, do func(context.Context, *shift) error) error {
-	s := d.shift.Load()
+// duringTerm does something that ends with the present shift.
+func (d *runner) duringTerm(ctx context.Context, do func(context.Context, *leaderTerm) error) error {
+	s := d.leaderTerm.Load()
 	if s == nil {
-		return errOffDuty
+		return errNoLeader
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -140,22 +140,22 @@ func (d *duty) inShift(ctx context.Context, do func(context.Context, *shift) err
 }
 
 // Gather implements [prometheus.Gatherer].
-func (d *duty) Gather() ([]*dto.MetricFamily, error) {
-	if s := d.shift.Load(); s != nil {
+func (d *runner) Gather() ([]*dto.MetricFamily, error) {
+	if s := d.leaderTerm.Load(); s != nil {
 		return s.metrics.Gather()
 	}
 	return nil, nil
 }
 
 // handler answers what the store can, and sends the webhook on to the leader for the rest.
-func (d *duty) handler(status func() *v1.RecorderStatus) http.Handler {
+func (d *runner) handler(status func() *v1.RecorderStatus) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", backend.NewHandler(d.config.Store, d, status))
 	mux.HandleFunc("POST "+attribution.Path, func(w http.ResponseWriter, r *http.Request) {
-		if s := d.shift.Load(); s != nil {
+		if s := d.leaderTerm.Load(); s != nil {
 			s.attempts.ServeHTTP(w, r)
 		} else {
-			http.Error(w, errOffDuty.Error(), http.StatusServiceUnavailable)
+			http.Error(w, errNoLeader.Error(), http.StatusServiceUnavailable)
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

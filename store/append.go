@@ -138,7 +138,7 @@ func (w *writer) append(entry Entry) error {
 	}
 	if repeat {
 		position, err := w.tx.Bucket(bucketJournal).NextSequence()
-		return errors.Join(err, w.putTally(position, r, &entry, body))
+		return errors.Join(err, w.putSeries(position, r, &entry, body))
 	}
 	c, err := w.open(r.chain())
 	if err != nil {
@@ -151,10 +151,10 @@ func (w *writer) append(entry Entry) error {
 	return w.putRows(r.add(position, &entry))
 }
 
-func (w *writer) putTally(position uint64, r *record, entry *Entry, body []byte) error {
+func (w *writer) putSeries(position uint64, r *record, entry *Entry, body []byte) error {
 	kind, so, _ := r.repeats(entry)
 	r.count(position, kind, &entry.Event)
-	rows := []row{{bucket: bucketTallies, key: key(so.Position)}, {bucketTallies, key(position), pack(nil, body)}}
+	rows := []row{{bucket: bucketSeries, key: key(so.Position)}, {bucketSeries, key(position), pack(nil, body)}}
 	if entry.Event.Type == v1.EventJoined {
 		rows = append(rows, aliasRows(r.start(), entry.Event.ID)...)
 	}

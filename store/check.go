@@ -30,7 +30,7 @@ var checks = []struct {
 	of func(row) []byte
 }{
 	{bucketJournal, (*checker).entry, nil},
-	{bucketTallies, (*checker).tally, nil},
+	{bucketSeries, (*checker).eventSeries, nil},
 	{bucketRecords, (*checker).record, keyOf},
 	{bucketIDs, (*checker).id, valueOf},
 	{bucketByNamespace, (*checker).name, keyOf},
@@ -84,7 +84,7 @@ func checkPage(tx kv.Tx, chain uint64, name string, page *v1.RolloutJournal) err
 				}
 				return nil
 			}
-			if s, err := parseSlot(value); chain != wholeChain && err == nil && s.chain != chain {
+			if s, err := parseJournalValue(value); chain != wholeChain && err == nil && s.chain != chain {
 				continue
 			}
 			done++
@@ -163,11 +163,11 @@ func sum(tx kv.Tx, stored *record) (*record, []row, error) {
 			return nil, nil, err
 		}
 		kind, _, repeat := r.repeats(entry)
-		tallied := tx.Bucket(bucketJournal).Get(key(position)) == nil
+		inSeries := tx.Bucket(bucketJournal).Get(key(position)) == nil
 		switch {
-		case entry.Record != r.ID || r.accepts(&entry.Event) != nil || (tallied && !repeat):
+		case entry.Record != r.ID || r.accepts(&entry.Event) != nil || (inSeries && !repeat):
 			return nil, nil, disagrees("the record of rollout %s lists position %d, which cannot be part of it", r.ID, position)
-		case tallied:
+		case inSeries:
 			r.count(position, kind, &entry.Event)
 			continue
 		}
@@ -192,7 +192,7 @@ func sameRecord(want, stored *record, packed []byte) bool {
 	return cmp.Or(errWant, json.Unmarshal(text, read)) == nil && reflect.DeepEqual(read, stored)
 }
 
-func (c *checker) tally(k, _ []byte) error {
+func (c *checker) eventSeries(k, _ []byte) error {
 	if entry, err := readEntry(c.tx, positionOf(k)); err != nil || entry.Record == "" {
 		return cmp.Or(err, c.stray(k))
 	}
@@ -260,7 +260,7 @@ func (c *checker) readAliased(start uint64) (*aliasedRecord, error) {
 		return nil, err
 	}
 	owner := &aliasedRecord{}
-	for kind, t := range r.Tallies {
+	for kind, t := range r.Series {
 		owner.countsJoins = owner.countsJoins || (t.Count > 0 && strings.HasPrefix(kind, string(v1.EventJoined)))
 	}
 	_, owner.rows, err = sum(c.tx, r)

@@ -54,7 +54,7 @@ func (c *checker) head(k, _ []byte) error {
 	if err != nil {
 		return err
 	}
-	s, err := parseSlot(c.tx.Bucket(bucketJournal).Get(key(head.Position)))
+	s, err := parseJournalValue(c.tx.Bucket(bucketJournal).Get(key(head.Position)))
 	if err != nil || !head.Signed() || (head.Chain != journal.Whole && (s.chain != positionOf(k) || s.hash != head.Link)) {
 		return disagrees("the signed head of the chain %q is none of its entries", head.Chain)
 	}

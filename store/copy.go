@@ -14,9 +14,9 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// extra is a line that a backup has, and an export has not: a tally, or the rest.
-type extra struct {
-	Tally    json.RawMessage `json:"tally,omitempty"`
+// backupLine is a line that a backup has, and an export has not: a tally, or the rest.
+type backupLine struct {
+	Series   json.RawMessage `json:"tally,omitempty"`
 	Position uint64          `json:"position,omitempty"`
 	Rest     *rest           `json:"rest,omitempty"`
 }
@@ -96,8 +96,8 @@ func (w *writer) copyLines(lines string) error {
 	for text := range strings.Lines(lines) {
 		var line struct {
 			journal.Line
-			Tally json.RawMessage
-			Rest  *rest
+			Series json.RawMessage `json:"tally"`
+			Rest   *rest
 		}
 		err := json.Unmarshal([]byte(text), &line)
 		if line.Position != 0 {
@@ -107,8 +107,8 @@ func (w *writer) copyLines(lines string) error {
 		case err != nil || line.Checkpoint != nil:
 		case line.Rest != nil:
 			err = w.copyRest(line.Rest)
-		case line.Tally != nil:
-			err = w.copyEntry(line.Position, line.Tally, true)
+		case line.Series != nil:
+			err = w.copyEntry(line.Position, line.Series, true)
 		default:
 			err = w.copyLine(&line.Line)
 		}
@@ -141,7 +141,7 @@ func (w *writer) copyLine(line *journal.Line) error {
 	return w.takeNote(note)
 }
 
-func (w *writer) copyEntry(position uint64, body []byte, tallied bool) error {
+func (w *writer) copyEntry(position uint64, body []byte, inSeries bool) error {
 	var entry Entry
 	if err := json.Unmarshal(body, &entry); err != nil {
 		return entryError(position, err)
@@ -150,8 +150,8 @@ func (w *writer) copyEntry(position uint64, body []byte, tallied bool) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w at position %d: %w", ErrDamaged, position, err)
-	case tallied:
-		return w.putTally(position, r, &entry, body)
+	case inSeries:
+		return w.putSeries(position, r, &entry, body)
 	}
 	return w.putRows(r.add(position, &entry))
 }

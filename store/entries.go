@@ -14,23 +14,23 @@ import (
 
 var errPruned = errors.New("it has no body")
 
-// slot is a value of the journal's bucket.
-type slot struct {
+// journalValue is a value of the journal's bucket.
+type journalValue struct {
 	chain uint64
 	// hash is the entry's link or, once its body has been pruned, its digest.
 	hash   journal.Hash
 	packed []byte
 }
 
-func parseSlot(value []byte) (s slot, err error) {
+func parseJournalValue(value []byte) (s journalValue, err error) {
 	chain, n := binary.Uvarint(value)
 	if n <= 0 || len(value) < n+len(s.hash) {
 		return s, errors.New("it is missing or too short")
 	}
-	return slot{chain: chain, hash: journal.Hash(value[n:]), packed: value[n+len(s.hash):]}, nil
+	return journalValue{chain: chain, hash: journal.Hash(value[n:]), packed: value[n+len(s.hash):]}, nil
 }
 
-func (s slot) body() ([]byte, error) {
+func (s journalValue) body() ([]byte, error) {
 	if len(s.packed) == 0 {
 		return nil, errPruned
 	}
@@ -38,7 +38,7 @@ func (s slot) body() ([]byte, error) {
 }
 
 // digest is the same before and after pruning.
-func (s slot) digest() (journal.Hash, error) {
+func (s journalValue) digest() (journal.Hash, error) {
 	if len(s.packed) == 0 {
 		return s.hash, nil
 	}
@@ -57,8 +57,8 @@ func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte)
 // readBody reads from the journal or the tallies, which share their positions.
 func readBody(tx kv.Tx, position uint64) (body []byte, err error) {
 	if value := tx.Bucket(bucketJournal).Get(key(position)); value == nil {
-		body, err = unpack(tx.Bucket(bucketTallies).Get(key(position)))
-	} else if s, bad := parseSlot(value); bad != nil {
+		body, err = unpack(tx.Bucket(bucketSeries).Get(key(position)))
+	} else if s, bad := parseJournalValue(value); bad != nil {
 		err = bad
 	} else {
 		body, err = s.body()
@@ -87,21 +87,21 @@ func entryError(position uint64, err error) error {
 func positions(tx kv.Tx, from uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		within := kv.Range{From: key(from)}
-		tallies := tx.Bucket(bucketTallies)
-		tally, _ := first(tallies, within)
-		talliesBelow := func(end []byte) bool {
-			for ; tally != nil && (end == nil || bytes.Compare(tally, end) < 0); tally, _ = first(tallies, kv.Range{From: key(positionOf(tally) + 1)}) {
-				if !yield(positionOf(tally), nil) {
+		allSeries := tx.Bucket(bucketSeries)
+		eventSeries, _ := first(allSeries, within)
+		seriesBelow := func(end []byte) bool {
+			for ; eventSeries != nil && (end == nil || bytes.Compare(eventSeries, end) < 0); eventSeries, _ = first(allSeries, kv.Range{From: key(positionOf(eventSeries) + 1)}) {
+				if !yield(positionOf(eventSeries), nil) {
 					return false
 				}
 			}
 			return true
 		}
 		for k, value := range tx.Bucket(bucketJournal).Scan(within) {
-			if !talliesBelow(k) || !yield(positionOf(k), value) {
+			if !seriesBelow(k) || !yield(positionOf(k), value) {
 				return
 			}
 		}
-		talliesBelow(nil)
+		seriesBelow(nil)
 	}
 }

@@ -98,7 +98,7 @@ func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)
 		if err != nil {
 			return 0, err
 		}
-		if _, err := send(extra{Rest: rest}); err != nil {
+		if _, err := send(backupLine{Rest: rest}); err != nil {
 			return 0, err
 		}
 	}
@@ -113,9 +113,9 @@ func (e *exporter) line(position uint64, value []byte) (any, error) {
 			return nil, nil
 		}
 		body, err := readBody(e.tx, position)
-		return extra{Position: position, Tally: body}, err
+		return backupLine{Position: position, Series: body}, err
 	}
-	s, err := parseSlot(value)
+	s, err := parseJournalValue(value)
 	if err != nil || (e.chain != wholeChain && s.chain != e.chain) {
 		return nil, entryError(position, err)
 	}

@@ -11,7 +11,7 @@ import (
 var (
 	bucketMeta         = []byte("meta")
 	bucketJournal      = []byte("journal")
-	bucketTallies      = []byte("tallies")
+	bucketSeries       = []byte("tallies")
 	bucketAliases      = []byte("aliases")
 	bucketChains       = []byte("chains")
 	bucketChainNumbers = []byte("chain-numbers")
@@ -24,7 +24,7 @@ var (
 	bucketGaps         = []byte("gaps")
 
 	buckets = [][]byte{
-		bucketMeta, bucketJournal, bucketTallies, bucketAliases, bucketChains, bucketChainNumbers,
+		bucketMeta, bucketJournal, bucketSeries, bucketAliases, bucketChains, bucketChainNumbers,
 		bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning, bucketWorkloads, bucketGaps,
 	}
 

@@ -109,7 +109,7 @@ func (s *Postgres) compare(from *File) (stands standing, err error) {
 func sameUpTo(position uint64, a, b kv.Tx) bool {
 	last := func(tx kv.Tx) (k []byte, digest journal.Hash) {
 		k, value := first(tx.Bucket(bucketJournal), kv.Range{From: key(position), Down: true})
-		if s, err := parseSlot(value); err == nil {
+		if s, err := parseJournalValue(value); err == nil {
 			digest, _ = s.digest() // damage makes them differ
 		}
 		return k, digest

@@ -162,7 +162,7 @@ func TestTheStoreAgreesWithAModel(t *testing.T) {
 }
 
 func FuzzContinueToken(f *testing.F) {
-	f.Add(bookmark{next: 3, version: 4}.token())
+	f.Add(continueToken{next: 3, version: 4}.token())
 	f.Add("AAAA")
 	f.Add("5-1")
 	s, err := openSigned(filepath.Join(f.TempDir(), "history.db"))

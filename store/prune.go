@@ -180,7 +180,7 @@ func (w *writer) drop(pruning *journal.Pruning) error {
 				return err
 			}
 		}
-		s, err := parseSlot(entries.Get(key(position)))
+		s, err := parseJournalValue(entries.Get(key(position)))
 		if err == nil && len(s.packed) == 0 {
 			continue
 		}
@@ -210,8 +210,8 @@ func (w *writer) dropRecord(start uint64) error {
 		return err
 	}
 	rows = append(rows, row{bucket: bucketRecords, key: key(start)})
-	for _, position := range r.tallied() {
-		rows = append(rows, row{bucket: bucketTallies, key: key(position)})
+	for _, position := range r.inSeries() {
+		rows = append(rows, row{bucket: bucketSeries, key: key(position)})
 	}
 	for k := range w.tx.Bucket(bucketAliases).Scan(kv.Range{Prefix: key(start)}) {
 		rows = append(rows, aliasRows(start, string(k[8:]))...)

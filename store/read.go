@@ -63,7 +63,7 @@ func (s *History) List(filter Filter, limit int, token string) (*v1.RolloutRecor
 		if err != nil {
 			return err
 		} else if next != 0 {
-			list.Continue = bookmark{next: next, version: at.version}.token()
+			list.Continue = continueToken{next: next, version: at.version}.token()
 		}
 		if !filter.Brief {
 			prefetchTimelines(tx, records...)
@@ -234,20 +234,20 @@ func readTimeline(tx kv.Tx, r *record) ([]v1.Event, error) {
 	return events, nil
 }
 
-// bookmark is where a list goes on. Every page carries the first one's version, so a watch from it misses nothing.
-type bookmark struct{ next, version uint64 }
+// continueToken is where a list goes on. Every page carries the first one's version, so a watch from it misses nothing.
+type continueToken struct{ next, version uint64 }
 
-func (b bookmark) token() string {
+func (b continueToken) token() string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(key(b.next), b.version))
 }
 
-func parseToken(token string, version uint64) (bookmark, error) {
+func parseToken(token string, version uint64) (continueToken, error) {
 	if token == "" {
-		return bookmark{next: math.MaxUint64, version: version}, nil
+		return continueToken{next: math.MaxUint64, version: version}, nil
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(token)
 	if err != nil || len(raw) != 16 {
-		return bookmark{}, ErrBadToken
+		return continueToken{}, ErrBadToken
 	}
-	return bookmark{next: positionOf(raw[:8]), version: positionOf(raw)}, nil
+	return continueToken{next: positionOf(raw[:8]), version: positionOf(raw)}, nil
 }

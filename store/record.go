@@ -34,8 +34,8 @@ type record struct {
 	// Events counts what happened to it, and Stored how much of that is in the journal.
 	Events int64 `json:"events"`
 	Stored int64 `json:"stored"`
-	// Tallies are its counted repeats, by kind.
-	Tallies map[string]tally `json:"tallies,omitempty"`
+	// Series are its counted repeats, by kind.
+	Series map[string]eventSeries `json:"tallies,omitempty"`
 	// Major and Minor are the positions in the journal of its timeline. Minor ones are the first to be Thinned out of that.
 	Major   []uint64 `json:"major"`
 	Minor   []uint64 `json:"minor,omitempty"`
@@ -73,7 +73,7 @@ func (r *record) object() *v1.RolloutRecord {
 }
 
 func (r *record) timeline() []uint64 {
-	positions := slices.Concat(r.Major, r.Minor, r.tallied())
+	positions := slices.Concat(r.Major, r.Minor, r.inSeries())
 	slices.Sort(positions)
 	return positions
 }
@@ -113,10 +113,10 @@ func (r *record) add(position uint64, entry *Entry) []row {
 	event := &entry.Event
 	rows := r.rows(position, event)
 	if kind := r.kindOf(entry); kind != "" {
-		if r.Tallies == nil {
-			r.Tallies = map[string]tally{}
+		if r.Series == nil {
+			r.Series = map[string]eventSeries{}
 		}
-		r.Tallies[kind] = tally{}
+		r.Series[kind] = eventSeries{}
 	}
 	// A late claim must not have a rollout outlive its successors.
 	if r.Stored++; event.Type != v1.EventClaimed {
@@ -129,7 +129,7 @@ func (r *record) add(position uint64, entry *Entry) []row {
 
 // count takes in a tally.
 func (r *record) count(position uint64, kind string, event *v1.Event) {
-	r.Tallies[kind] = tally{Position: position, Count: event.Count}
+	r.Series[kind] = eventSeries{Position: position, Count: event.Count}
 	r.apply(position, event)
 }
 

@@ -7,15 +7,15 @@ import (
 )
 
 // servingCertificate is a ring as k8s.io/apiserver takes one.
-type servingCertificate struct{ ring *keys.Ring }
+type servingCertificate struct{ keyring *keys.Keyring }
 
 func (servingCertificate) Name() string { return "serving" }
 
 func (s servingCertificate) AddListener(listener dynamiccertificates.Listener) {
-	s.ring.OnChange(listener.Enqueue)
+	s.keyring.OnChange(listener.Enqueue)
 }
 
 func (s servingCertificate) CurrentCertKeyContent() (certificate, key []byte) {
-	current := s.ring.TLS()
+	current := s.keyring.TLS()
 	return current.CertPEM, current.KeyPEM
 }

@@ -44,15 +44,15 @@ type registration struct {
 type registrations []*registration
 
 // register keeps the CA bundles and the secret paths in place, whatever resets them. The bundles may be left to cert-manager.
-func register(ctx context.Context, client dynamic.Interface, name string, ring *keys.Ring, setsBundles bool) registrations {
+func register(ctx context.Context, client dynamic.Interface, name string, keyring *keys.Keyring, setsBundles bool) registrations {
 	bundle := func() []byte {
 		if !setsBundles {
 			return nil
 		}
-		return ring.TLS().CAPEM
+		return keyring.TLS().CAPEM
 	}
 	ofWebhooks := func(object []byte) ([]jsonpatch.Operation, bool, error) {
-		return missingFromWebhooks(object, ring.Signing().Path, bundle())
+		return missingFromWebhooks(object, keyring.Signing().Path, bundle())
 	}
 	all := registrations{
 		{resource: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), name: name, missing: ofWebhooks},
@@ -62,7 +62,7 @@ func register(ctx context.Context, client dynamic.Interface, name string, ring *
 		}},
 	}
 	for _, r := range all {
-		go r.keep(ctx, client.Resource(r.resource), ring)
+		go r.keep(ctx, client.Resource(r.resource), keyring)
 	}
 	return all
 }
@@ -88,7 +88,7 @@ func (all registrations) incomplete() (names []string) {
 	return names
 }
 
-func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterface, ring *keys.Ring) {
+func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterface, keyring *keys.Keyring) {
 	complete := func(object any) {
 		if err := r.fill(ctx, client, object.(*unstructured.Unstructured)); err != nil && ctx.Err() == nil {
 			klog.ErrorS(err, "Cannot register", "resource", r.resource.Resource, "name", r.name)
@@ -107,7 +107,7 @@ func (r *registration) keep(ctx context.Context, client dynamic.ResourceInterfac
 			r.settled.Store(true)
 		}
 	}()
-	ring.OnChange(func() {
+	keyring.OnChange(func() {
 		for _, object := range seen.List() {
 			go complete(object)
 		}

@@ -41,23 +41,23 @@ type Options struct {
 
 // Run serves until the context ends. It listens only once the recorder has made the signing key.
 func Run(ctx context.Context, o Options) error {
-	config, vault, err := server.Connect(o.Installation)
+	config, secrets, err := server.Connect(o.Installation)
 	if err != nil {
 		return err
 	}
 	// The keys stay current for as long as the server drains.
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	ring := &keys.Ring{}
-	vault.Follow(following, ring, vault.WebhookTLS)
-	if err := server.AwaitKeys(ctx, ring, vault.WebhookTLS); err != nil {
+	keyring := &keys.Keyring{}
+	secrets.Follow(following, keyring, secrets.WebhookTLS)
+	if err := server.AwaitKeys(ctx, keyring, secrets.WebhookTLS); err != nil {
 		return err
 	}
 
 	if o.Recorder == "" {
-		o.Recorder = vault.RecorderHost()
+		o.Recorder = secrets.RecorderHost()
 	}
-	recorder, transport := "https://"+o.Recorder, server.RecorderTransport(ring, vault.RecorderHost())
+	recorder, transport := "https://"+o.Recorder, server.RecorderTransport(keyring, secrets.RecorderHost())
 	source, err := protocol.NewClient(&rest.Config{Host: recorder, Transport: transport})
 	if err != nil {
 		return err
@@ -80,11 +80,11 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	registry := server.NewRegistry("webhook", ring)
+	registry := server.NewRegistry("webhook", keyring)
 	reviews, err := admission.New(admission.Config{
-		Signing: ring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
+		Signing: keyring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
 		NamespaceLabels: watchNamespaceLabels(following, core.Namespaces()).of,
-		Witness:         attribution.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
+		ReportAttempt:   attribution.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
 	})
 	if err != nil {
 		return err
@@ -99,15 +99,15 @@ func Run(ctx context.Context, o Options) error {
 			klog.ErrorS(err, "Cannot serve metrics")
 		}
 	}()
-	registered := register(ctx, objects, o.Name, ring, o.Certificates != server.CertManager)
+	registered := register(ctx, objects, o.Name, keyring, o.Certificates != server.CertManager)
 	status := func() v1.RollstampStatus {
 		return v1.RollstampStatus{
 			Installation: v1.Installation{Namespace: o.Namespace, Name: o.Name, Certificates: o.Certificates},
-			Webhook:      server.Status(ring), Unregistered: registered.incomplete(),
+			Webhook:      server.Status(keyring), Unregistered: registered.incomplete(),
 		}
 	}
 	api, err := apiserver.New(apiserver.Config{
-		Listener: listener, Certificate: servingCertificate{ring}, Kubeconfig: o.Kubeconfig,
+		Listener: listener, Certificate: servingCertificate{keyring}, Kubeconfig: o.Kubeconfig,
 		Source: source, Status: status, Namespaces: core.Namespaces(), Workloads: workloads, MaxWaiters: o.MaxWaiters, AdvertiseList: o.AdvertiseList,
 		Admission: reviews, AdmissionPrefix: admission.PathPrefix,
 		Ready: healthz.NamedCheck("registered", registered.ready), ShutdownDelay: o.ShutdownDelay,

@@ -17,7 +17,7 @@ import (
 
 const findPods = "kubectl get pods -A -l app.kubernetes.io/name=rollstamp"
 
-func (e *examination) cluster(ctx context.Context) finding {
+func (e *checker) cluster(ctx context.Context) finding {
 	self, err := e.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
@@ -30,7 +30,7 @@ func (e *examination) cluster(ctx context.Context) finding {
 	return fine.f("%s knows you as %s", e.host, self.Status.UserInfo.Username)
 }
 
-func (e *examination) api(ctx context.Context) finding {
+func (e *checker) api(ctx context.Context) finding {
 	status, err := e.rollstamp.Status(ctx)
 	if err == nil {
 		e.status = status
@@ -49,7 +49,7 @@ func (e *examination) api(ctx context.Context) finding {
 }
 
 // whyUnavailable prefers the aggregator's account, which few may read.
-func (e *examination) whyUnavailable(ctx context.Context, asked error) string {
+func (e *checker) whyUnavailable(ctx context.Context, asked error) string {
 	var service apiregistrationv1.APIService
 	object, err := e.dynamic.Resource(protocol.APIServices).Get(ctx, protocol.APIServiceName, metav1.GetOptions{})
 	if err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service) == nil {
@@ -62,7 +62,7 @@ func (e *examination) whyUnavailable(ctx context.Context, asked error) string {
 	return protocol.Cause(asked).Error()
 }
 
-func (e *examination) rights(ctx context.Context) finding {
+func (e *checker) rights(ctx context.Context) finding {
 	if e.notInstalled {
 		return skipped.f("the chart adds them to the roles view and edit")
 	}

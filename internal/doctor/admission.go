@@ -18,11 +18,11 @@ import (
 
 const optOut = v1.LabelStamping + "=" + v1.StampingDisabled
 
-func (e *examination) optedOut() bool { return e.labels[v1.LabelStamping] == v1.StampingDisabled }
+func (e *checker) optedOut() bool { return e.labels[v1.LabelStamping] == v1.StampingDisabled }
 
-func (e *examination) strict() bool { return e.labels[v1.LabelStrict] == v1.GuardEnabled }
+func (e *checker) strict() bool { return e.labels[v1.LabelStrict] == v1.GuardEnabled }
 
-func (e *examination) coverage(ctx context.Context) finding {
+func (e *checker) coverage(ctx context.Context) finding {
 	namespace, err := e.typed.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return failure.f("there is no namespace %s", e.namespace).fixedBy("check -n")
@@ -72,7 +72,7 @@ func (e *examination) coverage(ctx context.Context) finding {
 }
 
 // optedOutWorkloads does without the kinds that the caller may not list.
-func (e *examination) optedOutWorkloads(ctx context.Context) (names []string) {
+func (e *checker) optedOutWorkloads(ctx context.Context) (names []string) {
 	for _, kind := range verdict.Kinds {
 		if list, err := e.dynamic.Resource(kind.Resource()).Namespace(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: optOut}); err == nil {
 			for _, item := range list.Items {
@@ -83,7 +83,7 @@ func (e *examination) optedOutWorkloads(ctx context.Context) (names []string) {
 	return names
 }
 
-func (e *examination) webhook(ctx context.Context) finding {
+func (e *checker) webhook(ctx context.Context) finding {
 	if e.status != nil && len(e.status.Unregistered) > 0 {
 		return failure.f("missing, or without its CA bundle: %s", strings.Join(e.status.Unregistered, ", ")).
 			fixedBy("run helm upgrade to restore it; with cert-manager, check that its cainjector runs")

@@ -18,7 +18,7 @@ import (
 // renewalOverdue is less than any of the chart's certificates has left when its renewal is due.
 const renewalOverdue = 7 * 24 * time.Hour
 
-func (e *examination) certificates(ctx context.Context) finding {
+func (e *checker) certificates(ctx context.Context) finding {
 	// cert-manager can say why there is no certificate, and so no API to ask.
 	issued, listErr := e.listCertificates(ctx)
 	for _, c := range issued {
@@ -55,7 +55,7 @@ func (e *examination) certificates(ctx context.Context) finding {
 	return fine.f("%s", says)
 }
 
-func (e *examination) listCertificates(ctx context.Context) ([]certmanagerv1.Certificate, error) {
+func (e *checker) listCertificates(ctx context.Context) ([]certmanagerv1.Certificate, error) {
 	namespace := metav1.NamespaceAll
 	if e.status != nil {
 		namespace = e.status.Installation.Namespace

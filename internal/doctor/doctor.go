@@ -44,7 +44,7 @@ func (f finding) fixedBy(format string, args ...any) finding {
 	return f
 }
 
-type examination struct {
+type checker struct {
 	host, namespace string
 	typed           kubernetes.Interface
 	dynamic         dynamic.Interface
@@ -60,7 +60,7 @@ type examination struct {
 func Run(ctx context.Context, config *rest.Config, namespace string, say func(line string)) error {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext, config.QPS = rest.NoWarnings{}, -1
-	e := &examination{host: config.Host, namespace: namespace}
+	e := &checker{host: config.Host, namespace: namespace}
 	var errs [3]error
 	e.typed, errs[0] = kubernetes.NewForConfig(config)
 	e.dynamic, errs[1] = dynamic.NewForConfig(config)

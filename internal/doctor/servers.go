@@ -21,11 +21,11 @@ var (
 	unreached = skipped.f("the recorder did not answer")
 )
 
-func (e *examination) recorderLog() string {
+func (e *checker) recorderLog() string {
 	return fmt.Sprintf("kubectl logs -n %s -l %s", e.status.Installation.Namespace, recorderPods)
 }
 
-func (e *examination) recorder(context.Context) finding {
+func (e *checker) recorder(context.Context) finding {
 	if e.status == nil {
 		return unasked
 	}
@@ -56,7 +56,7 @@ func (e *examination) recorder(context.Context) finding {
 }
 
 // controllers only warns: the fault is not the installation's.
-func (e *examination) controllers(context.Context) finding {
+func (e *checker) controllers(context.Context) finding {
 	switch {
 	case e.status == nil:
 		return unasked
@@ -69,7 +69,7 @@ func (e *examination) controllers(context.Context) finding {
 	return fine.f("no rollout is waiting for them")
 }
 
-func (e *examination) disk(context.Context) finding {
+func (e *checker) disk(context.Context) finding {
 	if e.status == nil {
 		return unasked
 	} else if e.status.Recorder == nil {
@@ -99,7 +99,7 @@ func size(bytes int64) string {
 	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
 }
 
-func (e *examination) versions(context.Context) finding {
+func (e *checker) versions(context.Context) finding {
 	if e.status == nil {
 		return unasked
 	}

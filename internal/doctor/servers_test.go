@@ -19,21 +19,21 @@ func TestFaultsInTheServersStatus(t *testing.T) {
 	in := func(d time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(d)) }
 	for says, c := range map[string]struct {
 		spoil func(*v1.RecorderStatus)
-		check func(*examination, context.Context) finding
+		check func(*checker, context.Context) finding
 		want  level
 	}{
-		"the recorder's expires in 2d":      {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(60 * time.Hour) }, (*examination).certificates, warning},
-		"the recorder's expired 3h ago":     {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(-3 * time.Hour) }, (*examination).certificates, failure},
-		"it is 95s behind":                  {func(r *v1.RecorderStatus) { r.LagSeconds = 95 }, (*examination).recorder, failure},
-		"cannot list pods":                  {func(r *v1.RecorderStatus) { r.ReadError = "cannot list pods: Forbidden" }, (*examination).recorder, failure},
-		"yet to act on 3":                   {func(r *v1.RecorderStatus) { r.AwaitingController = 3 }, (*examination).controllers, warning},
-		"catching up":                       {func(r *v1.RecorderStatus) { r.CaughtUp = false }, (*examination).recorder, failure},
-		"200.0 MiB of 5.0 GiB are free":     {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 200 << 20 }, (*examination).disk, warning},
-		"1.0 MiB of 5.0 GiB are free":       {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 1 << 20 }, (*examination).disk, failure},
-		"is v1.2.0 and the recorder v1.1.0": {func(r *v1.RecorderStatus) { r.Version = "v1.1.0" }, (*examination).versions, warning},
+		"the recorder's expires in 2d":      {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(60 * time.Hour) }, (*checker).certificates, warning},
+		"the recorder's expired 3h ago":     {func(r *v1.RecorderStatus) { r.CertificateExpiresAt = in(-3 * time.Hour) }, (*checker).certificates, failure},
+		"it is 95s behind":                  {func(r *v1.RecorderStatus) { r.LagSeconds = 95 }, (*checker).recorder, failure},
+		"cannot list pods":                  {func(r *v1.RecorderStatus) { r.ReadError = "cannot list pods: Forbidden" }, (*checker).recorder, failure},
+		"yet to act on 3":                   {func(r *v1.RecorderStatus) { r.AwaitingController = 3 }, (*checker).controllers, warning},
+		"catching up":                       {func(r *v1.RecorderStatus) { r.CaughtUp = false }, (*checker).recorder, failure},
+		"200.0 MiB of 5.0 GiB are free":     {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 200 << 20 }, (*checker).disk, warning},
+		"1.0 MiB of 5.0 GiB are free":       {func(r *v1.RecorderStatus) { r.Storage.FreeBytes = 1 << 20 }, (*checker).disk, failure},
+		"is v1.2.0 and the recorder v1.1.0": {func(r *v1.RecorderStatus) { r.Version = "v1.1.0" }, (*checker).versions, warning},
 	} {
 		server := v1.ServerStatus{Version: "v1.2.0", CertificateExpiresAt: in(1000 * time.Hour)}
-		e := &examination{
+		e := &checker{
 			dynamic: fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
 				{Group: "cert-manager.io", Version: "v1", Resource: "certificates"}: "CertificateList",
 			}),

@@ -41,35 +41,35 @@ type Installation struct {
 }
 
 // Connect returns the way to the cluster, and to the installation's Secrets in it.
-func Connect(in Installation) (*rest.Config, keys.Vault, error) {
+func Connect(in Installation) (*rest.Config, keys.Secrets, error) {
 	if !slices.Contains([]string{SelfManaged, CertManager, Existing}, in.Certificates) {
-		return nil, keys.Vault{}, fmt.Errorf("--certificates takes %s, %s or %s, not %q", SelfManaged, CertManager, Existing, in.Certificates)
+		return nil, keys.Secrets{}, fmt.Errorf("--certificates takes %s, %s or %s, not %q", SelfManaged, CertManager, Existing, in.Certificates)
 	}
 	config, err := rest.InClusterConfig()
 	if in.Kubeconfig != "" {
 		config, err = clientcmd.BuildConfigFromFlags("", in.Kubeconfig)
 	}
 	if err != nil {
-		return nil, keys.Vault{}, err
+		return nil, keys.Secrets{}, err
 	}
 	config.UserAgent, config.QPS, config.Burst = "rollstamp-server/"+version.String(), 50, 100
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, keys.Vault{}, err
+		return nil, keys.Secrets{}, err
 	}
-	return config, keys.Vault{
-		Secrets: client.CoreV1().Secrets(in.Namespace), Namespace: in.Namespace, Name: in.Name,
+	return config, keys.Secrets{
+		Client: client.CoreV1().Secrets(in.Namespace), Namespace: in.Namespace, Name: in.Name,
 		WebhookTLS: cmp.Or(in.WebhookTLSSecret, in.Name+"-webhook-tls"), RecorderTLS: cmp.Or(in.RecorderTLSSecret, in.Name+"-recorder-tls"),
 	}, nil
 }
 
 // AwaitKeys returns once the signing key and a server's certificate have been read.
-func AwaitKeys(ctx context.Context, ring *keys.Ring, tlsSecret string) error {
+func AwaitKeys(ctx context.Context, keyring *keys.Keyring, tlsSecret string) error {
 	return Await(ctx, "the keys", func(context.Context) error {
 		switch {
-		case ring.Signing() == nil:
+		case keyring.Signing() == nil:
 			return errors.New("the recorder has yet to make the signing key")
-		case ring.TLS() == nil:
+		case keyring.TLS() == nil:
 			return fmt.Errorf("there is no usable Secret %s", tlsSecret)
 		}
 		return nil

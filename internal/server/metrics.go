@@ -14,7 +14,7 @@ import (
 )
 
 // NewRegistry holds what both servers measure.
-func NewRegistry(component string, ring *keys.Ring) *prometheus.Registry {
+func NewRegistry(component string, keyring *keys.Keyring) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "rollstamp_build_info", Help: "The server's version.", ConstLabels: prometheus.Labels{"component": component, "version": version.String()},
@@ -22,7 +22,7 @@ func NewRegistry(component string, ring *keys.Ring) *prometheus.Registry {
 	build.Set(1)
 	registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		Gauge("rollstamp_certificate_expiry_timestamp_seconds", "When the server's certificate runs out.",
-			func() int64 { return Status(ring).CertificateExpiresAt.Unix() }))
+			func() int64 { return Status(keyring).CertificateExpiresAt.Unix() }))
 	return registry
 }
 
@@ -39,6 +39,6 @@ func MetricsHandler(registry prometheus.Gatherer) *http.ServeMux {
 }
 
 // Status is what either server reports of itself.
-func Status(ring *keys.Ring) v1.ServerStatus {
-	return v1.ServerStatus{Version: version.String(), CertificateExpiresAt: metav1.NewTime(ring.TLS().Certificate.Leaf.NotAfter)}
+func Status(keyring *keys.Keyring) v1.ServerStatus {
+	return v1.ServerStatus{Version: version.String(), CertificateExpiresAt: metav1.NewTime(keyring.TLS().Certificate.Leaf.NotAfter)}
 }

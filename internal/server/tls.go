@@ -21,9 +21,9 @@ const (
 var protocols = []string{"h2", "http/1.1"}
 
 // RecorderTLS admits only the webhook. Its name is checked too, since an authority of the user's signs for others as well.
-func RecorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
+func RecorderTLS(keyring *keys.Keyring, webhookHost string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		current := ring.TLS()
+		current := keyring.TLS()
 		return &tls.Config{
 			MinVersion: tls.VersionTLS13, NextProtos: protocols, Certificates: []tls.Certificate{current.Certificate},
 			ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: current.Authorities,
@@ -33,12 +33,12 @@ func RecorderTLS(ring *keys.Ring, webhookHost string) *tls.Config {
 }
 
 // RecorderTransport takes the certificates anew for each connection.
-func RecorderTransport(ring *keys.Ring, recorderHost string) http.RoundTripper {
+func RecorderTransport(keyring *keys.Keyring, recorderHost string) http.RoundTripper {
 	return &http.Transport{
 		ForceAttemptHTTP2: true,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter, MaxReceiveBufferPerStream: streamBuffer},
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			current := ring.TLS()
+			current := keyring.TLS()
 			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: recorderDialTimeout}, Config: &tls.Config{
 				MinVersion: tls.VersionTLS13, NextProtos: protocols, ServerName: recorderHost,
 				Certificates: []tls.Certificate{current.Certificate}, RootCAs: current.Authorities,

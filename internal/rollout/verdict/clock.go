@@ -47,8 +47,8 @@ func (c *clock) setRunning(running bool, now time.Time) {
 	}
 }
 
-// marks are the best counts so far. Only beating one is progress, so flapping is not.
-type marks struct {
+// bestCounts are the best counts so far. Only beating one is progress, so flapping is not.
+type bestCounts struct {
 	Updated   int32 `json:"updated"`
 	Ready     int32 `json:"ready"`
 	Available int32 `json:"available"`
@@ -56,13 +56,13 @@ type marks struct {
 	Lingering int32 `json:"lingering"`
 }
 
-func marksOf(n v1.PodCounts) marks {
-	return marks{Updated: n.Updated, Ready: n.Ready, Available: n.Available, Old: n.Old, Lingering: n.Old + n.Terminating}
+func marksOf(n v1.PodCounts) bestCounts {
+	return bestCounts{Updated: n.Updated, Ready: n.Ready, Available: n.Available, Old: n.Old, Lingering: n.Old + n.Terminating}
 }
 
-func (m marks) with(n v1.PodCounts) marks {
+func (m bestCounts) with(n v1.PodCounts) bestCounts {
 	other := marksOf(n)
-	return marks{
+	return bestCounts{
 		Updated:   max(m.Updated, other.Updated),
 		Ready:     max(m.Ready, other.Ready),
 		Available: max(m.Available, other.Available),
@@ -71,7 +71,7 @@ func (m marks) with(n v1.PodCounts) marks {
 	}
 }
 
-func (m marks) beatenBy(n v1.PodCounts) bool {
+func (m bestCounts) beatenBy(n v1.PodCounts) bool {
 	return m.with(n) != m
 }
 

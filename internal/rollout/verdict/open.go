@@ -10,8 +10,8 @@ import (
 // progressInterval keeps a large rollout from recording every pod.
 const progressInterval = time.Second
 
-// question identifies a view that was sent to be confirmed, so that one is not asked about in a loop.
-type question struct {
+// confirmation identifies a view that was sent to be confirmed, so that one is not asked about in a loop.
+type confirmation struct {
 	version string
 	counts  v1.PodCounts
 	second  int64
@@ -111,7 +111,7 @@ func (d *Decision) proves(c *podSummary) bool {
 }
 
 func (d *Decision) ask(c *podSummary) {
-	q := question{version: c.Workload.ResourceVersion, counts: c.counts, second: d.now.Unix()}
+	q := confirmation{version: c.Workload.ResourceVersion, counts: c.counts, second: d.now.Unix()}
 	if q != d.Rollout.asked {
 		d.Rollout.asked, d.Confirm = q, true
 	}

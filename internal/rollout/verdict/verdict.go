@@ -37,7 +37,7 @@ type Rollout struct {
 	Missed Scope `json:"missed,omitzero"`
 
 	Clock    clock        `json:"clock"`
-	Marks    *marks       `json:"marks,omitempty"`
+	Marks    *bestCounts  `json:"marks,omitempty"`
 	Pods     v1.PodCounts `json:"pods"`
 	PodsAt   time.Time    `json:"podsAt,omitzero"`
 	Problems []v1.Problem `json:"problems,omitempty"`
@@ -52,7 +52,7 @@ type Rollout struct {
 	awaitedSince time.Time    // when it began to wait for the control plane
 	unwatched    bool         // no live read has been judged since a time that was not watched
 	seenUntil    time.Time    // what PodsAt was before that time
-	asked        question     // the last view that was sent to be confirmed
+	asked        confirmation // the last view that was sent to be confirmed
 	refuted      string       // a version of the workload whose status overstated things
 	unshown      []v1.Problem // the open problems that the cached view has stopped showing
 }

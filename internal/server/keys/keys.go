@@ -27,22 +27,22 @@ const (
 	keyCA      = "ca.crt"
 )
 
-// Vault is where one installation's Secrets are.
-type Vault struct {
-	Secrets         corev1client.SecretInterface
+// Secrets is where one installation's Secrets are.
+type Secrets struct {
+	Client          corev1client.SecretInterface
 	Namespace, Name string
 	// WebhookTLS and RecorderTLS name the Secrets with the two certificates.
 	WebhookTLS, RecorderTLS string
 }
 
 // RecorderHost is the name in the recorder's certificate, which is that of its Service.
-func (v Vault) RecorderHost() string { return v.Name + "-recorder." + v.Namespace + ".svc" }
+func (v Secrets) RecorderHost() string { return v.Name + "-recorder." + v.Namespace + ".svc" }
 
 // WebhookHost is the same for the webhook.
-func (v Vault) WebhookHost() string { return v.Name + "." + v.Namespace + ".svc" }
+func (v Secrets) WebhookHost() string { return v.Name + "." + v.Namespace + ".svc" }
 
-func (v Vault) signingSecret() string { return v.Name + "-signing" }
-func (v Vault) caSecret() string      { return v.Name + "-ca" }
+func (v Secrets) signingSecret() string { return v.Name + "-signing" }
+func (v Secrets) caSecret() string      { return v.Name + "-ca" }
 
 // Signing is what stamps are made and checked with.
 type Signing struct {

@@ -94,7 +94,7 @@ func TestTimeWithoutTheAPIServerIsNotCounted(t *testing.T) {
 			s.at(30 * time.Second).setDown(true)
 			s.at(back).is(v1.StateProgressing)
 			s.setDown(false)
-			s.at(back + deadline - pulseInterval - time.Millisecond).is(v1.StateProgressing)
+			s.at(back + deadline - watermarkInterval - time.Millisecond).is(v1.StateProgressing)
 			// The deadline starts once every watch is back, and those wait a few seconds between tries.
 			s.at(back + deadline + 3*reconnect.Cap).is(v1.StateFailed)
 		})

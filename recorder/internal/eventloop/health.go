@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	pulseInterval = time.Second
-	steadyPulses  = 5
+	watermarkInterval = time.Second
+	steadyWatermarks  = 5
 	// stuckAfter is far longer than the loop takes over the largest list.
 	stuckAfter = 2 * time.Minute
 )
@@ -34,7 +34,7 @@ type Health struct {
 	Stuck bool
 }
 
-type vitals struct {
+type healthState struct {
 	// unwatched counts the feeds that have no watch open.
 	unwatched          atomic.Int32
 	awaitingController atomic.Int32
@@ -50,55 +50,55 @@ type vitals struct {
 
 // Health returns how the recorder stands now.
 func (r *Recorder) Health() Health {
-	v := &r.vitals
+	v := &r.healthState
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return Health{
-		Lag: max(0, time.Since(v.currentAt)-pulseInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter,
+		Lag: max(0, time.Since(v.currentAt)-watermarkInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter,
 		ReadError: r.failedReads.oldest(func(any) bool { return true }), AwaitingController: v.awaitingController.Load(),
 	}
 }
 
-func (v *vitals) update(change func()) {
+func (v *healthState) update(change func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.turnedAt = time.Now()
 	change()
 }
 
-func (v *vitals) watching() bool { return v.unwatched.Load() == 0 }
+func (v *healthState) watching() bool { return v.unwatched.Load() == 0 }
 
-func (v *vitals) lastSteady() time.Time {
+func (v *healthState) lastSteady() time.Time {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.steadyAt
 }
 
-func (v *vitals) version(kind workload.Kind) string {
+func (v *healthState) version(kind workload.Kind) string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.versions[kind]
 }
 
-// takePulse sends the time through the inbox, behind every event that has come so far.
-func (r *Recorder) takePulse(ctx context.Context) {
+// takeWatermark sends the time through the inbox, behind every event that has come so far.
+func (r *Recorder) takeWatermark(ctx context.Context) {
 	run := 0
-	for ticks := time.Tick(pulseInterval); tick(ctx, ticks); {
-		sent, watching := time.Now(), r.CaughtUp() && r.vitals.watching()
+	for ticks := time.Tick(watermarkInterval); tick(ctx, ticks); {
+		sent, watching := time.Now(), r.CaughtUp() && r.healthState.watching()
 		r.post(ctx, func(context.Context) {
-			if run++; !watching || time.Since(r.pulse) > 3*pulseInterval {
+			if run++; !watching || time.Since(r.watermark) > 3*watermarkInterval {
 				run = 0
 			}
 			if watching {
-				r.pulse = sent
-			} else if r.CaughtUp() && sent.Sub(r.pulse) > 2*pulseInterval {
+				r.watermark = sent
+			} else if r.CaughtUp() && sent.Sub(r.watermark) > 2*watermarkInterval {
 				r.cutOff = sent
 			}
-			if run >= steadyPulses {
-				r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })
+			if run >= steadyWatermarks {
+				r.healthState.update(func() { r.healthState.steadyAt = r.clock.Now() })
 			}
 			r.metrics.countOpen(r.trackers)
-			r.noteFeedError()
+			r.noteWatchError()
 			r.noteAwaitingController()
 		})
 	}
@@ -112,7 +112,7 @@ func (r *Recorder) noteAwaitingController() {
 			n++
 		}
 	}
-	switch before := r.vitals.awaitingController.Swap(n); {
+	switch before := r.healthState.awaitingController.Swap(n); {
 	case before == 0 && n > 0:
 		r.log.Info("Rollouts are waiting for the controller manager or the scheduler, and so are their deadlines", "rollouts", n)
 	case before > 0 && n == 0:
@@ -122,27 +122,27 @@ func (r *Recorder) noteAwaitingController() {
 
 // retryLater pauses the loop, which still counts as alive.
 func (r *Recorder) retryLater(ctx context.Context) {
-	r.vitals.update(func() {})
+	r.healthState.update(func() {})
 	tick(ctx, time.After(retryInterval))
 }
 
 // watched is whether one feed is current: it has a watch open, and that has sent any list that it began with.
 type watched struct {
-	vitals *vitals
-	is     atomic.Bool
+	healthState *healthState
+	is          atomic.Bool
 }
 
-func (v *vitals) newFeed() *watched {
+func (v *healthState) newWatch() *watched {
 	v.unwatched.Add(1)
-	return &watched{vitals: v}
+	return &watched{healthState: v}
 }
 
 func (w *watched) set(is bool) {
 	switch was := w.is.Swap(is); {
 	case is && !was:
-		w.vitals.unwatched.Add(-1)
+		w.healthState.unwatched.Add(-1)
 	case was && !is:
-		w.vitals.unwatched.Add(1)
+		w.healthState.unwatched.Add(1)
 	}
 }
 

@@ -20,8 +20,8 @@ const liveReadTimeout = 10 * time.Second
 // tracker is the engine's, with the timers and reads that are under way for its workload.
 type tracker struct {
 	*engine.Tracker
-	timer *time.Timer
-	pace  pace
+	timer    *time.Timer
+	debounce debounce
 	// attributed is closed once the latest unstamped change has been attributed. It keeps those in order.
 	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
@@ -43,8 +43,8 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
 	cached := r.cluster.View(t.Last)
-	cached.ReadError = cmp.Or(t.readError, r.feedError)
-	t.pace.restart(len(cached.Pods))
+	cached.ReadError = cmp.Or(t.readError, r.watchError)
+	t.debounce.restart(len(cached.Pods))
 
 	// A live read waits for the watch, since an event that is still on its way may decide first.
 	var read *verdict.Observation

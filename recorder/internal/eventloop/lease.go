@@ -28,8 +28,8 @@ const (
 	leaseInterval, idleLeaseInterval = time.Second, 30 * time.Second
 )
 
-// mark is what the Lease says.
-type mark struct {
+// leaseState is what the Lease says.
+type leaseState struct {
 	store.Head
 	// watched is when the recorder last knew itself to be current.
 	watched time.Time
@@ -39,16 +39,16 @@ type mark struct {
 
 type leaseWriter struct {
 	sync.Mutex
-	written mark
+	written leaseState
 }
 
 // readLease returns nil if there is none. It tries until the context ends.
-func (r *Recorder) readLease(ctx context.Context) *mark {
+func (r *Recorder) readLease(ctx context.Context) *leaseState {
 	for ctx.Err() == nil {
 		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
 		m, err := getMark(limited, r.typed, r.lease)
 		if cancel(); err == nil {
-			r.issued.Store(ptr.Deref(m, mark{}).issued)
+			r.issued.Store(ptr.Deref(m, leaseState{}).issued)
 			return m
 		}
 		r.log.Error(err, "Cannot read the Lease; trying again")
@@ -57,14 +57,14 @@ func (r *Recorder) readLease(ctx context.Context) *mark {
 	return nil
 }
 
-func getMark(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*mark, error) {
+func getMark(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*leaseState, error) {
 	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	m := &mark{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
+	m := &leaseState{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
 	m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
 	m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
 	m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
@@ -72,11 +72,11 @@ func getMark(ctx context.Context, client kubernetes.Interface, name types.Namesp
 }
 
 // reachedBy reports whether a history is the one that was marked, and no older copy of it.
-func (m *mark) reachedBy(head store.Head) bool {
+func (m *leaseState) reachedBy(head store.Head) bool {
 	return m != nil && m.Epoch == head.Epoch && m.Position <= head.Position
 }
 
-func (r *Recorder) writeLease(ctx context.Context, m mark) error {
+func (r *Recorder) writeLease(ctx context.Context, m leaseState) error {
 	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 	defer cancel()
 	_, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Apply(ctx, coordinationv1.Lease(r.lease.Name, r.lease.Namespace).
@@ -92,7 +92,7 @@ func (r *Recorder) renewLease(ctx context.Context) error {
 	r.leaseWriter.Lock()
 	defer r.leaseWriter.Unlock()
 	head, err := r.journal.store.Head()
-	next, written := mark{Head: head, watched: r.vitals.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
+	next, written := leaseState{Head: head, watched: r.healthState.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
 	if err == nil && head.Epoch == written.Epoch && !written.reachedBy(head) {
 		return nil // the database has gone back, and the Lease is the evidence
 	}

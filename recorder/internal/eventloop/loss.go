@@ -18,17 +18,17 @@ func (r *Recorder) checkContinuity(ctx context.Context) {
 	for ctx.Err() == nil {
 		last := r.readLease(ctx)
 		head, err := r.journal.store.Head()
-		r.vitals.update(func() { r.vitals.steadyAt = r.clock.Now() })
+		r.healthState.update(func() { r.healthState.steadyAt = r.clock.Now() })
 		switch {
 		case err != nil || ctx.Err() != nil:
 		case last == nil && head.Empty():
 			// From here on, entries with no Lease mean that the file came from elsewhere.
-			if err = r.writeLease(ctx, mark{Head: head, watched: r.clock.Now()}); err == nil {
+			if err = r.writeLease(ctx, leaseState{Head: head, watched: r.clock.Now()}); err == nil {
 				r.fresh = true
 				return
 			}
 		case last.reachedBy(head):
-			r.vitals.update(func() { r.vitals.steadyAt = last.watched })
+			r.healthState.update(func() { r.healthState.steadyAt = last.watched })
 			return
 		default:
 			r.log.Info("The history is not the one that was last written. Rollouts that it lacks, or left open, become Unknown")
@@ -49,7 +49,7 @@ func (r *Recorder) checkContinuity(ctx context.Context) {
 func (r *Recorder) stateGap() {
 	// Whole seconds are stored, and none of the gap may be rounded away.
 	gap := &v1.Gap{Reason: v1.ReasonUnobserved, To: metav1.NewTime(r.clock.Now().Add(time.Second))}
-	switch steady := r.vitals.lastSteady(); {
+	switch steady := r.healthState.lastSteady(); {
 	case r.journal.HistoryLost:
 		gap.Reason = v1.ReasonHistoryLost
 		if issued := time.Unix(r.issued.Load(), 0); issued.After(gap.To.Time) {

@@ -121,10 +121,10 @@ func (all *namespaces) replace(listed []namespace) {
 	}
 }
 
-func (all *namespaces) feed() feed[*corev1.Namespace, namespace] {
+func (all *namespaces) source() source[*corev1.Namespace, namespace] {
 	// The first list is a consistent read, so nothing that the watch shows is older than this.
 	began := time.Now()
-	return feed[*corev1.Namespace, namespace]{
+	return source[*corev1.Namespace, namespace]{
 		name: "namespaces", offLoop: true,
 		reduce: func(object *corev1.Namespace) (namespace, error) {
 			n := reduceNamespace(object)

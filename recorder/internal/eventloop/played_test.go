@@ -36,8 +36,8 @@ type bench struct {
 	*Recorder
 	path      string
 	history   *store.File
-	pods      feed[*corev1.Pod, engine.Owned[*verdict.Pod]]
-	revisions feed[*unstructured.Unstructured, engine.Owned[*verdict.Revision]]
+	pods      source[*corev1.Pod, engine.Owned[*verdict.Pod]]
+	revisions source[*unstructured.Unstructured, engine.Owned[*verdict.Revision]]
 	// latest is the pod that was set last. Only its Deployment can be read live.
 	latest atomic.Pointer[corev1.Pod]
 }
@@ -59,9 +59,9 @@ func newBench(t testing.TB) *bench {
 	b := &bench{TB: t, path: filepath.Join(t.TempDir(), "history.db")}
 	b.history = openHistory(t, b.path)
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
-	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: &b.history.History, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard()})
+	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: &b.history.History, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard()})
 	require.NoError(t, err)
-	b.Recorder, b.pods, b.revisions = r, ownedFeed(r, "pods", r.cluster.Pods, infallible(reducePod)), ownedFeed(r, "revisions", r.cluster.Revisions, reduceRevision)
+	b.Recorder, b.pods, b.revisions = r, ownedSource(r, "pods", r.cluster.Pods, infallible(reducePod)), ownedSource(r, "revisions", r.cluster.Revisions, reduceRevision)
 	return b
 }
 

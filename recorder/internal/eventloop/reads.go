@@ -77,16 +77,16 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 	return oldest.err.Error()
 }
 
-// noteFeedError has every open rollout say so when a watch starts or stops failing.
-func (r *Recorder) noteFeedError() {
+// noteWatchError has every open rollout say so when a watch starts or stops failing.
+func (r *Recorder) noteWatchError() {
 	failing := r.failedReads.oldest(func(reader any) bool {
 		_, isTracker := reader.(*tracker)
 		return !isTracker
 	})
-	if failing == r.feedError {
+	if failing == r.watchError {
 		return
 	}
-	r.feedError = failing
+	r.watchError = failing
 	for uid, t := range r.trackers {
 		if t.Open() {
 			r.dirty[uid] = true

@@ -50,19 +50,19 @@ type Recorder struct {
 	inbox       chan func(context.Context)
 	caughtUp    atomic.Bool
 	issued      atomic.Int64
-	attempts    *attribution.Ledger
-	vitals      vitals
+	attempts    *attribution.AttemptCache
+	healthState healthState
 	failedReads failedReads
 	namespaces  namespaces
 	// namespaceUIDs has each workload's, by its own UID. namespacesAwaited has, by name, since when a namespace's watch is waited for.
 	namespaceUIDs, namespacesAwaited sync.Map
 	metrics                          metrics
 	retention                        Retention
-	// surroundings is nil until all but workloads are being followed, and done once they have been listed.
-	surroundings *sync.WaitGroup
-	// sweeping guards sweptAt, which is when the last whole [Recorder.SyncAll] began.
-	sweeping *semaphore.Weighted
-	sweptAt  time.Time
+	// secondaryWatches is nil until all but workloads are being followed, and done once they have been listed.
+	secondaryWatches *sync.WaitGroup
+	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
+	syncingAll  *semaphore.Weighted
+	syncedAllAt time.Time
 
 	// All below belongs to the loop.
 	journal  *journal
@@ -70,18 +70,18 @@ type Recorder struct {
 	trackers map[types.UID]*tracker
 	dirty    map[types.UID]bool
 	// versions is how far each kind's watch has been taken in.
-	versions map[workload.Kind]string
-	barriers []barrier
+	versions    map[workload.Kind]string
+	syncWaiters []syncWaiter
 	// fresh is true if this run began the history.
 	fresh bool
 	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.
 	cutOff time.Time
-	// feedError is why a watch keeps failing, if one does.
-	feedError string
+	// watchError is why a watch keeps failing, if one does.
+	watchError string
 	// prunedForRoomAt is when it last tried to make room for a commit.
 	prunedForRoomAt time.Time
-	// pulse is the latest time up to which everything has been taken in.
-	pulse time.Time
+	// watermark is the latest time up to which everything has been taken in.
+	watermark time.Time
 }
 
 // Config is what a recorder is made from.
@@ -94,7 +94,7 @@ type Config struct {
 	// Keys verify the stamps that it credits.
 	Keys func() []ed25519.PublicKey
 	// Attempts tells who deleted or scaled.
-	Attempts *attribution.Ledger
+	Attempts *attribution.AttemptCache
 	Metrics  prometheus.Registerer
 	Log      logr.Logger
 }
@@ -127,7 +127,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	}
 	return &Recorder{
 		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, retention: c.Retention, sweeping: semaphore.NewWeighted(1),
+		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  engine.NewCache(),
@@ -137,8 +137,8 @@ func newRecorder(c Config) (*Recorder, error) {
 }
 
 func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
-	r.metrics, r.pulse = newMetrics(registry), time.Now()
-	r.vitals.update(func() { r.vitals.currentAt = r.pulse })
+	r.metrics, r.watermark = newMetrics(registry), time.Now()
+	r.healthState.update(func() { r.healthState.currentAt = r.watermark })
 	if r.trackers, err = r.journal.load(); err != nil {
 		return fmt.Errorf("reading the recorder's state: %w", err)
 	}
@@ -157,7 +157,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.checkContinuity(ctx)
 	go r.watchCluster(ctx)
 	go r.keepLease(ctx)
-	go r.takePulse(ctx)
+	go r.takeWatermark(ctx)
 	go r.prune(ctx)
 	for {
 		select {
@@ -189,7 +189,7 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 			r.retryLater(ctx)
 		}
 		r.caughtUp.Store(listed)
-		r.releaseBarriers()
+		r.releaseSyncWaiters()
 	}
 }
 
@@ -211,8 +211,8 @@ func (r *Recorder) commit(ctx context.Context) bool {
 			r.log.Error(err, "The store refused an entry")
 		}
 		if err == nil {
-			r.vitals.update(func() {
-				r.vitals.writeError, r.vitals.currentAt, r.vitals.versions = nil, r.pulse, maps.Clone(r.versions)
+			r.healthState.update(func() {
+				r.healthState.writeError, r.healthState.currentAt, r.healthState.versions = nil, r.watermark, maps.Clone(r.versions)
 			})
 			r.announce(entries)
 			return true
@@ -226,7 +226,7 @@ func (r *Recorder) commit(ctx context.Context) bool {
 
 // stall makes a failure of the store known until the next commit, and pauses. It reports whether the recorder goes on.
 func (r *Recorder) stall(ctx context.Context, err error) bool {
-	r.vitals.update(func() { r.vitals.writeError = err })
+	r.healthState.update(func() { r.healthState.writeError = err })
 	r.log.Error(err, "Recording is stalled; trying again")
 	r.retryLater(ctx)
 	return ctx.Err() == nil

@@ -32,7 +32,7 @@ func (r *Recorder) prune(ctx context.Context) {
 	var agedAt time.Time
 	// The first look comes soon, or a recorder that restarts often would never prune.
 	for wait := time.Second; limit != (Retention{}) && tick(ctx, time.After(wait)); {
-		if !r.CaughtUp() || r.Health().Lag > pulseInterval {
+		if !r.CaughtUp() || r.Health().Lag > watermarkInterval {
 			continue
 		}
 		wait = interval

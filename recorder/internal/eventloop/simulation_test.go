@@ -75,7 +75,7 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 func (s *simulation) startRecorder() {
 	r, err := New(Config{
 		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
-		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.Ledger{}, Log: logr.Discard(),
+		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(),
 	})
 	require.NoError(s, err)
 	ctx, stop := context.WithCancel(s.Context())

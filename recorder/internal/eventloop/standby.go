@@ -56,11 +56,11 @@ func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Reco
 	}
 	watching, discard := context.WithCancel(ctx)
 	waiting, wake := context.WithCancel(watching)
-	r.watchSurroundings(watching)
+	r.startSecondaryWatches(watching)
 	var idling sync.WaitGroup
 	idling.Go(func() { s.idle(waiting, r) })
 	return func() (_ *Recorder, err error) {
-		warm := s.Prepared() && r.vitals.watching()
+		warm := s.Prepared() && r.healthState.watching()
 		wake()
 		if idling.Wait(); !warm {
 			discard()
@@ -83,7 +83,7 @@ func (s *Standby) idle(ctx context.Context, r *Recorder) {
 			work(ctx)
 		case <-ticks:
 			now := time.Now()
-			if !r.vitals.watching() || now.Sub(lookedAt) > settleTime {
+			if !r.healthState.watching() || now.Sub(lookedAt) > settleTime {
 				brokenAt = now
 				s.steadyAt.Store(nil)
 			} else if now.Sub(brokenAt) > settleTime {

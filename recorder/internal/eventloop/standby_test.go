@@ -53,7 +53,7 @@ func TestATakeoverKeepsOnlyAViewThatIsCurrent(t *testing.T) {
 				c.meanwhile(cluster)
 				r, err := takeOver()
 				require.NoError(t, err)
-				require.Equal(t, c.keeps, r.surroundings != nil)
+				require.Equal(t, c.keeps, r.secondaryWatches != nil)
 			})
 		})
 	}

@@ -18,10 +18,10 @@ import (
 
 // watchCluster starts on workloads last, so that none is judged before its pods are known.
 func (r *Recorder) watchCluster(ctx context.Context) {
-	if r.surroundings == nil {
-		r.watchSurroundings(ctx)
+	if r.secondaryWatches == nil {
+		r.startSecondaryWatches(ctx)
 	}
-	r.surroundings.Wait()
+	r.secondaryWatches.Wait()
 	taken := make(chan time.Time)
 	r.post(ctx, func(context.Context) {
 		r.rememberNamespaces()
@@ -29,17 +29,17 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 	})
 	tick(ctx, taken)
 	for _, kind := range verdict.Kinds {
-		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadFeed(kind))
+		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadSource(kind))
 	}
 }
 
-// watchSurroundings follows all that leads to no entry by itself.
-func (r *Recorder) watchSurroundings(ctx context.Context) {
-	r.surroundings = &sync.WaitGroup{}
-	listed, core, c := r.surroundings, r.typed.CoreV1(), r.cluster
+// startSecondaryWatches follows all that leads to no entry by itself.
+func (r *Recorder) startSecondaryWatches(ctx context.Context) {
+	r.secondaryWatches = &sync.WaitGroup{}
+	listed, core, c := r.secondaryWatches, r.typed.CoreV1(), r.cluster
 
-	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedFeed(r, "pods", c.Pods, infallible(reducePod)))
-	warnings := ownedFeed(r, "events", c.Warnings, infallible(reduceEvent))
+	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(reducePod)))
+	warnings := ownedSource(r, "events", c.Warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
 	revisions := sets.New[schema.GroupVersionResource]()
@@ -48,18 +48,18 @@ func (r *Recorder) watchSurroundings(ctx context.Context) {
 	}
 	for resource := range revisions {
 		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
-			ownedFeed(r, resource.Resource, c.Revisions, reduceRevision))
+			ownedSource(r, resource.Resource, c.Revisions, reduceRevision))
 	}
-	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeFeed())
-	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.feed())
+	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeSource())
+	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.source())
 }
 
 func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
 	return func(object O) (T, error) { return reduce(object), nil }
 }
 
-func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructured, *workload.Workload] {
-	return feed[*unstructured.Unstructured, *workload.Workload]{
+func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstructured, *workload.Workload] {
+	return source[*unstructured.Unstructured, *workload.Workload]{
 		name: kind.Resource().Resource,
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
 			w, err := workload.ParseObject(kind, object)
@@ -80,8 +80,8 @@ func (r *Recorder) workloadFeed(kind workload.Kind) feed[*unstructured.Unstructu
 	}
 }
 
-// ownedFeed keeps an index current, and has the workloads that a change concerns judged again.
-func ownedFeed[O object, T any](r *Recorder, name string, x *engine.Index[T], reduce func(O) (engine.Owned[T], error)) feed[O, engine.Owned[T]] {
+// ownedSource keeps an index current, and has the workloads that a change concerns judged again.
+func ownedSource[O object, T any](r *Recorder, name string, x *engine.Index[T], reduce func(O) (engine.Owned[T], error)) source[O, engine.Owned[T]] {
 	// Two feeds share the index of revisions, so each knows its own items.
 	mine := map[types.UID]bool{}
 	remove := func(ctx context.Context, uid types.UID) {
@@ -99,7 +99,7 @@ func ownedFeed[O object, T any](r *Recorder, name string, x *engine.Index[T], re
 			r.touch(ctx, item.Owner)
 		}
 	}
-	return feed[O, engine.Owned[T]]{
+	return source[O, engine.Owned[T]]{
 		name:   name,
 		reduce: reduce,
 		put:    put,
@@ -122,7 +122,7 @@ func (r *Recorder) touch(ctx context.Context, object types.UID) {
 	}
 }
 
-func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
+func (r *Recorder) nodeSource() source[*corev1.Node, node] {
 	down := r.cluster.DownNodes
 	put := func(_ context.Context, n node) {
 		if _, was := down[n.name]; !was && !n.down {
@@ -138,7 +138,7 @@ func (r *Recorder) nodeFeed() feed[*corev1.Node, node] {
 			}
 		}
 	}
-	return feed[*corev1.Node, node]{
+	return source[*corev1.Node, node]{
 		name:   "nodes",
 		reduce: infallible(reduceNode),
 		put:    put,

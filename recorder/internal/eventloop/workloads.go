@@ -36,7 +36,7 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	inOrder = inOrder && (previous != nil || t.ID == "")
 	t.Stamping = r.stampingOf(w)
 	// A version that only tells of more or fewer pods cannot end a rollout.
-	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.pace.pods > podsPerEvent &&
+	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.debounce.pods > podsPerEvent &&
 		!verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
 	if routine {
 		t.Observe(w, revisions, &verdict.Observation{Workload: previous}, r.nowFor(t))

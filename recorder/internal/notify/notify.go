@@ -94,7 +94,7 @@ func New(history *store.History, sinks map[string]Sink, metrics prometheus.Regis
 func (n *Notifier) Run(ctx context.Context) {
 	var all sync.WaitGroup
 	for name, position := range n.cursors {
-		c := &courier{Notifier: n, name: name, sink: n.sinks[name], log: n.log.WithValues("sink", name), at: position, saved: position}
+		c := &sender{Notifier: n, name: name, sink: n.sinks[name], log: n.log.WithValues("sink", name), at: position, saved: position}
 		n.failing.WithLabelValues(name)
 		n.results.WithLabelValues(name, "refused")
 		all.Go(func() { c.run(ctx) })
@@ -102,8 +102,8 @@ func (n *Notifier) Run(ctx context.Context) {
 	all.Wait()
 }
 
-// courier serves one sink.
-type courier struct {
+// sender serves one sink.
+type sender struct {
 	*Notifier
 	name string
 	sink Sink
@@ -114,7 +114,7 @@ type courier struct {
 	savedAt   time.Time
 }
 
-func (c *courier) run(ctx context.Context) {
+func (c *sender) run(ctx context.Context) {
 	defer c.save()
 	for ctx.Err() == nil {
 		changed, from := c.store.Changed(), c.at
@@ -136,13 +136,13 @@ func (c *courier) run(ctx context.Context) {
 	}
 }
 
-func (c *courier) save() {
+func (c *sender) save() {
 	if c.savedAt = time.Now(); c.at != c.saved && c.store.MoveCursor(c.name, c.at) == nil { // a full disk is reported elsewhere
 		c.saved, c.unsaved = c.at, false
 	}
 }
 
-func (c *courier) advance(ctx context.Context) error {
+func (c *sender) advance(ctx context.Context) error {
 	entries, reached, err := c.store.Follow(c.at)
 	if err != nil {
 		return err
@@ -169,12 +169,12 @@ func (c *courier) advance(ctx context.Context) error {
 	return nil
 }
 
-func (c *courier) mayLearnMore(m *message) bool {
+func (c *sender) mayLearnMore(m *message) bool {
 	return m.record.Spec.Actor == nil || (m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName)
 }
 
 // read returns nil if there is nothing to send.
-func (c *courier) read(entry store.Placed) (*message, error) {
+func (c *sender) read(entry store.Placed) (*message, error) {
 	record, err := c.store.Get(entry.Record)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil // it has just been pruned
@@ -191,7 +191,7 @@ func (c *courier) read(entry store.Placed) (*message, error) {
 }
 
 // deliver fails only when the context ends.
-func (c *courier) deliver(ctx context.Context, m *message) error {
+func (c *sender) deliver(ctx context.Context, m *message) error {
 	defer c.failing.WithLabelValues(c.name).Set(0)
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
 		m.tries++

@@ -17,7 +17,7 @@ import (
 
 // observer tells the recorder who attempts a change that carries no stamp.
 type observer struct {
-	witness func(namespace string, attempt attribution.Attempt)
+	reportAttempt func(namespace string, attempt attribution.Attempt)
 }
 
 func (o observer) decide(_ context.Context, req admission.Request) (admission.Response, error) {
@@ -32,7 +32,7 @@ func (o observer) decide(_ context.Context, req admission.Request) (admission.Re
 	attempt, err := read(req)
 	if attempt != nil {
 		attempt.Actor.Groups = stamp.FitGroups(attempt.Actor.Groups)
-		o.witness(req.Namespace, *attempt)
+		o.reportAttempt(req.Namespace, *attempt)
 	}
 	return allowed, err
 }

@@ -47,8 +47,8 @@ type Config struct {
 	Namespace string
 	// NamespaceLabels answers quickly, and with none if it cannot.
 	NamespaceLabels func(ctx context.Context, namespace string) map[string]string
-	// Witness passes an attempt on, without waiting.
-	Witness func(namespace string, attempt attribution.Attempt)
+	// ReportAttempt passes an attempt on, without waiting.
+	ReportAttempt func(namespace string, attempt attribution.Attempt)
 	// Records and Cluster are read for one at a time, and nothing else.
 	Records protocol.Source
 	Cluster dynamic.Interface
@@ -71,8 +71,8 @@ func New(c Config) (http.Handler, error) {
 		failsClosed bool
 	}{
 		"stamp":             {decide: stamper{signing: c.Signing, now: c.Now, namespaceLabels: c.NamespaceLabels}.decide},
-		"observe":           {decide: observer{witness: c.Witness}.decide},
-		"observe-namespace": {decide: observer{witness: c.Witness}.decide},
+		"observe":           {decide: observer{reportAttempt: c.ReportAttempt}.decide},
+		"observe-namespace": {decide: observer{reportAttempt: c.ReportAttempt}.decide},
 		"one-at-a-time":     {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
 		"strict":            {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
 	} {

@@ -109,7 +109,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 		return nil, err
 	}
 
-	source := limit(tenancy{Source: &shared{Source: c.Source, feeds: map[feedKey]*feed{}}, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces, workloads: c.Workloads}, c.MaxWaiters)
+	source := limit(tenancy{Source: &sharedWatches{Source: c.Source, broadcasters: map[broadcasterKey]*broadcaster{}}, authorizer: config.Authorization.Authorizer, namespaces: c.Namespaces, workloads: c.Workloads}, c.MaxWaiters)
 	group := server.NewDefaultAPIGroupInfo(v1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{codecs}
 	resources := map[string]rest.Storage{

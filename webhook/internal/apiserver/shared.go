@@ -17,17 +17,17 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// shared is a source in which all who wait for one record cost the recorder one watch, and the replica one encoding of each version.
-type shared struct {
+// sharedWatches is a source in which all who wait for one record cost the recorder one watch, and the replica one encoding of each version.
+type sharedWatches struct {
 	protocol.Source
-	mu    sync.Mutex
-	feeds map[feedKey]*feed
+	mu           sync.Mutex
+	broadcasters map[broadcasterKey]*broadcaster
 }
 
-type feedKey struct{ namespace, selector string }
+type broadcasterKey struct{ namespace, selector string }
 
-// feed is one watch of the recorder. It keeps only the latest version, which says all that those before it did.
-type feed struct {
+// broadcaster is one watch of the recorder. It keeps only the latest version, which says all that those before it did.
+type broadcaster struct {
 	open    func() error
 	stop    context.CancelFunc
 	readers int
@@ -53,12 +53,12 @@ func ofOneRecord(options metav1.ListOptions) bool {
 	})
 }
 
-func (s *shared) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+func (s *sharedWatches) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	seen, err := strconv.ParseUint("0"+options.ResourceVersion, 10, 64)
 	if err != nil || !ofOneRecord(options) {
 		return s.Source.Watch(ctx, namespace, options)
 	}
-	key := feedKey{namespace, options.FieldSelector}
+	key := broadcasterKey{namespace, options.FieldSelector}
 	f := s.join(ctx, key)
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { s.leave(key, f) })
@@ -76,13 +76,13 @@ func (s *shared) Watch(ctx context.Context, namespace string, options metav1.Lis
 	return w, nil
 }
 
-func (s *shared) join(ctx context.Context, key feedKey) *feed {
+func (s *sharedWatches) join(ctx context.Context, key broadcasterKey) *broadcaster {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := s.feeds[key]
+	f := s.broadcasters[key]
 	if f == nil || f.hasEnded() {
 		ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-		f = &feed{stop: stop, changed: make(chan struct{})}
+		f = &broadcaster{stop: stop, changed: make(chan struct{})}
 		f.open = sync.OnceValue(func() error {
 			upstream, err := s.Source.Watch(ctx, key.namespace, metav1.ListOptions{FieldSelector: key.selector})
 			if err != nil {
@@ -92,29 +92,29 @@ func (s *shared) join(ctx context.Context, key feedKey) *feed {
 			}
 			return err
 		})
-		s.feeds[key] = f
+		s.broadcasters[key] = f
 	}
 	f.readers++
 	return f
 }
 
-func (s *shared) leave(key feedKey, f *feed) {
+func (s *sharedWatches) leave(key broadcasterKey, f *broadcaster) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.readers--; f.readers == 0 {
-		if f.stop(); s.feeds[key] == f {
-			delete(s.feeds, key)
+		if f.stop(); s.broadcasters[key] == f {
+			delete(s.broadcasters, key)
 		}
 	}
 }
 
-func (f *feed) hasEnded() bool {
+func (f *broadcaster) hasEnded() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.ended
 }
 
-func (f *feed) update(change func()) {
+func (f *broadcaster) update(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	change()
@@ -122,7 +122,7 @@ func (f *feed) update(change func()) {
 	f.changed = make(chan struct{})
 }
 
-func (f *feed) receive(upstream watch.Interface) {
+func (f *broadcaster) receive(upstream watch.Interface) {
 	defer f.update(func() { f.ended = true })
 	defer upstream.Stop()
 	for event := range upstream.ResultChan() {
@@ -137,7 +137,7 @@ func (f *feed) receive(upstream watch.Interface) {
 	}
 }
 
-func (f *feed) send(ctx context.Context, stopped <-chan struct{}, events chan<- watch.Event, seen uint64) {
+func (f *broadcaster) send(ctx context.Context, stopped <-chan struct{}, events chan<- watch.Event, seen uint64) {
 	for {
 		f.mu.Lock()
 		latest, deleted, ended, changed := f.latest, f.deleted, f.ended, f.changed

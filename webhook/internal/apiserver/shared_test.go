@@ -35,12 +35,12 @@ func (u *upstream) Watch(ctx context.Context, _ string, _ metav1.ListOptions) (w
 	return w, nil
 }
 
-func newShared() (*shared, *upstream) {
+func newShared() (*sharedWatches, *upstream) {
 	recorder := &upstream{}
-	return &shared{Source: recorder, feeds: map[feedKey]*feed{}}, recorder
+	return &sharedWatches{Source: recorder, broadcasters: map[broadcasterKey]*broadcaster{}}, recorder
 }
 
-func watchRecord(t *testing.T, s *shared, after string) watch.Interface {
+func watchRecord(t *testing.T, s *sharedWatches, after string) watch.Interface {
 	w, err := s.Watch(t.Context(), "shop", metav1.ListOptions{FieldSelector: "metadata.name=a", ResourceVersion: after})
 	require.NoError(t, err)
 	return w
@@ -87,7 +87,7 @@ func TestWaitersForOneRecordShareAWatch(t *testing.T) {
 			synctest.Wait()
 		}
 		require.True(t, only.IsStopped())
-		require.Empty(t, s.feeds)
+		require.Empty(t, s.broadcasters)
 	})
 }
 

@@ -12,16 +12,16 @@ import (
 )
 
 // deployOf leaves out what the command only read, unless --expect names it. Of a command that failed, it keeps only the changes.
-func (o *runOptions) deployOf(account *proxy.Account, failed bool) (query.Deploy, error) {
-	deploy := query.Deploy{ChangedOthers: len(account.Others) > 0, Failed: failed}
-	for _, t := range account.Workloads {
-		sightings := t.Changes
+func (o *runOptions) deployOf(summary *proxy.Summary, failed bool) (query.Deploy, error) {
+	deploy := query.Deploy{ChangedOthers: len(summary.Others) > 0, Failed: failed}
+	for _, t := range summary.Workloads {
+		replies := t.Changes
 		expected := slices.ContainsFunc(o.expected, func(expected query.Target) bool { return o.fulfils(t, expected) })
-		if len(sightings) == 0 && !failed && !t.Deleted && (t.Applied || expected) {
-			sightings = []proxy.Sighting{t.Latest}
+		if len(replies) == 0 && !failed && !t.Deleted && (t.Applied || expected) {
+			replies = []proxy.Reply{t.Latest}
 		}
 		did := query.WorkloadWrites{Scale: t.Scale, Deleted: t.Deleted, DeletedAfterWait: t.DeletedAfterWait}
-		for _, s := range sightings {
+		for _, s := range replies {
 			write, err := o.writeOf(s)
 			if err != nil {
 				return deploy, err
@@ -33,7 +33,7 @@ func (o *runOptions) deployOf(account *proxy.Account, failed bool) (query.Deploy
 	return deploy, nil
 }
 
-func (o *runOptions) writeOf(s proxy.Sighting) (_ query.Write, err error) {
+func (o *runOptions) writeOf(s proxy.Reply) (_ query.Write, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.clients[s.Config] == nil {
@@ -52,26 +52,26 @@ func (o *runOptions) fulfils(t *proxy.Touched, expected query.Target) bool {
 }
 
 // conclude checks that a command that succeeded did what the caller demands. A failed rollout comes first, since pipelines act on it.
-func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
+func (o *runOptions) conclude(summary *proxy.Summary, result *outcome) {
 	changed := slices.ContainsFunc(result.results, func(a query.Result) bool { return a.Changed })
-	if len(account.Others) > 0 && !changed {
-		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(account.Others)))
-	} else if len(account.Others) > 0 {
-		result.notes = append(result.notes, fmt.Sprintf("The command also changed %s, which Rollstamp does not judge.", joinSome(account.Others)))
+	if len(summary.Others) > 0 && !changed {
+		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(summary.Others)))
+	} else if len(summary.Others) > 0 {
+		result.notes = append(result.notes, fmt.Sprintf("The command also changed %s, which Rollstamp does not judge.", joinSome(summary.Others)))
 	}
 
 	var err error
 	missing := slices.IndexFunc(o.expected, func(expected query.Target) bool {
-		return !slices.ContainsFunc(account.Workloads, func(t *proxy.Touched) bool { return o.fulfils(t, expected) })
+		return !slices.ContainsFunc(summary.Workloads, func(t *proxy.Touched) bool { return o.fulfils(t, expected) })
 	})
 	gated := slices.ContainsFunc(result.results, func(a query.Result) bool { return !a.Aside })
 	switch {
-	case len(account.Doubts) > 0:
-		err = fmt.Errorf("the command exited 0, but %s; look at its output", account.Doubts[0])
+	case len(summary.Unconfirmed) > 0:
+		err = fmt.Errorf("the command exited 0, but %s; look at its output", summary.Unconfirmed[0])
 	case missing >= 0:
 		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
-	case !gated && !o.allowNone && len(onlyRead(account)) > 0:
-		read := onlyRead(account)
+	case !gated && !o.allowNone && len(onlyRead(summary)) > 0:
+		read := onlyRead(summary)
 		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.KindNames(), joinSome(read), read[0])
 	case !gated && !o.allowNone:
 		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.KindNames())
@@ -85,8 +85,8 @@ func (o *runOptions) conclude(account *proxy.Account, result *outcome) {
 	}
 }
 
-func onlyRead(account *proxy.Account) (names []string) {
-	for _, t := range account.Workloads {
+func onlyRead(summary *proxy.Summary) (names []string) {
+	for _, t := range summary.Workloads {
 		if !t.Applied && !t.Deleted {
 			names = append(names, query.Target{Kind: t.Latest.Kind.String(), Name: t.Latest.Name}.String())
 		}

@@ -82,15 +82,15 @@ func (o *runOptions) readExpected() error {
 }
 
 func (o *runOptions) run(ctx context.Context, command []string) outcome {
-	account, failure, err := o.execute(ctx, command)
+	summary, failure, err := o.execute(ctx, command)
 	if err != nil {
 		return outcome{err: err}
 	}
 	result := outcome{failure: failure}
-	for _, hook := range account.FailedHooks {
+	for _, hook := range summary.FailedHooks {
 		result.notes = append(result.notes, fmt.Sprintf("The Helm hook %s failed; see why with: kubectl logs %s", hook, hook))
 	}
-	deploy, err := o.deployOf(account, failure != "" || ctx.Err() != nil)
+	deploy, err := o.deployOf(summary, failure != "" || ctx.Err() != nil)
 	if ctx.Err() != nil {
 		// Whoever sent the signal will not wait for rollouts.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptedTimeout)
@@ -105,7 +105,7 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 	stop := o.display.animate()
 	result.results, result.err = deploy.Wait(ctx, o.flags.options(ctx, o.app))
 	if stop(); result.err == nil && failure == "" {
-		o.conclude(account, &result)
+		o.conclude(summary, &result)
 	}
 	if o.undoOnFailure {
 		// Once undone, the failed pods and their logs are gone.
@@ -119,7 +119,7 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 }
 
 // execute runs the command behind the proxy. Meanwhile it shows how its rollouts fare, since a command such as helm --wait may take minutes.
-func (o *runOptions) execute(ctx context.Context, command []string) (account *proxy.Account, failure string, err error) {
+func (o *runOptions) execute(ctx context.Context, command []string) (summary *proxy.Summary, failure string, err error) {
 	kubeconfigs, err := o.commandKubeconfigs()
 	if err != nil {
 		return nil, "", err
@@ -134,7 +134,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (account *pr
 	defer stop()
 	p, err := proxy.Start(ctx, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
-		OnChange: func(s proxy.Sighting) { shows.Go(func() { o.show(showing, s) }) },
+		OnChange: func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
 	})
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot start the proxy: %w", err)
@@ -148,7 +148,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (account *pr
 }
 
 // show gives up quietly. Whatever stops it will be met again, and said, once the command has ended.
-func (o *runOptions) show(ctx context.Context, s proxy.Sighting) {
+func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
 	write, err := o.writeOf(s)
 	if err != nil {
 		return

@@ -17,7 +17,7 @@ import (
 
 // observer forwards one request, and tells the ledger what its reply shows.
 type observer struct {
-	ledger     *ledger
+	writeLog   *writeLog
 	kubectls   *kubectls
 	terraforms *terraforms
 	route      *route
@@ -27,7 +27,7 @@ type observer struct {
 func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	c := classify(o.inbound)
 	if c.cluster = o.route.url.String(); r.Method == http.MethodGet {
-		o.ledger.noteRead(o.inbound.Context(), c)
+		o.writeLog.noteRead(o.inbound.Context(), c)
 	}
 	switch {
 	case c.ignored():
@@ -35,8 +35,8 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 	case r.Method == http.MethodGet:
 		return o.read(r, c)
 	}
-	o.ledger.writes.RLock()
-	defer o.ledger.writes.RUnlock()
+	o.writeLog.writes.RLock()
+	defer o.writeLog.writes.RUnlock()
 	if c.kind != nil {
 		return o.writeWorkload(r, c)
 	}
@@ -51,16 +51,16 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	if response.StatusCode != http.StatusOK {
 		// kubectl apply goes on to create what is missing. The other commands end here.
 		if c.kind != nil && o.kubectls.applies(o.inbound) {
-			o.ledger.fail(c, "was never made, since reading it gave "+response.Status, true)
+			o.writeLog.fail(c, "was never made, since reading it gave "+response.Status, true)
 		}
 		return response, nil
 	}
 	// A reply that cannot be read counts for nothing, which passes no pipeline.
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		if c.kind == nil {
-			o.ledger.readOther(c.object, meta.ResourceVersion)
+			o.writeLog.readOther(c.object, meta.ResourceVersion)
 		} else {
-			o.ledger.readWorkload(c, o.sighting(c, meta), o.kubectls.applies(o.inbound) || o.terraforms.applies(o.inbound))
+			o.writeLog.readWorkload(c, o.reply(c, meta), o.kubectls.applies(o.inbound) || o.terraforms.applies(o.inbound))
 		}
 	}
 	return response, nil
@@ -83,15 +83,15 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	response, body, err := o.exchange(r)
 	switch {
 	case err != nil:
-		o.ledger.fail(c, "got no reply", false)
+		o.writeLog.fail(c, "got no reply", false)
 		return nil, err
 	case r.Method == http.MethodDelete && response.StatusCode == http.StatusNotFound:
 		return response, nil
 	case response.StatusCode >= http.StatusMultipleChoices:
-		o.ledger.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
+		o.writeLog.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
 		return response, nil
 	case r.Method == http.MethodDelete:
-		o.ledger.delete(c)
+		o.writeLog.delete(c)
 		return response, nil
 	}
 
@@ -101,12 +101,12 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 		meta, scale, err = o.afterScale(r, c, before, body)
 	}
 	if err != nil {
-		o.ledger.fail(c, "got a reply that cannot be read: "+err.Error(), false)
+		o.writeLog.fail(c, "got a reply that cannot be read: "+err.Error(), false)
 		return response, nil //nolint:nilerr // the write was made, and the command must hear so
 	}
-	s := o.sighting(c, meta)
+	s := o.reply(c, meta)
 	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
-	o.ledger.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID, scale)
+	o.writeLog.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID, scale)
 	return response, nil
 }
 
@@ -127,7 +127,7 @@ func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta
 }
 
 func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
-	before := o.ledger.versionOf(c.object)
+	before := o.writeLog.versionOf(c.object)
 	if before == "" && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
 		if meta := o.lookAt(r, c); meta != nil {
 			before = meta.ResourceVersion
@@ -142,10 +142,10 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 		c.name, version = meta.Name, meta.ResourceVersion
 	}
 	if !isReleaseName(c) {
-		o.ledger.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
+		o.writeLog.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
 	} else if r.Method != http.MethodDelete {
 		release, unreadable := readRelease(c, body)
-		o.ledger.storeRelease(c, release, r.Method == http.MethodPost, unreadable)
+		o.writeLog.storeRelease(c, release, r.Method == http.MethodPost, unreadable)
 	}
 	return response, nil
 }
@@ -170,15 +170,15 @@ func (o *observer) exchange(r *http.Request) (*http.Response, []byte, error) {
 
 // lookAt reads, with the caller's rights, the metadata of the object that a request is about. It returns nil if it cannot.
 func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
-	look := r.Clone(r.Context())
-	look.Method, look.Body, look.ContentLength, look.TransferEncoding = http.MethodGet, nil, 0, nil
-	look.URL.RawQuery, look.URL.RawPath = "", ""
+	poll := r.Clone(r.Context())
+	poll.Method, poll.Body, poll.ContentLength, poll.TransferEncoding = http.MethodGet, nil, 0, nil
+	poll.URL.RawQuery, poll.URL.RawPath = "", ""
 	if c.subresource != "" {
-		look.URL.Path = strings.TrimSuffix(look.URL.Path, "/"+c.subresource)
+		poll.URL.Path = strings.TrimSuffix(poll.URL.Path, "/"+c.subresource)
 	}
-	look.Header.Del("Content-Type")
-	look.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
-	response, body, err := o.exchange(look) //nolint:bodyclose // it is a copy in memory
+	poll.Header.Del("Content-Type")
+	poll.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	response, body, err := o.exchange(poll) //nolint:bodyclose // it is a copy in memory
 	if err != nil || response.StatusCode != http.StatusOK {
 		return nil
 	}
@@ -186,8 +186,8 @@ func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
 	return meta
 }
 
-func (o *observer) sighting(c call, meta *metav1.ObjectMeta) Sighting {
-	return Sighting{
+func (o *observer) reply(c call, meta *metav1.ObjectMeta) Reply {
+	return Reply{
 		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name,
 		UID: meta.UID, Generation: meta.Generation, ID: meta.Annotations[v1.AnnotationID], cluster: c.cluster, labels: meta.Labels,
 	}

@@ -33,10 +33,10 @@ const (
 
 // Proxy serves one run of one command.
 type Proxy struct {
-	dir     string
-	servers []*http.Server
-	ledger  *ledger
-	env     []string
+	dir      string
+	servers  []*http.Server
+	writeLog *writeLog
+	env      []string
 
 	certificate tls.Certificate
 	certPEM     []byte
@@ -59,13 +59,13 @@ type Options struct {
 	// Command is what will run. It settles what kubectl or Terraform was asked to do, where the system cannot.
 	Command []string
 	// OnChange is told of each write that changed a workload, before the command is. It must not block.
-	OnChange func(Sighting)
+	OnChange func(Reply)
 }
 
 // Start listens, and writes the command's kubeconfigs.
 func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 	p := &Proxy{
-		ledger:     newLedger(o.OnChange),
+		writeLog:   newWriteLog(o.OnChange),
 		kubectls:   &kubectls{command: o.Command, dryRuns: map[string]bool{}},
 		terraforms: &terraforms{command: o.Command, applying: map[string]bool{}},
 	}
@@ -125,13 +125,13 @@ var silent = log.New(io.Discard, "", 0)
 func (p *Proxy) Env() []string { return p.env }
 
 // Close stops serving, deletes the temporary files, and returns what the command did.
-func (p *Proxy) Close() *Account {
-	p.ledger.awaitWrites(closeTimeout)
+func (p *Proxy) Close() *Summary {
+	p.writeLog.awaitWrites(closeTimeout)
 	for _, server := range p.servers {
 		_ = server.Close()
 	}
 	_ = os.RemoveAll(p.dir) // with the ports closed, what it held opens nothing
-	return p.ledger.account()
+	return p.writeLog.summary()
 }
 
 func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
@@ -151,7 +151,7 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:     &observer{ledger: p.ledger, kubectls: p.kubectls, terraforms: p.terraforms, route: route, inbound: r},
+			Transport:     &observer{writeLog: p.writeLog, kubectls: p.kubectls, terraforms: p.terraforms, route: route, inbound: r},
 			FlushInterval: -1,
 			ErrorHandler:  badGateway,
 			ErrorLog:      silent,

@@ -20,7 +20,7 @@ const (
 	pauseBeforeLook = 3 * time.Second
 	// pollSpan is how far apart two looks have to be. A look that is closer than this to its own tool's write is part of that write.
 	pollSpan = time.Second
-	maxLooks = 64
+	maxPolls = 64
 )
 
 var (
@@ -33,10 +33,10 @@ type waits struct {
 	changedAt time.Time
 	labels    labels.Set
 	watched   bool
-	looks     []look
+	polls     []poll
 }
 
-type look struct {
+type poll struct {
 	tool string
 	at   time.Time
 }
@@ -68,7 +68,7 @@ func (c call) concerns(t *Touched) bool {
 }
 
 // noteRead takes in any read. The context is that of its request.
-func (l *ledger) noteRead(ctx context.Context, c call) {
+func (l *writeLog) noteRead(ctx context.Context, c call) {
 	if writingCommand.MatchString(c.tool) || strings.HasSuffix(c.tool, " diff") {
 		return
 	}
@@ -79,8 +79,8 @@ func (l *ledger) noteRead(ctx context.Context, c call) {
 		case len(t.Changes) == 0 || l.released[key] || !c.concerns(t):
 		case c.streaming || waitingTool.MatchString(c.tool):
 			t.waits.watched = true
-		case len(t.waits.looks) < maxLooks:
-			t.waits.looks = append(t.waits.looks, look{c.tool, time.Now()})
+		case len(t.waits.polls) < maxPolls:
+			t.waits.polls = append(t.waits.polls, poll{c.tool, time.Now()})
 		}
 	}
 	if c.streaming {
@@ -94,7 +94,7 @@ func (l *ledger) noteRead(ctx context.Context, c call) {
 }
 
 // waitedOn reports whether the command has waited on a workload that some tool is now writing. It needs the lock.
-func (l *ledger) waitedOn(t *Touched, tool string) bool {
+func (l *writeLog) waitedOn(t *Touched, tool string) bool {
 	w := t.waits
 	if len(t.Changes) == 0 {
 		return false
@@ -102,10 +102,10 @@ func (l *ledger) waitedOn(t *Touched, tool string) bool {
 	for watch := range l.watches {
 		w.watched = w.watched || (watch.concerns(t) && time.Since(w.changedAt) >= pauseBeforeLook)
 	}
-	looks := slices.DeleteFunc(slices.Clone(w.looks), func(l look) bool { return l.tool == tool && time.Since(l.at) < pollSpan })
-	if len(looks) == 0 {
+	polls := slices.DeleteFunc(slices.Clone(w.polls), func(l poll) bool { return l.tool == tool && time.Since(l.at) < pollSpan })
+	if len(polls) == 0 {
 		return w.watched
 	}
-	last := looks[len(looks)-1].at
-	return w.watched || last.Sub(w.changedAt) >= pauseBeforeLook || last.Sub(looks[0].at) >= pollSpan
+	last := polls[len(polls)-1].at
+	return w.watched || last.Sub(w.changedAt) >= pauseBeforeLook || last.Sub(polls[0].at) >= pollSpan
 }

@@ -43,9 +43,9 @@ func TestWhatCountsAsWaitingOnAWorkload(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				l, began := newLedger(func(Sighting) {}), time.Now()
+				l, began := newWriteLog(func(Reply) {}), time.Now()
 				write := func() {
-					l.writeWorkload(call{tool: "program"}, Sighting{Kind: verdict.Deployment, Namespace: "shop", Name: "web", Changed: true}, true, nil)
+					l.writeWorkload(call{tool: "program"}, Reply{Kind: verdict.Deployment, Namespace: "shop", Name: "web", Changed: true}, true, nil)
 				}
 				defer time.AfterFunc(time.Second, write).Stop()
 				for _, r := range c.reads {
@@ -56,7 +56,7 @@ func TestWhatCountsAsWaitingOnAWorkload(t *testing.T) {
 				}
 				time.Sleep(max(100*time.Millisecond, time.Until(began.Add(1100*time.Millisecond))))
 				write()
-				require.Equal(t, c.want, l.account().Workloads[0].Changes[1].AfterWait)
+				require.Equal(t, c.want, l.summary().Workloads[0].Changes[1].AfterWait)
 			})
 		})
 	}

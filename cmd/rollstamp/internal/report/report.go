@@ -80,7 +80,7 @@ type Builder struct {
 	report    Report
 	groups    map[group]*Figures
 	days      map[string]*Day
-	workloads map[identity]*hindsight
+	workloads map[identity]*workloadHistory
 }
 
 // identity allows for a clone of a cluster, which has the same UIDs.
@@ -89,8 +89,8 @@ type identity struct {
 	uid     types.UID
 }
 
-// hindsight is what a workload's later rollouts say about the one before them.
-type hindsight struct {
+// workloadHistory is what a workload's later rollouts say about the one before them.
+type workloadHistory struct {
 	counted []*Figures
 	next    successor
 	returns []pendingReturn
@@ -104,7 +104,7 @@ type hindsight struct {
 func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
 	return &Builder{
 		report: Report{From: from, To: to, Total: newFigures(group{}), byWorkload: byWorkload, Gaps: gaps},
-		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[identity]*hindsight{},
+		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[identity]*workloadHistory{},
 	}
 }
 
@@ -114,7 +114,7 @@ func newFigures(of group) *Figures {
 	return &Figures{Cluster: of.cluster, Namespace: of.namespace, Workload: of.workload, Problems: []Problem{}, problems: map[v1.ProblemType]int{}}
 }
 
-func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
+func (b *Builder) historyOf(r *v1.RolloutRecord) *workloadHistory {
 	id := identity{r.Spec.Cluster, r.Spec.Workload.UID}
 	if h := b.workloads[id]; h != nil {
 		return h
@@ -126,7 +126,7 @@ func (b *Builder) hindsightOf(r *v1.RolloutRecord) *hindsight {
 	if b.groups[key] == nil {
 		b.groups[key] = newFigures(key)
 	}
-	h := &hindsight{counted: []*Figures{b.report.Total, b.groups[key]}}
+	h := &workloadHistory{counted: []*Figures{b.report.Total, b.groups[key]}}
 	b.workloads[id] = h
 	return h
 }
@@ -136,7 +136,7 @@ func (b *Builder) Add(r *v1.RolloutRecord) {
 	if r.Spec.StartedAt.Time.Before(b.report.From) {
 		return
 	}
-	h, state := b.hindsightOf(r), r.Status.State
+	h, state := b.historyOf(r), r.Status.State
 	if h.settleReturns(r); r.Spec.Cause == v1.CauseScale {
 		return
 	}
@@ -203,7 +203,7 @@ func oneIf(holds bool) int {
 	return 0
 }
 
-func (h *hindsight) noteEnd(r *v1.RolloutRecord) {
+func (h *workloadHistory) noteEnd(r *v1.RolloutRecord) {
 	if ranPods(r) {
 		h.closeIncident()
 		h.healthy = r.Status.FinishedAt.Time
@@ -216,7 +216,7 @@ func (h *hindsight) noteEnd(r *v1.RolloutRecord) {
 	}
 }
 
-func (h *hindsight) closeIncident() {
+func (h *workloadHistory) closeIncident() {
 	for _, f := range h.counted {
 		if !h.failed.IsZero() && h.restored.IsZero() {
 			f.Unrestored++

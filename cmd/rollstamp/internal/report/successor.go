@@ -40,7 +40,7 @@ type pendingReturn struct {
 }
 
 // settleReturns counts those that a record of their template decides: by having run, or by being its first and having not.
-func (h *hindsight) settleReturns(r *v1.RolloutRecord) {
+func (h *workloadHistory) settleReturns(r *v1.RolloutRecord) {
 	ran := (timeline.RanPods(r) && !timeline.CrashedEarly(r)) || r.Spec.Cause == v1.CauseAdopted || r.Status.State == v1.StateUnknown
 	first := r.Spec.Cause != v1.CauseRollback && r.Spec.Cause != v1.CauseScale
 	h.returns = slices.DeleteFunc(h.returns, func(pending pendingReturn) bool {

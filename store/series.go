@@ -19,8 +19,8 @@ const (
 	maxEntries = 1000
 )
 
-// tally is where the repeats of one kind are. It is zero until there is one.
-type tally struct {
+// eventSeries is where the repeats of one kind are. It is zero until there is one.
+type eventSeries struct {
 	Position uint64 `json:"position,omitempty"`
 	Count    int64  `json:"count,omitempty"`
 }
@@ -54,16 +54,16 @@ func (r *record) kindOf(entry *Entry) string {
 }
 
 // repeats returns the tally that an entry belongs in, if it is a repeat.
-func (r *record) repeats(entry *Entry) (kind string, so tally, repeat bool) {
+func (r *record) repeats(entry *Entry) (kind string, so eventSeries, repeat bool) {
 	kind = r.kindOf(entry)
-	so, repeat = r.Tallies[kind]
+	so, repeat = r.Series[kind]
 	return kind, so, repeat
 }
 
-// tallied returns the positions of the record's tallies, oldest first.
-func (r *record) tallied() []uint64 {
+// inSeries returns the positions of the record's tallies, oldest first.
+func (r *record) inSeries() []uint64 {
 	var positions []uint64
-	for _, t := range r.Tallies {
+	for _, t := range r.Series {
 		if t.Position != 0 {
 			positions = append(positions, t.Position)
 		}

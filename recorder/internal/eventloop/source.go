@@ -28,9 +28,9 @@ type object interface {
 	metav1.Object
 }
 
-// feed carries one resource to the loop. Unlike an informer it keeps no
+// source carries one resource to the loop. Unlike an informer it keeps no
 // objects, and it tells a list, before which events may have been missed, from an event.
-type feed[O object, T any] struct {
+type source[O object, T any] struct {
 	name   string
 	fields string
 	reduce func(O) (T, error)
@@ -47,9 +47,9 @@ type feed[O object, T any] struct {
 }
 
 // follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
-func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f feed[O, T]) {
+func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f source[O, T]) {
 	listed.Add(1)
-	s := &sink[O, T]{feed: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.vitals.newFeed()}
+	s := &reflectorStore[O, T]{source: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.healthState.newWatch()}
 	lw := listwatch.Selected(from, f.fields)
 	list := lw.ListWithContextFunc
 	lw.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -102,9 +102,9 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 	}()
 }
 
-// sink is a feed as a [cache.ReflectorStore].
-type sink[O object, T any] struct {
-	feed[O, T]
+// reflectorStore is a feed as a [cache.ReflectorStore].
+type reflectorStore[O object, T any] struct {
+	source[O, T]
 	recorder *Recorder
 	post     func(version string, work func(context.Context))
 	finish   func(T)
@@ -112,14 +112,14 @@ type sink[O object, T any] struct {
 	watched  *watched
 }
 
-var _ cache.TransformingStore = &sink[object, any]{}
+var _ cache.TransformingStore = &reflectorStore[object, any]{}
 
-func (s *sink[O, T]) Add(item any) error    { return s.send(item.(O), s.finish, s.put) }
-func (s *sink[O, T]) Update(item any) error { return s.send(item.(O), s.finish, s.put) }
-func (s *sink[O, T]) Delete(item any) error { return s.send(item.(O), func(T) {}, s.remove) }
-func (s *sink[O, T]) Resync() error         { return nil }
+func (s *reflectorStore[O, T]) Add(item any) error    { return s.send(item.(O), s.finish, s.put) }
+func (s *reflectorStore[O, T]) Update(item any) error { return s.send(item.(O), s.finish, s.put) }
+func (s *reflectorStore[O, T]) Delete(item any) error { return s.send(item.(O), func(T) {}, s.remove) }
+func (s *reflectorStore[O, T]) Resync() error         { return nil }
 
-func (s *sink[O, T]) send(item O, finish func(T), handle func(context.Context, T)) error {
+func (s *reflectorStore[O, T]) send(item O, finish func(T), handle func(context.Context, T)) error {
 	value, err := s.reduce(item)
 	if err == nil {
 		finish(value)
@@ -135,7 +135,7 @@ type item[T any] struct {
 	err   error
 }
 
-func (s *sink[O, T]) itemOf(object O) *item[T] {
+func (s *reflectorStore[O, T]) itemOf(object O) *item[T] {
 	i := &item[T]{}
 	i.Namespace, i.Name = object.GetNamespace(), object.GetName()
 	i.value, i.err = s.reduce(object)
@@ -143,11 +143,11 @@ func (s *sink[O, T]) itemOf(object O) *item[T] {
 }
 
 // Transformer is for a list that comes as a watch.
-func (s *sink[O, T]) Transformer() cache.TransformFunc {
+func (s *reflectorStore[O, T]) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) { return s.itemOf(object.(O)), nil }
 }
 
-func (s *sink[O, T]) reducePage(page runtime.Object) (runtime.Object, error) {
+func (s *reflectorStore[O, T]) reducePage(page runtime.Object) (runtime.Object, error) {
 	at := page.(metav1.ListInterface)
 	reduced := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: at.GetResourceVersion(), Continue: at.GetContinue()}}
 	return reduced, meta.EachListItem(page, func(object runtime.Object) error {
@@ -156,7 +156,7 @@ func (s *sink[O, T]) reducePage(page runtime.Object) (runtime.Object, error) {
 	})
 }
 
-func (s *sink[O, T]) Replace(items []any, version string) error {
+func (s *reflectorStore[O, T]) Replace(items []any, version string) error {
 	values := make([]T, 0, len(items))
 	for _, listed := range items {
 		// One unreadable object must not stop the record of all others.

@@ -28,11 +28,11 @@ const (
 	retryInterval = time.Second
 )
 
-// Keeper makes and renews an installation's Secrets. Only the recorder runs one.
-type Keeper struct {
-	Vault
-	// Ring is the recorder's. It learns a new signing key before any webhook can sign with it.
-	Ring *Ring
+// Rotator makes and renews an installation's Secrets. Only the recorder runs one.
+type Rotator struct {
+	Secrets
+	// Keyring is the recorder's. It learns a new signing key before any webhook can sign with it.
+	Keyring *Keyring
 	// Certificates is false if something else provides those.
 	Certificates bool
 	// Delay is how long each step of a change of authority is given to reach every server.
@@ -40,7 +40,7 @@ type Keeper struct {
 }
 
 // Run keeps the Secrets until the context ends.
-func (k Keeper) Run(ctx context.Context) {
+func (k Rotator) Run(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	names := []string{k.signingSecret()}
 	if k.Certificates {
@@ -84,8 +84,8 @@ func (k Keeper) Run(ctx context.Context) {
 }
 
 // read returns a Secret, or an empty one to be created.
-func (k Keeper) read(ctx context.Context, name string, kind corev1.SecretType) (*corev1.Secret, error) {
-	secret, err := k.Secrets.Get(ctx, name, metav1.GetOptions{})
+func (k Rotator) read(ctx context.Context, name string, kind corev1.SecretType) (*corev1.Secret, error) {
+	secret, err := k.Client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}}
 		return &corev1.Secret{ObjectMeta: meta, Type: kind}, nil
@@ -93,14 +93,14 @@ func (k Keeper) read(ctx context.Context, name string, kind corev1.SecretType) (
 	return secret, err
 }
 
-func (k Keeper) write(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (err error) {
+func (k Rotator) write(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (err error) {
 	if equality.Semantic.DeepEqual(secret.Data, data) {
 		return nil
 	}
 	if secret.Data = data; secret.ResourceVersion == "" {
-		_, err = k.Secrets.Create(ctx, secret, metav1.CreateOptions{})
+		_, err = k.Client.Create(ctx, secret, metav1.CreateOptions{})
 	} else {
-		_, err = k.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		_, err = k.Client.Update(ctx, secret, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("writing Secret %s: %w", secret.Name, err)
@@ -110,7 +110,7 @@ func (k Keeper) write(ctx context.Context, secret *corev1.Secret, data map[strin
 }
 
 // keepSigning makes a key the signing one, if there is none or a rotation is asked for.
-func (k Keeper) keepSigning(ctx context.Context, key ed25519.PrivateKey) error {
+func (k Rotator) keepSigning(ctx context.Context, key ed25519.PrivateKey) error {
 	secret, err := k.read(ctx, k.signingSecret(), corev1.SecretTypeOpaque)
 	if err != nil {
 		return err
@@ -133,17 +133,17 @@ func (k Keeper) keepSigning(ctx context.Context, key ed25519.PrivateKey) error {
 		return err
 	}
 
-	if current := k.Ring.Signing(); current != nil && !slices.ContainsFunc(current.Public, func(known ed25519.PublicKey) bool { return known.Equal(public) }) {
+	if current := k.Keyring.Signing(); current != nil && !slices.ContainsFunc(current.Public, func(known ed25519.PublicKey) bool { return known.Equal(public) }) {
 		ahead := *current
 		ahead.Public = append(slices.Clone(current.Public), public)
-		k.Ring.signing.Store(&ahead)
+		k.Keyring.signing.Store(&ahead)
 	}
 	delete(secret.Annotations, annotationRotate)
 	return k.write(ctx, secret, data)
 }
 
 // keepCertificates takes the certificates one step on, and reports whether a change of authority is under way.
-func (k Keeper) keepCertificates(ctx context.Context, now time.Time) (midway bool, err error) {
+func (k Rotator) keepCertificates(ctx context.Context, now time.Time) (midway bool, err error) {
 	var secrets [3]*corev1.Secret
 	for i, name := range []string{k.caSecret(), k.WebhookTLS, k.RecorderTLS} {
 		if secrets[i], err = k.read(ctx, name, corev1.SecretTypeTLS); err != nil {

@@ -38,7 +38,7 @@ func TestOnlyAnAttemptThatAloneMatchesIsCredited(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var ledger Ledger
+				var attempts AttemptCache
 				for _, a := range c.attempts {
 					time.AfterFunc(time.Minute+a.at, func() {
 						ctx, die := context.WithCancel(t.Context())
@@ -46,20 +46,20 @@ func TestOnlyAnAttemptThatAloneMatchesIsCredited(t *testing.T) {
 						if a.lasts > 0 {
 							time.AfterFunc(a.lasts, die)
 						}
-						ledger.hold(ctx, Attempt{Change: a.change, Actor: v1.Actor{Username: a.user}})
+						attempts.hold(ctx, Attempt{Change: a.change, Actor: v1.Actor{Username: a.user}})
 					})
 				}
 				time.Sleep(time.Minute)
 				got := ""
-				if actor := ledger.Who(t.Context(), committed); actor != nil {
+				if actor := attempts.Who(t.Context(), committed); actor != nil {
 					got = actor.Username
 				}
 				require.Equal(t, c.want, got)
 
 				time.Sleep(time.Minute)
-				ledger.mu.Lock()
-				defer ledger.mu.Unlock()
-				require.Empty(t, ledger.cases)
+				attempts.mu.Lock()
+				defer attempts.mu.Unlock()
+				require.Empty(t, attempts.cases)
 			})
 		})
 	}

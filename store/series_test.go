@@ -48,10 +48,10 @@ func TestAFlappingPodIsCountedAndNotStoredAgain(t *testing.T) {
 		require.EqualValues(t, 49, r.Status.Pods.Wanted)
 		timeline := r.Status.Timeline
 		require.Len(t, timeline, maxTimeline+3)
-		last, tally := timeline[len(timeline)-1], timeline[len(timeline)-2]
+		last, eventSeries := timeline[len(timeline)-1], timeline[len(timeline)-2]
 		require.Equal(t, v1.StateFailed, last.State)
 		require.EqualValues(t, 3002, last.Sequence)
-		require.EqualValues(t, 1000-(verbatimEntries-1)/3-1, tally.Count)
+		require.EqualValues(t, 1000-(verbatimEntries-1)/3-1, eventSeries.Count)
 	})
 }
 

@@ -47,10 +47,10 @@ func (s *oneSecret) Watch(context.Context, metav1.ListOptions) (watch.Interface,
 
 func TestARotationThatKeepsFailingAddsOneKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		secrets, ring := &oneSecret{refusing: true}, &Ring{}
+		secrets, keyring := &oneSecret{refusing: true}, &Keyring{}
 		secrets.secret.ObjectMeta = metav1.ObjectMeta{ResourceVersion: "1", Annotations: map[string]string{annotationRotate: ""}}
-		ring.signing.Store(&Signing{Public: []ed25519.PublicKey{make([]byte, ed25519.PublicKeySize)}})
-		go Keeper{Vault: Vault{Secrets: secrets}, Ring: ring}.Run(t.Context())
+		keyring.signing.Store(&Signing{Public: []ed25519.PublicKey{make([]byte, ed25519.PublicKeySize)}})
+		go Rotator{Secrets: Secrets{Client: secrets}, Keyring: keyring}.Run(t.Context())
 
 		time.Sleep(5 * retryInterval)
 		secrets.Lock()
@@ -62,7 +62,7 @@ func TestARotationThatKeepsFailingAddsOneKey(t *testing.T) {
 		stored, _ := secrets.Get(t.Context(), "", metav1.GetOptions{})
 		signing, err := parseSigning(stored.Data)
 		require.NoError(t, err)
-		require.Len(t, ring.Signing().Public, 2)
-		require.Contains(t, ring.Signing().Public, signing.Key.Public())
+		require.Len(t, keyring.Signing().Public, 2)
+		require.Contains(t, keyring.Signing().Public, signing.Key.Public())
 	})
 }

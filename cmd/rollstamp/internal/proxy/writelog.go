@@ -15,8 +15,8 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// Sighting is a workload as one reply showed it.
-type Sighting struct {
+// Reply is a workload as one reply showed it.
+type Reply struct {
 	// Config reaches its cluster directly, as whoever made the request.
 	Config          *rest.Config
 	Kind            workload.Kind
@@ -36,24 +36,24 @@ type Sighting struct {
 	labels  map[string]string
 }
 
-// Account is what a command did.
-type Account struct {
+// Summary is what a command did.
+type Summary struct {
 	// Workloads are in the order in which they were first met.
 	Workloads []*Touched
 	// Others are the other objects that it changed, such as jobs/migrate or configmaps/settings.
 	Others []string
 	// FailedHooks are Helm's, such as job/migrate.
 	FailedHooks []string
-	// Doubts are reasons why the account may lack something that the command meant to do.
-	Doubts []string
+	// Unconfirmed are reasons why the account may lack something that the command meant to do.
+	Unconfirmed []string
 }
 
 // Touched is what a command did to one workload.
 type Touched struct {
 	// Changes are the writes that changed it.
-	Changes []Sighting
+	Changes []Reply
 	// Latest is its last change or, with none, the version that the command was content with.
-	Latest Sighting
+	Latest Reply
 	// Applied is false if the command only looked at it.
 	Applied bool
 	// Scale is its last write to /scale, whether or not that changed the count.
@@ -64,11 +64,11 @@ type Touched struct {
 	waits waits
 }
 
-// ledger gathers the account from concurrent requests.
-type ledger struct {
+// writeLog gathers the account from concurrent requests.
+type writeLog struct {
 	// writes is held for reading by each write in flight.
 	writes   sync.RWMutex
-	onChange func(Sighting)
+	onChange func(Reply)
 
 	mu        sync.Mutex
 	order     []*Touched
@@ -78,24 +78,24 @@ type ledger struct {
 	// rollingBack are in a release that is a rollback.
 	rollingBack map[object]bool
 	// watches are those that are open.
-	watches  map[*call]bool
-	releases map[object][]string
-	versions map[object]string
-	others   []string
-	doubts   map[object]doubt
+	watches     map[*call]bool
+	releases    map[object][]string
+	versions    map[object]string
+	others      []string
+	unconfirmed map[object]unconfirmedWrite
 }
 
-// doubt is a write that is not known to have been made.
-type doubt struct {
+// unconfirmedWrite is a write that is not known to have been made.
+type unconfirmedWrite struct {
 	reason string
 	// tool makes up for it by applying the workload after all. Empty means that any does.
 	tool string
 }
 
-func newLedger(onChange func(Sighting)) *ledger {
-	return &ledger{
+func newWriteLog(onChange func(Reply)) *writeLog {
+	return &writeLog{
 		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{}, rollingBack: map[object]bool{}, watches: map[*call]bool{},
-		releases: map[object][]string{}, versions: map[object]string{}, doubts: map[object]doubt{},
+		releases: map[object][]string{}, versions: map[object]string{}, unconfirmed: map[object]unconfirmedWrite{},
 	}
 }
 
@@ -103,7 +103,7 @@ func workloadObject(cluster string, kind workload.Kind, namespace, name string) 
 	return object{cluster: cluster, group: kind.Resource().Group, resource: kind.Resource().Resource, namespace: namespace, name: name}
 }
 
-func (l *ledger) touch(s Sighting) (object, *Touched) {
+func (l *writeLog) touch(s Reply) (object, *Touched) {
 	key := workloadObject(s.cluster, s.Kind, s.Namespace, s.Name)
 	if l.workloads[key] == nil {
 		l.workloads[key] = &Touched{}
@@ -112,7 +112,7 @@ func (l *ledger) touch(s Sighting) (object, *Touched) {
 	return key, l.workloads[key]
 }
 
-func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
+func (l *writeLog) readWorkload(c call, s Reply, applies bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
@@ -124,7 +124,7 @@ func (l *ledger) readWorkload(c call, s Sighting, applies bool) {
 }
 
 // writeWorkload takes a new spec as making up for any write that failed before.
-func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *query.Scale) {
+func (l *writeLog) writeWorkload(c call, s Reply, newSpec bool, scale *query.Scale) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
@@ -135,7 +135,7 @@ func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *query.Sc
 	delete(l.rollingBack, key)
 	l.apply(key, t, s, c.tool)
 	if newSpec {
-		delete(l.doubts, key)
+		delete(l.unconfirmed, key)
 	}
 	if s.Changed {
 		t.Changes = append(t.Changes, s)
@@ -144,18 +144,18 @@ func (l *ledger) writeWorkload(c call, s Sighting, newSpec bool, scale *query.Sc
 }
 
 // apply never lets a later look replace the command's own change: it may show someone else's.
-func (l *ledger) apply(key object, t *Touched, s Sighting, tool string) {
+func (l *writeLog) apply(key object, t *Touched, s Reply, tool string) {
 	if s.Changed || len(t.Changes) == 0 {
 		t.Latest, t.Deleted = s, false
 	}
 	t.Applied = true
 	delete(l.released, key)
-	if d := l.doubts[key]; d.tool == "" || d.tool == tool {
-		delete(l.doubts, key)
+	if d := l.unconfirmed[key]; d.tool == "" || d.tool == tool {
+		delete(l.unconfirmed, key)
 	}
 }
 
-func (l *ledger) delete(c call) {
+func (l *writeLog) delete(c call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t := l.workloads[c.object]; t != nil && !t.Deleted {
@@ -164,7 +164,7 @@ func (l *ledger) delete(c call) {
 }
 
 // fail notes a write to a workload that is not known to have been made. Scripts count on a routine failure, and go on another way.
-func (l *ledger) fail(c call, how string, routine bool) {
+func (l *writeLog) fail(c call, how string, routine bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	what := "a new " + c.kind.String()
@@ -172,27 +172,27 @@ func (l *ledger) fail(c call, how string, routine bool) {
 		what = strings.ToLower(c.kind.String()) + "/" + c.name
 	}
 	if routine {
-		if _, graver := l.doubts[c.object]; graver {
+		if _, graver := l.unconfirmed[c.object]; graver {
 			return
 		}
 		c.tool = ""
 	}
-	l.doubts[c.object] = doubt{reason: fmt.Sprintf("its write to %s %s", what, how), tool: c.tool}
+	l.unconfirmed[c.object] = unconfirmedWrite{reason: fmt.Sprintf("its write to %s %s", what, how), tool: c.tool}
 }
 
-func (l *ledger) readOther(key object, version string) {
+func (l *writeLog) readOther(key object, version string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.versions[key] = version
 }
 
-func (l *ledger) versionOf(key object) string {
+func (l *writeLog) versionOf(key object) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.versions[key]
 }
 
-func (l *ledger) writeOther(key object, version string, changed bool) {
+func (l *writeLog) writeOther(key object, version string, changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.versions[key] = version
@@ -202,14 +202,14 @@ func (l *ledger) writeOther(key object, version string, changed bool) {
 }
 
 // storeRelease takes in only releases that this run created. Helm also writes to the one that it replaces.
-func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error) {
+func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, known := l.releases[c.object]; !known && !created {
 		return
 	}
 	if unreadable != nil {
-		l.doubts[c.object] = doubt{reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}
+		l.unconfirmed[c.object] = unconfirmedWrite{reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}
 		return
 	}
 	l.releases[c.object] = r.failedHooks()
@@ -221,7 +221,7 @@ func (l *ledger) storeRelease(c call, r *release, created bool, unreadable error
 	}
 }
 
-func (l *ledger) awaitWrites(timeout time.Duration) {
+func (l *writeLog) awaitWrites(timeout time.Duration) {
 	done := make(chan struct{})
 	go func() {
 		l.writes.Lock()
@@ -233,20 +233,20 @@ func (l *ledger) awaitWrites(timeout time.Duration) {
 	case <-time.After(timeout):
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.doubts[object{}] = doubt{reason: "it ended while a write was still under way"}
+		l.unconfirmed[object{}] = unconfirmedWrite{reason: "it ended while a write was still under way"}
 	}
 }
 
-func (l *ledger) account() *Account {
+func (l *writeLog) summary() *Summary {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.onChange = func(Sighting) {}
-	a := &Account{Others: slices.Clone(l.others)}
+	l.onChange = func(Reply) {}
+	a := &Summary{Others: slices.Clone(l.others)}
 	slices.SortStableFunc(a.Others, func(a, b string) int { return cmp.Compare(plainness(a), plainness(b)) })
-	for _, d := range l.doubts {
-		a.Doubts = append(a.Doubts, d.reason)
+	for _, d := range l.unconfirmed {
+		a.Unconfirmed = append(a.Unconfirmed, d.reason)
 	}
-	slices.Sort(a.Doubts)
+	slices.Sort(a.Unconfirmed)
 	for _, t := range l.order {
 		a.Workloads = append(a.Workloads, new(*t))
 	}

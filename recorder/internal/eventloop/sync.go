@@ -10,8 +10,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// barrier is a caller who waits for the recorder to get somewhere.
-type barrier struct {
+// syncWaiter is a caller who waits for the recorder to get somewhere.
+type syncWaiter struct {
 	reached func() bool
 	release chan struct{}
 }
@@ -29,7 +29,7 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 		}
 	}
 	// This needs nothing of the loop, so it holds also while the disk is full.
-	if err == nil && atLeast(r.vitals.version(kind), object.GetResourceVersion()) {
+	if err == nil && atLeast(r.healthState.version(kind), object.GetResourceVersion()) {
 		return nil
 	}
 	return r.await(ctx, func() bool {
@@ -50,8 +50,8 @@ func (r *Recorder) await(ctx context.Context, reached func() bool) error {
 	if stalled := r.Health().WriteError; stalled != nil {
 		return stalled
 	}
-	b := barrier{release: make(chan struct{}), reached: func() bool { return ctx.Err() != nil || reached() }}
-	r.post(ctx, func(context.Context) { r.barriers = append(r.barriers, b) })
+	b := syncWaiter{release: make(chan struct{}), reached: func() bool { return ctx.Err() != nil || reached() }}
+	r.post(ctx, func(context.Context) { r.syncWaiters = append(r.syncWaiters, b) })
 	select {
 	case <-b.release:
 	case <-ctx.Done():
@@ -59,8 +59,8 @@ func (r *Recorder) await(ctx context.Context, reached func() bool) error {
 	return ctx.Err()
 }
 
-func (r *Recorder) releaseBarriers() {
-	r.barriers = slices.DeleteFunc(r.barriers, func(b barrier) bool {
+func (r *Recorder) releaseSyncWaiters() {
+	r.syncWaiters = slices.DeleteFunc(r.syncWaiters, func(b syncWaiter) bool {
 		reached := b.reached()
 		if reached {
 			close(b.release)

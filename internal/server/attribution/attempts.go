@@ -20,14 +20,14 @@ const (
 	memory = 40 * time.Second
 )
 
-// Ledger is the recorder's side. Its zero value is ready to use.
-type Ledger struct {
+// AttemptCache is the recorder's side. Its zero value is ready to use.
+type AttemptCache struct {
 	mu    sync.Mutex
-	cases map[Change]*inquiry
+	cases map[Change]*lookup
 }
 
-// inquiry is what is known of one change.
-type inquiry struct {
+// lookup is what is known of one change.
+type lookup struct {
 	actors []v1.Actor
 	// vouching counts the attempts that are recent, and whose replica is still there.
 	// One that has gone would have missed a later attempt, which may be the one that committed.
@@ -38,7 +38,7 @@ type inquiry struct {
 }
 
 // ServeHTTP takes an attempt, and holds the request for as long as that can be credited.
-func (l *Ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (l *AttemptCache) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var attempt Attempt
 	if err := json.NewDecoder(r.Body).Decode(&attempt); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
@@ -47,7 +47,7 @@ func (l *Ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.hold(r.Context(), attempt)
 }
 
-func (l *Ledger) hold(ctx context.Context, attempt Attempt) {
+func (l *AttemptCache) hold(ctx context.Context, attempt Attempt) {
 	l.mu.Lock()
 	in := l.open(attempt.Change)
 	if len(in.actors) == 0 {
@@ -69,7 +69,7 @@ func (l *Ledger) hold(ctx context.Context, attempt Attempt) {
 }
 
 // Who returns the one actor who attempted a change that has just been committed, or nil. It takes a second or more.
-func (l *Ledger) Who(ctx context.Context, change Change) *v1.Actor {
+func (l *AttemptCache) Who(ctx context.Context, change Change) *v1.Actor {
 	l.mu.Lock()
 	in := l.open(change)
 	l.mu.Unlock()
@@ -88,12 +88,12 @@ func (l *Ledger) Who(ctx context.Context, change Change) *v1.Actor {
 }
 
 // open needs the lock.
-func (l *Ledger) open(change Change) *inquiry {
+func (l *AttemptCache) open(change Change) *lookup {
 	if in := l.cases[change]; in != nil {
 		in.expiry.Reset(memory)
 		return in
 	}
-	in := &inquiry{attempted: make(chan struct{}), decided: make(chan struct{})}
+	in := &lookup{attempted: make(chan struct{}), decided: make(chan struct{})}
 	in.expiry = time.AfterFunc(memory, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -102,7 +102,7 @@ func (l *Ledger) open(change Change) *inquiry {
 		}
 	})
 	if l.cases == nil {
-		l.cases = map[Change]*inquiry{}
+		l.cases = map[Change]*lookup{}
 	}
 	l.cases[change] = in
 	return in

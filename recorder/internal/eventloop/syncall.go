@@ -17,25 +17,25 @@ import (
 // one with nothing to say, so this takes a list. Callers who wait together share one.
 func (r *Recorder) SyncAll(ctx context.Context) error {
 	asked := time.Now()
-	if err := r.sweeping.Acquire(ctx, 1); err != nil {
+	if err := r.syncingAll.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.sweeping.Release(1)
-	if r.sweptAt.After(asked) {
+	defer r.syncingAll.Release(1)
+	if r.syncedAllAt.After(asked) {
 		return nil
 	}
 	began := time.Now()
 	for _, kind := range verdict.Kinds {
-		if err := r.sweep(ctx, kind); err != nil {
+		if err := r.syncKind(ctx, kind); err != nil {
 			return err
 		}
 	}
-	r.sweptAt = began
+	r.syncedAllAt = began
 	return nil
 }
 
-// sweep waits for the watch to bring the latest change that a list shows, and the deletion of all that it lacks.
-func (r *Recorder) sweep(ctx context.Context, kind workload.Kind) error {
+// syncKind waits for the watch to bring the latest change that a list shows, and the deletion of all that it lacks.
+func (r *Recorder) syncKind(ctx context.Context, kind workload.Kind) error {
 	var listedAt, latest string
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := r.metadata.Resource(kind.Resource()).List(ctx, options)

@@ -12,8 +12,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 )
 
-// Ring holds one server's latest keys. A Secret that is deleted or unusable leaves the last good ones in place.
-type Ring struct {
+// Keyring holds one server's latest keys. A Secret that is deleted or unusable leaves the last good ones in place.
+type Keyring struct {
 	signing atomic.Pointer[Signing]
 	tls     atomic.Pointer[TLS]
 
@@ -22,19 +22,19 @@ type Ring struct {
 }
 
 // Signing returns the present signing keys, or nil until they have been read.
-func (r *Ring) Signing() *Signing { return r.signing.Load() }
+func (r *Keyring) Signing() *Signing { return r.signing.Load() }
 
 // TLS returns the present certificate, or nil until it has been read.
-func (r *Ring) TLS() *TLS { return r.tls.Load() }
+func (r *Keyring) TLS() *TLS { return r.tls.Load() }
 
 // OnChange has a function called after each change.
-func (r *Ring) OnChange(listener func()) {
+func (r *Keyring) OnChange(listener func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listeners = append(r.listeners, listener)
 }
 
-func (r *Ring) changed() {
+func (r *Keyring) changed() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, listener := range r.listeners {
@@ -44,12 +44,12 @@ func (r *Ring) changed() {
 
 // Follow keeps a ring current until the context ends. It reads Secrets through
 // the API, since a mounted one lags by a minute, and keeps a pod from starting while it is missing.
-func (v Vault) Follow(ctx context.Context, r *Ring, tlsSecret string) {
+func (v Secrets) Follow(ctx context.Context, r *Keyring, tlsSecret string) {
 	go v.watch(ctx, v.signingSecret(), load(r, &r.signing, parseSigning))
 	go v.watch(ctx, tlsSecret, load(r, &r.tls, parseTLS))
 }
 
-func load[T any](r *Ring, into *atomic.Pointer[T], parse func(map[string][]byte) (*T, error)) func(*corev1.Secret) {
+func load[T any](r *Keyring, into *atomic.Pointer[T], parse func(map[string][]byte) (*T, error)) func(*corev1.Secret) {
 	return func(secret *corev1.Secret) {
 		if secret == nil {
 			return
@@ -65,9 +65,9 @@ func load[T any](r *Ring, into *atomic.Pointer[T], parse func(map[string][]byte)
 }
 
 // watch passes on each version of a Secret, and nil for its deletion.
-func (v Vault) watch(ctx context.Context, name string, each func(*corev1.Secret)) {
+func (v Secrets) watch(ctx context.Context, name string, each func(*corev1.Secret)) {
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: listwatch.Named(v.Secrets, name),
+		ListerWatcher: listwatch.Named(v.Client, name),
 		ObjectType:    &corev1.Secret{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(secret any) { each(secret.(*corev1.Secret)) },
