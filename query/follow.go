@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // update is a later version of a record, or the reason why there will be none.
@@ -64,7 +65,7 @@ func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan upda
 
 func firstRefusal(errs ...error) error {
 	for _, err := range errs {
-		if err != nil && !transient(err) {
+		if err != nil && !protocol.Transient(err) {
 			return err
 		}
 	}

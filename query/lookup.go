@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -69,7 +70,7 @@ func (c *Client) findID(ctx context.Context, id string) (*v1.RolloutRecord, erro
 			return nil, c.explain(ctx, err, namespace)
 		}
 		return record, nil
-	case transient(err):
+	case protocol.Transient(err):
 		return nil, c.explain(ctx, err, c.namespace)
 	case apierrors.IsForbidden(here) || c.source.notInstalled(ctx):
 		return nil, c.explain(ctx, here, c.namespace)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -68,7 +69,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 		// A workload that is already gone again gives the server nothing to catch up with.
 		if _, unknown := c.locate(ctx, w.ID); unknown == nil {
 			s, err = find()
-		} else if transient(unknown) {
+		} else if protocol.Transient(unknown) {
 			err = c.explain(ctx, unknown, w.Namespace)
 		}
 	}

@@ -46,11 +46,11 @@ func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T
 		if ctx.Err() != nil && err != nil && failure != nil {
 			return result, failure // it names the cause, and the time-out does not
 		}
-		if err != nil && transient(err) {
+		if err != nil && protocol.Transient(err) {
 			failure, failedAt = err, time.Now()
 		}
 		switch waited := time.Since(began); {
-		case err == nil, !c.source.hasOutages(), !transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
+		case err == nil, !c.source.hasOutages(), !protocol.Transient(err) && (time.Since(failedAt) > startPatience || !mayBeStarting(err)),
 			!c.reached.Load() && waited > firstContactPatience,
 			!c.patient && waited > outagePatience:
 			return result, err
@@ -62,11 +62,6 @@ func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T
 			return result, err
 		}
 	}
-}
-
-func transient(err error) bool {
-	var status apierrors.APIStatus
-	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
 }
 
 // mayBeStarting reports whether an API server could say this only because it has yet to load its roles, accounts or APIs.

@@ -60,7 +60,7 @@ func (c *clusterSource) explain(ctx context.Context, err error, namespace string
 		return fmt.Errorf("no answer from the cluster at %s (%w); check the network, --kubeconfig and --context", c.config.Host, protocol.Cause(err))
 	case apierrors.IsUnauthorized(err):
 		return errors.New("the cluster does not accept your credentials; log in again, or check --kubeconfig and --context")
-	case transient(err):
+	case protocol.Transient(err):
 		return fmt.Errorf("no answer from Rollstamp (%w); try again, or find out why with: rollstamp doctor", err)
 	case c.notInstalled(ctx):
 		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.config.Host)

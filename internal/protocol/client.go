@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -99,4 +100,10 @@ func Cause(err error) error {
 		return request.Err
 	}
 	return err
+}
+
+// Transient reports whether a failure may pass by itself: there was no answer, or the server is broken or busy. Any other is a refusal.
+func Transient(err error) bool {
+	var status apierrors.APIStatus
+	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // WorkloadName is a record's workload as kubectl takes it, such as deployment/web.
@@ -79,12 +80,9 @@ func Problem(p v1.Problem) string {
 	return text
 }
 
-// MerelyWaiting leaves out a crash, which is a problem even while its container runs again.
-func MerelyWaiting(p v1.Problem) bool { return p.Waiting && p.Type != v1.ProblemCrash }
-
 // ProblemLabel is "waiting" or "problem".
 func ProblemLabel(p v1.Problem) string {
-	if MerelyWaiting(p) {
+	if verdict.MerelyWaiting(p) {
 		return "waiting"
 	}
 	return "problem"

@@ -13,7 +13,7 @@ import (
 // for now, since a write that the watch has yet to bring may be what took its pods away.
 func (d *Decision) noteShown(c *podSummary) {
 	r := &d.Rollout
-	r.unshown = slices.DeleteFunc(slices.Clone(r.Problems), func(p v1.Problem) bool { return c.shows(p) || (p.Waiting && p.Type != v1.ProblemCrash) })
+	r.unshown = slices.DeleteFunc(slices.Clone(r.Problems), func(p v1.Problem) bool { return c.shows(p) || MerelyWaiting(p) })
 	if len(r.unshown) > 0 {
 		d.ask(c)
 		d.wakeAt(d.now.Add(time.Second))

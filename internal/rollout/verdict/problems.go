@@ -248,3 +248,6 @@ func settings(problems []v1.Problem) []v1.Problem {
 func nodeProblem(p *Pod) v1.Problem {
 	return p.problem(v1.ProblemNode, "NodeNotReady", "", fmt.Sprintf("node %s is not ready", p.node))
 }
+
+// MerelyWaiting reports whether a problem is only a wait. A crash never is, even while its container runs again.
+func MerelyWaiting(p v1.Problem) bool { return p.Waiting && p.Type != v1.ProblemCrash }

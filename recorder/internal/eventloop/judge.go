@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -112,7 +113,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 				r.judge(ctx, t)
 			default:
 				// Nothing could progress while the API server did not answer.
-				if lasts && !isRefusal(err) {
+				if lasts && protocol.Transient(err) {
 					t.Rollout.RestartClock(r.nowFor(t))
 				}
 				// The pods that were read may belong to another spec.

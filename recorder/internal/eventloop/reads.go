@@ -3,11 +3,8 @@ package eventloop
 import (
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -92,10 +89,4 @@ func (r *Recorder) noteWatchError() {
 			r.dirty[uid] = true
 		}
 	}
-}
-
-// isRefusal reports whether the API server answered, and so was there.
-func isRefusal(err error) bool {
-	var status apierrors.APIStatus
-	return errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
 // reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
@@ -67,7 +68,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		w, err := open(ctx, options)
 		if err != nil {
 			// Not every API server can send a list as a watch, and the reflector then asks for a plain one.
-			if s.watched.set(false); options.SendInitialEvents == nil || !isRefusal(err) {
+			if s.watched.set(false); options.SendInitialEvents == nil || protocol.Transient(err) {
 				r.readFailed(ctx, s, &live.Error{Verb: "watch", Resource: f.name, Err: err})
 			}
 			return nil, err

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -120,7 +121,7 @@ func (c *sender) run(ctx context.Context) {
 		changed, from := c.store.Changed(), c.at
 		if err := c.advance(ctx); err != nil && ctx.Err() == nil {
 			c.log.Error(err, "Cannot read what is to be sent; trying again")
-			pause(ctx, readRetry)
+			clock.Pause(ctx, readRetry)
 		} else if c.at == from {
 			var due <-chan time.Time
 			if c.unsaved || c.at-c.saved > idleSave {
@@ -152,7 +153,8 @@ func (c *sender) advance(ctx context.Context) error {
 			continue
 		}
 		m, err := c.read(entry)
-		if m != nil && c.mayLearnMore(m) && pause(ctx, min(claimGrace, time.Until(m.record.Spec.StartedAt.Add(claimGrace)))) {
+		if m != nil && c.mayLearnMore(m) && time.Since(m.record.Spec.StartedAt.Time) < claimGrace {
+			clock.Pause(ctx, min(claimGrace, time.Until(m.record.Spec.StartedAt.Add(claimGrace))))
 			m, err = c.read(entry)
 		}
 		if m != nil {
@@ -214,15 +216,6 @@ func (c *sender) deliver(ctx context.Context, m *message) error {
 		c.failing.WithLabelValues(c.name).Set(1)
 		c.log.Error(err, "Cannot send a message; trying again", "id", m.id(), "in", fmt.Sprint(wait))
 		c.save()
-		pause(ctx, wait)
+		clock.Pause(ctx, wait)
 	}
-}
-
-// pause reports whether any time passed.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return d > 0
 }

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
 const sendTimeout = 15 * time.Second
@@ -112,7 +113,7 @@ func (w *webhook) send(ctx context.Context, m *message) error {
 	}
 	request.Header = header
 	if w.Type == "slack" {
-		pause(ctx, time.Until(w.sentAt.Add(slackInterval)))
+		clock.Pause(ctx, time.Until(w.sentAt.Add(slackInterval)))
 	}
 	response, err := client.Do(request)
 	w.sentAt = time.Now()

@@ -78,7 +78,7 @@ func (o *runOptions) conclude(summary *proxy.Summary, result *outcome) {
 	case !changed && o.requireChange:
 		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
 	}
-	if err != nil && o.reporter.code(*result) == query.ExitFailed {
+	if err != nil && o.code(*result) == query.ExitFailed {
 		result.notes = append(result.notes, "Also, "+err.Error()+".")
 	} else {
 		result.err = err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -153,7 +154,7 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 		field("Pods", wording.Pods(status.Pods))
 	}
 	for _, problem := range status.Problems {
-		if wording.MerelyWaiting(problem) {
+		if verdict.MerelyWaiting(problem) {
 			field("Waiting", wording.Problem(problem))
 		} else {
 			field("Problem", wording.Problem(problem))

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -98,7 +99,7 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 	case v1.EventProblemAppeared, v1.EventDegraded, v1.EventUnhealthy:
 		d.problem(r, *event.Problem, detailed)
 	case v1.EventProblemCleared:
-		if key := (rolloutCause{r.Name, causeOf(r, *event.Problem)}); d.told[key] && !wording.MerelyWaiting(*event.Problem) && detailed {
+		if key := (rolloutCause{r.Name, causeOf(r, *event.Problem)}); d.told[key] && !verdict.MerelyWaiting(*event.Problem) && detailed {
 			delete(d.told, key)
 			d.line("%s: %s", name, describeEvent(event))
 		}

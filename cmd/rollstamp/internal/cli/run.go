@@ -24,9 +24,7 @@ import (
 const interruptedTimeout = 5 * time.Second
 
 type runOptions struct {
-	*app
-	flags    waitFlags
-	reporter reporter
+	waitFlags
 
 	expect                   []string
 	expected                 []query.Target
@@ -38,7 +36,7 @@ type runOptions struct {
 }
 
 func newRunCommand(a *app) *cobra.Command {
-	o := &runOptions{app: a, reporter: reporter{app: a, gates: true}, clients: map[*rest.Config]*query.Client{}}
+	o := &runOptions{waitFlags: waitFlags{reporter: reporter{app: a}}, clients: map[*rest.Config]*query.Client{}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
@@ -48,11 +46,10 @@ func newRunCommand(a *app) *cobra.Command {
   rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if err := cmp.Or(checkCommand(command), o.readExpected(), o.flags.validate(cmd), o.reporter.validate()); err != nil {
-				return o.reporter.finish(cmd.Context(), outcome{err: err})
+			if err := cmp.Or(checkCommand(command), o.readExpected(), o.validate(cmd)); err != nil {
+				return o.finish(cmd.Context(), outcome{err: err})
 			}
-			o.reporter.settles = o.flags.Settle > 0
-			return o.reporter.finish(cmd.Context(), o.run(cmd.Context(), command))
+			return o.finish(cmd.Context(), o.run(cmd.Context(), command))
 		},
 	}
 	flags := cmd.Flags()
@@ -62,8 +59,7 @@ func newRunCommand(a *app) *cobra.Command {
 	flags.BoolVar(&o.requireChange, "require-change", false, "exit 1 if the command changed no workload")
 	flags.BoolVar(&o.undoOnFailure, "undo-on-failure", false, "undo each failed rollout that the command itself started")
 	flags.BoolVar(&o.force, "force", false, "with --undo-on-failure, also undo a workload that Helm, Argo CD or Flux manages")
-	o.flags.addFlags(cmd)
-	o.reporter.addFlags(cmd)
+	o.addFlags(cmd)
 	return cmd
 }
 
@@ -95,7 +91,7 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 		// Whoever sent the signal will not wait for rollouts.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptedTimeout)
 		defer cancel()
-		result.results, _ = deploy.Find(ctx, o.flags.Claims)
+		result.results, _ = deploy.Find(ctx, o.Claims)
 		result.err = errInterrupted
 		return result
 	} else if result.err = err; err != nil {
@@ -103,15 +99,15 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 	}
 
 	stop := o.display.animate()
-	result.results, result.err = deploy.Wait(ctx, o.flags.options(ctx, o.app))
+	result.results, result.err = deploy.Wait(ctx, o.options(ctx))
 	if stop(); result.err == nil && failure == "" {
 		o.conclude(summary, &result)
 	}
 	if o.undoOnFailure {
 		// Once undone, the failed pods and their logs are gone.
-		o.reporter.explain(ctx, result)
+		o.explain(ctx, result)
 		defer o.display.animate()()
-		if result.results, err = result.results.UndoFailures(ctx, o.flags.options(ctx, o.app), o.force); err != nil {
+		if result.results, err = result.results.UndoFailures(ctx, o.options(ctx), o.force); err != nil {
 			result.notes = append(result.notes, "How the undo ended is not known: "+err.Error()+".")
 		}
 	}
@@ -140,7 +136,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 		return nil, "", fmt.Errorf("cannot start the proxy: %w", err)
 	}
 	streams := o.IOStreams
-	if !o.reporter.printer.isTable() {
+	if !o.printer.isTable() {
 		streams.Out = streams.ErrOut
 	}
 	failure, err = runChild(ctx, command, p.Env(), streams)

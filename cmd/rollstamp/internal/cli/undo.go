@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -10,14 +9,8 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-type undoOptions struct {
-	flags    waitFlags
-	reporter reporter
-	force    bool
-}
-
 func newUndoCommand(a *app) *cobra.Command {
-	o := &undoOptions{reporter: reporter{app: a, gates: true}}
+	w, force := &waitFlags{reporter: reporter{app: a}}, false
 	cmd := &cobra.Command{
 		Use:   "undo ID",
 		Short: "Take back one rollout, unless someone has pushed since",
@@ -30,25 +23,15 @@ func newUndoCommand(a *app) *cobra.Command {
 			if err == nil && (len(targets) != 1 || targets[0].ID == "") {
 				err = errors.New("undo takes one rollout ID, so that it cannot take back someone else's; find it with: rollstamp history")
 			}
-			if err := cmp.Or(err, o.flags.validate(cmd), o.reporter.validate()); err != nil {
-				return o.reporter.finish(cmd.Context(), outcome{err: err})
+			if err := cmp.Or(err, w.validate(cmd)); err != nil {
+				return w.finish(cmd.Context(), outcome{err: err})
 			}
-			o.reporter.settles = o.flags.Settle > 0
-			var result outcome
-			result.results, result.err = o.undo(cmd.Context(), a, targets[0].ID)
-			return o.reporter.finish(cmd.Context(), result)
+			return w.await(cmd.Context(), func(c *cluster, options query.WaitOptions) (query.Results, error) {
+				return c.Undo(cmd.Context(), options, targets[0].ID, force)
+			})
 		},
 	}
-	cmd.Flags().BoolVar(&o.force, "force", false, "undo even a workload that Helm, Argo CD or Flux manages")
-	o.flags.addFlags(cmd)
-	o.reporter.addFlags(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "undo even a workload that Helm, Argo CD or Flux manages")
+	w.addFlags(cmd)
 	return cmd
-}
-func (o *undoOptions) undo(ctx context.Context, a *app, id string) (query.Results, error) {
-	c, err := a.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer a.display.animate()()
-	return c.Undo(ctx, o.flags.options(ctx, a), id, o.force)
 }

@@ -18,14 +18,16 @@ const (
 	forDrained = "drained"
 )
 
-// waitFlags say how long, and for what, a command waits.
+// waitFlags are what run, wait and undo share: how long to wait, for what, and how to report it.
 type waitFlags struct {
+	reporter
 	query.WaitOptions
 	until  string
 	claims []string
 }
 
 func (w *waitFlags) addFlags(cmd *cobra.Command) {
+	w.reporter.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&w.Timeout, "timeout", 0, "stop waiting after this long, such as 10m (default: no limit)")
 	flags.DurationVar(&w.FailFastAfter, "fail-fast", 0, "give up with exit 10 once a problem has lasted this long")
@@ -39,6 +41,10 @@ func (w *waitFlags) addFlags(cmd *cobra.Command) {
 }
 
 func (w *waitFlags) validate(cmd *cobra.Command) error {
+	w.gates, w.settles = true, w.Settle > 0
+	if err := w.reporter.validate(); err != nil {
+		return err
+	}
 	w.FailFast, w.Drained = cmd.Flags().Changed("fail-fast"), w.until == forDrained
 	if w.until != forVerdict && w.until != forDrained {
 		return fmt.Errorf("--for takes %s or %s, not %q", forVerdict, forDrained, w.until)
@@ -56,12 +62,24 @@ func (w *waitFlags) validate(cmd *cobra.Command) error {
 }
 
 // options has the progress of a wait shown, and the logs of failing pods kept.
-func (w *waitFlags) options(ctx context.Context, a *app) query.WaitOptions {
+func (w *waitFlags) options(ctx context.Context) query.WaitOptions {
 	options := w.WaitOptions
-	options.OnFound, options.OnEvent = func(r query.Result) { a.display.include(r.Record) }, a.display.tell
+	options.OnFound, options.OnEvent = func(r query.Result) { w.display.include(r.Record) }, w.display.tell
 	options.OnUpdate = func(r query.Result) {
-		a.display.update(r.Record)
-		a.logs.keep(ctx, r)
+		w.display.update(r.Record)
+		w.logs.keep(ctx, r)
 	}
 	return options
+}
+
+// await connects, has ask wait for some rollouts, and reports how they ended.
+func (w *waitFlags) await(ctx context.Context, ask func(*cluster, query.WaitOptions) (query.Results, error)) error {
+	var results query.Results
+	c, err := w.connect(ctx)
+	if err == nil {
+		stop := w.display.animate()
+		results, err = ask(c, w.options(ctx))
+		stop()
+	}
+	return w.finish(ctx, outcome{results: results, err: err})
 }

@@ -17,11 +17,10 @@ import (
 
 // observer forwards one request, and tells the ledger what its reply shows.
 type observer struct {
-	writeLog   *writeLog
-	kubectls   *kubectls
-	terraforms *terraforms
-	route      *route
-	inbound    *http.Request
+	writeLog *writeLog
+	appliers *appliers
+	route    *route
+	inbound  *http.Request
 }
 
 func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -50,7 +49,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	}
 	if response.StatusCode != http.StatusOK {
 		// kubectl apply goes on to create what is missing. The other commands end here.
-		if c.kind != nil && o.kubectls.applies(o.inbound) {
+		if c.kind != nil && isWritingKubectl(o.inbound) && o.appliers.applies(o.inbound) {
 			o.writeLog.fail(c, "was never made, since reading it gave "+response.Status, true)
 		}
 		return response, nil
@@ -60,7 +59,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 		if c.kind == nil {
 			o.writeLog.readOther(c.object, meta.ResourceVersion)
 		} else {
-			o.writeLog.readWorkload(c, o.reply(c, meta), o.kubectls.applies(o.inbound) || o.terraforms.applies(o.inbound))
+			o.writeLog.readWorkload(c, o.reply(c, meta), o.appliers.applies(o.inbound))
 		}
 	}
 	return response, nil

@@ -40,8 +40,7 @@ type Proxy struct {
 
 	certificate tls.Certificate
 	certPEM     []byte
-	kubectls    *kubectls
-	terraforms  *terraforms
+	appliers    *appliers
 }
 
 // Kubeconfig is one of the user's.
@@ -65,9 +64,8 @@ type Options struct {
 // Start listens, and writes the command's kubeconfigs.
 func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 	p := &Proxy{
-		writeLog:   newWriteLog(o.OnChange),
-		kubectls:   &kubectls{command: o.Command, dryRuns: map[string]bool{}},
-		terraforms: &terraforms{command: o.Command, applying: map[string]bool{}},
+		writeLog: newWriteLog(o.OnChange),
+		appliers: &appliers{command: o.Command},
 	}
 	if p.dir, err = os.MkdirTemp("", "rollstamp-run-"); err != nil {
 		return nil, err
@@ -151,7 +149,7 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:     &observer{writeLog: p.writeLog, kubectls: p.kubectls, terraforms: p.terraforms, route: route, inbound: r},
+			Transport:     &observer{writeLog: p.writeLog, appliers: p.appliers, route: route, inbound: r},
 			FlushInterval: -1,
 			ErrorHandler:  badGateway,
 			ErrorLog:      silent,
