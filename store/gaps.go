@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"github.com/rollstamp/rollstamp/store/internal/postgres"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
+	"github.com/rollstamp/rollstamp/store/internal/postgres"
 )
 
 const shownGaps = 100

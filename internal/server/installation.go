@@ -89,5 +89,5 @@ func Await(ctx context.Context, what string, try func(context.Context) error) er
 	})
 }
 
-// StagedSuffix, added to the path of the history file, names a verified backup that the recorder puts in place at its next start.
+// StagedSuffix is added to the path of the history file, to name a verified backup that the recorder puts in place at its next start.
 const StagedSuffix = ".restore"
