@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Is tells a connection string, also a mistyped one, from a file's name. The first must never be printed.
+// Is reports whether text is a connection string, even a mistyped one, and not a file name.
+// A connection string must never be printed.
 func Is(text string) bool { return connectionString.MatchString(text) }
 
 var (

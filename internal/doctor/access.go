@@ -48,7 +48,8 @@ func (e *checker) api(ctx context.Context) finding {
 			"to free namespace deletion meanwhile: kubectl delete apiservice %s", findPods, protocol.APIServiceName)
 }
 
-// whyUnavailable prefers the aggregator's account, which few may read.
+// whyUnavailable returns the reason in the APIService's Available condition.
+// Few users may read that object, so it falls back to the request's own error.
 func (e *checker) whyUnavailable(ctx context.Context, asked error) string {
 	var service apiregistrationv1.APIService
 	object, err := e.dynamic.Resource(protocol.APIServices).Get(ctx, protocol.APIServiceName, metav1.GetOptions{})

@@ -71,7 +71,7 @@ func (e *checker) coverage(ctx context.Context) finding {
 	return fine.f("%s", says)
 }
 
-// optedOutWorkloads does without the kinds that the caller may not list.
+// optedOutWorkloads lists the namespace's workloads that have the opt-out label. It skips kinds that the caller may not list.
 func (e *checker) optedOutWorkloads(ctx context.Context) (names []string) {
 	for _, kind := range verdict.Kinds {
 		if list, err := e.dynamic.Resource(kind.Resource()).Namespace(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: optOut}); err == nil {
@@ -110,7 +110,7 @@ func (e *checker) webhook(ctx context.Context) finding {
 	return f
 }
 
-// probe is written to pass the commonest admission policies. It is never stored.
+// probe returns the Deployment for the dry run. It is written to pass the most common admission policies, and is never stored.
 func probe() *appsv1.Deployment {
 	labels := map[string]string{"app.kubernetes.io/name": "rollstamp-doctor"}
 	little := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("16Mi")}

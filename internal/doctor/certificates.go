@@ -15,11 +15,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// renewalOverdue is less than any of the chart's certificates has left when its renewal is due.
+// renewalOverdue is the remaining lifetime below which doctor warns.
+// Each of the chart's certificates is due for renewal earlier than that.
 const renewalOverdue = 7 * 24 * time.Hour
 
 func (e *checker) certificates(ctx context.Context) finding {
-	// cert-manager can say why there is no certificate, and so no API to ask.
+	// Ask cert-manager first: without a certificate Rollstamp's API is down, and cert-manager can say why none was issued.
 	issued, listErr := e.listCertificates(ctx)
 	for _, c := range issued {
 		if why := trouble(c.Status.Conditions); why != "" {
@@ -70,7 +71,8 @@ func (e *checker) listCertificates(ctx context.Context) ([]certmanagerv1.Certifi
 	return list.Items, err
 }
 
-// trouble also finds a renewal that has failed while the present certificate is still good.
+// trouble says what is wrong with a Certificate, or returns "".
+// A failed renewal counts, even while the current certificate is valid.
 func trouble(conditions []certmanagerv1.CertificateCondition) string {
 	for _, c := range conditions {
 		unready := c.Type == certmanagerv1.CertificateConditionReady && c.Status != certmanagermeta.ConditionTrue

@@ -50,13 +50,13 @@ type checker struct {
 	dynamic         dynamic.Interface
 	rollstamp       *protocol.Client
 
-	// What earlier checks have learnt.
+	// These hold results of earlier checks, for later checks to use.
 	labels       map[string]string
 	status       *v1.RollstampStatus
 	notInstalled bool
 }
 
-// Run passes on the report line by line, and returns an error if any check failed.
+// Run runs the checks and calls say with each line of the report. It returns an error if any check failed.
 func Run(ctx context.Context, config *rest.Config, namespace string, say func(line string)) error {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext, config.QPS = rest.NoWarnings{}, -1

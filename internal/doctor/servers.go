@@ -11,7 +11,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
-// MaxLag is how far the recorder may be behind the cluster and still count as well.
+// MaxLag is how far the recorder may be behind the cluster and still count as healthy.
 const MaxLag = 30 * time.Second
 
 const recorderPods = "app.kubernetes.io/component=recorder"
@@ -55,7 +55,7 @@ func (e *checker) recorder(context.Context) finding {
 	return fine.f("it is %ds behind the cluster", r.LagSeconds)
 }
 
-// controllers only warns: the fault is not the installation's.
+// controllers warns and never fails, since a slow controller manager or scheduler is not a fault of the installation.
 func (e *checker) controllers(context.Context) finding {
 	switch {
 	case e.status == nil:
@@ -112,11 +112,11 @@ func (e *checker) versions(context.Context) finding {
 	case newer(own, servers):
 		return warning.f("this program is %s, and may ask for more than the servers' %s has", own, servers).fixedBy("upgrade the Helm chart, or use the CLI of %s", servers)
 	}
-	// The servers keep every promise of an earlier release.
+	// The servers are backward compatible with an older CLI.
 	return fine.f("this program is %s and the servers are %s", own, servers)
 }
 
-// newer counts a build that is no release as possibly newer than any other.
+// newer reports whether the CLI's minor version is later than the servers'. If either is not a release version, it assumes so.
 func newer(own, servers string) bool {
 	a, errA := semver.ParseSemantic(own)
 	b, errB := semver.ParseSemantic(servers)

@@ -8,7 +8,7 @@ import (
 	"runtime"
 )
 
-// Replace renames a finished draft, so that a crash leaves the one file or the other.
+// Replace durably renames draft to path, so that a crash leaves either the old file or the new one.
 func Replace(path, draft string) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
@@ -19,7 +19,7 @@ func Replace(path, draft string) error {
 // SyncFolder makes a rename to a path durable.
 func SyncFolder(path string) error {
 	if runtime.GOOS == "windows" {
-		return nil // it has no such call
+		return nil // Windows cannot sync a directory
 	}
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {

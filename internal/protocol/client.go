@@ -34,7 +34,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{rest: client}, err
 }
 
-// records leaves retrying to the caller, who knows how long an answer is worth waiting for.
+// records starts a GET request for records.
+// It leaves retrying to the caller, who knows how long an answer is worth waiting for.
 func (c *Client) records(namespace string) *rest.Request {
 	return c.rest.Get().MaxRetries(0).NamespaceIfScoped(namespace, namespace != "").Resource(v1.ResourceRecords)
 }
@@ -89,7 +90,8 @@ func (c *Client) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	return &status, c.rest.Get().MaxRetries(0).Resource(v1.ResourceStatuses).Name(v1.StatusName).Do(ctx).Into(&status)
 }
 
-// Discover fails with NotFound if the cluster does not have this API, and otherwise if the API does not answer.
+// Discover requests the API's discovery document.
+// It fails with NotFound if the API is not installed, and with another error if the API does not answer.
 func (c *Client) Discover(ctx context.Context) error {
 	return c.rest.Get().MaxRetries(0).Do(ctx).Error()
 }
@@ -102,7 +104,7 @@ func Cause(err error) error {
 	return err
 }
 
-// Transient reports whether a failure may pass by itself: there was no answer, or the server is broken or busy. Any other is a refusal.
+// Transient reports whether an error is worth retrying: there was no answer, or the status was 5xx or 429.
 func Transient(err error) bool {
 	var status apierrors.APIStatus
 	return !errors.As(err, &status) || status.Status().Code >= 500 || apierrors.IsTooManyRequests(err)

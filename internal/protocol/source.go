@@ -30,13 +30,14 @@ type Source interface {
 	List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error)
 	// Watch sends changes to records.
 	Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error)
-	// Locate returns the namespace of an ID. It waits for one that was admitted a moment ago, or is in a watch that lags.
+	// Locate returns the namespace of an ID.
+	// It waits for an ID that was admitted a moment ago, or whose write a lagging watch has yet to deliver.
 	Locate(ctx context.Context, id string) (string, error)
-	// Claim attaches claims. Only the recorder takes the user's name from its caller; the aggregated API authenticates them.
+	// Claim attaches claims to a record. Only the recorder trusts username. The aggregated API uses the authenticated user instead.
 	Claim(ctx context.Context, namespace, id, username string, claims v1.Claims) error
 	// Journal returns a page of a namespace's journal or, with no namespace, of the whole one. The subresource may be empty.
 	Journal(ctx context.Context, namespace, page, subresource string) (*v1.RolloutJournal, error)
-	// Status says how the servers stand. Each hop adds its own part.
+	// Status returns the health of the servers. The recorder and the webhook each add their own part.
 	Status(ctx context.Context) (*v1.RollstampStatus, error)
 }
 
@@ -45,7 +46,7 @@ func NotFound(resource, id string) error {
 	return apierrors.NewNotFound(v1.GroupVersion.WithResource(resource).GroupResource(), id)
 }
 
-// StoppedRecording is the answer to a question that needs a current history, while none can be written.
+// StoppedRecording is the error for a request that needs an up-to-date history while the recorder cannot write.
 func StoppedRecording(cause string) error {
 	return apierrors.NewServiceUnavailable("the recorder has stopped recording: " + cause)
 }

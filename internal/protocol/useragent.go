@@ -8,7 +8,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
-// UserAgent is the CLI's.
+// UserAgent returns the CLI's User-Agent header.
 func UserAgent() string {
 	return fmt.Sprintf("rollstamp/%s (%s/%s)", version.String(), runtime.GOOS, runtime.GOARCH)
 }

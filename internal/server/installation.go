@@ -40,7 +40,7 @@ type Installation struct {
 	WebhookTLSSecret, RecorderTLSSecret string
 }
 
-// Connect returns the way to the cluster, and to the installation's Secrets in it.
+// Connect returns the client configuration for the cluster, and access to the installation's Secrets.
 func Connect(in Installation) (*rest.Config, keys.Secrets, error) {
 	if !slices.Contains([]string{SelfManaged, CertManager, Existing}, in.Certificates) {
 		return nil, keys.Secrets{}, fmt.Errorf("--certificates takes %s, %s or %s, not %q", SelfManaged, CertManager, Existing, in.Certificates)
@@ -76,7 +76,7 @@ func AwaitKeys(ctx context.Context, keyring *keys.Keyring, tlsSecret string) err
 	})
 }
 
-// Await retries until it works, and logs each new reason why not. Exiting would cost a restart's back-off.
+// Await calls try until it succeeds, and logs each new error. Exiting instead would cost the pod a restart back-off.
 func Await(ctx context.Context, what string, try func(context.Context) error) error {
 	reported := ""
 	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {

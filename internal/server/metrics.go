@@ -13,7 +13,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
-// NewRegistry holds what both servers measure.
+// NewRegistry returns a registry with the metrics that both servers export.
 func NewRegistry(component string, keyring *keys.Keyring) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	build := prometheus.NewGauge(prometheus.GaugeOpts{

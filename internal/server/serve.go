@@ -10,7 +10,8 @@ import (
 
 const headerTimeout = 10 * time.Second
 
-// Serve stops without draining: every request is safe to repeat, and its sender does.
+// Serve serves HTTP until the context ends.
+// It does not drain connections, since every request is safe to repeat and clients retry.
 func Serve(ctx context.Context, address string, handler http.Handler, secure *tls.Config) error {
 	s := &http.Server{Addr: address, Handler: handler, TLSConfig: secure, ReadHeaderTimeout: headerTimeout}
 	defer context.AfterFunc(ctx, func() { _ = s.Close() })()

@@ -14,13 +14,15 @@ const (
 	// recorderDialTimeout is short since a Service with no pod behind it may drop packets and refuse nothing.
 	recorderDialTimeout = 2 * time.Second
 	pingAfter           = 10 * time.Second
-	// streamBuffer is what a reader that has stalled costs. With Go's 4 MiB, a few hundred would fill the connection that all share.
+	// streamBuffer is how much data a stalled reader can leave buffered.
+	// With Go's default of 4 MiB, a few hundred stalled readers would block the HTTP/2 connection that all streams share.
 	streamBuffer = 64 << 10
 )
 
 var protocols = []string{"h2", "http/1.1"}
 
-// RecorderTLS admits only the webhook. Its name is checked too, since an authority of the user's signs for others as well.
+// RecorderTLS returns the recorder's server configuration, which accepts only the webhook's client certificate.
+// The host name is checked too, since a CA that the user provides may sign for other services as well.
 func RecorderTLS(keyring *keys.Keyring, webhookHost string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		current := keyring.TLS()
@@ -32,7 +34,7 @@ func RecorderTLS(keyring *keys.Keyring, webhookHost string) *tls.Config {
 	}}
 }
 
-// RecorderTransport takes the certificates anew for each connection.
+// RecorderTransport returns the webhook's transport to the recorder. It reads the current certificates for each new connection.
 func RecorderTransport(keyring *keys.Keyring, recorderHost string) http.RoundTripper {
 	return &http.Transport{
 		ForceAttemptHTTP2: true,

@@ -18,7 +18,7 @@ var (
 	dated = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?)? ?(Z|[A-Z]{3,5}|[+-]\d\d(?::?\d\d)?)?$`)
 )
 
-// Duration is [time.ParseDuration], with days and weeks first if there are any. It is never negative.
+// Duration is like [time.ParseDuration], and also takes leading days and weeks, as in "1w2d3h". The result is never negative.
 func Duration(text string) (time.Duration, error) {
 	bad := fmt.Errorf("%q is not a length of time such as 90m, 12h or 30d", text)
 	var hours float64
@@ -38,12 +38,12 @@ func Duration(text string) (time.Duration, error) {
 	return d + more, nil
 }
 
-// Span is the moments that a text can mean. For a date that is a whole day, and otherwise one moment.
+// Span is the range of time that a text can mean: a whole day for a date, and otherwise a single instant.
 type Span struct {
 	First, Last time.Time
 }
 
-// Parse reads an age or a date. One with no zone is in that of now.
+// Parse reads an age or a date. A date with no time zone is read in the zone of now.
 func Parse(text string, now time.Time) (Span, error) {
 	typed := strings.Join(strings.Fields(strings.ToUpper(text)), " ")
 	if typed == "NOW" {
@@ -62,7 +62,7 @@ func Parse(text string, now time.Time) (Span, error) {
 	if parts == nil {
 		return Span{}, fmt.Errorf("%q is not a time; write it as in 90m, 7d, 2026-03-01, \"2026-03-01 14:05\" or 2026-03-01T14:05:00+01:00", text)
 	}
-	// It is read as UTC first, to check it apart from any zone.
+	// Parse as UTC first, to validate the date and time independently of any zone.
 	wall, err := time.Parse("2006-1-2 15:04:05", fmt.Sprintf("%s-%s-%s %02s:%02s:%02s", parts[1], parts[2], parts[3], parts[4], parts[5], parts[6]))
 	if err != nil {
 		return Span{}, fmt.Errorf("there is no such date or time as %q", text)
@@ -84,7 +84,8 @@ func Parse(text string, now time.Time) (Span, error) {
 	return Span{}, fmt.Errorf("%q was skipped or came twice when the clocks changed; give an offset, as in +01:00", text)
 }
 
-// inZone returns each moment at which clocks showed a time. The zone is an offset, a name of the local one, or empty.
+// inZone returns each instant at which clocks in a zone showed the time wall.
+// A daylight saving change can make that none or two. zone is an offset, an abbreviation of the local zone, or empty.
 func inZone(wall time.Time, zone string, local *time.Location) []time.Time {
 	if zone == "Z" || zone == "UTC" || zone == "GMT" {
 		return []time.Time{wall}

@@ -7,7 +7,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// JobLink returns the job's URL among some claims, or nil unless it is plain HTTP or HTTPS. Anyone can claim anything, so show its host.
+// JobLink returns the job's URL from a record's claims, or nil unless it is a plain HTTP or HTTPS URL.
+// Claims are not verified, so callers should show the link's host.
 func JobLink(claims v1.Claims) *url.URL {
 	text := claims[v1.ClaimJobURL]
 	link, err := url.Parse(text)

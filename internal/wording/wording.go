@@ -1,4 +1,4 @@
-// Package wording words records, times and problems in the same way for the CLI, the client and the servers.
+// Package wording formats records, times and problems in the same way for the CLI, the client and the servers.
 package wording
 
 import (
@@ -20,7 +20,8 @@ func WorkloadName(r *v1.RolloutRecord) string {
 	return strings.ToLower(r.Spec.Workload.Kind) + "/" + r.Spec.Workload.Name
 }
 
-// StateLabel is the state with what came of it later. It has no space, so that columns stay countable.
+// StateLabel returns the state and any later outcome, as in "Failed,Recovered".
+// It has no space, so that tools can split a table by columns.
 func StateLabel(r *v1.RolloutRecord) string {
 	label := string(r.Status.State)
 	if r.Status.RecoveredAt != nil {
@@ -32,7 +33,7 @@ func StateLabel(r *v1.RolloutRecord) string {
 	return label
 }
 
-// ActorName is an actor's user name, or a mark for a write that carried no valid stamp.
+// ActorName returns an actor's user name, or "<unknown>" if there is no actor.
 func ActorName(actor *v1.Actor) string {
 	if actor == nil {
 		return "<unknown>"

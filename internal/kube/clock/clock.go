@@ -21,7 +21,7 @@ const maxRoundTrip = 2 * time.Second
 type Clock struct {
 	started time.Time
 	offset  atomic.Int64
-	// once has only the first reply count.
+	// once is true if only the first reply from the API server may set the clock.
 	once  bool
 	heard atomic.Bool
 	jump  atomic.Pointer[jump]
@@ -32,7 +32,8 @@ type jump struct {
 	by time.Duration
 }
 
-// JumpWithin is how far the time last jumped, if that was no longer ago than some time. Its first setting is no jump.
+// JumpWithin returns the size of the clock's latest jump, or zero if that was longer ago than last.
+// Setting the clock from the first reply does not count as a jump.
 func (c *Clock) JumpWithin(last time.Duration) time.Duration {
 	if j := c.jump.Load(); j != nil && time.Since(j.at) <= last {
 		return j.by
@@ -46,13 +47,14 @@ func New() *Clock { return &Clock{started: time.Now()} }
 // Steady returns a clock that is set once, and then never jumps.
 func Steady() *Clock { return &Clock{started: time.Now(), once: true} }
 
-// Now has no monotonic reading, so that it compares alike with times that were stored.
+// Now returns the cluster's time. It has no monotonic reading, so that it compares in the same way as times that were stored.
 func (c *Clock) Now() time.Time {
 	now, _ := c.Read()
 	return now
 }
 
-// Read returns the time, and how far it has been corrected. When that changes, the time has jumped by as much.
+// Read returns the time, and its offset from this machine's clock.
+// A change in the offset means that the time has jumped by that much.
 func (c *Clock) Read() (now time.Time, offset time.Duration) {
 	offset = time.Duration(c.offset.Load())
 	return c.local().Add(offset), offset
@@ -60,7 +62,7 @@ func (c *Clock) Read() (now time.Time, offset time.Duration) {
 
 func (c *Clock) local() time.Time { return c.started.Round(0).Add(time.Since(c.started)) }
 
-// Follow wraps a transport to the API server.
+// Follow wraps a transport to the API server, so that the Date header of each reply corrects the clock.
 func (c *Clock) Follow(next http.RoundTripper) http.RoundTripper { return follower{c, next} }
 
 type follower struct {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Source is the part of a client that is read.
+// Source is the List and Watch methods of a client.
 type Source[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
@@ -31,7 +31,7 @@ func Selected[L runtime.Object](from Source[L], selector string) *cache.ListWatc
 	}
 }
 
-// Named reads one object, which is all that a right limited by resourceNames allows.
+// Named lists and watches one object by name, which is all that an RBAC rule with resourceNames allows.
 func Named[L runtime.Object](from Source[L], name string) *cache.ListWatch {
 	return Selected(from, fields.OneTermEqualSelector("metadata.name", name).String())
 }

@@ -41,7 +41,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("cannot %s %s: %s", e.Verb, e.Resource, why)
 }
 
-// Read reads the workload last: if its generation still stands, so did it while the pods were read.
+// Read gets a workload's pods, its revisions and then the workload itself.
+// The workload comes last, so that an unchanged generation proves that the spec did not change while the pods were read.
 func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observation, error) {
 	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
 	if err != nil {
@@ -65,7 +66,7 @@ func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observ
 		return nil, err
 	}
 
-	// It goes by owners, since selectors can overlap.
+	// Filter by owner reference, since the selectors of two workloads can overlap.
 	view := &verdict.Observation{Workload: now, Confirmed: true, Outrun: now.ResourceVersion != w.ResourceVersion}
 	owners := map[types.UID]bool{now.UID: true}
 	for i := range revisions.Items {
@@ -84,7 +85,7 @@ func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observ
 	return view, nil
 }
 
-// Warnings returns those of a whole namespace.
+// Warnings returns the Warning Events of a whole namespace.
 func (r Reader) Warnings(ctx context.Context, namespace string) (warnings []*verdict.Warning, err error) {
 	events, err := r.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// Manager is a tool that keeps its own account of what a workload should be.
+// Manager is a tool, such as Helm or Argo CD, that keeps its own desired state of a workload.
 type Manager struct {
 	Name string
 	// Advice says how to go back with that tool.

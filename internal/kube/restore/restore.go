@@ -28,7 +28,7 @@ var (
 	ErrPruned = errors.New("the revision has been pruned")
 )
 
-// Client acts with the rights of its configuration.
+// Client reads and patches workloads with the credentials in Config.
 type Client struct {
 	Config *rest.Config
 }
@@ -39,7 +39,8 @@ type Live struct {
 	object *unstructured.Unstructured
 }
 
-// Get reads a record's workload. Another one of the same name is NotFound.
+// Get reads a record's workload.
+// It returns NotFound if the name belongs to a workload with another UID, or to one that is being deleted.
 func (c Client) Get(ctx context.Context, r *v1.RolloutRecord) (*Live, error) {
 	client, err := dynamic.NewForConfig(c.Config)
 	if err != nil {
@@ -61,7 +62,8 @@ func (c Client) Get(ctx context.Context, r *v1.RolloutRecord) (*Live, error) {
 	return &Live{Workload: w, object: object}, err
 }
 
-// Restore writes the template that has a digest, only if the spec is still as it was read. It returns the reply.
+// Restore patches the workload back to the template with the given digest, and returns the patched workload.
+// It fails with [ErrChanged] if the spec has changed since live was read.
 func (c Client) Restore(ctx context.Context, live *Live, digest string) (*workload.Workload, error) {
 	client, err := dynamic.NewForConfig(c.Config)
 	if err != nil {
@@ -71,7 +73,7 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	if err != nil {
 		return nil, err
 	}
-	// The generation, unlike the resource version, does not move with every status.
+	// Test the generation and not the resource version, which changes with every status update.
 	patch, err := json.Marshal([]jsonpatch.Operation{
 		jsonpatch.NewOperation("test", "/metadata/uid", live.UID),
 		jsonpatch.NewOperation("test", "/metadata/generation", live.Generation),
@@ -85,7 +87,8 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	if err == nil {
 		return workload.ParseObject(live.Kind, reply)
 	}
-	// A failed test gets the same code as an invalid template, and no cause.
+	// A failed JSON patch test gets the same status code as an invalid template, with no cause.
+	// Read the workload again to tell them apart.
 	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
 		now, getErr := workloads.Get(ctx, live.Name, metav1.GetOptions{})
 		if getErr != nil || now.GetUID() != live.UID || now.GetGeneration() != live.Generation {
@@ -95,7 +98,7 @@ func (c Client) Restore(ctx context.Context, live *Live, digest string) (*worklo
 	return nil, err
 }
 
-// FindTemplate returns a template that is sought from the workload's revisions, or [ErrPruned].
+// FindTemplate returns the first template among the workload's revisions for which sought is true, or [ErrPruned].
 func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.Workload, sought func(workload.Shape) bool) (json.RawMessage, error) {
 	selector, err := metav1.LabelSelectorAsSelector(live.Spec.Selector)
 	if err != nil {

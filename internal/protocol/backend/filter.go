@@ -30,7 +30,9 @@ func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, er
 	return filter, nil
 }
 
-// takeTerms tells the terms that are no field from those that are.
+// takeTerms fills in filter from a field selector.
+// Terms that are not plain fields of a record, such as the image and the time range, get their own part of the filter.
+// The rest go into filter.Fields.
 func takeTerms(selector fields.Selector, filter *store.Filter) error {
 	times := map[string]*time.Time{v1.FieldSince: &filter.Since, v1.FieldUntil: &filter.Until, v1.FieldRunningAt: &filter.RunningAt}
 	taken := map[string]bool{}

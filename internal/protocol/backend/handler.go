@@ -20,7 +20,7 @@ var (
 	statusPath = path + v1.ResourceStatuses + "/" + v1.StatusName
 )
 
-// NeedsWriter reports whether only the process that records can answer a request, and not any that reads the same store.
+// NeedsWriter reports whether only the leader can answer a request, and not a standby that reads the same store.
 func NeedsWriter(history *store.History, r *http.Request) bool {
 	if r.Method != http.MethodGet || r.URL.Path == statusPath {
 		return true
@@ -40,8 +40,8 @@ func listOptions(r *http.Request) (options metav1.ListOptions, err error) {
 	return options, err
 }
 
-// NewHandler serves the store to a protocol.Client. Until the recorder has caught
-// up it gives only its status, since what the store holds may no longer be so.
+// NewHandler serves the store to a [protocol.Client].
+// Until the recorder has caught up it serves only the status, since the store may be out of date.
 func NewHandler(history *store.History, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
 	s := service{store: history, recorder: recorder, status: status}
 	root := "GET " + path
@@ -107,7 +107,7 @@ func (s service) serveCollection(w http.ResponseWriter, r *http.Request) {
 	serveWatch(w, watcher)
 }
 
-// serveWatch ends on any error: it can only mean that the receiver has gone.
+// serveWatch streams a watch's events. It stops at any write error, which can only mean that the client has gone.
 func serveWatch(w http.ResponseWriter, watcher watch.Interface) {
 	encoder, response := json.NewEncoder(w), http.NewResponseController(w)
 	for response.Flush() == nil {
@@ -116,7 +116,7 @@ func serveWatch(w http.ResponseWriter, watcher watch.Interface) {
 			return
 		}
 		if record, ok := event.Object.(*v1.RolloutRecord); ok {
-			typed := *record // other watchers share it
+			typed := *record // copied, since other watchers share the record
 			typed.SetGroupVersionKind(v1.GroupVersion.WithKind("RolloutRecord"))
 			event.Object = &typed
 		}

@@ -76,7 +76,7 @@ func (s service) Locate(ctx context.Context, id string) (string, error) {
 		select {
 		case <-changed:
 		case <-expired:
-			// An ID does not name its workload, and may be on its way in any watch.
+			// An ID does not name its workload, so the write may be pending in the watch of any kind.
 			if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.SyncAll(ctx) }); err != nil {
 				return "", err
 			}
@@ -87,7 +87,7 @@ func (s service) Locate(ctx context.Context, id string) (string, error) {
 	}
 }
 
-// patience is how much longer the write that was given an ID may yet be committed.
+// patience returns how much longer to wait for a freshly admitted ID, whose write may not have been committed yet.
 func patience(id string) time.Duration {
 	_, admitted, err := stamp.ParseID(id)
 	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
@@ -133,7 +133,7 @@ func (s service) sync(ctx context.Context, wait func(context.Context) error) err
 	return apierrors.NewServiceUnavailable("the recorder is behind the cluster: " + err.Error())
 }
 
-// awaited returns the workload whose writes a list has to reflect, so that a caller reads its own.
+// awaited returns the workload that a list has to sync with first, if any. That lets a caller read their own writes.
 func awaited(filter store.Filter, options metav1.ListOptions) (kind workload.Kind, name string, awaits bool) {
 	named, _ := filter.Exactly(v1.FieldWorkloadKind)
 	name, _ = filter.Exactly(v1.FieldWorkloadName)

@@ -8,8 +8,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// adoptAfterLoss takes in a workload of which more may have been told than the store holds.
-// Any rollout that it finds may have had a verdict, so it judges the present pods under a new ID.
+// adoptAfterLoss starts tracking a workload after history was lost, when clients may have seen verdicts that the store lacks.
+// Any rollout in the stamp may already have had a verdict, so the current pods are judged under a new ID.
 func (t *Tracker) adoptAfterLoss(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	var trail []stamp.Write
 	if signed != nil {
@@ -47,7 +47,7 @@ func (t *Tracker) adoptAfterLoss(w *workload.Workload, signed *stamp.Stamp, now 
 	}
 }
 
-// adopt starts a rollout whose own start is not known, under an ID that nobody has been told.
+// adopt starts a rollout whose real start was not observed. It uses a new ID, which no client can have seen.
 func (t *Tracker) adopt(w *workload.Workload, now time.Time) {
 	adopted := committed(w, now)
 	adopted.id = stamp.NewID(now)

@@ -43,7 +43,7 @@ func (t *Tracker) apply(w write) {
 		}
 		t.noteObserved(w, reason, message)
 	case w.zero && failing:
-		t.join(w) // as a rollout of its own it would succeed, and hide the failure
+		t.join(w) // as a separate rollout, the scale to zero would succeed and hide the failure
 	case len(scaling) > 0 && (!t.Open() || (t.Rollout.Cause == v1.CauseScale && scaling.Overlaps(t.Changes))):
 		t.start(w, v1.CauseScale)
 	default:
@@ -63,13 +63,15 @@ func (t *Tracker) noteObserved(w write, reason, message string) {
 	t.engine.Add(Entry{Record: t.ID, Routine: true, Event: event})
 }
 
-// takeOverride reports whether an override is new, and names the open rollout. Its annotation stays, and `kubectl rollout undo` brings back former ones.
+// takeOverride reports whether an override is new and names the open rollout.
+// It has to be new because the annotation stays on the workload, and `kubectl rollout undo` brings back earlier values.
 func (t *Tracker) takeOverride(o workload.Override) bool {
 	fresh := o.Rollout != "" && o.Rollout != t.Overridden
 	if fresh {
 		t.Overridden = o.Rollout
 	}
-	// Without the recorder, the webhook can name only the write that brought the template.
+	// While the recorder is down, the webhook cannot know the latest rollout's ID.
+	// The override then names the write that brought the template, or Unseen.
 	return fresh && t.Open() && slices.Contains([]string{t.ID, t.TemplateID, workload.Unseen}, o.Rollout)
 }
 
@@ -86,7 +88,8 @@ func (t *Tracker) failing() bool {
 	return t.Rollout.Unrecovered() || (t.Open() && t.Rollout.AfterFailure)
 }
 
-// settleBeforeScale keeps a scale from joining, and perhaps failing, a rollout that had completed before that could be seen or confirmed.
+// settleBeforeScale closes the open rollout if it had already completed when a scale arrived, though that was not yet
+// seen or confirmed. Otherwise the scale would join that rollout, and could make it fail.
 func (t *Tracker) settleBeforeScale(w write) {
 	ending := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}
 	switch {
@@ -172,13 +175,14 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 	}
 }
 
-// hadNoPods decides whether a workload with no replica count, such as a DaemonSet that matches no node, has lost any pods by it.
+// hadNoPods reports whether a workload with no replica count had no pods before a write.
+// If so, having none afterwards counts as success, as for a DaemonSet that never matched a node.
 func (t *Tracker) hadNoPods(w write, cause v1.Cause) bool {
 	switch {
 	case t.ID == "":
 		return cause == v1.CauseCreate || cause == v1.CauseAdopted
 	case t.Rollout.State == v1.StateSuperseded && !t.Rollout.ZeroOK:
-		return false // it took the pods away, or had yet to bring them
+		return false // the superseded rollout removed the pods, or had yet to create them
 	case w.before != nil:
 		return len(w.before.Pods) == 0 && w.before.Workload.Status.Wanted == 0
 	}

@@ -19,7 +19,7 @@ type Cache struct {
 	DownNodes map[string]map[string]string
 }
 
-// NewCache returns an empty one.
+// NewCache returns an empty cache.
 func NewCache() *Cache {
 	return &Cache{
 		Pods:      newIndex[*verdict.Pod](),
@@ -29,7 +29,7 @@ func NewCache() *Cache {
 	}
 }
 
-// View gathers what belongs to a workload. It goes by owners, since selectors can overlap.
+// View gathers a workload's revisions, pods and warnings. It follows owner references, since selectors can overlap.
 func (c *Cache) View(w *workload.Workload) verdict.Observation {
 	o := verdict.Observation{
 		Workload:  w,
@@ -48,7 +48,7 @@ func (c *Cache) View(w *workload.Workload) verdict.Observation {
 	return o
 }
 
-// WorkloadOf climbs from a pod or a ReplicaSet to the top.
+// WorkloadOf follows owner references from a pod or a revision to its workload. It returns any other UID unchanged.
 func (c *Cache) WorkloadOf(uid types.UID) types.UID {
 	if pod, found := c.Pods.byUID[uid]; found {
 		uid = pod.Owner
@@ -65,7 +65,7 @@ func (c *Cache) Running(uid types.UID) bool {
 	return found && !pod.Value.Finished()
 }
 
-// Owned is a value that belongs to another object. With no owner it is of no interest.
+// Owned is a value with the UID of its object and of that object's owner. An [Index] ignores a value with no owner.
 type Owned[T any] struct {
 	UID, Owner types.UID
 	Value      T
@@ -93,10 +93,10 @@ func (x *Index[T]) Put(item Owned[T]) {
 	x.byUID[item.UID], x.byOwner[item.Owner][item.UID] = item, item.Value
 }
 
-// OwnerOf returns nothing for a UID that is not there.
+// OwnerOf returns the owner of a UID, or "" if the UID is not in the index.
 func (x *Index[T]) OwnerOf(uid types.UID) types.UID { return x.byUID[uid].Owner }
 
-// Remove does nothing for a UID that is not there.
+// Remove deletes the value with a UID, if there is one.
 func (x *Index[T]) Remove(uid types.UID) {
 	owner := x.byUID[uid].Owner
 	delete(x.byUID, uid)

@@ -44,18 +44,18 @@ type Entry struct {
 	Namespace string
 	Spec      *v1.RolloutRecordSpec
 	Event     v1.Event
-	// Routine is true of an entry that may come again and again, so that it is enough to count its repeats.
+	// Routine is true for an entry that can recur many times, so that the store may count its repeats and not keep each one.
 	Routine bool
 }
 
-// Batch has to be stored whole or not at all. A restart then neither loses nor repeats an entry.
+// Batch is what has to be stored in one atomic commit, so that a restart neither loses nor repeats an entry.
 type Batch struct {
 	Entries []Entry
-	// States are those that have changed, by the workload's UID. Nil means that the workload is gone.
+	// States are the tracker states that have changed, by the workload's UID. Nil means that the workload is gone.
 	States map[types.UID][]byte
 }
 
-// Engine gathers what its trackers yield.
+// Engine collects the entries and state changes of its trackers until they are committed.
 type Engine struct {
 	// HistoryLost is set by the caller if the history lacks entries that were appended earlier. The next commit clears it.
 	HistoryLost bool
@@ -82,7 +82,7 @@ func (e *Engine) Track(w *workload.Workload, sawCreation bool) *Tracker {
 	return t
 }
 
-// Restore goes on from a state that an earlier [Batch] had.
+// Restore recreates a tracker from a state in an earlier [Batch].
 func (e *Engine) Restore(state []byte) (t *Tracker, err error) {
 	t = &Tracker{engine: e, saved: sha256.Sum256(state)}
 	if err := json.Unmarshal(state, &t.State); err != nil {
@@ -92,13 +92,13 @@ func (e *Engine) Restore(state []byte) (t *Tracker, err error) {
 	return t, err
 }
 
-// Add puts an entry behind those that are pending.
+// Add appends an entry to the pending batch.
 func (e *Engine) Add(entry Entry) { e.entries = append(e.entries, entry) }
 
-// Entries returns those that are pending.
+// Entries returns the pending entries.
 func (e *Engine) Entries() []Entry { return e.entries }
 
-// Pending returns all that has been yielded since the last call of [Engine.Committed].
+// Pending returns the entries and state changes since the last call of [Engine.Committed].
 func (e *Engine) Pending() (batch Batch, err error) {
 	batch = Batch{Entries: e.entries, States: map[types.UID][]byte{}}
 	for uid, t := range e.touched {
@@ -115,7 +115,7 @@ func (e *Engine) Pending() (batch Batch, err error) {
 	return batch, nil
 }
 
-// Committed is told that the pending batch has been stored.
+// Committed tells the engine that the pending batch has been stored.
 func (e *Engine) Committed(batch Batch) {
 	for uid, state := range batch.States {
 		e.touched[uid].saved = sha256.Sum256(state)
@@ -137,7 +137,8 @@ func (e *Engine) claim(id string) bool {
 	return e.claimed[id]
 }
 
-// mayBeReplayed reports whether a stamp may be that of a rollout that was pruned. Only the stamp of a create is valid for more than one workload.
+// mayBeReplayed reports whether a stamp may be a replay from a pruned rollout, whose ID is no longer known to be taken.
+// Only the stamp of a create can be replayed, since any other is bound to its workload's UID.
 func (e *Engine) mayBeReplayed(signed *stamp.Stamp) bool {
 	if signed.Generation > 1 {
 		return false

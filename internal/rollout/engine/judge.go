@@ -18,7 +18,7 @@ type Next struct {
 	Wake time.Time
 }
 
-// Judge moves the latest rollout on, by what the watches have shown and then by a live read, if there is one.
+// Judge advances the latest rollout, first from the cached view and then from the live read, if there is one.
 func (t *Tracker) Judge(cached verdict.Observation, live *verdict.Observation, now time.Time) Next {
 	if newest := newestRevision(cached.Revisions); newest.Template == t.Shape.Template {
 		t.Revision = newest.Number
@@ -29,7 +29,7 @@ func (t *Tracker) Judge(cached verdict.Observation, live *verdict.Observation, n
 		live.Warnings, live.DownNodes = cached.Warnings, cached.DownNodes
 		confirmed := verdict.Judge(t.Rollout, *live, now)
 		t.accept(confirmed, now)
-		// Only the live read may know of a container that is about to have stayed up for long enough.
+		// The live read may need an earlier wake-up: it can show a restarted container, soon to count as stable, that the cache lacks.
 		if !confirmed.Wake.IsZero() && (d.Wake.IsZero() || confirmed.Wake.Before(d.Wake)) {
 			d.Wake = confirmed.Wake
 		}
@@ -80,7 +80,7 @@ func (t *Tracker) accept(d verdict.Decision, now time.Time) {
 	}
 }
 
-// noteWhetherItRan keeps NeverRan true of the present template. One that ended unobserved gets the benefit of the doubt.
+// noteWhetherItRan updates NeverRan for the current template. A rollout that ended as Unknown is assumed to have run.
 func (t *Tracker) noteWhetherItRan(event v1.Event, now time.Time) {
 	completed := event.Type == v1.EventRecovered || (event.State == v1.StateSucceeded && event.Reason != v1.ReasonNoPods)
 	switch {

@@ -16,7 +16,7 @@ const (
 	// maxChanges bounds the entries that scaling to zero and back adds to one rollout.
 	maxChanges = 500
 	maxRunning = 512
-	// maxStopped is as many revisions as Kubernetes keeps by default.
+	// maxStopped is how many stopped images are remembered. It matches Kubernetes' default revisionHistoryLimit.
 	maxStopped = 10
 )
 
@@ -29,7 +29,8 @@ type origin struct {
 	Changes  int               `json:"changes,omitempty"`
 }
 
-// addOrigin lets a rollback take over whatever pods of its template are left.
+// addOrigin makes a write the origin of its template.
+// A rollback takes over any running images from the template's earlier origin.
 func (t *Tracker) addOrigin(w write) {
 	template, at := w.template, w.time
 	next := origin{ID: w.id, Template: template, Images: w.images}
@@ -51,12 +52,12 @@ func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 		return
 	}
 	current := len(t.Origins) - 1
-	t.Origins[current].Template = t.Shape.Template // new defaults change its digest
+	t.Origins[current].Template = t.Shape.Template // new API server defaults can change the digest
 	running := make([][]v1.RunningImage, len(t.Origins))
 	for _, run := range runs {
 		i := slices.IndexFunc(t.Origins, func(o origin) bool { return o.Template == run.Template })
 		if i < 0 && run.Revision > t.Revision {
-			continue // its write is still on its way
+			continue // the watch has yet to deliver the write that made this revision
 		}
 		inherited, template := i < 0, []string(nil)
 		if inherited {
@@ -70,11 +71,11 @@ func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 			running[i] = append(running[i], image)
 		}
 	}
-	// What starts is recorded before what stops, so that no entry leaves less running than there was.
+	// Record the newest origin first, so that images start before others stop and the journal never shows too little running.
 	for i := current; i >= 0; i-- {
 		o := &t.Origins[i]
 		if o.Changes >= maxChanges && i == current {
-			// From here on it only grows, until the template is replaced.
+			// Past maxChanges, images are only added to the list, until the template is replaced.
 			running[i] = append(running[i], o.Running...)
 		}
 		t.setRunning(o, running[i], now)
@@ -84,7 +85,7 @@ func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 	}
 }
 
-// formerDigest shows a tag that has come to mean something else.
+// formerDigest returns the digest that an image's tag last had, if the tag has since moved to another. Otherwise it returns "".
 func (t *Tracker) formerDigest(o *origin, image v1.RunningImage) string {
 	if i := slices.IndexFunc(o.Running, func(known v1.RunningImage) bool { return known.Image == image.Image && known.Digest == image.Digest }); i >= 0 {
 		return o.Running[i].FormerDigest
@@ -104,7 +105,7 @@ func (t *Tracker) formerDigest(o *origin, image v1.RunningImage) string {
 	return ""
 }
 
-// remember keeps what the latest few tags meant, for when a rollback brings one back.
+// remember keeps the digests of the last few stopped images, so that a moved tag is noticed when a rollback brings it back.
 func (t *Tracker) remember(stopped []v1.RunningImage) {
 	for _, image := range stopped {
 		t.Stopped = slices.DeleteFunc(t.Stopped, func(known v1.RunningImage) bool { return known.Image == image.Image })

@@ -21,26 +21,27 @@ type State struct {
 	StampID string `json:"stampID,omitempty"`
 	// Templates are the digests of earlier templates, oldest first.
 	Templates []string `json:"templates,omitempty"`
-	// NeverRan are those of them, and the present one, that are known not to have rolled out and stayed up. A return to one is no rollback.
+	// NeverRan are the templates, earlier or current, that are known not to have rolled out and stayed up.
+	// Returning to such a template does not count as a rollback.
 	NeverRan []string `json:"neverRan,omitempty"`
 	// Ran is true once the present template has had a pod.
 	Ran bool `json:"ran,omitempty"`
-	// Revision is the most that its controller can have numbered the present template.
+	// Revision is the highest revision number that the controller can have given the current template.
 	Revision int64 `json:"revision,omitempty"`
-	// TemplateWritten is the workload's as last seen.
+	// TemplateWritten is the workload's TemplateWritten as last seen.
 	TemplateWritten time.Time `json:"templateWritten,omitzero"`
-	// ClockOffset is the correction of the clock that its times were taken from.
+	// ClockOffset is the offset that the cluster clock had when this state's times were taken.
 	ClockOffset time.Duration `json:"clockOffset,omitempty"`
 	// TemplateID is the rollout that brought the present template.
 	TemplateID string `json:"templateID,omitempty"`
-	// Origins are the rollouts that brought its recent templates, the present one last.
+	// Origins are the rollouts that brought the workload's recent templates, the current one last.
 	Origins []origin `json:"origins,omitempty"`
 	// Stopped are the images that stopped running last, oldest first.
 	Stopped []v1.RunningImage `json:"stopped,omitempty"`
 	// Images are the latest rollout's, and ChangeCause the annotation as last seen.
 	Images      []string `json:"images,omitempty"`
 	ChangeCause string   `json:"changeCause,omitempty"`
-	// Overridden is the rollout that its override annotation last named.
+	// Overridden is the rollout that the workload's override annotation last named.
 	Overridden string `json:"overridden,omitempty"`
 
 	// ID is the latest rollout, and Changes what its write changed.

@@ -19,7 +19,8 @@ import (
 // Tracker follows one workload.
 type Tracker struct {
 	State
-	// Last is the latest version that it has observed. It is nil after a restart, and the caller sets it to nil if a version is missed.
+	// Last is the latest observed version of the workload.
+	// It is nil after a restart, and the caller sets it to nil if a version is missed.
 	Last *workload.Workload
 	// Gone is true once the workload has been deleted.
 	Gone bool
@@ -39,13 +40,13 @@ type Tracker struct {
 // before is how things stood just before that version, or nil if versions may have been missed.
 func (t *Tracker) Observe(w *workload.Workload, revisions []*verdict.Revision, before *verdict.Observation, now time.Time) {
 	t.newestRevision = newestRevision(revisions).Number
-	// An earlier release may have filed it under another namespace of the same name.
+	// An earlier release may have filed the workload under another namespace of the same name.
 	t.Workload.NamespaceUID = cmp.Or(w.NamespaceUID, t.Workload.NamespaceUID)
 	t.engine.touch(t)
 	var signed *stamp.Stamp
 	var invalid error
 	if w.ID != t.StampID && !w.OptedOut {
-		// A stamp that does not verify is as good as none.
+		// A stamp that does not verify is treated as missing.
 		signed, invalid = stamp.Verify(t.engine.keys(), w)
 	}
 	from := t.Generation
@@ -88,7 +89,7 @@ func (t *Tracker) Observe(w *workload.Workload, revisions []*verdict.Revision, b
 	}
 	t.Generation, t.Shape, t.StampID, t.Last = w.Generation, w.Spec.Shape, w.ID, w
 	t.TemplateWritten = w.TemplateWritten
-	w.Stamp = "" // it has been read, and would be a third of what is kept
+	w.Stamp = "" // the stamp has been read, and would take a third of the memory that Last holds
 }
 
 // Delete ends tracking, and returns the rollouts in which it recorded the deletion. before is the last view of the workload, or nil if it vanished unobserved.
@@ -117,7 +118,7 @@ func (t *Tracker) Open() bool {
 	return t.ID != "" && !t.Rollout.State.Final()
 }
 
-// lost reports whether more may have been told of the workload than the tracker knows.
+// lost reports whether history was lost, so that clients may have seen more of this workload than the tracker knows.
 func (t *Tracker) lost() bool {
 	return t.engine.HistoryLost && t.Last == nil && !t.sawCreation
 }

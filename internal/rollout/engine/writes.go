@@ -12,7 +12,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// write is a committed write, as seen on the workload or told by a stamp's trail.
+// write is a committed write, as seen on the workload or read from a stamp's trail.
 type write struct {
 	id         string
 	generation int64
@@ -22,7 +22,8 @@ type write struct {
 	template   string
 	specDigest string
 	changes    workload.Changes
-	// zero is true if the spec asks for no pods, and ownsZero if that is the writer's own wish.
+	// zero is true if the spec asks for no pods. ownsZero is true if this writer asked
+	// for that, and not another, such as an autoscaler.
 	zero, ownsZero bool
 	withoutProbe   []string
 	replicas       *int32
@@ -32,7 +33,8 @@ type write struct {
 	// passive is true for a write to /scale or to metadata, which gets no ID.
 	passive bool
 
-	// How the workload stood before: as observed, else as the stamp found it. Both may be nil.
+	// before and found are the workload's state before the write: as the recorder observed it, and as the stamp recorded it.
+	// Both may be nil.
 	before *verdict.Observation
 	found  *stamp.Found
 }
@@ -41,7 +43,7 @@ func (t *Tracker) sinceInstall(moment time.Time) bool {
 	return moment.After(t.engine.history.Created())
 }
 
-// committed is the write that made w, as far as w itself tells.
+// committed returns the write that produced w, using only the object and not its stamp.
 func committed(w *workload.Workload, now time.Time) write {
 	return write{
 		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
@@ -50,7 +52,8 @@ func committed(w *workload.Workload, now time.Time) write {
 	}
 }
 
-// fromTrail takes the labels and owners from a later version, since a stamp has no room for them and they seldom change.
+// fromTrail converts a write in a stamp's trail.
+// It takes the labels and owners from the later version w, since a stamp has no room for them and they seldom change.
 func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 	provenance := w.Provenance
 	if told.Generation != w.Generation {
@@ -64,7 +67,8 @@ func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 	}
 }
 
-// next is the one write between the tracker's generation and w. The stamp only says who made it.
+// next returns the single write between the tracker's generation and w.
+// The generation and images come from the object, and the ID and actor from the stamp, if it is valid.
 func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdict.Observation, now time.Time) write {
 	next := committed(w, now)
 	next.before, next.changes = before, w.Spec.ChangesFrom(t.Shape)
@@ -82,8 +86,9 @@ func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 		if before == nil {
 			next.time = clock.Earlier(signed.Time, now) // the webhook's clock may be ahead
 		}
-		// The stamp compared like with like, whereas the API server may have changed its defaults since the last event.
-		// But a later webhook may have changed the template after all.
+		// Prefer the stamp's list of changes: it compared two specs with the same defaults, whereas the API server's defaults may
+		// have changed since the last event. But where the previous version was observed, a later webhook may have altered the
+		// template, so use the stamp only if the stored spec matches it and it reports no new template.
 		if before == nil || (signed.Spec == w.Spec.Digest && !signed.Changes.NewTemplate()) {
 			next.changes = signed.Changes
 		}
@@ -100,7 +105,8 @@ func (t *Tracker) scaledSince(w *workload.Workload) bool {
 	return w.ReplicasSetByScale && w.Spec.Replicas != t.Shape.Replicas && w.ID == t.StampID && !w.TemplateWritten.After(t.TemplateWritten)
 }
 
-// observeSameGeneration handles what changes though the API server saw no change of the spec.
+// observeSameGeneration handles a version whose generation has not changed.
+// It may have a new stamp, from a write that turned out to change nothing, or new API server defaults.
 func (t *Tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	switch {
 	case signed != nil && signed.Generation == w.Generation+1 && t.engine.claim(signed.ID):
@@ -115,7 +121,7 @@ func (t *Tracker) observeSameGeneration(w *workload.Workload, signed *stamp.Stam
 // commitDelay is how long after its stamp a write may be dated by the API server.
 const commitDelay = time.Second
 
-// catchUp bridges several generations with the stamp's trail, and states as a gap what that does not cover.
+// catchUp replays missed generations from the stamp's trail, and records a gap for any that the trail does not cover.
 func (t *Tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Time) {
 	var trail []stamp.Write
 	if signed != nil {
@@ -150,7 +156,8 @@ func (t *Tracker) catchUp(w *workload.Workload, signed *stamp.Stamp, now time.Ti
 			t.noteUnseenStart(w, w.Generation, now)
 			return
 		}
-		// Of several writes, one may have removed a field, which leaves no trace in managedFields. Its controller makes a revision for that.
+		// One of the missed writes may have removed a field, which leaves no trace in managedFields. The controller would have
+		// made a new revision for that, so the template differs only by new defaults if there is no new revision.
 		if newDefault := t.scaledSince(w) && w.Observed() && t.newestRevision <= t.Revision; newDefault {
 			t.Shape.Template = w.Spec.Template
 		}
@@ -169,11 +176,12 @@ func (t *Tracker) applyAfterGap(w *workload.Workload, missed write) {
 	skipped := !first && missed.generation > t.Generation+1
 	if skipped {
 		t.noteGap(t.Generation+1, missed.generation-1, missed.time)
-		// What the write found may be another rollout altogether.
+		// The state that this write found may belong to a rollout inside the gap.
 		missed.found = nil
 	}
-	// A template can also have gone and come back. The controller's count of revisions shows that, if it saw the other one.
-	// A write with no stamp by one of the template's owners leaves it open.
+	// The template may also have been replaced and restored during the gap.
+	// A higher revision number shows that, if the controller saw the other template.
+	// After an unstamped write by a field manager of the template, it cannot be ruled out.
 	returned := t.newestRevision > t.Revision || (missed.passive && w.TemplateWritten.After(t.TemplateWritten))
 	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || returned))) {
 		// Only a stamp shows that the template was there before the write. Without one, that write may have brought it.
@@ -195,7 +203,7 @@ func (t *Tracker) applyAfterGap(w *workload.Workload, missed write) {
 	}
 }
 
-// noteUnseenStart states as a gap the generations before the first known, unless they predate the install.
+// noteUnseenStart records a gap for the generations before the first known one, unless the workload predates the install.
 func (t *Tracker) noteUnseenStart(w *workload.Workload, known int64, at time.Time) {
 	if known > 1 && t.sinceInstall(w.Created) {
 		t.noteGap(1, known-1, at)

@@ -12,7 +12,7 @@ import (
 
 var bareDigest = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
 
-// Same reports whether two names are one image. A digest that was asked for must match, and then decides.
+// Same reports whether two names refer to the same image. If asked has a digest, the digests are compared and the tags ignored.
 func Same(asked, recorded string) bool {
 	want, errWant := reference.ParseNormalizedNamed(asked)
 	have, errHave := reference.ParseNormalizedNamed(recorded)
@@ -28,8 +28,8 @@ func Same(asked, recorded string) bool {
 	return ok && wantTag.Tag() == haveTag.Tag()
 }
 
-// Search returns a test for what someone looks for. Unlike with [Same], a name
-// with no tag matches every tag, and a digest, or the start of one, matches under any name.
+// Search returns a predicate that matches running images against a search term.
+// Unlike with [Same], a name with no tag matches every tag, and a digest or digest prefix matches under any name.
 func Search(sought string) func(v1.RunningImage) bool {
 	if bareDigest.MatchString(sought) {
 		sought = "sha256:" + sought
@@ -43,7 +43,7 @@ func Search(sought string) func(v1.RunningImage) bool {
 	if err != nil {
 		return func(i v1.RunningImage) bool { return i.Image == sought }
 	}
-	// Parsing is slow, and most images differ in this already.
+	// Parsing is slow, so first rule out images that lack the last part of the name.
 	last := want.Name()[strings.LastIndex(want.Name(), "/")+1:]
 	return func(i v1.RunningImage) bool {
 		if !strings.Contains(i.Image, last) {

@@ -101,7 +101,7 @@ func Verify(keys []ed25519.PublicKey, w *workload.Workload) (*Stamp, error) {
 	return &e.Stamp, nil
 }
 
-// message is what is signed. At admission, a create has no UID yet, and perhaps only a prefix for a name.
+// message returns the bytes that are signed. At admission, a create has no UID yet, and may have only a generateName.
 func message(w *workload.Workload, name string, generation int64, payload string) []byte {
 	var oldUID types.UID
 	if generation > 1 {
@@ -119,7 +119,7 @@ func keyID(key ed25519.PublicKey) string {
 	return encoding.EncodeToString(sum[:6])
 }
 
-// FitGroups returns as many of an actor's groups as are kept.
+// FitGroups returns as many of an actor's groups as fit in maxGroupBytes.
 func FitGroups(groups []string) []string {
 	size := 0
 	for i, group := range groups {

@@ -43,7 +43,7 @@ type Write struct {
 	Changes    workload.Changes `json:"changes,omitempty"`
 	// Zero is true if the write asked for no pods.
 	Zero bool `json:"zero,omitempty"`
-	// Override is set on the first new template that came with it.
+	// Override is set only on the first template change that carried this override annotation.
 	Override workload.Override `json:"override,omitzero"`
 	// Found is what the write replaced. A create has none.
 	Found *Found `json:"found,omitempty"`
@@ -60,7 +60,7 @@ type Found struct {
 // Standing is what a workload's status alone proves about its rollout.
 type Standing string
 
-// A status that proves neither has no standing.
+// The standings. If a status proves neither, the standing is empty.
 const (
 	Complete   Standing = "complete"
 	Incomplete Standing = "incomplete"
@@ -75,10 +75,11 @@ func (s *Stamp) Writes() []Write {
 func (s *Stamp) Follow(previous *Stamp) {
 	s.Trail = previous.Writes()
 	s.Trail = s.Trail[max(0, len(s.Trail)-maxTrail):]
-	s.Trail[len(s.Trail)-1].Actor.Groups = nil // they would crowd out whole writes
+	s.Trail[len(s.Trail)-1].Actor.Groups = nil // groups would take the room of whole writes
 }
 
-// TemplateSince is the generation at which the trail last brought in a template, or zero if its latest was another.
+// TemplateSince returns the generation of the latest write in the trail that introduced template.
+// It returns zero if the trail ends with another template, or does not go back far enough.
 func (s *Stamp) TemplateSince(template string) int64 {
 	for _, write := range slices.Backward(s.Trail) {
 		if write.Template != template {

@@ -1,4 +1,4 @@
-// Package timeline reads from the timeline of a record what its fields do not say.
+// Package timeline derives facts from a record's timeline that the record's fields do not state.
 package timeline
 
 import (
@@ -9,12 +9,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
-// RanPods reports whether a rollout completed, and had pods to show for it.
+// RanPods reports whether a rollout succeeded or recovered with at least one pod.
 func RanPods(r *v1.RolloutRecord) bool {
 	return r.Status.RecoveredAt != nil || (r.Status.State == v1.StateSucceeded && r.Status.Reason != v1.ReasonNoPods)
 }
 
-// RanBadly reports whether a rollout tells against its template. It needs the timeline.
+// RanBadly reports whether a rollout is evidence that its template is broken. The record must include its timeline.
 func RanBadly(r *v1.RolloutRecord) bool {
 	status := r.Status
 	switch {
@@ -40,7 +40,8 @@ func CrashedEarly(r *v1.RolloutRecord) bool {
 	return crashed
 }
 
-// Stamped reports whether a rollout's own write carried a stamp. One that was observed, or went to /scale, has none, and may have an actor all the same.
+// Stamped reports whether a rollout's own write carried a stamp.
+// An observed write or a write to /scale has no stamp, but may still have an actor.
 func Stamped(r *v1.RolloutRecord) bool {
 	return r.Spec.Actor != nil && !slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventAttributed && e.ID == r.Name })
 }

@@ -47,7 +47,8 @@ func (c *clock) setRunning(running bool, now time.Time) {
 	}
 }
 
-// bestCounts are the best counts so far. Only beating one is progress, so flapping is not.
+// bestCounts are the best pod counts so far.
+// Only improving on one counts as progress, so a flapping pod does not reset the deadline.
 type bestCounts struct {
 	Updated   int32 `json:"updated"`
 	Ready     int32 `json:"ready"`
@@ -78,7 +79,7 @@ func (m bestCounts) beatenBy(n v1.PodCounts) bool {
 // advance takes in new counts, and restarts the clock if they are progress.
 func (r *Rollout) advance(n v1.PodCounts, now time.Time) {
 	best := marksOf(n)
-	// With no pods wanted, the old highs could never be beaten by those that come later.
+	// While no pods are wanted, forget the best counts. Otherwise the pods that come later could never improve on them.
 	if r.Marks != nil && n.Wanted > 0 {
 		best = r.Marks.with(n)
 	}

@@ -40,14 +40,14 @@ var (
 		"CreateContainerError":       v1.ProblemConfig,
 	}
 	startFailures = []string{crashLoopBackOff, restartingAll, "RunContainerError", "PostStartHookError", "PreStartHookError"}
-	// creatingReasons are those of a container that nothing is wrong with.
+	// creatingReasons are the waiting reasons of a container that is starting normally.
 	creatingReasons = []string{"ContainerCreating", "PodInitializing", ""}
 )
 
 // crash is the last exit of a container that should not have exited.
 type crash struct {
 	v1.Problem
-	// stableAt is when it will have stayed up for long enough. It is zero while the container is down.
+	// stableAt is when the container will have stayed up for long enough. It is zero while the container is down.
 	stableAt time.Time
 	// looping is false for what may be a single crash.
 	looping bool
@@ -57,9 +57,9 @@ type crash struct {
 type probed struct {
 	container string
 	probe     string
-	// overdue is when it has had time to fail twice.
+	// overdue is when the probe has had time to fail twice.
 	overdue time.Time
-	// private is true if the probe's output is a command's, which may hold anything.
+	// private is true if the container has an exec probe. Its output may hold secrets, so it is not recorded.
 	private bool
 }
 
@@ -80,7 +80,7 @@ func (p *Pod) readContainer(container *corev1.Container, status *corev1.Containe
 		p.awaits(v1.ProblemStarting, "ContainerCreating", status.Name,
 			fmt.Sprintf("container %s is being created, which includes pulling %s", status.Name, container.Image))
 	case waiting != nil:
-		// The runtime's message quotes the command line.
+		// The runtime's message is left out, since it quotes the command line.
 		p.problems = append(p.problems, p.problem(v1.ProblemCrash, waiting.Reason, status.Name, fmt.Sprintf("container %s cannot start", status.Name)))
 	case status.State.Running != nil && runsOnce:
 		p.awaits(v1.ProblemInitContainer, "PodInitializing", status.Name, fmt.Sprintf("init container %s has not finished", status.Name))
@@ -89,7 +89,8 @@ func (p *Pod) readContainer(container *corev1.Container, status *corev1.Containe
 	}
 }
 
-// readCrash reports whether the container has crashed. One that runs once and has completed since has not.
+// readCrash records a container's last exit, and reports whether it was a crash.
+// An init container that has since completed does not count.
 func (p *Pod) readCrash(status *corev1.ContainerStatus, runsOnce bool) bool {
 	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	if exit == nil || (runsOnce && exit.ExitCode == 0) {
@@ -101,7 +102,7 @@ func (p *Pod) readCrash(status *corev1.ContainerStatus, runsOnce bool) bool {
 	if exit.Reason == restartingAll {
 		c.Message = fmt.Sprintf("container %s was restarted with all others, by a restart rule that one's exit code matched", status.Name)
 	}
-	// The kubelet does not date an exit that it made up.
+	// The kubelet sets no finish time on an exit that it synthesised itself.
 	if c.Since = metav1.NewMicroTime(exit.FinishedAt.Time); c.Since.IsZero() && status.State.Running != nil {
 		c.Since.Time = status.State.Running.StartedAt.Time
 	} else if c.Since.IsZero() {

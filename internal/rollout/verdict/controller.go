@@ -8,7 +8,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// actedOn reports whether the controller has shown any sign of the rollout's write. One that fails may not update observedGeneration.
+// actedOn reports whether the controller has shown any sign of the rollout's write.
+// A controller whose sync fails may not update observedGeneration, so new pods and warnings count too.
 func (c *podSummary) actedOn() bool {
 	w := c.Workload
 	created := func(p *Pod) bool { return c.isNew(p) && !p.created.Before(c.started()) }
@@ -19,8 +20,8 @@ func (c *podSummary) actedOn() bool {
 		slices.ContainsFunc(c.Pods, created) || c.latestWarning(w.UID, refused) != nil
 }
 
-// controlPlaneWait says what the controller or the scheduler has yet to do, if nothing about the change keeps it from that.
-// A status that agrees with the pods shows a controller that is working, and has chosen to do no more.
+// controlPlaneWait returns what the controller or the scheduler has yet to do, or nil if the rollout waits for anything else.
+// If the status agrees with the pods, the controller is working and has chosen to do no more, so that is not a wait.
 func (c *podSummary) controlPlaneWait() *v1.Problem {
 	w := c.Workload
 	if !c.actedOn() {
@@ -45,7 +46,7 @@ func (c *podSummary) controlPlaneWait() *v1.Problem {
 	return unscheduled
 }
 
-// availablePods counts those of any template.
+// availablePods counts the available pods of every template, old and new.
 func (c *podSummary) availablePods() (n int32) {
 	for _, p := range c.Pods {
 		if !p.terminating() && c.available(p) {

@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// ownsPodsDirectly is what the kinds have in common whose controller creates the pods itself, and keeps its templates in ControllerRevisions.
+// ownsPodsDirectly holds the rules shared by StatefulSets and DaemonSets.
+// Their controllers create pods directly, and keep templates in ControllerRevisions.
 type ownsPodsDirectly struct{}
 
 func (ownsPodsDirectly) RevisionResource() schema.GroupVersionResource {
@@ -16,10 +17,11 @@ func (ownsPodsDirectly) RevisionResource() schema.GroupVersionResource {
 
 func (ownsPodsDirectly) RevisionTemplatePath() []string { return []string{"data", "spec", "template"} }
 
-// These controllers retry a status write by name. So one that lags can put the status of a deleted workload on a new one of the same name.
+// These controllers retry a status write by name.
+// So a lagging controller can put the status of a deleted workload on a new workload of the same name.
 func (ownsPodsDirectly) statusProvesSuccess() bool { return false }
 
-// A pod that has ended keeps its name or its node for as long as a finalizer holds it.
+// A finished pod still occupies its name or its node for as long as a finalizer holds it.
 func (ownsPodsDirectly) terminatingInTheWay(c *podSummary) []*Pod {
 	return slices.Concat(c.leaving, slices.DeleteFunc(slices.Clone(c.finished), func(p *Pod) bool { return !p.terminating() }))
 }

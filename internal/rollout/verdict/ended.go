@@ -26,7 +26,7 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	reported := c.reported && r.refuted != c.Workload.ResourceVersion && !c.crashing()
 	plausible := reported || (c.complete && !rulesOf(c.Workload).statusProvesSuccess())
 	switch {
-	// Cached pods alone prove nothing: they may have become ready after the write that cut it short.
+	// Cached pods alone prove nothing: they may have become ready after the write that ended the rollout.
 	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess()):
 		d.succeed(c)
 	case plausible:
@@ -43,11 +43,12 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 type Scope struct {
 	Replicas  int32 `json:"replicas,omitempty"`
 	Partition int32 `json:"partition,omitempty"`
-	// FirstOrdinal is nil if any will do.
+	// FirstOrdinal is nil if any first ordinal counts as recovery.
 	FirstOrdinal *int32 `json:"firstOrdinal,omitempty"`
 }
 
-// missed holds only a Scale rollout to its number of pods. Any other was about the template.
+// missed returns what a failed rollout must reach to recover.
+// Only a Scale rollout must reach its number of pods, since any other rollout was about the template.
 func missed(cause v1.Cause, shape workload.Shape) Scope {
 	if cause != v1.CauseScale {
 		return Scope{Partition: shape.Partition}
@@ -55,12 +56,12 @@ func missed(cause v1.Cause, shape workload.Shape) Scope {
 	return Scope{Replicas: shape.Replicas, Partition: shape.Partition, FirstOrdinal: &shape.FirstOrdinal}
 }
 
-// ReachedBy reports whether completing a spec makes up for the failure. Asking for less does not.
+// ReachedBy reports whether completing a spec counts as recovery from the failure. A spec that asks for fewer pods does not.
 func (s Scope) ReachedBy(shape workload.Shape) bool {
 	return shape.Replicas >= s.Replicas && shape.Partition <= s.Partition && (s.FirstOrdinal == nil || *s.FirstOrdinal == shape.FirstOrdinal)
 }
 
-// judgeFailed watches for recovery. Having no pods recovers nothing.
+// judgeFailed checks whether a failed rollout has recovered. Scaling to zero does not count.
 func (d *Decision) judgeFailed(c *podSummary) {
 	d.wakeAt(c.changes)
 	if c.counts.Wanted > 0 && d.Rollout.Missed.ReachedBy(c.Workload.Spec.Shape) && d.proves(c) {
@@ -79,9 +80,10 @@ func (d *Decision) judgeCompleted(c *podSummary) {
 	}
 }
 
-// wrongSince goes by the pod's own times: a cached pod may still show a crash that has healed.
+// wrongSince returns a crash or a loss of readiness after completed, or nil.
+// It uses the pod's own timestamps, since a cached pod may still show a crash that has healed.
 func (p *Pod) wrongSince(completed time.Time) *v1.Problem {
-	// Those times are whole seconds.
+	// A pod's timestamps are whole seconds.
 	second := completed.Truncate(time.Second)
 	switch crash := p.lastCrash; {
 	case crash != nil && (crash.Since.After(completed) || (!p.ready && crash.Since.Time.Equal(second))):

@@ -13,7 +13,7 @@ import (
 // EarlyCrash is how soon after completion a crash shows that the template never really ran, unless its pods then stay up.
 const EarlyCrash = 5 * time.Minute
 
-// BlamesTemplate reports whether a problem comes of the template, and not of the cluster's room or nodes.
+// BlamesTemplate reports whether a problem is caused by the template, and not by the cluster's capacity or nodes.
 func BlamesTemplate(p v1.Problem) bool {
 	return slices.Contains([]v1.ProblemType{
 		v1.ProblemImagePull, v1.ProblemInvalidImage, v1.ProblemCrash, v1.ProblemConfig, v1.ProblemPodSetup, v1.ProblemProbe, v1.ProblemInitContainer,
@@ -32,15 +32,16 @@ func (d *Decision) noteHealth(c *podSummary) {
 		}
 		r.Unhealthy = found
 		d.emit(v1.Event{Type: v1.EventUnhealthy, Message: found.Message, Problem: found})
-	// Having no pods mends nothing.
+	// Scaling to zero does not clear a lasting problem: some pod has to be available.
 	case found == nil && known != nil && (c.counts.Available > 0 || known.Waiting):
 		r.Unhealthy = nil
 		d.emit(v1.Event{Type: v1.EventHealthy, Message: "no pod is failing any more"})
 	}
 }
 
-// unhealthy returns a crash of any pod, or another problem if no pod is available. It is waiting while it may be a single mishap.
-// It goes by the pods' own times: a cached pod may still show what had healed before completion.
+// unhealthy returns a crash of any pod, or another problem if no pod is available.
+// The problem is marked Waiting while it may be a one-off.
+// The pods' own timestamps are used, since a cached pod may still show a problem that healed before completion.
 func (c *podSummary) unhealthy() *v1.Problem {
 	completed := c.rollout.Completed.Truncate(time.Second)
 	var waiting *v1.Problem

@@ -10,14 +10,15 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// kind is all that differs between kinds of workload. Each is one file, kind_NAME.go. No other code asks which kind it has.
+// kind is all that differs between kinds of workload.
+// Each kind is implemented in kind_NAME.go, and no other code switches on the kind.
 type kind interface {
 	workload.Kind
 
 	// readRevision fills in a revision's number, hash and state from its object.
 	readRevision(revision *Revision, object *unstructured.Unstructured) error
-	// isCurrent reports whether the controller takes a revision for the workload's template.
-	// That can hold though their digests differ, as when a webhook has altered the revision.
+	// isCurrent reports whether the controller treats a revision as the workload's current template.
+	// That can be true though their digests differ, as when a webhook has altered the revision.
 	isCurrent(c *podSummary, revision *Revision) bool
 
 	// countPods sorts the pods into new and old, and says whether the rollout is complete or held.
@@ -41,11 +42,11 @@ var (
 	StatefulSet workload.Kind = kind(statefulSet{})
 	DaemonSet   workload.Kind = kind(daemonSet{})
 
-	// Kinds is the one list of them. The chart's rollstamp.workloadResources has to agree, which a test checks.
+	// Kinds lists every kind. The chart's rollstamp.workloadResources has to agree, which a test checks.
 	Kinds = []workload.Kind{Deployment, StatefulSet, DaemonSet}
 )
 
-// KindNamed takes a kind as a manifest spells it.
+// KindNamed returns the kind with a name as a manifest spells it, such as "Deployment".
 func KindNamed(name string) (workload.Kind, error) {
 	i := slices.IndexFunc(Kinds, func(kind workload.Kind) bool { return kind.String() == name })
 	if i < 0 {

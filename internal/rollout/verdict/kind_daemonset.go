@@ -35,7 +35,7 @@ func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error)
 	pod := spec.Template.Spec
 	w.Spec.Strategy, w.Spec.NodeSelector, w.Spec.NodeAffinity = string(spec.UpdateStrategy.Type), pod.NodeSelector, pod.Affinity.NodeAffinity
 	if rolling := spec.UpdateStrategy.RollingUpdate; rolling != nil {
-		surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, 100, true) // with none, it is zero
+		surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, 100, true) // an unset maxSurge gives zero
 		w.Spec.Surges = surge > 0
 	}
 	w.Revision = object.Metadata.Annotations[appsv1.DeprecatedTemplateGeneration]
@@ -69,7 +69,8 @@ func (daemonSet) countPods(c *podSummary) {
 	matching := c.matching()
 	served := map[string]bool{}
 	var others []*Pod
-	// These are the controller's own two tests. An adopted orphan's generation is another DaemonSet's.
+	// The DaemonSet controller uses the same two tests.
+	// A pod that is older than the DaemonSet is an adopted orphan, whose generation label came from another DaemonSet.
 	c.isNew = func(p *Pod) bool {
 		return hasHash(matching, p) || (p.templateGeneration == w.Revision && !p.created.Before(w.Created))
 	}
@@ -96,9 +97,9 @@ func (daemonSet) countPods(c *podSummary) {
 	}
 	c.counts.Wanted = max(w.Status.Wanted, c.counts.Updated+int32(len(stranded)))
 	c.reported = AtRest(w) && len(stranded) == 0
-	// A pod on a node that no longer wants one could stand in for a node that lacks its own.
+	// A misscheduled pod could make up the count for a node that lacks its pod, so then the status has to agree.
 	c.complete = c.filled() && (w.Status.Misscheduled == 0 || w.Status.Available >= w.Status.Wanted)
-	// With no pod to show it, only a revision shows that the status is not a deleted namesake's.
+	// With no pods, only a revision proves that the status is not left from a deleted DaemonSet of the same name.
 	if c.counts.Wanted == 0 && len(c.Revisions) == 0 {
 		c.complete = false
 	}

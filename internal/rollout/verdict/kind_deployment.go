@@ -154,7 +154,8 @@ func (c *podSummary) currentReplicaSet() *Revision {
 		c.duplicates = matching
 		return matching[0]
 	}
-	// A webhook can alter a ReplicaSet's template. Then only the controller knows which one it counts as new.
+	// A webhook can alter a ReplicaSet's template, so that no digest matches.
+	// Then use the revision number that the controller put on the Deployment.
 	if w := c.Workload; w.Observed() && w.Status.Updated > 0 {
 		for _, revision := range c.Revisions {
 			if strconv.FormatInt(revision.Number, 10) == w.Revision {

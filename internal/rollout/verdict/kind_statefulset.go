@@ -58,13 +58,13 @@ func (statefulSet) isCurrent(c *podSummary, revision *Revision) bool {
 	return c.Workload.Observed() && revision.Hash == c.Workload.Status.UpdateRevision
 }
 
-// While the two revisions are the same, a pod that is not counted as updated may only be terminating.
+// While currentRevision equals updateRevision, a pod that is not counted as updated may just be terminating.
 func (statefulSet) statusShowsOldPods(status workload.Status) bool {
 	return status.Updated < status.Current && status.CurrentRevision != status.UpdateRevision
 }
 
-// countPods goes by the pods. The status counts pods that are
-// terminating, below the partition or outside the range of ordinals.
+// countPods counts the pods themselves.
+// The status counts would mislead, since they include pods that are terminating, below the partition or outside the range of ordinals.
 func (statefulSet) countPods(c *podSummary) {
 	w := c.Workload
 	first, end := w.Spec.FirstOrdinal, w.Spec.FirstOrdinal+w.Spec.Replicas
@@ -90,7 +90,7 @@ func (statefulSet) countPods(c *podSummary) {
 	for _, p := range c.old {
 		surplus = surplus || ordinal(p) < first || ordinal(p) >= end
 	}
-	// The controller creates no pod after one that is not ready.
+	// Under OrderedReady, the controller creates no further pod while an earlier one is not ready.
 	blocked := !w.Spec.Parallel && len(c.leaving) == 0 && slices.ContainsFunc(c.old, func(p *Pod) bool { return !p.ready })
 	switch {
 	case c.counts.Wanted == 0 && w.Spec.Replicas > 0:
@@ -112,8 +112,8 @@ func (statefulSet) statusLags(c *podSummary) bool {
 	return (pods >= c.Workload.Spec.Replicas && c.availablePods() == pods) || status.Current != pods+int32(len(c.finished)) || status.Available < c.availablePods()
 }
 
-// effectivePartition is how many pods may stay on another template. With no
-// other template about, as on creation, the partition excuses no pod.
+// effectivePartition returns how many pods may stay on another template.
+// It is zero if no other template is in use, as on creation, since every pod then has to run the new one.
 func (c *podSummary) effectivePartition() int32 {
 	w := c.Workload
 	if w.Spec.Partition == 0 || w.Spec.Strategy == onDelete {
@@ -139,7 +139,7 @@ func (c *podSummary) runsUpdateRevision() func(*Pod) bool {
 	return func(p *Pod) bool { return hasHash(matching, p) }
 }
 
-// ReasonOldPodNotReady is that of an old pod which has to be deleted by hand.
+// ReasonOldPodNotReady is the problem reason for an unready old pod that blocks the update until someone deletes it.
 const ReasonOldPodNotReady = "OldPodNotReady"
 
 // findBlocker names an old pod that is not ready: the controller waits for it, and never replaces it.
@@ -156,16 +156,17 @@ func (c *podSummary) findBlocker(old []*Pod) {
 		if !w.Spec.Parallel {
 			c.report(problem)
 		} else if c.counts.Old > 0 {
-			// A Parallel one moves on at once, except under the feature gate MaxUnavailableStatefulSet, which 1.35.0 to 1.35.3 turn on.
+			// A Parallel StatefulSet normally moves on at once.
+			// It waits only under the feature gate MaxUnavailableStatefulSet, which 1.35.0 to 1.35.3 turn on.
 			problem.Message = fmt.Sprintf("the old pod %s is not ready, and the controller is replacing no pod; delete that pod", p.name)
 			c.reportWaiting(problem, c.rollout.Clock.IdleSince)
 		}
 	}
 }
 
-// ofLaterWrite reports whether a pod comes of a write that the watch has yet to bring.
+// ofLaterWrite reports whether a pod was created for a write that the watch has yet to deliver.
 func (c *podSummary) ofLaterWrite(p *Pod) bool {
-	// A pod past the last ordinal that the status has not counted comes of a scale up.
+	// A pod past the last ordinal that the status has not counted was created by a scale up.
 	if w := c.Workload; ordinal(p) >= w.Spec.FirstOrdinal+w.Spec.Replicas && w.Status.Current <= w.Spec.Replicas {
 		return true
 	}

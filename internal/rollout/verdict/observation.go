@@ -17,8 +17,8 @@ type Observation struct {
 	// Confirmed is true if the workload, its revisions and its pods were read live, and Age is how long ago that began.
 	Confirmed bool
 	Age       time.Duration
-	// Outrun is true if the workload changed during that read, so that its status may be of later pods than these.
+	// Outrun is true if the workload changed during the live read, so that its status may be newer than the pods.
 	Outrun bool
-	// ReadError is a read that keeps failing, so that this view may be out of date.
+	// ReadError describes a read from the cluster that keeps failing. If it is set, this view may be out of date.
 	ReadError string
 }

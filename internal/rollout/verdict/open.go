@@ -10,7 +10,7 @@ import (
 // progressInterval keeps a large rollout from recording every pod.
 const progressInterval = time.Second
 
-// confirmation identifies a view that was sent to be confirmed, so that one is not asked about in a loop.
+// confirmation identifies a view for which a live read was requested, so that the same view does not request reads in a loop.
 type confirmation struct {
 	version string
 	counts  v1.PodCounts
@@ -41,7 +41,8 @@ func (d *Decision) judgeOpen(c *podSummary) {
 	if i := slices.IndexFunc(c.problems, cannotHeal); i >= 0 {
 		reason, message = v1.ReasonInvalidImageName, c.problems[i].Message
 	} else if running && !due.After(d.now) && !c.stabilizing(due.Add(maxStableAfter+time.Second)) {
-		// A read that has waited to be judged, as behind a full disk, says nothing of the time since.
+		// A live read confirms a missed deadline only if it began after that deadline.
+		// It can be much older, as when a full disk stalled the loop.
 		reason, message, confirmed = v1.ReasonDeadlineExceeded, deadlineMessage(limit, c), confirmed && !due.After(d.now.Add(-c.Age))
 	} else if held != nil && held.reason == v1.ReasonScaledToZero && (r.AfterFailure || r.Doubtful) {
 		reason, message, held = held.reason, "it was scaled to zero, and its template has not recovered from an earlier failure", nil
@@ -79,7 +80,7 @@ func (d *Decision) judgeOpen(c *podSummary) {
 func (d *Decision) allowForOutage(c *podSummary) {
 	r, replaced := &d.Rollout, c.counts.Old == 0
 	r.Doubtful = r.Doubtful || (r.unwatched && replaced && c.mayHaveBeenFilled(r.seenUntil))
-	// A pod that came unseen may have replaced one that was ready.
+	// A pod that was created during the outage may have replaced a pod that was ready.
 	if r.unwatched && slices.ContainsFunc(c.fresh, func(p *Pod) bool { return p.created.After(r.seenUntil) }) {
 		r.RestartClock(d.now)
 	}
@@ -92,7 +93,7 @@ func (d *Decision) allowForOutage(c *podSummary) {
 
 func cannotHeal(p v1.Problem) bool { return p.Type == v1.ProblemInvalidImage }
 
-// proves reports whether the podSummary shows the rollout to be complete. If it only suggests so, a live read is asked for.
+// proves reports whether the summary shows the rollout to be complete. If it only suggests so, proves requests a live read.
 func (d *Decision) proves(c *podSummary) bool {
 	byStatus := rulesOf(c.Workload).statusProvesSuccess()
 	switch {
@@ -117,7 +118,8 @@ func (d *Decision) ask(c *podSummary) {
 	}
 }
 
-// holding waits for the controller to see each write, since that write may be the one that lifts the hold.
+// holding returns why the rollout is held, or nil.
+// A hold normally counts only once the controller has observed the latest write, since that write may lift it.
 func (d *Decision) holding(c *podSummary) *hold {
 	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
 	if (c.Workload.Observed() || stillPaused || c.hold == untriedHold) && !c.reported && !c.complete {
@@ -158,7 +160,8 @@ func (d *Decision) succeed(c *podSummary) {
 	d.enter(v1.StateSucceeded, reason, completeMessage(counts), counts)
 }
 
-// complete marks the rollout as complete, and returns the counts as they must then be: cached pods may trail the status.
+// complete marks the rollout as complete.
+// It returns the counts that completion implies, since the cached pods may lag behind the status.
 func (d *Decision) complete(c *podSummary) v1.PodCounts {
 	d.Completed, d.Confirm, d.Rollout.Completed = true, false, d.now
 	for _, p := range slices.Concat(c.old, c.leaving) {

@@ -37,9 +37,9 @@ type Pod struct {
 	ready              bool
 	readySince         time.Time
 	unreadySince       time.Time
-	wasReady           bool // and is not now
+	wasReady           bool // was ready earlier, and no longer is
 	problems           []v1.Problem
-	// next is what it waits for, if it has no problem and is not ready.
+	// next is what the pod waits for, if it has no problem and is not ready.
 	next      *v1.Problem
 	probed    []probed
 	crashes   []crash
@@ -112,13 +112,13 @@ func (p *Pod) readConditions(pod *corev1.Pod) {
 			p.ready, p.readySince = true, condition.LastTransitionTime.Time
 		case condition.Type == corev1.PodReady:
 			p.unreadySince = condition.LastTransitionTime.Time
-			// The kubelet first sets the condition when it starts the pod.
+			// The kubelet first sets Ready to false when it starts the pod. A later transition means that the pod had been ready.
 			p.wasReady = p.unreadySince.Sub(cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time) > time.Second
 		case condition.Type == corev1.PodReadyToStartContainers && condition.Status == corev1.ConditionTrue:
 			p.settingUp = false
 		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse && len(pod.Spec.SchedulingGates) == 0:
 			problem := p.problem(v1.ProblemUnschedulable, condition.Reason, "", cmp.Or(condition.Message, "the pod cannot be scheduled"))
-			// The condition outlasts the last gate until the scheduler has looked at the pod.
+			// The reason SchedulingGated stays after the last gate is removed, until the scheduler has looked at the pod.
 			if condition.Reason != corev1.PodReasonSchedulingGated {
 				p.problems = append(p.problems, problem)
 			}
@@ -135,7 +135,7 @@ func (p *Pod) readEnd(pod *corev1.Pod) {
 	p.problems = []v1.Problem{p.problem(v1.ProblemPodFailed, cmp.Or(pod.Status.Reason, "Pod"+string(pod.Status.Phase)), "", message)}
 }
 
-// readNextStep says what a pod waits for where none of its containers does.
+// readNextStep records what an unready pod waits for, when no container explains it.
 func (p *Pod) readNextStep(pod *corev1.Pod) {
 	spec := &pod.Spec
 	claims := len(spec.ResourceClaims) > 0 ||
@@ -165,7 +165,7 @@ func (p *Pod) readNextStep(pod *corev1.Pod) {
 	}
 }
 
-// unsetReadinessGates names each with what its controller says of it.
+// unsetReadinessGates lists the readiness gates that are not true, each with its condition's message or reason.
 func unsetReadinessGates(pod *corev1.Pod) (gates []string) {
 	for _, gate := range pod.Spec.ReadinessGates {
 		condition := podCondition(pod, gate.ConditionType)
@@ -185,7 +185,7 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// awaits keeps only the first thing, since containers start in order.
+// awaits records what the pod waits for. Only the first call counts, since containers start in order.
 func (p *Pod) awaits(kind v1.ProblemType, reason, container, message string) {
 	if p.next == nil {
 		p.next = new(p.problem(kind, reason, container, message))

@@ -17,7 +17,7 @@ type podSummary struct {
 	counts v1.PodCounts
 	// fresh are the wanted pods that run this template, old those that must go, and leaving those that are going.
 	fresh, old, leaving []*Pod
-	// finished are the pods that have been refused or evicted, or have ended. They are in none of those, nor in Pods.
+	// finished are the pods that have been refused or evicted, or have ended. They are not in fresh, old, leaving or Pods.
 	finished []*Pod
 	// isNew reports whether a pod has this template.
 	isNew func(*Pod) bool
@@ -26,7 +26,7 @@ type podSummary struct {
 
 	// complete is what the pods say, and reported what the workload's status says.
 	complete, reported bool
-	// hold is why nothing will move, if that is so.
+	// hold is why the rollout cannot move until someone acts, or nil.
 	hold *hold
 	// awaitsController is true if nothing is wrong with the change, and the control plane has yet to take its next step.
 	awaitsController bool
@@ -34,7 +34,7 @@ type podSummary struct {
 	// recent are the waiting problems that are too young to be worth naming.
 	recent     []v1.Problem
 	duplicates []*Revision
-	// changes is the next moment at which time alone alters this podSummary.
+	// changes is the next time at which this summary would differ even with no new event.
 	changes time.Time
 }
 
@@ -95,7 +95,7 @@ func (c *podSummary) add(p *Pod, isNew bool) {
 
 func (c *podSummary) available(p *Pod) bool {
 	minReady := c.Workload.Spec.MinReady
-	// A time far ahead is from a clock that disagrees, and then only the controller can tell.
+	// A ready time far in the future means clock skew. In that case rely on the workload's status for minReadySeconds.
 	skewed := p.readySince.After(c.now.Add(time.Minute)) && AtRest(c.Workload)
 	return p.ready && c.stable(p) && (minReady == 0 || skewed || c.passed(p.readySince.Add(minReady)))
 }
@@ -104,7 +104,7 @@ func (c *podSummary) available(p *Pod) bool {
 func (c *podSummary) stable(p *Pod) bool { return !slices.ContainsFunc(p.crashes, c.unresolved) }
 
 func (c *podSummary) unresolved(crash crash) bool {
-	// A time further ahead than any can be is from a clock that disagrees.
+	// A stableAt further ahead than the rules allow means clock skew.
 	skewed := crash.stableAt.After(c.now.Add(2 * maxStableAfter))
 	return crash.stableAt.IsZero() || (!skewed && !c.passed(crash.stableAt))
 }
@@ -114,13 +114,14 @@ func (c *podSummary) crashing() bool {
 	return slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !c.stable(p) })
 }
 
-// stabilizing reports whether all that the pods lack is more time up since a crash, and they will have had it by some moment.
+// stabilizing reports whether the new pods only need to stay up a little longer
+// after a crash, and will be stable by the given time.
 func (c *podSummary) stabilizing(by time.Time) bool {
 	tooLate := func(crash crash) bool { return crash.stableAt.IsZero() || crash.stableAt.After(by) }
 	return c.crashing() && !slices.ContainsFunc(c.fresh, func(p *Pod) bool { return !p.ready || slices.ContainsFunc(p.crashes, tooLate) })
 }
 
-// passed reports whether a moment has come, and otherwise notes it as one to look again at.
+// passed reports whether a time has come. If not, it schedules another judgement for that time.
 func (c *podSummary) passed(moment time.Time) bool {
 	c.changes = soonest(c.now, c.changes, moment)
 	return !moment.After(c.now)
@@ -132,7 +133,8 @@ func (c *podSummary) filled() bool {
 	return n.Old == 0 && n.Updated == n.Wanted && n.Available == n.Wanted
 }
 
-// mayHaveBeenFilled reports whether the wanted pods are there, and each is ready or was at some time after a moment.
+// mayHaveBeenFilled reports whether the rollout may have been complete at some point after a time: all wanted
+// pods exist, at least one has lost readiness since then, and the others are ready.
 func (c *podSummary) mayHaveBeenFilled(after time.Time) bool {
 	lost := func(p *Pod) bool { return p.wasReady && !p.unreadySince.Before(after.Truncate(time.Second)) }
 	return c.counts.Updated == c.counts.Wanted && slices.ContainsFunc(c.fresh, lost) &&

@@ -9,8 +9,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// noteShown records the problems of a cached view. One that blocked and no longer shows stays open
-// for now, since a write that the watch has yet to bring may be what took its pods away.
+// noteShown records the problems of a cached view. A blocking problem that has disappeared stays open until a live read
+// agrees, since its pods may have been removed by a write that the watch has yet to deliver.
 func (d *Decision) noteShown(c *podSummary) {
 	r := &d.Rollout
 	r.unshown = slices.DeleteFunc(slices.Clone(r.Problems), func(p v1.Problem) bool { return c.shows(p) || MerelyWaiting(p) })

@@ -13,13 +13,13 @@ import (
 const (
 	onDelete = "OnDelete"
 	recreate = "Recreate"
-	// waitingNamedAfter keeps the first seconds of every pod out of the record.
+	// waitingNamedAfter is how long a wait must last to be recorded. It keeps the normal start-up of every pod out of the record.
 	waitingNamedAfter = 5 * time.Second
 )
 
 var knownStrategies = []string{"", "RollingUpdate", recreate, onDelete}
 
-// Blocks reports whether a problem keeps pods down by itself, as opposed to needing more time or only being worth knowing.
+// Blocks reports whether a problem keeps pods down, as opposed to a wait or a notice about a setting.
 func Blocks(p v1.Problem) bool { return !p.Waiting && p.Type != v1.ProblemSetting }
 
 func (c *podSummary) blocked() bool { return slices.ContainsFunc(c.problems, Blocks) }
@@ -28,7 +28,8 @@ func (c *podSummary) shows(problem v1.Problem) bool {
 	return slices.ContainsFunc(c.problems, problem.Same)
 }
 
-// report adds a problem. Of several pods that show the same one, it keeps one that it blocks, and then the one on record.
+// report adds a problem. If several pods show the same problem, it prefers a pod that is blocked
+// to one that is waiting, and then the pod that is already on record.
 func (c *podSummary) report(problem v1.Problem) {
 	problem.Message = Shorten(problem.Message)
 	onRecord := func(open v1.Problem) bool { return open.Same(problem) && open.Pod == problem.Pod }
@@ -44,7 +45,7 @@ func (c *podSummary) report(problem v1.Problem) {
 	}
 }
 
-// reportWaiting adds what may only need more time, once it has taken some.
+// reportWaiting adds a problem that may only need more time, once it has lasted for waitingNamedAfter.
 func (c *podSummary) reportWaiting(problem v1.Problem, since time.Time) {
 	problem.Waiting = true
 	if slices.ContainsFunc(c.rollout.Problems, problem.Same) || c.passed(since.Add(waitingNamedAfter)) {
@@ -54,7 +55,7 @@ func (c *podSummary) reportWaiting(problem v1.Problem, since time.Time) {
 	}
 }
 
-// findProblems adds to those that the kind's own rules have found.
+// findProblems adds the problems that are common to all kinds, after the kind's own rules have run.
 func (c *podSummary) findProblems() {
 	var unexplained []*Pod
 	for _, p := range c.fresh {
@@ -70,7 +71,7 @@ func (c *podSummary) findProblems() {
 		rulesOf(c.Workload).findLeftovers(c)
 	}
 	if c.ReadError != "" {
-		// The view may be out of date, so nothing that it merely lacks is named.
+		// The view may be out of date, so report no waits: what seems to be missing may already have happened.
 		c.report(v1.Problem{Type: v1.ProblemRecorder, Reason: "ReadFailed", Message: "Rollstamp's recorder " + c.ReadError, Waiting: true})
 	} else if !c.complete || c.awaitsController {
 		c.findWaits(wait, unexplained)
@@ -114,7 +115,7 @@ func (c *podSummary) problemsOf(p *Pod) []v1.Problem {
 	found := slices.Clone(p.problems)
 	for _, crash := range p.crashes {
 		if c.unresolved(crash) {
-			// While it runs again, it may be about to stay up.
+			// A container that is running again may yet stay up, so its crash counts as waiting.
 			crash.Waiting = !crash.stableAt.IsZero()
 			found = append(found, c.withKiller(p, crash.Problem))
 		}
@@ -130,11 +131,12 @@ func (c *podSummary) problemsOf(p *Pod) []v1.Problem {
 	return found
 }
 
-// findFailedPods names the last pod that the kubelet refused or evicted. That only blocks until it takes on another.
+// findFailedPods reports the last pod that the kubelet refused or evicted.
+// The problem blocks only until a kubelet admits a later pod.
 func (c *podSummary) findFailedPods() {
 	var failed *v1.Problem
 	var at time.Time
-	// Only a Deployment's controller leaves such pods in place.
+	// Start from the problem on record: only a Deployment's controller leaves failed pods in place, and the others delete them.
 	if i := slices.IndexFunc(c.rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemPodFailed }); i >= 0 {
 		failed, at = &c.rollout.Problems[i], c.rollout.Problems[i].Since.Truncate(time.Second)
 	}
@@ -174,7 +176,8 @@ func (c *podSummary) findTerminatingPods() {
 		if len(p.finalizers) > 0 {
 			message += ", with the finalizer " + strings.Join(p.finalizers, ", ")
 		}
-		// It has to have been seen for a while too, since a clock that jumps ahead ends every grace period.
+		// The pod must also have been seen terminating for a while, since a clock that
+		// jumps ahead would end every grace period at once.
 		seen := func(known v1.Problem) bool {
 			return known.Type == v1.ProblemOldPod && known.Pod == p.name && (!known.Waiting || c.passed(known.Since.Add(waitingNamedAfter)))
 		}
@@ -186,7 +189,7 @@ func (c *podSummary) findTerminatingPods() {
 	}
 }
 
-// causes returns all that is known of a rollout that fails, which is never nothing.
+// causes returns the problems that explain a failed rollout. It always returns at least one.
 func (c *podSummary) causes() []v1.Problem {
 	found := slices.Clone(c.problems)
 	if !c.blocked() {
@@ -223,7 +226,7 @@ func (c *podSummary) findCreateFailure() {
 	}
 }
 
-// findDeleteFailure does the same for old pods that the API server will not let go.
+// findDeleteFailure reads Events for old pods that the API server refuses to delete.
 func (c *podSummary) findDeleteFailure() {
 	if w := c.workloadWarning(warningFailedDelete); w != nil && c.counts.Old > 0 && len(c.leaving) == 0 && !strings.Contains(w.Message, "not found") {
 		c.report(v1.Problem{Type: v1.ProblemOldPod, Reason: w.Reason, Message: w.Message})
@@ -240,7 +243,7 @@ func (c *podSummary) findSettingProblems() {
 	}
 }
 
-// settings returns the only problems that outlast success.
+// settings returns the problems of type ProblemSetting, the only ones that stay open after success.
 func settings(problems []v1.Problem) []v1.Problem {
 	return slices.DeleteFunc(slices.Clone(problems), func(p v1.Problem) bool { return p.Type != v1.ProblemSetting })
 }

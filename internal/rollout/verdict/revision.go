@@ -23,11 +23,12 @@ type Revision struct {
 	Template string
 	// CreateError and DeleteError are why a ReplicaSet cannot create or delete its pods.
 	CreateError, DeleteError string
-	// Behind is true if a ReplicaSet's controller has neither brought it to its count nor said why not.
+	// Behind is true if the ReplicaSet controller has neither reached the replica count nor reported why not.
 	Behind bool
 }
 
-// ReduceRevision returns nil for one that belongs to no workload. It reads untyped, so that fields newer than our Go types count.
+// ReduceRevision keeps what the rules need of a revision. It returns nil if no workload owns the revision.
+// The object is unstructured, so that fields newer than our Go types count in the digest.
 func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
 	owner := metav1.GetControllerOf(object)
 	i := slices.IndexFunc(Kinds, func(kind workload.Kind) bool {

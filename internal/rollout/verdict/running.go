@@ -13,12 +13,13 @@ import (
 
 // Started is the image that a container was started from.
 type Started struct {
-	// Asked is the name in the pod's spec, which can be edited while the container runs on.
-	// Reported is the runtime's name for what runs, which can be any tag of it.
+	// Asked is the image name in the pod's spec, which can be edited while the container keeps running.
+	// Reported is the runtime's name for the running image, which can be any of that image's tags.
 	Asked, Reported, Digest string
 }
 
-// readImage counts a container that is between two crashes too, so that a crash loop is one fact and not many.
+// readImage notes the image of a container that has started.
+// A container between two crashes counts too, so that a crash loop does not record the image starting and stopping each time.
 func (p *Pod) readImage(asked string, status *corev1.ContainerStatus) {
 	if cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated) == nil && status.State.Running == nil {
 		return
@@ -27,7 +28,7 @@ func (p *Pod) readImage(asked string, status *corev1.ContainerStatus) {
 	if started.Reported == "" || started.Reported == images.DigestIn(started.Reported) {
 		started.Reported = started.Asked
 	}
-	// Many pods share each.
+	// Intern the value, since many pods run the same image.
 	if image := unique.Make(started); !slices.Contains(p.images, image) {
 		p.images = append(p.images, image)
 	}
@@ -42,7 +43,8 @@ func (p *Pod) readDebuggers(pod *corev1.Pod) {
 	}
 }
 
-// Under names the image for the record, given those of the pod's template.
+// Under returns the image as it is recorded, given the images of the pod's template.
+// An image that is not in the template is marked Added.
 func (s Started) Under(template []string) v1.RunningImage {
 	if s.Asked != "" && (len(template) == 0 || slices.Contains(template, s.Asked)) {
 		return v1.RunningImage{Image: s.Asked, Digest: s.Digest}
@@ -55,14 +57,16 @@ func (s Started) Under(template []string) v1.RunningImage {
 
 // Run is what the pods of one revision run.
 type Run struct {
-	// Template is the digest of the workload's own template if the controller takes the revision for that, and else of the revision's.
+	// Template is the digest of the revision's template or, if the controller treats
+	// the revision as current, of the workload's template.
 	Template string
 	// Revision is the controller's number for it.
 	Revision int64
 	Images   []Started
 }
 
-// Runs returns what a workload's pods run, terminating ones too. It leaves out those whose revision has yet to be seen.
+// Runs returns the images that a workload's pods run, including terminating pods.
+// It leaves out pods whose revision has yet to be seen.
 func Runs(o Observation) []Run {
 	byRevision := map[*Revision][]unique.Handle[Started]{}
 	for _, p := range o.Pods {

@@ -20,15 +20,15 @@ func AtRest(w *workload.Workload) bool {
 	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
 }
 
-// Found says what the status of a workload that is about to be overwritten
-// proves. templateSince is the generation that brought its template, or zero.
+// Found returns what a workload's status proves about its rollout, just before a write replaces it.
+// templateSince is the generation that introduced its template, or zero.
 func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	limit, _ := Deadline(old)
 	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
 	s := old.Status
 	switch {
 	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
-		// The counts do not say which pods are meant.
+		// Here the status counts do not say which pods they cover, so they prove nothing.
 	case AtRest(old):
 		if rulesOf(old).statusProvesSuccess() {
 			found.Standing = stamp.Complete
@@ -36,7 +36,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	case s.ObservedGeneration < templateSince,
 		old.Observed() && rulesOf(old).statusShowsOldPods(s),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
-		// But a Deployment that has been complete says so until its next write.
+		// But once a Deployment has completed, its Progressing condition says so until its next write.
 		old.Observed() && (s.Rolling || s.Stalled) && old.Generation == templateSince:
 		found.Standing = stamp.Incomplete
 	}
@@ -52,7 +52,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		Type: v1.EventStateChanged, Time: metav1.NewMicroTime(at), State: v1.StateUnknown, Reason: v1.ReasonUnobserved,
 		Message: "it was not being watched when " + ending.clause() + ", and nothing shows how it stood",
 	}
-	// A write from before the last progress was dated by a clock that cannot be trusted.
+	// If the write is dated well before the last progress, the webhook's clock cannot be trusted.
 	if idle := at.Sub(r.Clock.IdleSince); found != nil && idle > -skewAllowance && idle < time.Duration(found.DeadlineSeconds)*time.Second {
 		switch {
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:

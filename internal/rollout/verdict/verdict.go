@@ -23,13 +23,14 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
-	// Untried is true until pods are wanted, if its write found zero replicas that were someone else's choice.
+	// Untried is true if the write found the workload scaled to zero by someone else, such as an autoscaler.
+	// It is cleared once pods are wanted.
 	Untried bool `json:"untried,omitempty"`
 	// Returned is true if the workload has had this template before.
 	Returned bool `json:"returned,omitempty"`
-	// ActedOn is true once the controller has shown any sign of its write.
+	// ActedOn is true once the controller has shown any sign of the rollout's write.
 	ActedOn bool `json:"actedOn,omitempty"`
-	// Doubtful is true if it may have been complete while it was not being watched.
+	// Doubtful is true if the rollout may have been complete while it was not being watched.
 	Doubtful bool `json:"doubtful,omitempty"`
 	// AfterFailure is true for a Scale rollout that follows a failure of the same template.
 	AfterFailure bool `json:"afterFailure,omitempty"`
@@ -50,10 +51,10 @@ type Rollout struct {
 	Unhealthy *v1.Problem `json:"unhealthy,omitempty"`
 
 	awaitedSince time.Time    // when it began to wait for the control plane
-	unwatched    bool         // no live read has been judged since a time that was not watched
-	seenUntil    time.Time    // what PodsAt was before that time
+	unwatched    bool         // true from an outage of the watches until a live read has been judged
+	seenUntil    time.Time    // PodsAt as it was before that outage
 	asked        confirmation // the last view that was sent to be confirmed
-	refuted      string       // a version of the workload whose status overstated things
+	refuted      string       // a resource version whose status a live read showed to be too optimistic
 	unshown      []v1.Problem // the open problems that the cached view has stopped showing
 }
 
@@ -68,7 +69,7 @@ type Decision struct {
 	Wake time.Time
 	// Completed is true if this very judgement found success or recovery.
 	Completed bool
-	// Leaving are the pods that were then still on their way out.
+	// Leaving are the old pods that had yet to terminate at completion.
 	Leaving []types.UID
 
 	now time.Time
@@ -86,22 +87,23 @@ func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
 	}
 }
 
-// RestartClock allows a whole new deadline from a moment, for when nobody saw whether the rollout was held, or it could not move.
+// RestartClock restarts the progress deadline at from.
+// It is for periods in which the rollout may have been held unobserved, or could not progress.
 func (r *Rollout) RestartClock(from time.Time) {
 	if from.After(r.Clock.IdleSince) {
 		r.Clock.restart(from)
 	}
 }
 
-// Resume has the next judgements allow for a time that was not watched.
+// Resume tells the next judgements that the rollout was not watched for a while.
 func (r *Rollout) Resume() {
 	if !r.unwatched {
 		r.unwatched, r.seenUntil = true, r.PodsAt
 	}
 }
 
-// AllowForJump keeps a change of the clock from counting as time without progress.
-// A step back may instead be the end of an earlier error, so it can only delay the deadline.
+// AllowForJump keeps a jump of the clock from counting as time without progress.
+// A backward jump may be the correction of an earlier error, so it never brings the deadline closer.
 func (r *Rollout) AllowForJump(jump time.Duration, now time.Time) {
 	for _, moment := range []*time.Time{&r.Clock.IdleSince, &r.Clock.StoppedAt, &r.PodsAt} {
 		if moment.IsZero() {
@@ -113,7 +115,7 @@ func (r *Rollout) AllowForJump(jump time.Duration, now time.Time) {
 	}
 }
 
-// Retarget forgets the progress so far, for when a write has asked for other pods than those that made it.
+// Retarget forgets the progress so far. It is for a write that changes which pods are wanted, such as a new partition.
 func (r *Rollout) Retarget(now time.Time) {
 	r.Marks = nil
 	r.Clock.restart(now)
@@ -124,8 +126,8 @@ func (r *Rollout) Unrecovered() bool {
 	return r.State == v1.StateFailed && r.Completed.IsZero()
 }
 
-// trusted reports whether counts alone can prove success. A return to a template, or a
-// scale, can match counts that were left by the last time these pods ran.
+// trusted reports whether cached counts can prove success without a live read.
+// After a rollback or a scale they cannot, since stale counts from the last time that this template ran could match.
 func (r *Rollout) trusted() bool {
 	return !r.Returned && r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
 }

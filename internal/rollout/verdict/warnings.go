@@ -58,12 +58,14 @@ func ReduceEvent(event *corev1.Event) *Warning {
 	return w
 }
 
-// blocksSetup goes by how the kubelet names its failures, such as FailedMount. A pull can do without its Secret.
+// blocksSetup reports whether a warning keeps a pod's containers from being created.
+// The kubelet starts such reasons with "Failed", as in FailedMount.
+// A missing pull Secret does not count, since the pull may succeed without it.
 func (w *Warning) blocksSetup() bool {
 	return w.Reason == "NetworkNotReady" || (strings.HasPrefix(w.Reason, "Failed") && w.Reason != "FailedToRetrieveImagePullSecret")
 }
 
-// supersedes breaks a tie by the message, so that the order of a map decides nothing.
+// supersedes reports whether w is newer than other. Ties are broken by message, so that map order does not affect the result.
 func (w *Warning) supersedes(other *Warning) bool {
 	return other == nil || cmp.Or(w.Time.Compare(other.Time), strings.Compare(w.Message, other.Message)) > 0
 }
@@ -79,7 +81,8 @@ func (o Observation) latestWarning(object types.UID, matches func(*Warning) bool
 	return latest
 }
 
-// withKiller adds to a crash why the kubelet stopped the container, if it did. The exit code does not tell.
+// withKiller adds to a crash the failed probe or hook for which the kubelet killed the container, if any.
+// The exit code does not show that.
 func (c *podSummary) withKiller(p *Pod, crash v1.Problem) v1.Problem {
 	killer := func(w *Warning) string {
 		probe, _, _ := strings.Cut(w.Message, " failed")
@@ -115,8 +118,8 @@ func (c *podSummary) lastCreation() time.Time {
 	return since
 }
 
-// findOtherWarnings names the warnings that no rule knows, of some pods, the workload and its revisions.
-// Nothing says that they are what holds the rollout up, so they count as waiting.
+// findOtherWarnings reports the warnings that no rule handles, for the given pods, the workload and its revisions.
+// They are not known to block the rollout, so they count as waiting.
 func (c *podSummary) findOtherWarnings(pods []*Pod, since time.Time) {
 	from := map[types.UID]time.Time{c.Workload.UID: c.started()}
 	for _, revision := range c.Revisions {

@@ -39,7 +39,7 @@ func Decode(in io.Reader, kinds []Kind) ([]*Workload, error) {
 		isJSON := startsJSON.Match(start)
 		if isJSON {
 			read := &jsonReader{text: text}
-			// JSON that someone has edited, with a comment or a last comma, is still YAML.
+			// Hand-edited JSON, with a comment or a trailing comma, is still valid YAML.
 			if err = d.readJSON(read); errors.As(err, new(*json.SyntaxError)) && len(read.kept) <= maxEditedBytes {
 				d, isJSON, text = document{kinds: kinds}, false, bufio.NewReader(io.MultiReader(bytes.NewReader(read.kept), text))
 			}
@@ -154,7 +154,7 @@ func (d *document) readItems(decoder *json.Decoder) error {
 
 func (d *document) addItem(item *document) error {
 	if item.TypeMeta == (metav1.TypeMeta{}) {
-		// Of a list that cannot be one of workloads, one is enough to find out whether they get a kind at all.
+		// If the list cannot hold workloads, keep only one untyped item. That is enough to check later that the items get a kind.
 		if d.APIVersion == "" || d.inWorkloadGroup() || len(d.untyped) == 0 {
 			d.untyped = append(d.untyped, item)
 		}
@@ -196,7 +196,7 @@ func (d *document) workloads() ([]*Workload, error) {
 	}
 	i := slices.IndexFunc(d.kinds, func(kind Kind) bool { return kind.String() == d.Kind })
 	if i < 0 {
-		// Passing over a misspelt workload would leave it unjudged.
+		// Skipping a misspelt kind would silently leave that workload unjudged.
 		return nil, fmt.Errorf("%s has no kind %q", d.GroupVersionKind().Group, d.Kind)
 	}
 	var object unstructured.Unstructured

@@ -27,7 +27,7 @@ func RevisionShape(template []byte) (Shape, error) {
 	return t.shape(), nil
 }
 
-// shape has the two digests of a template.
+// shape returns a template's two digests: with and without the restartedAt annotation.
 func (t tree) shape() Shape {
 	s := Shape{Template: t.templateDigest()}
 	if s.Unrestarted = s.Template; t.has("annotations", restartedAt) {
@@ -44,7 +44,7 @@ func digestSpec(raw []byte, shape *Shape) error {
 	template := spec.child("template")
 	digests := template.shape()
 	shape.Template, shape.Unrestarted = digests.Template, digests.Unrestarted
-	// The template is nearly all of the spec, and need not be gone through again.
+	// The template is nearly all of the spec, so substitute its digest and avoid hashing it twice.
 	if template != nil && !template.has("labels", appsv1.DefaultDeploymentUniqueLabelKey) {
 		spec["template"] = shape.Template
 	}
@@ -92,7 +92,8 @@ func (t tree) normalize(parent, name string) {
 	}
 }
 
-// holdsQuantity goes by position, since "1Gi" in an environment variable is only text.
+// holdsQuantity reports whether a field is a resource quantity.
+// It goes by the field's path, since "1Gi" in an environment variable is only text.
 func holdsQuantity(parent, name, key string) bool {
 	switch name {
 	case "limits", "requests":

@@ -15,7 +15,8 @@ func owns(entry metav1.ManagedFieldsEntry, field string) bool {
 	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
 }
 
-// replicasSetBy asks who owns spec.replicas: a write that changes a field takes it from all other owners.
+// replicasSetBy reports whether spec.replicas was last set in the workload itself or through /scale.
+// Field ownership shows that, since a write that changes a field takes it from all other managers.
 func replicasSetBy(entries []metav1.ManagedFieldsEntry) (spec, scale bool) {
 	for _, entry := range entries {
 		if !owns(entry, "replicas") {
@@ -31,7 +32,7 @@ func replicasSetBy(entries []metav1.ManagedFieldsEntry) (spec, scale bool) {
 	return spec, false
 }
 
-// zeroManagers returns who asks for the replicas of a workload that has none.
+// zeroManagers returns the field managers that ask for zero replicas, for a workload that is scaled to zero.
 func zeroManagers(meta *metav1.ObjectMeta) (managers []string) {
 	for _, entry := range meta.ManagedFields {
 		if entry.Subresource == "" && owns(entry, "replicas") {

@@ -15,7 +15,7 @@ import (
 //   - postgres-operator is Zalando's, which replaces the StatefulSet.
 var ObservedManagers = regexp.MustCompile(`^(Terraform|HashiCorp|postgres-operator)$`)
 
-// HasObservedManager reports whether one of those has written an object.
+// HasObservedManager reports whether a field manager that matches [ObservedManagers] has written an object.
 func HasObservedManager(entries []metav1.ManagedFieldsEntry) bool {
 	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return ObservedManagers.MatchString(entry.Manager) })
 }

@@ -5,10 +5,10 @@ import "strings"
 // maxOverrideBytes bounds what a stamp and a record keep of the annotation.
 const maxOverrideBytes = 200
 
-// Unseen is what an override names while the rollout has no ID that the webhook could know.
+// Unseen stands in for the rollout ID in an override, when the webhook cannot know the real ID.
 const Unseen = "unseen"
 
-// Override is a user's leave to replace one rollout before it has ended.
+// Override is a user's permission to replace one rollout before it has ended.
 type Override struct {
 	Rollout string `json:"rollout"`
 	Reason  string `json:"reason,omitempty"`

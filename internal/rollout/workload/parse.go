@@ -18,13 +18,13 @@ import (
 // RevisionAnnotation numbers a Deployment's ReplicaSets. The Deployment carries its current one's.
 const RevisionAnnotation = "deployment.kubernetes.io/revision"
 
-// These are above anything that works, and bound what garbage can cost.
+// These limits exceed any valid value, and bound the memory that an invalid one can take.
 const (
 	maxWordBytes  = 64
 	maxImageBytes = 1 << 10
 )
 
-// clip copies, so that the rest of a long text can be freed.
+// clip truncates text to limit. The result is a copy, so that the long original can be freed.
 func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -64,7 +64,7 @@ type Object struct {
 	Status   json.RawMessage   `json:"status"`
 }
 
-// Read is the first half of [Parse].
+// Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].
 func Read(raw []byte) (*Object, error) {
 	var object Object
 	if err := kjson.Unmarshal(raw, &object); err != nil {
@@ -82,7 +82,7 @@ func Parse(kind Kind, raw []byte) (*Workload, error) {
 	return object.Parse(kind)
 }
 
-// Parse is the second half.
+// Parse reads the spec and status, and returns the reduced workload.
 func (object *Object) Parse(kind Kind) (*Workload, error) {
 	meta := object.Metadata
 	w := &Workload{

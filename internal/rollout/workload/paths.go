@@ -16,8 +16,8 @@ const (
 
 var plainKey = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
 
-// ChangedPaths says where the pod template differs from an earlier one, as in
-// spec.containers[app].env[MODE].value. They hold names, and never a value.
+// ChangedPaths returns the paths at which the pod template differs from an earlier one, such as
+// spec.containers[app].env[MODE].value. A path holds names, and never a value.
 func (s *Spec) ChangedPaths(old *Spec) []string {
 	// Both have been read before, so only a spec that was never parsed fails.
 	before, errBefore := canonical(old.raw)
@@ -58,7 +58,8 @@ func differences(path string, before, after any) []string {
 	return paths
 }
 
-// members returns the parts of an object, or of a list whose items have distinct names, by the step to each. Anything else is one value.
+// members returns the children of an object, or of a list whose items have distinct names, keyed by path segment, such as
+// ".image" or "[app]". It returns nil for a scalar or any other list, which is compared as a whole.
 func members(value any) map[string]any {
 	parts := map[string]any{}
 	switch value := value.(type) {

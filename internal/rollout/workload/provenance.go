@@ -43,7 +43,8 @@ func provenanceOf(object metav1.Object) Provenance {
 	return Provenance{Labels: labels, ChangeCause: clip(object.GetAnnotations()["kubernetes.io/change-cause"], maxCauseBytes), Owners: Owners(object)}
 }
 
-// Owners returns what manages a workload, the outermost first: Flux's Helm releases carry Helm's marks too.
+// Owners returns the tools and controllers that manage a workload, outermost first.
+// For example, a workload from a Flux HelmRelease has Helm's annotations too, and Flux comes first.
 func Owners(object metav1.Object) []v1.Owner {
 	var owners []v1.Owner
 	add := func(kind, namespace, name string) {
@@ -57,7 +58,7 @@ func Owners(object metav1.Object) []v1.Owner {
 
 	tracked, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
 	application := cmp.Or(tracked, labels["argocd.argoproj.io/instance"])
-	// Before version 3, Argo CD's only label is one that charts set too.
+	// Before version 3, Argo CD sets only app.kubernetes.io/instance. Charts set that label too, so check the field manager.
 	if slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "argocd-controller" }) {
 		application = cmp.Or(application, labels["app.kubernetes.io/instance"], "<unknown>")
 	}

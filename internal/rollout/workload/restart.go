@@ -7,8 +7,9 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// restartMark matches the paths at which tools mark a template only to have its pods replaced: kubectl's and Vault's
-// restartedAt, Reloader's annotation and variables, and the annotations of Rancher, Wave, 1Password, Doppler and Infisical.
+// restartMark matches the template paths that tools change only to restart pods: kubectl's and HashiCorp Vault's
+// restartedAt, Reloader's annotation and variables, and the annotations of Rancher, Wave, 1Password, Doppler and
+// Infisical.
 var restartMark = regexp.MustCompile(`^spec\.(initC|c)ontainers\[[^]]+\]\.env\[STAKATER_[^]]+\](\.value)?$` +
 	`|^metadata\.annotations[.[](.*/)?(?i:(last-?)?(restarted|reloaded)(-?at|-from)?)\]?$` +
 	`|^metadata\.annotations\[(cattle\.io/timestamp|wave\.pusher\.com/config-hash|secrets\.(doppler|infisical)\.com/[^]]+)\]$`)

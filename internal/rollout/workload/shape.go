@@ -6,7 +6,7 @@ import "slices"
 type Shape struct {
 	Digest   string `json:"digest"`
 	Template string `json:"template"`
-	// Unrestarted is the template's digest without the mark of `kubectl rollout restart`.
+	// Unrestarted is the template's digest without the annotation that `kubectl rollout restart` sets.
 	Unrestarted  string `json:"unrestarted"`
 	Replicas     int32  `json:"replicas,omitempty"`
 	Partition    int32  `json:"partition,omitempty"`

@@ -37,13 +37,13 @@ type Workload struct {
 	Name         string
 	GenerateName string
 	UID          types.UID
-	// NamespaceUID is not in the object. Whoever needs it looks it up.
+	// NamespaceUID is not part of the object. A caller that needs it has to look it up and set it.
 	NamespaceUID    types.UID
 	ResourceVersion string
 	Generation      int64
 	Created         time.Time
 	Deleting        bool
-	// Unreadable is why only the fields above are set, if it could not be parsed.
+	// Unreadable is the parse error, if there was one. In that case only the fields above are set.
 	Unreadable error
 	// OptedOut is true if the workload has the label that keeps its writes from the webhook.
 	OptedOut bool
@@ -59,9 +59,9 @@ type Workload struct {
 	ReplicasSetInSpec bool
 	// ReplicasSetByScale is true if it was last set through /scale. Without managedFields, neither is.
 	ReplicasSetByScale bool
-	// TemplateWritten is the second in which an owner of some of the template last changed anything, or zero.
+	// TemplateWritten is the latest managedFields time, in whole seconds, of any manager that owns part of the template, or zero.
 	TemplateWritten time.Time
-	// templateManager is that owner.
+	// templateManager is the field manager that wrote at TemplateWritten.
 	templateManager string
 	// zeroManagers are the field managers that ask for zero replicas.
 	zeroManagers []string
@@ -108,7 +108,7 @@ type Status struct {
 	ReplicaSetError string
 }
 
-// Observed reports whether the status answers the present spec.
+// Observed reports whether the controller has observed the current generation.
 func (w *Workload) Observed() bool {
 	return w.Status.ObservedGeneration >= w.Generation
 }
@@ -118,8 +118,9 @@ func (w *Workload) ScaledToZero() bool {
 	return w.Kind.HasReplicas() && w.Spec.Replicas == 0
 }
 
-// ZeroOwnedBy reports whether a field manager itself asks for no pods, as opposed to leaving alone what an autoscaler has set.
-// With no name, it goes by whoever last wrote the template: a stamp lacks that of an unnamed manager's second write within a second.
+// ZeroOwnedBy reports whether a field manager itself asks for zero replicas, as opposed to leaving alone what
+// an autoscaler has set. If manager is empty, the last writer of the template is used. A stamp has no field
+// manager when a client that names none writes twice within a second.
 func (w *Workload) ZeroOwnedBy(manager string) bool {
 	return slices.Contains(w.zeroManagers, cmp.Or(manager, w.templateManager))
 }

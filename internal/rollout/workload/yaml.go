@@ -34,7 +34,8 @@ func readYAML(text *bufio.Reader, use func(piece []byte) error) error {
 	}
 	var list listSplitter
 	for hasAPIVersion := false; ; {
-		// The YAML of two kubectl commands has no marker between. Read as a single object, the first would go unjudged.
+		// The concatenated output of two kubectl commands has no "---" in between.
+		// Read as a single object, the first would go unjudged.
 		if next, _ := text.Peek(len("apiVersion:")); string(next) == "apiVersion:" {
 			if hasAPIVersion {
 				return flush("")
@@ -68,7 +69,7 @@ func readYAML(text *bufio.Reader, use func(piece []byte) error) error {
 type listSplitter struct {
 	// head is the length of all that precedes the items. It is zero outside of them.
 	head int
-	// separator starts each such line, and ending closes a list that is cut there.
+	// separator is the prefix of a line between two items, and ending closes a list that is cut there.
 	separator []byte
 	ending    string
 	// anchored is true once a later item may refer to an earlier one.

@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// nearby is how far apart an attempt and its change may reach the recorder.
+	// nearby is how far apart in time an attempt and its committed change may reach the recorder.
 	nearby = 5 * time.Second
 	// rivalWait gives another replica time to report an attempt at the same change.
 	rivalWait = time.Second
-	// memory is how long an attempt may yet commit: another webhook can hold it for 30 seconds.
+	// memory is how long an attempt is remembered. It may commit late, since another webhook can delay it for 30 seconds.
 	memory = 40 * time.Second
 )
 
-// AttemptCache is the recorder's side. Its zero value is ready to use.
+// AttemptCache holds, in the recorder, the attempts that webhook replicas report, and matches them to committed changes.
+// Its zero value is ready to use.
 type AttemptCache struct {
 	mu    sync.Mutex
 	cases map[Change]*lookup
@@ -29,15 +30,16 @@ type AttemptCache struct {
 // lookup is what is known of one change.
 type lookup struct {
 	actors []v1.Actor
-	// vouching counts the attempts that are recent, and whose replica is still there.
-	// One that has gone would have missed a later attempt, which may be the one that committed.
-	vouching int
-	// attempted is closed by the first attempt, and decided by the answer.
+	// connected counts the recent attempts whose replica still has its request open.
+	// A replica that has gone may have missed a later attempt, which may be the one that committed.
+	connected int
+	// attempted is closed when the first attempt arrives, and decided when [AttemptCache.Who] returns.
 	attempted, decided chan struct{}
 	expiry             *time.Timer
 }
 
-// ServeHTTP takes an attempt, and holds the request for as long as that can be credited.
+// ServeHTTP receives an attempt.
+// It keeps the request open for as long as the attempt can be credited, to know that the replica is alive.
 func (l *AttemptCache) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var attempt Attempt
 	if err := json.NewDecoder(r.Body).Decode(&attempt); err != nil {
@@ -53,19 +55,19 @@ func (l *AttemptCache) hold(ctx context.Context, attempt Attempt) {
 	if len(in.actors) == 0 {
 		close(in.attempted)
 	}
-	// A second actor is all it takes to credit nobody.
+	// Two different actors make the change ambiguous, so a third need not be kept.
 	if len(in.actors) < 2 && !slices.ContainsFunc(in.actors, func(known v1.Actor) bool {
 		return known.Username == attempt.Actor.Username && known.CredentialID == attempt.Actor.CredentialID
 	}) {
 		in.actors = append(in.actors, attempt.Actor)
 	}
-	in.vouching++
+	in.connected++
 	l.mu.Unlock()
 
 	wait(ctx, in.decided, nearby+rivalWait)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	in.vouching--
+	in.connected--
 }
 
 // Who returns the one actor who attempted a change that has just been committed, or nil. It takes a second or more.
@@ -81,13 +83,13 @@ func (l *AttemptCache) Who(ctx context.Context, change Change) *v1.Actor {
 	in.expiry.Stop()
 	delete(l.cases, change)
 	close(in.decided)
-	if len(in.actors) != 1 || in.vouching == 0 {
+	if len(in.actors) != 1 || in.connected == 0 {
 		return nil
 	}
 	return &in.actors[0]
 }
 
-// open needs the lock.
+// open returns the lookup for a change, and creates it if needed. The caller must hold l.mu.
 func (l *AttemptCache) open(change Change) *lookup {
 	if in := l.cases[change]; in != nil {
 		in.expiry.Reset(memory)

@@ -14,14 +14,14 @@ import (
 // Path is where the recorder takes attempts.
 const Path = "/attempts"
 
-// Change is what became, or would become, of one version of a workload.
+// Change identifies a write or a delete by the workload version that it replaces and by its result.
 type Change struct {
 	Workload types.UID `json:"workload"`
-	// From is the resource version that it replaces. A create has none.
+	// From is the resource version that the change replaces. It is empty for a create.
 	From string `json:"from"`
-	// Spec is the digest that a write to the workload itself gives it.
+	// Spec is the digest of the new spec, for a write to the workload itself.
 	Spec string `json:"spec,omitempty"`
-	// Without a Spec, it is a Delete, or a write to /scale that asks for Replicas.
+	// If Spec is empty, the change is either a Delete or a write to /scale that asks for Replicas.
 	Delete   bool  `json:"delete,omitempty"`
 	Replicas int32 `json:"replicas,omitempty"`
 }

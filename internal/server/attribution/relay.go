@@ -12,10 +12,10 @@ import (
 	"github.com/rollstamp/rollstamp/internal/server/share"
 )
 
-// maxRelayed is how many of one namespace's attempts a replica has on their way at once.
+// maxRelayed is how many of one namespace's attempts a replica may have in flight.
 const maxRelayed = 1000
 
-// Relay is the webhook's side.
+// Relay reports attempts from a webhook replica to the recorder.
 type Relay struct {
 	client   *http.Client
 	recorder string
@@ -28,7 +28,7 @@ func NewRelay(client *http.Client, recorder string, log logr.Logger) *Relay {
 	return &Relay{client: client, recorder: recorder, log: log, relayed: share.Limit{Each: maxRelayed}}
 }
 
-// Send does not wait, and tries once: a recorder that misses an attempt misses its change too.
+// Send reports an attempt in the background. It does not retry, since a recorder that misses an attempt misses its change too.
 func (r *Relay) Send(namespace string, attempt Attempt) {
 	go func() {
 		if err := r.send(namespace, attempt); err != nil {

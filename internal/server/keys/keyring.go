@@ -27,7 +27,7 @@ func (r *Keyring) Signing() *Signing { return r.signing.Load() }
 // TLS returns the present certificate, or nil until it has been read.
 func (r *Keyring) TLS() *TLS { return r.tls.Load() }
 
-// OnChange has a function called after each change.
+// OnChange registers a function to be called after each change of the keys.
 func (r *Keyring) OnChange(listener func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -42,8 +42,8 @@ func (r *Keyring) changed() {
 	}
 }
 
-// Follow keeps a ring current until the context ends. It reads Secrets through
-// the API, since a mounted one lags by a minute, and keeps a pod from starting while it is missing.
+// Follow keeps a Keyring current until the context ends.
+// It reads Secrets through the API, since a mounted Secret lags by a minute, and keeps a pod from starting while it is missing.
 func (v Secrets) Follow(ctx context.Context, r *Keyring, tlsSecret string) {
 	go v.watch(ctx, v.signingSecret(), load(r, &r.signing, parseSigning))
 	go v.watch(ctx, tlsSecret, load(r, &r.tls, parseTLS))

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// The Secrets' keys, beside those of a TLS Secret.
+// The data keys in the Secrets, besides tls.crt and tls.key.
 const (
 	keySigning = "signing.key"
 	keyPublic  = "public.pem"
@@ -27,7 +27,7 @@ const (
 	keyCA      = "ca.crt"
 )
 
-// Secrets is where one installation's Secrets are.
+// Secrets locates one installation's Secrets.
 type Secrets struct {
 	Client          corev1client.SecretInterface
 	Namespace, Name string
@@ -38,7 +38,7 @@ type Secrets struct {
 // RecorderHost is the name in the recorder's certificate, which is that of its Service.
 func (v Secrets) RecorderHost() string { return v.Name + "-recorder." + v.Namespace + ".svc" }
 
-// WebhookHost is the same for the webhook.
+// WebhookHost is the name in the webhook's certificate, which is that of its Service.
 func (v Secrets) WebhookHost() string { return v.Name + "." + v.Namespace + ".svc" }
 
 func (v Secrets) signingSecret() string { return v.Name + "-signing" }
@@ -53,7 +53,7 @@ type Signing struct {
 	Path string
 }
 
-// TLS is one server's certificate, and the authorities that vouch for both servers.
+// TLS is one server's certificate, and the certificate authorities that both servers trust.
 type TLS struct {
 	CertPEM, KeyPEM, CAPEM []byte
 	Certificate            tls.Certificate

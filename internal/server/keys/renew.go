@@ -19,9 +19,9 @@ type chain struct {
 	leaves [2]secretData
 }
 
-// renew returns the next state of a chain. A new authority takes three steps, a
-// delay apart, so that nobody is ever shown a certificate that they do not trust:
-// trust both, issue under the new one, trust only that.
+// renew returns the next state of a chain. Rotating the CA takes three steps, a delay apart, so that
+// no peer is ever shown a certificate that it does not trust: trust both CAs, issue under the new CA,
+// trust only the new CA. midway is true until the last step.
 func renew(c chain, hosts [2]string, now time.Time, delay time.Duration) (next chain, midway bool, err error) {
 	ca := usable(c.ca, now)
 	if ca == nil || aging(ca.Leaf, now) {

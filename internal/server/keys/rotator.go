@@ -31,15 +31,15 @@ const (
 // Rotator makes and renews an installation's Secrets. Only the recorder runs one.
 type Rotator struct {
 	Secrets
-	// Keyring is the recorder's. It learns a new signing key before any webhook can sign with it.
+	// Keyring is the recorder's keyring. It is given a new public key before any webhook can sign with that key.
 	Keyring *Keyring
-	// Certificates is false if something else provides those.
+	// Certificates is false if something else, such as cert-manager, provides the TLS certificates.
 	Certificates bool
 	// Delay is how long each step of a change of authority is given to reach every server.
 	Delay time.Duration
 }
 
-// Run keeps the Secrets until the context ends.
+// Run creates and renews the Secrets until the context ends.
 func (k Rotator) Run(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	names := []string{k.signingSecret()}
@@ -54,7 +54,7 @@ func (k Rotator) Run(ctx context.Context) {
 			}
 		})
 	}
-	// A write that failed may have been made all the same, so each retry offers the same key.
+	// A write that returned an error may still have been stored, so each retry offers the same key.
 	var offered ed25519.PrivateKey
 	for {
 		if offered == nil {
@@ -109,7 +109,7 @@ func (k Rotator) write(ctx context.Context, secret *corev1.Secret, data map[stri
 	return nil
 }
 
-// keepSigning makes a key the signing one, if there is none or a rotation is asked for.
+// keepSigning stores key as the signing key, if the Secret has none or asks for a rotation.
 func (k Rotator) keepSigning(ctx context.Context, key ed25519.PrivateKey) error {
 	secret, err := k.read(ctx, k.signingSecret(), corev1.SecretTypeOpaque)
 	if err != nil {
@@ -142,7 +142,7 @@ func (k Rotator) keepSigning(ctx context.Context, key ed25519.PrivateKey) error 
 	return k.write(ctx, secret, data)
 }
 
-// keepCertificates takes the certificates one step on, and reports whether a change of authority is under way.
+// keepCertificates applies one step of renewal, and reports whether a CA rotation is under way.
 func (k Rotator) keepCertificates(ctx context.Context, now time.Time) (midway bool, err error) {
 	var secrets [3]*corev1.Secret
 	for i, name := range []string{k.caSecret(), k.WebhookTLS, k.RecorderTLS} {

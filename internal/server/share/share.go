@@ -1,4 +1,4 @@
-// Package share keeps one tenant from taking all of something.
+// Package share limits how much of a resource, such as open watches, each tenant may hold at once.
 package share
 
 import (

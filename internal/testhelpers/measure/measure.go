@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// blocks is how many parts of a run each give a ratio, to show its spread.
+// blocks is how many parts a run is split into. Each part gives its own ratio, to show the spread.
 const blocks = 5
 
 // Series are timings in the order in which they were taken.

@@ -14,7 +14,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// Entry converts to the store's, which this package cannot import.
+// Entry has the same fields as store.Entry, which this package cannot import.
 type Entry struct {
 	Record    string
 	Namespace string
@@ -42,17 +42,17 @@ func uid(parts ...any) types.UID {
 // Start is when the nth rollout starts.
 func (f Fleet) Start(n int) time.Time { return f.Began.Add(time.Duration(n) * 30 * time.Second) }
 
-// ID is that of the nth rollout.
+// ID returns the ID of the nth rollout.
 func (f Fleet) ID(n int) string {
 	return strings.ToLower(ulid.MustNew(ulid.Timestamp(f.Start(n)), strings.NewReader(string(hash("id", n)))).String())
 }
 
-// Workload is that of the nth rollout.
+// Workload returns the workload of the nth rollout.
 func (f Fleet) Workload(n int) (namespace, name string) {
 	return fmt.Sprint("team-", n%f.Workloads/50), fmt.Sprint("service-", n%f.Workloads)
 }
 
-// Rollout returns the entries of the nth one: a pipeline's Helm upgrade of three pods to a new image, which succeeds.
+// Rollout returns the entries of the nth rollout: a pipeline's Helm upgrade of three pods to a new image, which succeeds.
 func (f Fleet) Rollout(n int) []Entry {
 	namespace, name := f.Workload(n)
 	image := func(n int) string {

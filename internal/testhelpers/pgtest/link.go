@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 )
 
-// Link lies between clients and the server, and can spoil what passes.
+// Link is a TCP proxy between clients and the server that can inject faults.
 type Link struct {
-	// RepliesToLose is how many of the next commits are to succeed without their client hearing of it.
+	// RepliesToLose is how many of the next commits succeed on the server and have their reply dropped.
 	RepliesToLose atomic.Int32
-	// While Deaf, no notice arrives.
+	// Deaf drops PostgreSQL's notifications while it is true.
 	Deaf atomic.Bool
 
 	server   atomic.Pointer[Server]
@@ -54,7 +54,7 @@ func (l *Link) URL(role string) string {
 
 // Close also drops every connection.
 func (l *Link) Close() {
-	_ = l.listener.Close() // it has nothing to lose
+	_ = l.listener.Close() // an error on closing does not matter here
 	l.Drop()
 }
 
@@ -65,7 +65,8 @@ func (l *Link) Drop() {
 	}
 }
 
-// Withhold cuts off the client of the next commit that holds some text. That commit reaches the server only when release is called, which returns once it has run.
+// Withhold holds back the next commit that contains marker, and disconnects its client.
+// Calling release sends that commit to the server, and returns once it has run.
 func (l *Link) Withhold(marker string) (release func()) {
 	w := &withheld{marker: []byte(marker), release: make(chan struct{}), passed: make(chan struct{})}
 	l.withheld.Store(w)
@@ -96,7 +97,7 @@ func (l *Link) serve(client net.Conn) {
 			return true, true
 		}
 		defer close(w.passed)
-		_ = client.Close() // the point is that it fails
+		_ = client.Close() // the client is meant to see the commit fail
 		<-w.release
 		if _, err := server.Write(chunk); err == nil {
 			<-replied
@@ -105,7 +106,8 @@ func (l *Link) serve(client net.Conn) {
 	})
 }
 
-// passesReply knows a commit's by its column and its tag, which the server sends together once it has committed.
+// passesReply decides whether a chunk from the server reaches the client. It recognises the reply to a commit by its
+// column name and command tag, which the server sends together once it has committed.
 func (l *Link) passesReply(chunk []byte) (pass, more bool) {
 	const notification = 'A'
 	if bytes.Contains(chunk, []byte("pg_notify")) && bytes.Contains(chunk, []byte("SELECT 1\x00")) && l.RepliesToLose.Load() > 0 {

@@ -28,7 +28,7 @@ const (
 	// Auditor may read everything and write nothing.
 	Auditor = "auditor"
 
-	// nobody runs the server in place of root, whom it refuses.
+	// nobody is the UID that runs the server when the tests run as root, since PostgreSQL refuses to run as root.
 	nobody = 65534
 )
 
@@ -42,7 +42,7 @@ type Server struct {
 	process       *exec.Cmd
 }
 
-// Start takes settings such as "fsync=off". The server ends at the latest when this process does.
+// Start starts a server with settings such as "fsync=off". The server ends at the latest when this process does.
 func Start(ctx context.Context, settings ...string) (s *Server, err error) {
 	s = &Server{settings: settings}
 	if s.programs, err = findPrograms(ctx); err != nil {
@@ -69,7 +69,7 @@ func (s *Server) unless(err error) (*Server, error) {
 	return s, nil
 }
 
-// begin has a program make the data, and starts the server on that.
+// begin creates the data directory with a program such as initdb, and starts the server on it.
 func (s *Server) begin(ctx context.Context, program string, args ...string) (err error) {
 	if s.dir, err = os.MkdirTemp("", "rollstamp-postgres-"); err != nil {
 		return err
@@ -88,7 +88,8 @@ func (s *Server) begin(ctx context.Context, program string, args ...string) (err
 	return s.Resume(ctx)
 }
 
-// WriteFile makes a file that only the server can read. Its data is in the folder data.
+// WriteFile makes a file that only the server can read.
+// The name is relative to the server's folder, whose subfolder "data" is the data directory.
 func (s *Server) WriteFile(name string, content []byte) error {
 	path := filepath.Join(s.dir, name)
 	return errors.Join(os.WriteFile(path, content, 0o600), handOver(path))
@@ -146,7 +147,7 @@ func (s *Server) Crash() {
 	}
 }
 
-// Stop also removes the data.
+// Stop stops the server and removes its data.
 func (s *Server) Stop() {
 	s.Crash()
 	_ = os.RemoveAll(s.dir) // it is temporary
@@ -193,7 +194,7 @@ func (s *Server) AddCluster(ctx context.Context, name string) error {
 	return s.Exec(ctx, fmt.Sprintf("CREATE ROLE %[1]s LOGIN PASSWORD '%[2]s'; CREATE SCHEMA rollstamp_%[1]s AUTHORIZATION %[1]s", name, Password))
 }
 
-// Snapshot copies a cluster's tables, and returns what puts that copy back, under the feet of whoever is connected.
+// Snapshot copies a cluster's tables. Calling restore puts the copy back while clients stay connected.
 func (s *Server) Snapshot(ctx context.Context, cluster string) (restore func() error, err error) {
 	each := func(statement string) (all string) {
 		for _, table := range []string{"state", "history", "summaries"} {
