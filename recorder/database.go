@@ -23,7 +23,8 @@ import (
 
 const (
 	heartbeatInterval = 5 * time.Second
-	// maxAbsence is how long a leader may go without vouching, and then how long it has to come back to a database that another reaches.
+	// maxAbsence is how long a leader may go without a heartbeat.
+	// After that it gets as long again to reconnect, before a standby that can reach the database preempts it.
 	maxAbsence = 2 * heartbeatInterval
 )
 
@@ -80,7 +81,7 @@ func (o Options) openDatabase(ctx context.Context, d *runner) (*database, error)
 	return db, nil
 }
 
-// await retries all but a refusal.
+// await retries try until it succeeds, or fails with an error that retrying cannot fix.
 func (db *database) await(ctx context.Context, try func(context.Context) error) (refusal error) {
 	err := server.Await(ctx, "the database", func(ctx context.Context) error {
 		err := try(ctx)
@@ -102,7 +103,7 @@ func (db *database) run(ctx context.Context) error {
 	go db.preempt(ctx)
 	go wait.UntilWithContext(ctx, db.measure, time.Minute)
 	for ctx.Err() == nil {
-		// Only one that reaches the database stands for election.
+		// Only a recorder that can reach the database stands for election.
 		err := db.await(ctx, func(context.Context) error { return db.history.Admits(db.clusterUID) })
 		if err == nil {
 			err = db.standBy(ctx)
@@ -112,13 +113,13 @@ func (db *database) run(ctx context.Context) error {
 		} else if err != nil && ctx.Err() == nil {
 			klog.ErrorS(err, "Stepped down")
 			db.runner.cannotLead.Store(&err)
-			time.Sleep(2 * leaseRetry) // another gets its turn
+			time.Sleep(2 * leaseRetry) // let another recorder take the Lease
 		}
 	}
 	return nil
 }
 
-// standBy waits for one turn to lead, and works it.
+// standBy waits to be elected, and then leads for one term.
 func (db *database) standBy(ctx context.Context) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
@@ -129,7 +130,7 @@ func (db *database) standBy(ctx context.Context) error {
 	return db.election.serveOnce(ctx, func(held context.Context) error { return db.lead(held, next) })
 }
 
-// lead records for as long as this process has both the Lease and the database's leave.
+// lead records for as long as this process holds both the Lease and the database's current term.
 func (db *database) lead(ctx context.Context, next *leaderTerm) error {
 	if !db.runner.rotateKeys(ctx) {
 		return nil
@@ -137,7 +138,7 @@ func (db *database) lead(ctx context.Context, next *leaderTerm) error {
 	if err := db.migrate(ctx); err != nil {
 		return err
 	}
-	// The term outlasts the shift, whose last writes come after its context has ended.
+	// The database's term must outlast the leader term, whose last writes come after its context has ended.
 	granted, resign := context.WithCancel(context.WithoutCancel(ctx))
 	defer resign()
 	term, err := db.history.Lead(granted, db.clusterUID)
@@ -152,19 +153,21 @@ func (db *database) lead(ctx context.Context, next *leaderTerm) error {
 	return cmp.Or(db.runner.record(leaderTerm, next), context.Cause(leaderTerm))
 }
 
-// heartbeat says soon that a new leader has caught up, and from then on now and then.
+// heartbeat writes the leader's heartbeat to the database. It writes often until the leader has caught up, so
+// that others learn of that quickly, and every heartbeatInterval from then on.
 func (db *database) heartbeat(ctx context.Context) {
 	for pause := leaseRetry; ctx.Err() == nil; time.Sleep(pause) {
 		s := db.runner.leaderTerm.Load()
 		current := s != nil && s.CaughtUp() && s.Health().Lag < heartbeatInterval
-		// What keeps this from being written is reported by every other write.
+		// The error is not logged, since every other write reports the same failure.
 		if db.history.Heartbeat(ctx, current) == nil && current {
 			pause = heartbeatInterval
 		}
 	}
 }
 
-// preempt takes the Lease from a leader that alone cannot reach the database. While none can, the leader stays, with all that it has yet to write.
+// preempt takes the Lease from a leader that cannot reach the database while this process can.
+// If no recorder can reach it, the leader keeps the Lease, and so keeps the entries that it has yet to write.
 func (db *database) preempt(ctx context.Context) {
 	watched, since := "", time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -179,7 +182,8 @@ func (db *database) preempt(ctx context.Context) {
 	}, time.Second)
 }
 
-// migrate waits for the file's lock, and so for the former recorder to have written its last.
+// migrate copies the history file into the database.
+// It waits for the file's lock, so that the former recorder has finished writing.
 func (db *database) migrate(ctx context.Context) error {
 	if db.migrateFrom == "" {
 		return nil

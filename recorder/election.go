@@ -10,18 +10,18 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// The Lease only picks who should record. The database decides who can, so these may be short.
+// The Lease only picks who should record. The database's term keeps two leaders from writing, so these timeouts can be short.
 const (
 	leaseDuration = 8 * time.Second
 	renewDeadline = 5 * time.Second
 	leaseRetry    = 500 * time.Millisecond
 )
 
-// election is for a Lease whose holder is named by its address.
+// election runs leader election on a Lease. Each candidate's identity is its address.
 type election struct {
 	// lock is copied for each use, since it remembers what it has read.
 	lock resourcelock.LeaseLock
-	// follow is told each other holder, and an empty one when there is no other.
+	// follow is called with the address of each new leader, or with "" if there is none or it is this process.
 	follow func(address string)
 }
 
@@ -36,7 +36,7 @@ func (e election) serveOnce(ctx context.Context, lead func(context.Context) erro
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { won <- held },
 			OnStoppedLeading: func() { close(ended) },
-			// These calls can overtake each other, so the elector is asked.
+			// These callbacks can run out of order, so ask the elector for the current leader.
 			OnNewLeader: func(string) {
 				if holder := elector.GetLeader(); holder != e.lock.Identity() {
 					e.follow(holder)
@@ -60,12 +60,12 @@ func (e election) serveOnce(ctx context.Context, lead func(context.Context) erro
 	}
 	resign()
 	<-ended
-	// The library's own release goes by who last held the Lease, which a process that was frozen gets wrong.
+	// client-go's ReleaseOnCancel relies on the last holder that it saw, which is stale in a process that was frozen.
 	e.hand(context.WithoutCancel(ctx), e.lock.Identity(), "")
 	return err
 }
 
-// hand gives the Lease to another, or to nobody, if it is still with the one from whom it is to be taken.
+// hand changes the Lease's holder to to, provided that from still holds it. An empty to releases the Lease.
 func (e election) hand(ctx context.Context, from, to string) {
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
 	defer cancel()

@@ -16,7 +16,8 @@ import (
 	"github.com/rollstamp/rollstamp/store"
 )
 
-// maxReserve is many times the room that pruning one rollout takes.
+// maxReserve bounds the disk space that is set aside for pruning a full volume.
+// It is many times what pruning one rollout needs.
 const maxReserve = 4 << 20
 
 // file is a history on the recorder's volume.
@@ -26,7 +27,8 @@ type file struct {
 	runner *runner
 }
 
-// openFile first puts a staged backup in place. What that replaces is kept beside it.
+// openFile opens the history file.
+// If a backup is staged, it first moves that into place, and keeps the replaced file beside it.
 func openFile(path string, d *runner) (*file, error) {
 	if _, err := os.Stat(path + server.StagedSuffix); err == nil {
 		replaced := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")

@@ -26,7 +26,7 @@ type recorderHealth struct {
 	discovered atomic.Bool
 }
 
-// health is that of the shift or, between shifts, why this process could take none.
+// health returns the health of the current leader term or, between terms, why this process cannot lead.
 func (h *recorderHealth) health() (health eventloop.Health, onDuty, caughtUp bool) {
 	if s := h.runner.leaderTerm.Load(); s != nil {
 		return s.Health(), true, s.CaughtUp()
@@ -53,7 +53,7 @@ func (h *recorderHealth) live() error {
 	return nil
 }
 
-// ready cuts off no question, since the recorder's Service publishes it either way.
+// ready is the readiness probe. Failing it blocks no requests, since the recorder's Service publishes unready addresses too.
 func (h *recorderHealth) ready() error {
 	switch health, _, caughtUp := h.health(); {
 	case health.WriteError != nil:

@@ -105,7 +105,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer func() { err = errors.Join(err, historyStore.Close()) }()
 
 	group, working := errgroup.WithContext(ctx)
-	// Waiters are served until another recorder can take over.
+	// Keep serving waiting clients until recording has stopped and another recorder can take over.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error {
 		defer stop()

@@ -25,27 +25,28 @@ import (
 
 // historyStore is where the history is: a file, or a database.
 type historyStore interface {
-	// run has the duty record whenever this process may, until the context ends.
+	// run records while this process is the leader, and stands by otherwise, until the context ends.
 	run(ctx context.Context) error
 	storage() v1.StorageStatus
 	io.Closer
 }
 
-// runner is this process's part in recording. With a file it has one long shift. With a database, several processes take turns.
+// runner runs this process's leader terms. With a file there is one term, as long as the process.
+// With a database, several processes take turns.
 type runner struct {
 	config     eventloop.Config
 	rotator    keys.Rotator
 	sinks      map[string]notify.Sink
 	leaderTerm atomic.Pointer[leaderTerm]
 
-	// standby is nil for a file. leader is the address of another process that has the shift, if that is known.
+	// standby is nil for a file. leader is the address of the leader, if that is known and is another process.
 	standby *eventloop.Standby
 	leader  atomic.Pointer[string]
-	// cannotLead is why this process cannot take a shift, for as long as that is so.
+	// cannotLead is the error that keeps this process from leading, if any.
 	cannotLead atomic.Pointer[error]
 }
 
-// leaderTerm is all that begins anew when a process starts to record.
+// leaderTerm is the state that is created anew each time this process becomes the leader.
 type leaderTerm struct {
 	*eventloop.Recorder
 	begin    func() (*eventloop.Recorder, error)
@@ -58,13 +59,13 @@ var errNoLeader = errors.New("no recorder leads at the moment")
 
 func (d *runner) signingKey() ed25519.PrivateKey { return d.rotator.Keyring.Signing().Key }
 
-// rotateKeys has this process make and renew the Secrets, and reports whether they were there before the context ended.
+// rotateKeys starts the Rotator and waits for the keys. It returns false if the context ends first.
 func (d *runner) rotateKeys(ctx context.Context) bool {
 	go d.rotator.Run(ctx)
 	return server.AwaitKeys(ctx, d.rotator.Keyring, d.rotator.RecorderTLS) == nil
 }
 
-// prepare readies the next shift. A standby's watches last until the context ends.
+// prepare sets up the next leader term. A standby's watches last until the context ends.
 func (d *runner) prepare(ctx context.Context) (s *leaderTerm, err error) {
 	s, config := &leaderTerm{attempts: &attribution.AttemptCache{}, metrics: prometheus.NewRegistry()}, d.config
 	config.Attempts, config.Metrics = s.attempts, s.metrics
@@ -76,7 +77,7 @@ func (d *runner) prepare(ctx context.Context) (s *leaderTerm, err error) {
 	return s, err
 }
 
-// record works one shift, until the context ends.
+// record runs one leader term, until the context ends.
 func (d *runner) record(ctx context.Context, s *leaderTerm) (err error) {
 	s.lasts = ctx
 	if s.Recorder, err = s.begin(); err != nil {
@@ -95,7 +96,7 @@ func (d *runner) record(ctx context.Context, s *leaderTerm) (err error) {
 	return nil
 }
 
-// otherLeader is empty unless another process has the shift.
+// otherLeader returns the leader's address, or "" unless another process is the leader.
 func (d *runner) otherLeader() string {
 	if d.leaderTerm.Load() != nil {
 		return ""
@@ -103,7 +104,8 @@ func (d *runner) otherLeader() string {
 	return ptr.Deref(d.leader.Load(), "")
 }
 
-// standsBy reports whether another process has the shift, and this one could take it at once. An upgrade waits for that.
+// standsBy reports whether another process is the leader, and this one could take over at once.
+// A rolling upgrade waits for that.
 func (d *runner) standsBy() bool {
 	return d.otherLeader() != "" && d.standby.Answers() && d.standby.Prepared()
 }
@@ -127,7 +129,7 @@ func (d *runner) SyncAll(ctx context.Context) error {
 	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.SyncAll(ctx) })
 }
 
-// duringTerm does something that ends with the present shift.
+// duringTerm calls do with a context that is cancelled when the current leader term ends.
 func (d *runner) duringTerm(ctx context.Context, do func(context.Context, *leaderTerm) error) error {
 	s := d.leaderTerm.Load()
 	if s == nil {
@@ -147,7 +149,7 @@ func (d *runner) Gather() ([]*dto.MetricFamily, error) {
 	return nil, nil
 }
 
-// handler answers what the store can, and sends the webhook on to the leader for the rest.
+// handler serves the requests that the store can answer, and redirects the rest to the leader.
 func (d *runner) handler(status func() *v1.RecorderStatus) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", backend.NewHandler(d.config.Store, d, status))
@@ -160,7 +162,7 @@ func (d *runner) handler(status func() *v1.RecorderStatus) http.Handler {
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if d.standby != nil && !d.Answers() {
-			w.Header().Set("Connection", "close") // the webhook's next one may reach a recorder that does
+			w.Header().Set("Connection", "close") // the webhook's next connection may reach a recorder that can answer
 		}
 		if leader := d.otherLeader(); leader != "" && backend.NeedsWriter(d.config.Store, r) {
 			http.Redirect(w, r, "https://"+leader+r.URL.RequestURI(), http.StatusTemporaryRedirect)

@@ -6,7 +6,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
 
-// servingCertificate is a ring as k8s.io/apiserver takes one.
+// servingCertificate adapts a Keyring to [dynamiccertificates.CertKeyContentProvider].
 type servingCertificate struct{ keyring *keys.Keyring }
 
 func (servingCertificate) Name() string { return "serving" }

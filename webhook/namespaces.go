@@ -15,10 +15,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 )
 
-// labelsTimeout leaves most of the stamping webhook's two seconds.
+// labelsTimeout bounds a live read of a namespace, so that most of the stamping webhook's two-second timeout is left.
 const labelsTimeout = 500 * time.Millisecond
 
-// namespaceLabels caches the labels that decide whether a write is stamped. The API server sends a webhook none.
+// namespaceLabels caches the labels that decide whether a write is stamped.
+// An admission review does not include its namespace's labels.
 type namespaceLabels struct {
 	client corev1client.NamespaceInterface
 	cache  cache.Store
@@ -38,7 +39,7 @@ func watchNamespaceLabels(ctx context.Context, client corev1client.NamespaceInte
 	return namespaceLabels{client: client, cache: cached}
 }
 
-// of asks the API server about a namespace that is newer than the cache.
+// of returns a namespace's labels. It asks the API server if the namespace is not cached yet, or is cached as terminating.
 func (n namespaceLabels) of(ctx context.Context, name string) map[string]string {
 	if cached, found, _ := n.cache.GetByKey(name); found && cached.(*corev1.Namespace).DeletionTimestamp == nil {
 		return cached.(*corev1.Namespace).Labels

@@ -30,14 +30,16 @@ import (
 // registerRetry is when a patch that failed is tried again.
 const registerRetry = 5 * time.Second
 
-// registration is an object of the chart that lacks what only the server knows.
+// registration is a webhook configuration or an APIService that the chart installs without its CA bundle or secret paths.
+// The server fills those in.
 type registration struct {
 	resource schema.GroupVersionResource
 	name     string
 	// missing returns the JSON patch that completes the object, and whether it has CA bundles.
 	missing func(object []byte) (patch []jsonpatch.Operation, trusting bool, err error)
 
-	// complete is how it was last seen. settled stays true once it has been complete, or found to be absent.
+	// complete is whether the object was complete when last seen. settled stays true
+	// once it has been complete, or found to be absent.
 	complete, settled atomic.Bool
 }
 
@@ -69,7 +71,8 @@ func register(ctx context.Context, client dynamic.Interface, name string, keyrin
 
 func (r *registration) String() string { return r.resource.Resource + "/" + r.name }
 
-// ready does not wait for an object that an administrator has deleted.
+// ready fails until every registration has been complete once.
+// It does not wait for an object that an administrator has deleted.
 func (all registrations) ready(*http.Request) error {
 	for _, r := range all {
 		if !r.settled.Load() {

@@ -62,7 +62,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	// These read only on behalf of a tenant's request, and those have limits of their own.
+	// These clients need no rate limit: they read only on behalf of tenants' requests, which are limited already.
 	unthrottled := rest.CopyConfig(config)
 	unthrottled.QPS = -1
 	core, err := corev1client.NewForConfig(unthrottled)
@@ -73,7 +73,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	// The registrations' watches keep it hearing the time.
+	// The registrations' watches use this client, so their replies keep the clock in step with the API server.
 	now := clock.New()
 	unthrottled.Wrap(now.Follow)
 	objects, err := dynamic.NewForConfig(unthrottled)
@@ -94,7 +94,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	go func() {
-		// Stamping matters more than measuring it.
+		// A failure to serve metrics is only logged, so that stamping goes on.
 		if err := server.Serve(following, o.MetricsListen, server.MetricsHandler(registry), nil); err != nil {
 			klog.ErrorS(err, "Cannot serve metrics")
 		}

@@ -14,7 +14,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 )
 
-// autoscalers are the names under which the horizontal pod autoscaler writes. Any other is summarised once its rollout has many entries.
+// autoscalers are the user names of the horizontal pod autoscaler, whose entries are routine.
+// Entries by any other actor are summarised only once their rollout has many.
 var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"}
 
 // attributeWrite asks who made the tracker's latest version, if that write has no stamp. previous is the version just before it, or nil for a create.
@@ -49,7 +50,8 @@ func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts [
 	}
 }
 
-// attribute makes an entry of its own, so that no verdict waits for it.
+// attribute looks up a change's actor in the background and records it as a
+// separate entry, so that no verdict waits for the lookup.
 func (r *Recorder) attribute(ctx context.Context, t *tracker, change attribution.Change, rollouts []string, event v1.Event) {
 	event.Type, event.Time = v1.EventAttributed, metav1.NewMicroTime(r.clock.Now())
 	before, done := t.attributed, make(chan struct{})

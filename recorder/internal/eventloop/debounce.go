@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// A judgement goes through all of a workload's pods. So a large workload is judged once for
-// several events, which gives each the same cost at any size, and soon after the last of them.
+// A judgement goes through all of a workload's pods. So a large workload is judged once for several events, which
+// keeps the cost per event constant, and at most maxDebounce after the last event.
 const (
 	podsPerEvent = 10
 	maxDebounce  = 250 * time.Millisecond
 )
 
-// debounce is how long a workload's judgement has been put off.
+// debounce tracks a workload's postponed judgement.
 type debounce struct {
-	// pods is how many it had at the last one, and events how many have come since.
+	// pods is the workload's pod count at the last judgement, and events is how many events have arrived since.
 	pods, events int
 	timer        *time.Timer
 }
@@ -25,7 +25,7 @@ func (r *Recorder) judgeSoon(ctx context.Context, t *tracker) {
 	case t.debounce.events*podsPerEvent >= t.debounce.pods:
 		r.dirty[t.Workload.UID] = true
 	case t.debounce.timer == nil:
-		// A tenth of a millisecond a pod keeps the delay from being felt in all but the largest.
+		// Wait 0.1 ms per pod, so that the delay is noticeable only for the largest workloads.
 		t.debounce.timer = time.AfterFunc(min(maxDebounce, time.Duration(t.debounce.pods)*time.Millisecond/10), func() {
 			r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true })
 		})

@@ -20,11 +20,11 @@ const (
 	stuckAfter = 2 * time.Minute
 )
 
-// Health is how the recorder stands.
+// Health is a snapshot of the recorder's health.
 type Health struct {
-	// Lag is how long ago it last had all its watches open and all their events on disk, less the time between two checks.
+	// Lag is the time since all watches were last open with all their events on disk, minus watermarkInterval.
 	Lag time.Duration
-	// WriteError is why the store takes no write, for as long as that is so.
+	// WriteError is why writes to the store are failing, or nil.
 	WriteError error
 	// ReadError is a read from the cluster that keeps failing, if one does.
 	ReadError string
@@ -35,16 +35,17 @@ type Health struct {
 }
 
 type healthState struct {
-	// unwatched counts the feeds that have no watch open.
+	// unwatched counts the sources that have no watch open.
 	unwatched          atomic.Int32
 	awaitingController atomic.Int32
 
 	mu                  sync.Mutex
 	currentAt, turnedAt time.Time
 	writeError          error
-	// steadyAt is the cluster's time at the last pulse that ended a run of good ones. A watch that cannot resume opens for a moment too.
+	// steadyAt is the cluster's time at the last watermark that ended a run of steadyWatermarks with all watches open.
+	// A single watermark is not enough, since a watch that cannot resume also opens for a moment.
 	steadyAt time.Time
-	// versions is how far each kind's watch is on disk.
+	// versions is, for each kind, the resource version up to which the watch's events are on disk.
 	versions map[workload.Kind]string
 }
 
@@ -80,7 +81,8 @@ func (v *healthState) version(kind workload.Kind) string {
 	return v.versions[kind]
 }
 
-// takeWatermark sends the time through the inbox, behind every event that has come so far.
+// takeWatermark periodically posts the current time to the inbox.
+// When the loop reaches that item, it has handled every event that arrived earlier.
 func (r *Recorder) takeWatermark(ctx context.Context) {
 	run := 0
 	for ticks := time.Tick(watermarkInterval); tick(ctx, ticks); {
@@ -104,7 +106,8 @@ func (r *Recorder) takeWatermark(ctx context.Context) {
 	}
 }
 
-// noteAwaitingController counts the rollouts that wait for the control plane, and logs when the first does and the last no longer.
+// noteAwaitingController counts the rollouts that wait for the control plane,
+// and logs when that count leaves or returns to zero.
 func (r *Recorder) noteAwaitingController() {
 	var n int32
 	for _, t := range r.trackers {
@@ -120,13 +123,13 @@ func (r *Recorder) noteAwaitingController() {
 	}
 }
 
-// retryLater pauses the loop, which still counts as alive.
+// retryLater sleeps for retryInterval. It first marks the loop as alive, so that retrying does not count as being stuck.
 func (r *Recorder) retryLater(ctx context.Context) {
 	r.healthState.update(func() {})
 	tick(ctx, time.After(retryInterval))
 }
 
-// watched is whether one feed is current: it has a watch open, and that has sent any list that it began with.
+// watched is whether one source is current: its watch is open, and has delivered any initial list.
 type watched struct {
 	healthState *healthState
 	is          atomic.Bool

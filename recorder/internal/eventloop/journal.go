@@ -19,7 +19,7 @@ type journal struct {
 	store *store.History
 	// stall reports a failure of the store, and whether to try again.
 	stall func(error) bool
-	// batch names the next commit, also when that has to be repeated.
+	// batch is the ID of the next commit. It stays the same when that commit is retried.
 	batch string
 	gap   *v1.Gap
 	// beyond is the position that a lost history had reached.
@@ -59,7 +59,8 @@ func (j *journal) PrunedBefore() (time.Time, error) { return retry(j, j.store.Pr
 // Created implements [engine.History].
 func (j *journal) Created() time.Time { return j.store.Created() }
 
-// retry waits for the store's answer. Going on without one would cost a write its ID and its actor.
+// retry repeats a read of the store until it succeeds or the recorder stops.
+// Going on without the answer would cost a write its ID and its actor.
 func retry[T any](j *journal, read func() (T, error)) (T, error) {
 	for {
 		if value, err := read(); err == nil || !j.stall(err) {

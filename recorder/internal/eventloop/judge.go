@@ -18,19 +18,20 @@ import (
 
 const liveReadTimeout = 10 * time.Second
 
-// tracker is the engine's, with the timers and reads that are under way for its workload.
+// tracker is an [engine.Tracker] with the timers and reads that are under way for its workload.
 type tracker struct {
 	*engine.Tracker
 	timer    *time.Timer
 	debounce debounce
-	// attributed is closed once the latest unstamped change has been attributed. It keeps those in order.
+	// attributed is closed once the latest unstamped change has been attributed.
+	// Each attribution waits for the previous one, which keeps them in order.
 	attributed chan struct{}
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool
-	// live is a read that is ahead of the watch, and waits for it. askedAt is when the latest one began.
+	// live is a finished live read that waits for the watch to catch up with it. askedAt is when the latest live read began.
 	live    *verdict.Observation
 	askedAt time.Time
-	// readError is why its live reads keep failing, if they do.
+	// readError is why the workload's live reads keep failing, if they do.
 	readError string
 }
 
@@ -63,7 +64,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	t.wakeAt(next.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
 }
 
-// nowFor returns the time, once the tracker has allowed for any jump since it last asked.
+// nowFor returns the cluster's time, after adjusting the tracker's deadline for any clock jump since the last call.
 func (r *Recorder) nowFor(t *tracker) time.Time {
 	now, offset := r.clock.Read()
 	t.Rollout.AllowForJump(offset-t.ClockOffset, now)
@@ -139,7 +140,7 @@ func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict
 	return live.Reader{Core: r.typed.CoreV1(), Dynamic: r.dynamic}.Read(ctx, w)
 }
 
-// atLeast compares two resource versions of one resource.
+// atLeast reports whether version is the same as other, or later. Both must be resource versions of the same resource.
 func atLeast(version, other string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, other)
 	return err == nil && order >= 0

@@ -19,12 +19,12 @@ import (
 	"github.com/rollstamp/rollstamp/store"
 )
 
-// A file cannot tell that it is an older copy of itself. So the recorder keeps
-// the history's head in a Lease, outside the volume. It locks nothing.
+// A history cannot tell by itself that it was restored from an older copy.
+// So the recorder also keeps the history's head in a Lease, outside the volume. This Lease is not used as a lock.
 const (
 	annotationPosition = "rollstamp.dev/position"
 	annotationIssued   = "rollstamp.dev/issued"
-	// The Lease is written at most this often, and at least this often.
+	// The Lease is written at most once per leaseInterval, and at least once per idleLeaseInterval.
 	leaseInterval, idleLeaseInterval = time.Second, 30 * time.Second
 )
 
@@ -33,7 +33,7 @@ type leaseState struct {
 	store.Head
 	// watched is when the recorder last knew itself to be current.
 	watched time.Time
-	// issued is the latest time in any recorded ID, in Unix seconds. A clock that has jumped can put that ahead.
+	// issued is the latest time in any recorded ID, in Unix seconds. After a clock jump it can be in the future.
 	issued int64
 }
 
@@ -42,7 +42,7 @@ type leaseWriter struct {
 	written leaseState
 }
 
-// readLease returns nil if there is none. It tries until the context ends.
+// readLease returns the Lease's state, or nil if there is no Lease. It retries until the context ends.
 func (r *Recorder) readLease(ctx context.Context) *leaseState {
 	for ctx.Err() == nil {
 		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
@@ -66,12 +66,12 @@ func getMark(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	}
 	m := &leaseState{watched: ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time}
 	m.Epoch = ptr.Deref(lease.Spec.HolderIdentity, "")
-	m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without one, only the epoch tells
+	m.Position, _ = strconv.ParseUint(lease.Annotations[annotationPosition], 10, 64) // without a position, only the epoch is compared
 	m.issued, _ = strconv.ParseInt(lease.Annotations[annotationIssued], 10, 64)
 	return m, nil
 }
 
-// reachedBy reports whether a history is the one that was marked, and no older copy of it.
+// reachedBy reports whether head belongs to the history that the Lease describes, and not to an older copy of it.
 func (m *leaseState) reachedBy(head store.Head) bool {
 	return m != nil && m.Epoch == head.Epoch && m.Position <= head.Position
 }
@@ -87,14 +87,14 @@ func (r *Recorder) writeLease(ctx context.Context, m leaseState) error {
 	return err
 }
 
-// renewLease writes the present head, if that or enough time has changed.
+// renewLease writes the history's head to the Lease, if the head has changed or idleLeaseInterval has passed.
 func (r *Recorder) renewLease(ctx context.Context) error {
 	r.leaseWriter.Lock()
 	defer r.leaseWriter.Unlock()
 	head, err := r.journal.store.Head()
 	next, written := leaseState{Head: head, watched: r.healthState.lastSteady(), issued: r.issued.Load()}, r.leaseWriter.written
 	if err == nil && head.Epoch == written.Epoch && !written.reachedBy(head) {
-		return nil // the database has gone back, and the Lease is the evidence
+		return nil // the database was restored to an earlier state, so keep the Lease as evidence
 	}
 	if err == nil && (head != written.Head || next.watched.Sub(written.watched).Abs() >= idleLeaseInterval) {
 		if err = r.writeLease(ctx, next); err == nil {
@@ -107,7 +107,8 @@ func (r *Recorder) renewLease(ctx context.Context) error {
 	return err
 }
 
-// keepLease starts once the recorder has caught up: until then, the Lease may be the only sign of a loss.
+// keepLease renews the Lease, but only once the recorder has caught up.
+// Until then, the old Lease may be the only sign that history was lost.
 func (r *Recorder) keepLease(ctx context.Context) {
 	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
 		if r.CaughtUp() {
@@ -116,7 +117,8 @@ func (r *Recorder) keepLease(ctx context.Context) {
 	}
 }
 
-// noteIssued comes before a commit, so that no Lease has the entries' position without their IDs' times.
+// noteIssued updates issued from the entries' IDs.
+// It must run before their commit, so that the Lease never has the new position with an old issued time.
 func (r *Recorder) noteIssued(entries []engine.Entry) {
 	for _, entry := range entries {
 		if _, issued, err := stamp.ParseID(cmp.Or(entry.Event.ID, entry.Record)); err == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
-// gapMargin covers a connection that died in silence, and a write that was slow to commit.
+// gapMargin moves the start of a gap earlier, to cover a connection that died silently and a write that was slow to commit.
 const gapMargin = time.Minute
 
 // checkContinuity finds out whether the store is the history that was last written, before anything is recorded.
@@ -22,7 +22,7 @@ func (r *Recorder) checkContinuity(ctx context.Context) {
 		switch {
 		case err != nil || ctx.Err() != nil:
 		case last == nil && head.Empty():
-			// From here on, entries with no Lease mean that the file came from elsewhere.
+			// Write the Lease before any entry, so that entries without a Lease always mean that the history came from elsewhere.
 			if err = r.writeLease(ctx, leaseState{Head: head, watched: r.clock.Now()}); err == nil {
 				r.fresh = true
 				return
@@ -45,7 +45,7 @@ func (r *Recorder) checkContinuity(ctx context.Context) {
 	}
 }
 
-// stateGap is called for each list, which follows a time that was not watched.
+// stateGap records a gap for the unwatched time before a list. It is called after each list of workloads.
 func (r *Recorder) stateGap() {
 	// Whole seconds are stored, and none of the gap may be rounded away.
 	gap := &v1.Gap{Reason: v1.ReasonUnobserved, To: metav1.NewTime(r.clock.Now().Add(time.Second))}

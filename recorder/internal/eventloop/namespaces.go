@@ -17,18 +17,18 @@ import (
 // formerMemory is how long a deleted namespace is remembered, for workload events that lag behind.
 const formerMemory = time.Hour
 
-// namespace is what is known of one namespace's life. Others may have its name before and after it.
+// namespace is what is known of one namespace, by UID. Other namespaces may have the same name before and after it.
 type namespace struct {
 	name     string
 	uid      types.UID
 	stamping string
-	// deleted is zero until it is terminating, from when on nothing can be created in it.
+	// deleted is zero until the namespace is terminating. From then on nothing can be created in it.
 	created, deleted time.Time
 	// firstVersion and lastVersion are the earliest and the latest resource version that have been seen.
 	firstVersion, lastVersion string
-	// seenAt is a time, by this machine's clock, at or after which it still existed.
+	// seenAt is a time, by this machine's clock, at or after which the namespace still existed.
 	seenAt time.Time
-	// watched is true once the watch has shown it, and gone once the watch can tell no more of it.
+	// watched is true once the watch has delivered the namespace, and gone once the watch or a list has shown it to be deleted.
 	watched, gone bool
 }
 
@@ -64,7 +64,7 @@ func (all *namespaces) find(name string, uid types.UID) (namespace, bool) {
 	return namespace{}, false
 }
 
-// add merges what the watch and live reads tell, in whichever order they do.
+// add merges what a watch event or a live read shows of a namespace. They may arrive in any order.
 func (all *namespaces) add(n namespace) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -103,7 +103,8 @@ func (all *namespaces) forget(n namespace) {
 	}
 }
 
-// replace takes in a list. One that only a live read has shown may be newer than that.
+// replace applies a full list.
+// A namespace that only a live read has shown is not marked gone, since it may be newer than the list.
 func (all *namespaces) replace(listed []namespace) {
 	present := map[types.UID]bool{}
 	for _, n := range listed {
@@ -122,7 +123,7 @@ func (all *namespaces) replace(listed []namespace) {
 }
 
 func (all *namespaces) source() source[*corev1.Namespace, namespace] {
-	// The first list is a consistent read, so nothing that the watch shows is older than this.
+	// The first list is a consistent read, so every namespace that the watch shows existed at or after began.
 	began := time.Now()
 	return source[*corev1.Namespace, namespace]{
 		name: "namespaces", offLoop: true,

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// readPatience is how long a read has to keep failing to be made known. An API server that is starting refuses for a moment.
+	// readPatience is how long a read has to keep failing before it is reported.
+	// An API server that is starting refuses requests for a moment.
 	readPatience = 3 * time.Second
 	// readLogInterval keeps a fault that every rollout meets from filling the log.
 	readLogInterval = 30 * time.Second
@@ -17,7 +18,8 @@ const (
 // failedReads are the reads from the cluster that are being tried again.
 type failedReads struct {
 	mu sync.Mutex
-	// byReader goes by a pointer to whatever reads: a feed, or the tracker that wants a live read.
+	// byReader is keyed by a pointer that identifies the reader, such as a source's
+	// reflectorStore or a tracker that wants a live read.
 	byReader map[any]failedRead
 	loggedAt map[string]time.Time
 }
@@ -74,7 +76,7 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 	return oldest.err.Error()
 }
 
-// noteWatchError has every open rollout say so when a watch starts or stops failing.
+// noteWatchError has every open rollout judged again when a watch starts or stops failing, so that its record shows the error.
 func (r *Recorder) noteWatchError() {
 	failing := r.failedReads.oldest(func(reader any) bool {
 		_, isTracker := reader.(*tracker)

@@ -54,22 +54,23 @@ type Recorder struct {
 	healthState healthState
 	failedReads failedReads
 	namespaces  namespaces
-	// namespaceUIDs has each workload's, by its own UID. namespacesAwaited has, by name, since when a namespace's watch is waited for.
+	// namespaceUIDs maps a workload's UID to its namespace's UID. namespacesAwaited maps a
+	// namespace's name to when the wait for the namespace watch began.
 	namespaceUIDs, namespacesAwaited sync.Map
 	metrics                          metrics
 	retention                        Retention
-	// secondaryWatches is nil until all but workloads are being followed, and done once they have been listed.
+	// secondaryWatches is nil until the watches of everything but workloads have started, and done once each has its first list.
 	secondaryWatches *sync.WaitGroup
 	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
 	syncingAll  *semaphore.Weighted
 	syncedAllAt time.Time
 
-	// All below belongs to the loop.
+	// Only the loop's goroutine may use the fields below.
 	journal  *journal
 	cluster  *engine.Cache
 	trackers map[types.UID]*tracker
 	dirty    map[types.UID]bool
-	// versions is how far each kind's watch has been taken in.
+	// versions is, for each kind, the resource version up to which the loop has handled the watch.
 	versions    map[workload.Kind]string
 	syncWaiters []syncWaiter
 	// fresh is true if this run began the history.
@@ -78,9 +79,9 @@ type Recorder struct {
 	cutOff time.Time
 	// watchError is why a watch keeps failing, if one does.
 	watchError string
-	// prunedForRoomAt is when it last tried to make room for a commit.
+	// prunedForRoomAt is when the loop last pruned to make room for a commit.
 	prunedForRoomAt time.Time
-	// watermark is the latest time up to which everything has been taken in.
+	// watermark is the latest time up to which the loop has handled every event.
 	watermark time.Time
 }
 
@@ -89,11 +90,11 @@ type Config struct {
 	Cluster   *rest.Config
 	Store     *store.History
 	Retention Retention
-	// Lease is where it keeps the history's head.
+	// Lease names the Lease in which the recorder keeps the history's head.
 	Lease types.NamespacedName
-	// Keys verify the stamps that it credits.
+	// Keys returns the public keys that verify stamps.
 	Keys func() []ed25519.PublicKey
-	// Attempts tells who deleted or scaled.
+	// Attempts finds the actor of a change that has no stamp, such as a delete or a scale.
 	Attempts *attribution.AttemptCache
 	Metrics  prometheus.Registerer
 	Log      logr.Logger
@@ -148,7 +149,8 @@ func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
 // CaughtUp reports whether every workload has been recorded as it stood when the recorder started.
 func (r *Recorder) CaughtUp() bool { return r.caughtUp.Load() }
 
-// Answers reports whether the store may be read. A recorder that cannot write will not catch up, and what it holds is still true.
+// Answers reports whether the store may be read.
+// That includes a recorder that cannot write: it will not catch up, and what it has stored is still true.
 func (r *Recorder) Answers() bool { return r.CaughtUp() || r.Health().WriteError != nil }
 
 // Run records until the context ends.
@@ -181,7 +183,8 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 		r.judge(ctx, r.trackers[uid])
 	}
 	clear(r.dirty)
-	// A loss is made up for in one commit, or a crash could hide it from the kinds that were yet to be listed.
+	// After history was lost, commit only once every kind is listed.
+	// Otherwise a crash could hide the loss from the kinds that were yet to be listed.
 	listed, lost := len(r.versions) == len(verdict.Kinds), r.journal.HistoryLost
 	if (listed || !lost) && r.commit(ctx) {
 		// Until the Lease has the new epoch, a restart would be taken for another loss.
@@ -201,7 +204,7 @@ func (r *Recorder) post(ctx context.Context, work func(context.Context)) {
 	}
 }
 
-// commit takes in nothing new until the batch is on disk.
+// commit stores the pending batch, and retries until that works or the context ends. The loop handles no events meanwhile.
 func (r *Recorder) commit(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		entries := r.journal.Entries()
@@ -224,7 +227,8 @@ func (r *Recorder) commit(ctx context.Context) bool {
 	return false
 }
 
-// stall makes a failure of the store known until the next commit, and pauses. It reports whether the recorder goes on.
+// stall reports a store error in Health until the next successful commit, and pauses.
+// It returns false if the recorder is stopping.
 func (r *Recorder) stall(ctx context.Context, err error) bool {
 	r.healthState.update(func() { r.healthState.writeError = err })
 	r.log.Error(err, "Recording is stalled; trying again")

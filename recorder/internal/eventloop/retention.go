@@ -8,7 +8,7 @@ import (
 	"github.com/rollstamp/rollstamp/store"
 )
 
-// recentAge is how long a pipeline has to ask, however full the history is.
+// recentAge is how long a rollout is kept even if the history is over its size limit, so that a pipeline can still ask for it.
 const recentAge = time.Minute
 
 // Retention is how much history to keep. Its zero value keeps all.
@@ -20,7 +20,7 @@ type Retention struct {
 // sizeInterval is how often the history's size is looked at.
 const sizeInterval = 10 * time.Second
 
-// prune runs beside the loop, which only says what it still needs.
+// prune applies the retention limits periodically. It runs outside the loop, and asks the loop only which rollouts to keep.
 func (r *Recorder) prune(ctx context.Context) {
 	limit, interval := r.retention, time.Hour
 	if limit.Bytes > 0 {
@@ -53,7 +53,7 @@ func (r *Recorder) prune(ctx context.Context) {
 	}
 }
 
-// pruneForRoom runs on the loop after a commit has failed. If the volume is full, nothing else would let it go on.
+// pruneForRoom runs on the loop after a commit has failed. If the volume is full, only pruning lets the commit succeed.
 func (r *Recorder) pruneForRoom(ctx context.Context) {
 	if r.retention != (Retention{}) && time.Since(r.prunedForRoomAt) > sizeInterval {
 		r.pruneAllBut(ctx, r.kept())
@@ -70,7 +70,8 @@ func (r *Recorder) pruneAllBut(ctx context.Context, keep store.Retention) {
 	}
 }
 
-// trustedNow is the earlier of two clocks, since one that has jumped ahead would prune what cannot be brought back.
+// trustedNow returns the earlier of the cluster's time and this machine's.
+// A clock that has jumped ahead would prune too much, which cannot be undone.
 func (r *Recorder) trustedNow() time.Time { return clock.Earlier(r.clock.Now(), time.Now()) }
 
 // kept is the retention as of now, which spares the rollouts that may get another entry. It runs on the loop.

@@ -18,7 +18,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// reconnect is far quicker than an informer's: while a watch is down, verdicts wait and evidence is lost.
+// reconnect is a much shorter back-off than an informer's: while a watch is down, verdicts wait and evidence is lost.
 var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Cap: 3 * time.Second, Steps: 5, Factor: 2, Jitter: 0.5}
 
 // pageSize bounds how many whole objects are in memory at once.
@@ -29,25 +29,26 @@ type object interface {
 	metav1.Object
 }
 
-// source carries one resource to the loop. Unlike an informer it keeps no
-// objects, and it tells a list, before which events may have been missed, from an event.
+// source describes how one resource is delivered to the loop. Unlike an informer it caches no objects.
+// It also keeps lists apart from watch events, since events may have been missed before a list.
 type source[O object, T any] struct {
 	name   string
 	fields string
 	reduce func(O) (T, error)
 
-	// complete, if set, adds to a value what takes another request. It runs before the value goes to the loop, unless that is to be removed.
+	// complete, if set, fills in the parts of a value that need another API request.
+	// It runs before the value goes to the loop, except for a deletion.
 	complete func(context.Context, T)
 
 	// These run on the loop, unless offLoop is set.
 	offLoop     bool
 	put, remove func(context.Context, T)
 	replace     func(context.Context, []T)
-	// reached, if set, learns the resource version after each of those.
+	// reached, if set, is called with the resource version after each put, remove or replace.
 	reached func(version string)
 }
 
-// follow runs a feed in the background, and counts listed down once its first list is on its way to the loop.
+// follow runs a source in the background. It marks listed done once the source's first list has been posted to the loop.
 func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f source[O, T]) {
 	listed.Add(1)
 	s := &reflectorStore[O, T]{source: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.healthState.newWatch()}
@@ -103,7 +104,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 	}()
 }
 
-// reflectorStore is a feed as a [cache.ReflectorStore].
+// reflectorStore adapts a source to [cache.ReflectorStore].
 type reflectorStore[O object, T any] struct {
 	source[O, T]
 	recorder *Recorder
@@ -143,7 +144,7 @@ func (s *reflectorStore[O, T]) itemOf(object O) *item[T] {
 	return i
 }
 
-// Transformer is for a list that comes as a watch.
+// Transformer reduces the objects of a streaming list, which the API server sends as a watch.
 func (s *reflectorStore[O, T]) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) { return s.itemOf(object.(O)), nil }
 }

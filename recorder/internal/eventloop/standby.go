@@ -29,7 +29,7 @@ type Standby struct {
 	steadyAt atomic.Pointer[time.Time]
 }
 
-// Run keeps it current until the context ends.
+// Run compares the store with the Lease every leaseInterval, until the context ends.
 func (s *Standby) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
@@ -44,11 +44,12 @@ func (s *Standby) Run(ctx context.Context) {
 	}, leaseInterval)
 }
 
-// Answers reports whether the store may be read. After a loss it may not, until a recorder has made that known.
+// Answers reports whether the store may be read. After history was lost it may not, until a leader has recorded the loss.
 func (s *Standby) Answers() bool { return s.whole.Load() }
 
-// Prepare has a recorder follow all but workloads until the context ends, so that it has only those to list when its turn comes.
-// takeOver stands in for [New]. It lists everything again unless the standby is [Standby.Prepared].
+// Prepare starts a recorder's secondary watches, which run until the context ends.
+// On becoming the leader, it then has only workloads to list. Call takeOver in place of [New].
+// It lists everything again unless the standby is [Standby.Prepared].
 func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Recorder, error), err error) {
 	r, err := newRecorder(c)
 	if err != nil {

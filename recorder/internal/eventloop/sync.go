@@ -10,7 +10,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// syncWaiter is a caller who waits for the recorder to get somewhere.
+// syncWaiter is a caller that waits for a commit after which reached is true.
 type syncWaiter struct {
 	reached func() bool
 	release chan struct{}
@@ -23,12 +23,12 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 		return err
 	}
 	if err == nil {
-		// Its records would tell of an earlier version.
+		// The recorder skips a version that it cannot parse, so the records would describe an earlier version.
 		if _, unreadable := workload.ParseObject(kind, object); unreadable != nil {
 			return unreadable
 		}
 	}
-	// This needs nothing of the loop, so it holds also while the disk is full.
+	// This check does not need the loop, so it works even while a full disk stalls the loop.
 	if err == nil && atLeast(r.healthState.version(kind), object.GetResourceVersion()) {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 	})
 }
 
-// await returns after the first commit by which reached, which runs on the loop, is true.
+// await returns after the first commit at which reached is true. reached runs on the loop.
 func (r *Recorder) await(ctx context.Context, reached func() bool) error {
 	if stalled := r.Health().WriteError; stalled != nil {
 		return stalled

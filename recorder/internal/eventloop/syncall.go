@@ -13,8 +13,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// SyncAll is [Recorder.Sync] for every workload. A watch that lags looks like
-// one with nothing to say, so this takes a list. Callers who wait together share one.
+// SyncAll is [Recorder.Sync] for every workload. It lists the workloads, since a lagging watch looks the same as an idle one.
+// Concurrent callers share one list.
 func (r *Recorder) SyncAll(ctx context.Context) error {
 	asked := time.Now()
 	if err := r.syncingAll.Acquire(ctx, 1); err != nil {
@@ -34,7 +34,8 @@ func (r *Recorder) SyncAll(ctx context.Context) error {
 	return nil
 }
 
-// syncKind waits for the watch to bring the latest change that a list shows, and the deletion of all that it lacks.
+// syncKind lists one kind. It then waits until the watch has delivered the newest listed
+// version, and the deletion of every tracked workload that the list lacks.
 func (r *Recorder) syncKind(ctx context.Context, kind workload.Kind) error {
 	var listedAt, latest string
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

@@ -15,13 +15,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// A workload names its namespace, and that name can pass to another tenant. Either watch can lag by
-// any amount, so a workload is filed under a namespace's UID only if their lives are known to overlap.
+// A workload refers to its namespace by name, and that name can pass to another tenant.
+// The watches of workloads and of namespaces can each lag by any amount.
+// So a workload is filed under a namespace's UID only if their lifetimes are known to overlap.
 
 const (
 	// clockMargin is more than the recorder's clock and a timestamp in whole seconds can differ by.
 	clockMargin = 7 * time.Second
-	// namespacePatience is how long a workload that is gone again waits for the watch of namespaces to catch up.
+	// namespacePatience is how long to wait for the namespace watch to catch up, for a workload that has already been deleted.
 	namespacePatience = 5 * time.Second
 )
 
@@ -56,7 +57,8 @@ func (r *Recorder) fillNamespaceUID(ctx context.Context, w *workload.Workload) {
 	}
 }
 
-// findNamespaceUID returns none if it cannot be sure. Only cluster-wide readers see such a workload's records.
+// findNamespaceUID returns the UID of a workload's namespace, or "" if it cannot be sure.
+// Only cluster-wide readers see the records of a workload without one.
 func (r *Recorder) findNamespaceUID(ctx context.Context, w *workload.Workload) types.UID {
 	if uid := r.provenNamespace(w, ""); uid != "" {
 		return uid
@@ -72,9 +74,9 @@ func (r *Recorder) findNamespaceUID(ctx context.Context, w *workload.Workload) t
 		return uid
 	}
 	if object := r.getMetadata(ctx, w.Kind.Resource(), w.Namespace, w.Name); object != nil && object.UID == w.UID {
-		return present // it was there before that read, and after it
+		return present // the workload existed before and after the namespace was read
 	}
-	// The watch's lag is allowed for once, and not for each workload of a backlog.
+	// Wait once per namespace for the watch to catch up, and not once for each workload of a backlog.
 	since, _ := r.namespacesAwaited.LoadOrStore(w.Namespace, time.Now())
 	for r.namespaceWatchLags(w.Namespace, present) {
 		if time.Since(since.(time.Time)) > namespacePatience || !tick(ctx, time.After(namespacePatience/100)) {
@@ -85,7 +87,8 @@ func (r *Recorder) findNamespaceUID(ctx context.Context, w *workload.Workload) t
 	return r.provenNamespace(w, present)
 }
 
-// provenNamespace takes the UID, if any, that a read has shown since the workload's event came.
+// provenNamespace returns the UID of the namespace that is known to have held the workload, or "". present is
+// the UID, if any, that a live read returned after the workload's event arrived.
 func (r *Recorder) provenNamespace(w *workload.Workload, present types.UID) types.UID {
 	for _, n := range r.namespaces.named(w.Namespace) {
 		if n.precedes(w) && (n.uid == present || n.outlasts(w, r.clock.Now())) {
@@ -101,7 +104,7 @@ func (r *Recorder) namespaceWatchLags(name string, present types.UID) bool {
 	return len(known) == 0 || slices.ContainsFunc(known, func(n namespace) bool { return !n.watched || (n.uid != present && !n.gone) })
 }
 
-// getMetadata waits for an answer. It returns nil if there is no such object.
+// getMetadata gets an object's metadata, and retries until the API server answers. It returns nil if there is no such object.
 func (r *Recorder) getMetadata(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) *metav1.PartialObjectMetadata {
 	read := new(string)
 	defer r.readSucceeded(read)

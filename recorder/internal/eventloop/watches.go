@@ -33,7 +33,7 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 	}
 }
 
-// startSecondaryWatches follows all that leads to no entry by itself.
+// startSecondaryWatches watches pods, events, revisions, nodes and namespaces. None of these leads to an entry by itself.
 func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	r.secondaryWatches = &sync.WaitGroup{}
 	listed, core, c := r.secondaryWatches, r.typed.CoreV1(), r.cluster
@@ -64,7 +64,7 @@ func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstr
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
 			w, err := workload.ParseObject(kind, object)
 			if err != nil {
-				// Left out of a list, it would be taken for deleted.
+				// Keep a stub, since a workload that is missing from a list would be taken for deleted.
 				w = &workload.Workload{
 					Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 					Created: object.GetCreationTimestamp().Time, Deleting: object.GetDeletionTimestamp() != nil, Unreadable: err,
@@ -82,7 +82,7 @@ func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstr
 
 // ownedSource keeps an index current, and has the workloads that a change concerns judged again.
 func ownedSource[O object, T any](r *Recorder, name string, x *engine.Index[T], reduce func(O) (engine.Owned[T], error)) source[O, engine.Owned[T]] {
-	// Two feeds share the index of revisions, so each knows its own items.
+	// The sources of ReplicaSets and ControllerRevisions share one index, so each tracks which items are its own.
 	mine := map[types.UID]bool{}
 	remove := func(ctx context.Context, uid types.UID) {
 		r.touch(ctx, x.OwnerOf(uid))
@@ -115,7 +115,7 @@ func ownedSource[O object, T any](r *Recorder, name string, x *engine.Index[T], 
 	}
 }
 
-// touch marks the workload that an object belongs to.
+// touch schedules a judgement of the workload that an object belongs to.
 func (r *Recorder) touch(ctx context.Context, object types.UID) {
 	if t := r.trackers[r.cluster.WorkloadOf(object)]; t != nil {
 		r.judgeSoon(ctx, t)

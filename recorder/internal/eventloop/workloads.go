@@ -35,7 +35,7 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	previous, revisions := t.Last, r.cluster.Revisions.Of(w.UID)
 	inOrder = inOrder && (previous != nil || t.ID == "")
 	t.Stamping = r.stampingOf(w)
-	// A version that only tells of more or fewer pods cannot end a rollout.
+	// A status update that only changes pod counts cannot end a rollout, so a large workload's judgement can be debounced.
 	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.debounce.pods > podsPerEvent &&
 		!verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
 	if routine {

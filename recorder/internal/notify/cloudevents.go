@@ -17,10 +17,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// maxCloudEventBytes is the size that the specification has every intermediary forward.
+// maxCloudEventBytes is the event size that the CloudEvents specification requires every intermediary to forward.
 const maxCloudEventBytes = 64_000
 
-// cloudEvent uses the structured mode, so that the signature covers the attributes too. It signs as Standard Webhooks says.
+// cloudEvent formats a message as a CloudEvent, signed according to Standard Webhooks.
+// It uses the structured mode, so that the signature covers the attributes too.
 func cloudEvent(w *webhook, m *message, header http.Header) ([]byte, error) {
 	secret, err := w.secret(keyHMAC)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// EventsName is the name of the sink that is always there.
+// EventsName is the reserved name of the sink for Kubernetes Events.
 const EventsName = "events"
 
 const (
@@ -24,7 +24,8 @@ const (
 	forbiddenTries = 3
 )
 
-// Events is a sink that puts a Kubernetes Event on the workload. client-go's recorder would merge and drop them.
+// Events is a sink that puts a Kubernetes Event on the workload.
+// It does not use client-go's EventRecorder, which merges and drops Events.
 type Events struct {
 	Client corev1client.CoreV1Interface
 }
@@ -39,7 +40,7 @@ func (e Events) send(ctx context.Context, m *message) error {
 	if err != nil {
 		return refusal{err}
 	}
-	// A late one must not reach whoever has the namespace's name by now.
+	// A delayed Event must not reach a new namespace of the same name, which may be another tenant's.
 	namespace, err := e.Client.Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{ResourceVersion: "0"})
 	if apierrors.IsNotFound(err) || (err == nil && namespace.UID != w.NamespaceUID) {
 		namespace, err = e.Client.Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{})
@@ -68,7 +69,8 @@ func (e Events) send(ctx context.Context, m *message) error {
 	switch _, err := e.Client.Events(r.Namespace).Create(ctx, event, metav1.CreateOptions{}); {
 	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	// An API server that is starting forbids for a moment what it will soon allow. A tenant's quota must hold up nobody.
+	// Retry a Forbidden from RBAC a few times, since an API server that is starting returns that for a moment.
+	// Give up on any other at once, so that one tenant's quota does not delay the Events of others.
 	case apierrors.IsForbidden(err) && (m.tries > forbiddenTries || !strings.Contains(err.Error(), "cannot create")), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return refusal{err}
 	default:
@@ -76,7 +78,7 @@ func (e Events) send(ctx context.Context, m *message) error {
 	}
 }
 
-// shorten also makes a text one line.
+// shorten makes text one line of at most limit bytes.
 func shorten(text string, limit int) string {
 	text = strings.Join(strings.Fields(text), " ")
 	if len(text) <= limit {

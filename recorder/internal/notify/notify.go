@@ -26,11 +26,12 @@ const (
 	firstRetry, lastRetry = time.Second, 5 * time.Minute
 	maxRetryAfter         = time.Hour
 	readRetry             = 3 * time.Second
-	// saveInterval is how much may be sent again after a crash.
+	// saveInterval is how often a sink's cursor is saved. Messages sent since the last save are sent again after a crash.
 	saveInterval = time.Second
-	// idleSave is how many positions a cursor passes with nothing to send before that is worth a commit.
+	// idleSave is how far a cursor may advance with nothing to send before it is saved anyway.
 	idleSave = 5000
-	// claimGrace lets a job attach its link to a rollout that has ended at once, and an unstamped write get its actor.
+	// claimGrace is how long after a rollout's start its message may be delayed.
+	// That gives a CI job time to attach its link to a rollout that ended at once, and an unstamped write time to get its actor.
 	claimGrace = 3 * time.Second
 )
 
@@ -50,7 +51,7 @@ type message struct {
 
 func (m *message) isEnd() bool { return m.event.State.Final() }
 
-// id is the same each time that it is sent.
+// id returns the message's ID, which stays the same when the message is sent again.
 func (m *message) id() string {
 	if m.isEnd() {
 		return m.record.Name + "-end"
@@ -60,7 +61,7 @@ func (m *message) id() string {
 
 type refusal struct{ error }
 
-// busy is a sink's own word on when to come back.
+// busy is a retryable error, with the delay that the sink asked for in Retry-After.
 type busy struct {
 	error
 	after time.Duration
@@ -76,7 +77,7 @@ type Notifier struct {
 	failing *prometheus.GaugeVec
 }
 
-// New has to be called before anything is recorded, since a new sink starts from here.
+// New returns a notifier. Call it before anything is recorded, since a new sink starts at the journal's current end.
 func New(history *store.History, sinks map[string]Sink, metrics prometheus.Registerer, log logr.Logger) (*Notifier, error) {
 	cursors, err := history.KeepCursors(slices.Collect(maps.Keys(sinks)))
 	if cursors == nil {
@@ -109,7 +110,7 @@ type sender struct {
 	name string
 	sink Sink
 	log  logr.Logger
-	// at is how far it has come, and unsaved whether it has sent anything since that was saved.
+	// at is the sender's journal position, and saved the position last stored. unsaved is true if a message was sent since.
 	at, saved uint64
 	unsaved   bool
 	savedAt   time.Time

@@ -15,7 +15,7 @@ import (
 // slackInterval keeps to the limit of an incoming webhook, past which Slack may drop messages or disable it.
 const slackInterval = time.Second
 
-// Slack takes 3,000 characters in a text, and escaping can make five of one.
+// maxSlackBytes keeps a text within Slack's limit of 3,000 characters, though escaping can turn one character into five.
 const maxSlackBytes = 600
 
 var (

@@ -46,7 +46,7 @@ type webhook struct {
 	States     []v1.State `json:"states"`
 
 	folder string
-	// sentAt is when its last request ended.
+	// sentAt is when the last request to the sink ended.
 	sentAt time.Time
 }
 
@@ -55,7 +55,7 @@ type format func(w *webhook, m *message, header http.Header) ([]byte, error)
 
 var formats = map[string]format{"cloudevents": cloudEvent, "slack": slackMessage}
 
-// ParseSinks reads a list of sinks, whose Secrets are each in a folder below one.
+// ParseSinks parses a list of sinks in JSON or YAML. Each sink's Secret is in a subfolder of secrets that has the sink's name.
 func ParseSinks(list, secrets string) (map[string]Sink, error) {
 	var hooks []*webhook
 	if err := yaml.UnmarshalStrict([]byte(list), &hooks); err != nil {
@@ -143,7 +143,7 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-// unnamed says what kind of failure a request met, and not where.
+// unnamed returns an error that gives the kind of failure without the URL or host, since the URL is a credential.
 func unnamed(err error) error {
 	var errno syscall.Errno
 	var request *url.Error

@@ -23,15 +23,15 @@ func actor(req admission.Request, object, stored *objectJSON) v1.Actor {
 	return actor
 }
 
-// fieldManager is the one that the request names. Without one the API server
-// takes the user agent, which reaches a webhook only through managedFields.
+// fieldManager returns the field manager that the request names.
+// If it names none, the API server derives one from the user agent, which a webhook can see only in managedFields.
 func fieldManager(req admission.Request, object, stored *objectJSON) string {
 	if named := namedManager(req); named != "" {
 		return named
 	}
 	var newest metav1.ManagedFieldsEntry
 	for _, entry := range object.Metadata.ManagedFields {
-		// An entry that has only lost fields may be another manager's.
+		// An entry that has only lost fields may belong to another manager, from whom this write took them.
 		earlier := slices.ContainsFunc(stored.Metadata.ManagedFields, func(old metav1.ManagedFieldsEntry) bool {
 			return old.Manager == entry.Manager && old.Operation == entry.Operation && old.Subresource == entry.Subresource &&
 				old.Time.Equal(entry.Time) && fieldBytes(entry) <= fieldBytes(old)

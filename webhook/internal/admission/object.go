@@ -19,7 +19,7 @@ const controllerRoom = 4 << 10
 
 var ownKeys = []string{v1.AnnotationID, v1.AnnotationStamp}
 
-// objectJSON is as much of an object as a write that changes nothing needs read.
+// objectJSON is an object whose spec is still raw JSON. That is enough to handle a write that leaves the spec unchanged.
 type objectJSON struct{ *workload.Object }
 
 func readObject(raw []byte) (*objectJSON, error) {
@@ -27,7 +27,7 @@ func readObject(raw []byte) (*objectJSON, error) {
 	return &objectJSON{object}, err
 }
 
-// parse reads the whole of a version.
+// parse reads the object's spec and status too.
 func (o *objectJSON) parse(req admission.Request) (*workload.Workload, error) {
 	kind, err := verdict.KindNamed(req.Kind.Kind)
 	if err != nil {
@@ -36,7 +36,7 @@ func (o *objectJSON) parse(req admission.Request) (*workload.Workload, error) {
 	return o.Parse(kind)
 }
 
-// readVersions returns the object that a request brings, and the one that it replaces. Before a create that is empty.
+// readVersions returns a request's new object and the stored object that it replaces. For a create, stored is empty.
 func readVersions(req admission.Request) (object, stored *objectJSON, err error) {
 	if object, err = readObject(req.Object.Raw); err != nil || req.Operation == admissionv1.Create {
 		return object, &objectJSON{&workload.Object{}}, err
@@ -59,12 +59,12 @@ func (o *objectJSON) ownAnnotations() map[string]string {
 	return own
 }
 
-// room is what the user's annotations leave of Kubernetes' limit. Passing it would get the write refused.
+// room returns how many bytes our annotations may take. Exceeding Kubernetes' limit on annotations would get the write refused.
 func (o *objectJSON) room() int {
 	return apivalidation.TotalAnnotationSizeLimitB - controllerRoom - size(o.Metadata.Annotations) + size(o.ownAnnotations())
 }
 
-// setOwnAnnotations returns the least patch that leaves exactly these of our annotations on the object.
+// setOwnAnnotations returns the smallest patch that makes Rollstamp's annotations on the object equal to want.
 func (o *objectJSON) setOwnAnnotations(want map[string]string) []jsonpatch.Operation {
 	have := o.Metadata.Annotations
 	if have == nil && len(want) > 0 {

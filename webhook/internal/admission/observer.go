@@ -37,7 +37,8 @@ func (o observer) decide(_ context.Context, req admission.Request) (admission.Re
 	return allowed, err
 }
 
-// attemptToWrite sees the object as it would be stored. A new one has its UID by now.
+// attemptToWrite returns the attempt for a create or an update.
+// A validating webhook sees the object as it would be stored, so a new object already has its UID.
 func attemptToWrite(req admission.Request) (*attribution.Attempt, error) {
 	object, stored, err := readVersions(req)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// onlyObserves reports whether a write is to get no stamp, because its writer cannot bear one.
-// A label or a field manager is the writer's own word, so neither counts in a strict namespace.
+// onlyObserves reports whether a write is to get no stamp, because the tool that writes it breaks on foreign annotations.
+// The writer controls labels and the field manager, so neither exempts a write in a strict namespace.
 func (s stamper) onlyObserves(ctx context.Context, req admission.Request, object, stored *objectJSON) bool {
 	namespace := s.namespaceLabels(ctx, req.Namespace)
 	if req.SubResource != "" || namespace[v1.LabelStrict] == v1.GuardEnabled {
@@ -30,7 +30,8 @@ func (s stamper) onlyObserves(ctx context.Context, req admission.Request, object
 	return workload.HasObservedManager(stored.Metadata.ManagedFields) || removesOnlyTheStamp(object, stored)
 }
 
-// removesOnlyTheStamp tells that from a manifest that is sent again, which also lacks what Kubernetes and kubectl have added.
+// removesOnlyTheStamp reports whether a write removes Rollstamp's annotations and changes no other annotation and no spec.
+// A manifest that is sent again lacks the stamp too, but it also lacks the annotations that Kubernetes and kubectl have added.
 func removesOnlyTheStamp(object, stored *objectJSON) bool {
 	others := maps.Clone(stored.Metadata.Annotations)
 	maps.DeleteFunc(others, func(key, _ string) bool { return slices.Contains(ownKeys, key) })
@@ -38,7 +39,8 @@ func removesOnlyTheStamp(object, stored *objectJSON) bool {
 	return added != "" && object.sameSpec(stored) && maps.Equal(object.Metadata.Annotations, others)
 }
 
-// keptWhenObserving returns what an observed write leaves of an earlier stamp. The writer may remove that, and cannot bring another.
+// keptWhenObserving returns the stamp annotations to keep after an observed write.
+// The writer may remove the stored stamp, but cannot supply a different one.
 func keptWhenObserving(req admission.Request, object, stored *objectJSON) map[string]string {
 	manager := namedManager(req)
 	applies := slices.ContainsFunc(object.Metadata.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {

@@ -27,7 +27,7 @@ const (
 	// Both reads together stay within the chart's time-out for this webhook.
 	recorderTimeout, revisionsTimeout = 3 * time.Second, 3 * time.Second
 	askAgainAfter                     = 50 * time.Millisecond
-	// earlierRollouts covers the templates that the recorder would call a rollback.
+	// earlierRollouts is how many records are read. It covers the templates that the recorder would recognise as a rollback.
 	earlierRollouts = 65
 )
 
@@ -55,7 +55,7 @@ func (o oneAtATime) decide(ctx context.Context, req admission.Request) (admissio
 	if signed, err := stamp.Verify(o.signing().Public, old); err == nil {
 		trail = signed.Writes()
 	}
-	// Helm's rollback keeps the mark of a restart that came in between.
+	// A Helm rollback keeps the restartedAt annotation of a restart in between, so compare templates without it too.
 	restart := w.Spec.Unrestarted == old.Spec.Unrestarted
 	isEarlier := func(template string) bool {
 		return template == w.Spec.Template || (!restart && template == w.Spec.Unrestarted)
@@ -110,7 +110,7 @@ func (o oneAtATime) obstacleTo(ctx context.Context, isEarlier func(template stri
 	}
 
 	records, err := list(1)
-	// Whoever saw the workload's status complete a moment ago may be ahead of the verdict.
+	// A client that has just seen the workload's status complete may be ahead of the recorder, so wait briefly for the verdict.
 	for began := time.Now(); err == nil && progressing(records) && verdict.AtRest(old) && time.Since(began) < recorderTimeout/2; records, err = list(1) {
 		time.Sleep(askAgainAfter)
 	}
@@ -126,7 +126,8 @@ func (o oneAtATime) obstacleTo(ctx context.Context, isEarlier func(template stri
 	return &obstacle{id: records[0].Name, actor: records[0].Spec.Actor, standing: "is still Progressing"}
 }
 
-// scalesAFailure reports whether the newest record only asks for more pods of a template that has failed. Its fix must not wait for that.
+// scalesAFailure reports whether the newest record only scales a template that has failed.
+// A write that fixes the template must not wait for that rollout.
 func scalesAFailure(records []v1.RolloutRecord) bool {
 	for i := 1; i < len(records) && records[i-1].Spec.Cause == v1.CauseScale; i++ {
 		if status := records[i].Status; status.State == v1.StateFailed && status.RecoveredAt == nil {
@@ -136,7 +137,8 @@ func scalesAFailure(records []v1.RolloutRecord) bool {
 	return false
 }
 
-// unseen goes by the workload alone, so that the recorder's restart stops few writes.
+// unseen finds the obstacle from the workload's status and stamp alone, for when the recorder has no answer.
+// That way a restart of the recorder blocks few writes.
 func unseen(old *workload.Workload, trail []stamp.Write) *obstacle {
 	if verdict.AtRest(old) || (old.Observed() && old.Status.Stalled) {
 		return nil

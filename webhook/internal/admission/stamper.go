@@ -66,7 +66,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 	if err != nil {
 		return nil, err
 	}
-	// The write that adds the label still comes here.
+	// The write that adds the opt-out label still reaches this webhook.
 	if w.OptedOut {
 		return nil, nil
 	}
@@ -91,7 +91,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 		if err != nil {
 			return nil, err
 		}
-		// A stamp that does not verify is as good as none.
+		// A stamp that does not verify is treated as missing.
 		previous, _ := stamp.Verify(s.signing().Public, old)
 		if w.Spec.Digest == old.Spec.Digest || repeats(previous, old, w) {
 			return nil, nil
@@ -115,9 +115,8 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 	return map[string]string{v1.AnnotationID: next.ID, v1.AnnotationStamp: signed}, nil
 }
 
-// repeats reports whether w is the last stamped write over again. It can differ
-// from the stored object only by fields that the API server drops after
-// admission, provided that nothing, such as a /scale, has come between.
+// repeats reports whether w is a repeat of the last stamped write. A repeat differs from the stored object only by fields
+// that the API server drops after admission, provided that no other write, such as a /scale, came in between.
 func repeats(previous *stamp.Stamp, old, w *workload.Workload) bool {
 	return previous != nil && previous.Spec == w.Spec.Digest && old.Generation <= previous.Generation &&
 		// A StatefulSet's or DaemonSet's generation can lag its stamp by one, which would hide one write.

@@ -31,8 +31,8 @@ import (
 // PathPrefix starts every admission URL.
 const PathPrefix = "/admit/"
 
-// Path is where the chart's webhook of that name is served. None of the paths gives away
-// another, since the API server quotes the strict one's to any user whose write it cannot check.
+// Path returns the secret URL path of the chart's webhook with that name. No path can be derived from another, since
+// the API server shows the strict webhook's URL to any user whose write it cannot check.
 func Path(name, secret string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(name))
@@ -45,11 +45,11 @@ type Config struct {
 	Now     func() time.Time
 	// Namespace is Rollstamp's own.
 	Namespace string
-	// NamespaceLabels answers quickly, and with none if it cannot.
+	// NamespaceLabels returns a namespace's labels. It must return quickly, with nil if it cannot read them.
 	NamespaceLabels func(ctx context.Context, namespace string) map[string]string
 	// ReportAttempt passes an attempt on, without waiting.
 	ReportAttempt func(namespace string, attempt attribution.Attempt)
-	// Records and Cluster are read for one at a time, and nothing else.
+	// Records and Cluster are used only by the one-at-a-time guard.
 	Records protocol.Source
 	Cluster dynamic.Interface
 	Metrics prometheus.Registerer
@@ -94,7 +94,8 @@ func New(c Config) (http.Handler, error) {
 	}), nil
 }
 
-// guard repeats the chart's exemptions, so that no edit of the configuration can lock out the cluster's own repair.
+// guard exempts dry runs, kube-system and Rollstamp's own namespace. It repeats the chart's exemptions, so that no
+// edit of the webhook configuration can block the writes that would repair the cluster.
 func (c Config) guard(next decide) decide {
 	return func(ctx context.Context, req admission.Request) (admission.Response, error) {
 		if ptr.Deref(req.DryRun, false) || slices.Contains([]string{metav1.NamespaceSystem, c.Namespace}, req.Namespace) {
@@ -104,7 +105,8 @@ func (c Config) guard(next decide) decide {
 	}
 }
 
-// contain decides what an error or a panic means. The library would deny the write, and no failure policy overrides a denial.
+// contain allows the write after an error or a panic, unless failsClosed is set.
+// controller-runtime would deny it, and no failurePolicy overrides a denial.
 func contain(next decide, failsClosed bool, durations prometheus.ObserverVec) admission.HandlerFunc {
 	return func(ctx context.Context, req admission.Request) (response admission.Response) {
 		began := time.Now()

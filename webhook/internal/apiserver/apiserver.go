@@ -46,7 +46,7 @@ type Config struct {
 	Source     protocol.Source
 	Namespaces corev1client.NamespaceInterface
 	Workloads  metadata.Interface
-	// Status is the replica's own part of the installation's.
+	// Status returns this replica's part of the installation's status.
 	Status func() v1.RollstampStatus
 	// MaxWaiters is how many watches one namespace may have open.
 	MaxWaiters int
@@ -56,7 +56,7 @@ type Config struct {
 	Admission       http.Handler
 	AdmissionPrefix string
 	Ready           healthz.HealthChecker
-	// ShutdownDelay is how long it goes on serving once told to stop, while endpoints are updated.
+	// ShutdownDelay is how long the server goes on serving once told to stop, while endpoints are updated.
 	ShutdownDelay time.Duration
 }
 
@@ -93,7 +93,7 @@ func New(c Config) (*server.GenericAPIServer, error) {
 			case strings.HasPrefix(r.URL.Path, c.AdmissionPrefix):
 				c.Admission.ServeHTTP(w, r)
 			case r.URL.Path != "/livez" && !knowsTheAggregator(config):
-				// Every caller would be taken for anonymous, and told that they have no rights.
+				// Without the aggregator's CA, every caller would be treated as anonymous and get Forbidden.
 				w.Header().Set("Connection", "close")
 				http.Error(w, "the replica is starting", http.StatusServiceUnavailable)
 			default:
@@ -130,7 +130,8 @@ func New(c Config) (*server.GenericAPIServer, error) {
 	return s, s.InstallAPIGroup(&group)
 }
 
-// knowsTheAggregator reports whether the authority of the API server's client certificate has been read, which begins only once the server listens.
+// knowsTheAggregator reports whether the CA of the API server's front-proxy client certificate has been loaded.
+// Loading begins only once this server listens.
 func knowsTheAggregator(config *server.Config) bool {
 	headers := config.Authentication.RequestHeaderConfig
 	return headers == nil || len(headers.CAContentProvider.CurrentCABundleContent()) > 0
@@ -153,7 +154,7 @@ func (c Config) secure(config *server.Config) error {
 	return authorization.ApplyTo(&config.Authorization)
 }
 
-// definitions are ours, and those of the Kubernetes types that they refer to.
+// definitions returns the OpenAPI definitions of Rollstamp's types, and of the Kubernetes types that they refer to.
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	all := kubernetesopenapi.GetOpenAPIDefinitions(ref)
 	maps.Copy(all, GetOpenAPIDefinitions(ref))

@@ -13,7 +13,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// claims is the API's one write.
+// claims serves the claims subresource, which is the only write in the API.
 type claims struct {
 	source protocol.Source
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 )
 
-// firstCLI serves the first release's CLI only what it can read rightly. Its --fail-fast
-// would give up on a problem that is merely waiting, and it takes any actor for proof of a stamp.
+// firstCLI downgrades records for the first release's CLI, which would misread two things.
+// Its --fail-fast gives up on a problem that is merely waiting, and it takes any actor as proof of a stamp.
 type firstCLI struct{ protocol.Source }
 
 type firstCLIKey struct{}
@@ -28,7 +28,7 @@ func isFirstCLI(ctx context.Context) bool {
 	return is
 }
 
-// downgrade copies, since waiters share a record.
+// downgrade returns a record as the first CLI should see it. It makes a copy, since waiters share a record.
 func downgrade(r *v1.RolloutRecord) *v1.RolloutRecord {
 	copied := *r
 	if !r.Status.State.Final() {

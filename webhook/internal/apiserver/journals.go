@@ -12,7 +12,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// journals has get alone, so that tools which list every resource leave it be.
+// journals serves pages of the journal. Its only verb is get, so that tools which list every resource skip it.
 type journals struct {
 	source                protocol.Source
 	resource, subresource string

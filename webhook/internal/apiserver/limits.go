@@ -23,7 +23,7 @@ const (
 	maxPages = 2
 )
 
-// limited is a source of which no tenant can take more than a share.
+// limited is a Source that limits each tenant's concurrent requests.
 type limited struct {
 	protocol.Source
 	watches, reads, lookups, pages *shares
@@ -75,7 +75,7 @@ func (l limited) Locate(ctx context.Context, id string) (string, error) {
 	return l.Source.Locate(ctx, id)
 }
 
-// Status is open to anyone, as a lookup is.
+// Status counts against the user's lookups, since anyone may call it, as with Locate.
 func (l limited) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	user, _ := request.UserFrom(ctx)
 	if err := l.lookups.take(ctx, user.GetName()); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// locations lets an ID alone be enough to ask, for a tenant who cannot list across namespaces.
+// locations finds the namespace of a rollout ID. A tenant who cannot list across namespaces can then ask by the ID alone.
 type locations struct {
 	source protocol.Source
 }

@@ -8,8 +8,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// mapWatch passes on what convert makes of each record. Nil drops an event, and an error ends the watch.
-// watch.Filter would block for good on an event that nobody takes.
+// mapWatch applies convert to each record in a watch. A nil result drops the event, and an error ends the watch.
+// [watch.Filter] is not used, since it blocks forever on an event that nobody receives.
 func mapWatch(ctx context.Context, watcher watch.Interface, convert func(*v1.RolloutRecord) (*v1.RolloutRecord, error)) watch.Interface {
 	events := make(chan watch.Event)
 	mapped := watch.NewProxyWatcher(events)

@@ -18,18 +18,19 @@ import (
 // The first release could file a workload under a later namespace of the same name. The journal cannot
 // be rewritten, so such records are kept from that namespace's tenant when they are read.
 
-// predates goes by the time in an ID, which is that of the write or of the workload's creation.
+// predates reports whether an ID is older than a namespace.
+// The time in an ID is that of the write or of the workload's creation.
 func predates(id string, namespace *corev1.Namespace) bool {
 	_, issued, err := stamp.ParseID(id)
 	return err == nil && issued.Before(namespace.CreationTimestamp.Time)
 }
 
-// misfiled reports whether a record with a namespace's UID is of an earlier one.
+// misfiled reports whether a record has this namespace's UID but belongs to an earlier namespace of the same name.
 func (t tenancy) misfiled(ctx context.Context, namespace *corev1.Namespace, r *v1.RolloutRecord) (bool, error) {
 	if !predates(r.Name, namespace) {
 		return false, nil
 	}
-	// The webhook's clock may have been a little behind. A workload that is there now is this tenant's.
+	// The ID may only look older because the webhook's clock was behind. If the workload still exists, it is this tenant's.
 	ref := r.Spec.Workload
 	kind, err := verdict.KindNamed(ref.Kind)
 	if err != nil {
@@ -44,7 +45,8 @@ func (t tenancy) misfiled(ctx context.Context, namespace *corev1.Namespace, r *v
 	return object.UID != ref.UID, nil
 }
 
-// refuseMisfiled refuses a page with an entry of a misfiled record. With that left out, the chain would seem to have been tampered with.
+// refuseMisfiled refuses a journal page that has an entry of a misfiled record.
+// Leaving the entry out would break the hash chain, and look like tampering.
 func (t tenancy) refuseMisfiled(ctx context.Context, namespace *corev1.Namespace, page *v1.RolloutJournal) error {
 	checked := map[string]bool{}
 	for text := range strings.Lines(page.Lines) {

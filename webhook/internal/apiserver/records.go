@@ -82,7 +82,8 @@ func external(options *internalversion.ListOptions) metav1.ListOptions {
 	return converted
 }
 
-// relayError passes on what the recorder said, and turns its silence into an error that is worth retrying.
+// relayError passes on a status error from the recorder.
+// It turns any other error, such as a failed connection, into a retryable 503.
 func relayError(ctx context.Context, err error) error {
 	var status *apierrors.StatusError
 	if err == nil || errors.As(err, &status) {

@@ -17,7 +17,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// sharedWatches is a source in which all who wait for one record cost the recorder one watch, and the replica one encoding of each version.
+// sharedWatches is a Source in which all clients that watch the same record share one
+// watch of the recorder, and one encoding of each version.
 type sharedWatches struct {
 	protocol.Source
 	mu           sync.Mutex
@@ -26,7 +27,8 @@ type sharedWatches struct {
 
 type broadcasterKey struct{ namespace, selector string }
 
-// broadcaster is one watch of the recorder. It keeps only the latest version, which says all that those before it did.
+// broadcaster fans one watch of the recorder out to many clients.
+// It keeps only the latest version of the record, which includes all that earlier versions said.
 type broadcaster struct {
 	open    func() error
 	stop    context.CancelFunc
@@ -39,10 +41,12 @@ type broadcaster struct {
 	changed chan struct{}
 }
 
-// ofOneRecord reports whether a selection can hold only one record, which cannot leave it.
+// ofOneRecord reports whether a watch can be shared: it selects one record by
+// name, and no change can make that record stop matching.
 func ofOneRecord(options metav1.ListOptions) bool {
 	selector, err := fields.ParseSelector(options.FieldSelector)
-	// The library turns a watch from no version into one that sends initial events, and marks their end only if asked.
+	// k8s.io/apiserver sets SendInitialEvents on a watch with no resource version.
+	// That is still a plain watch, unless the client asked for bookmarks.
 	plain := options.SendInitialEvents == nil || (*options.SendInitialEvents && !options.AllowWatchBookmarks && options.ResourceVersion == "")
 	if err != nil || options.LabelSelector != "" || !plain {
 		return false

@@ -14,7 +14,7 @@ import (
 
 const statusTimeout = 3 * time.Second
 
-// statuses answers also while the recorder does not, since that is when it is needed.
+// statuses serves the installation's status. It answers even while the recorder is down, since that is when it is needed.
 type statuses struct {
 	source  protocol.Source
 	replica func() v1.RollstampStatus

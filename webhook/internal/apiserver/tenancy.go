@@ -43,12 +43,12 @@ func (t tenancy) allows(ctx context.Context, verb, namespace, id string) (bool, 
 	return decision == authorizer.DecisionAllow, nil
 }
 
-// confine returns the one namespace that the caller may see, or nil for any.
+// confine returns the one namespace whose records the caller may see, or nil if the caller has cluster-wide rights.
 func (t tenancy) confine(ctx context.Context, verb, namespace string) (*corev1.Namespace, error) {
 	if everywhere, err := t.allows(ctx, verb, "", ""); err != nil || everywhere || namespace == "" {
 		return nil, err
 	}
-	// A cache could still hold the former namespace.
+	// Read the namespace live, since a cache could still hold an earlier namespace of the same name.
 	current, err := t.namespaces.Get(ctx, namespace, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -96,7 +96,7 @@ func (t tenancy) List(ctx context.Context, namespace string, options metav1.List
 	if err != nil || own == nil {
 		return list, err
 	}
-	// Callers who ask the same share one list.
+	// Filter into a copy, and leave the Source's list unchanged.
 	shown := *list
 	shown.Items = make([]v1.RolloutRecord, 0, len(list.Items))
 	for i := range list.Items {
@@ -126,7 +126,7 @@ func (t tenancy) Watch(ctx context.Context, namespace string, options metav1.Lis
 	}), nil
 }
 
-// Journal goes by the right to list records everywhere, as the records do.
+// Journal confines the caller to the current namespace's chain, unless they may list records cluster-wide.
 func (t tenancy) Journal(ctx context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {
 	own, err := t.confine(ctx, "list", namespace)
 	if err != nil {
@@ -167,8 +167,9 @@ func (t tenancy) Locate(ctx context.Context, id string) (string, error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	// Another tenant's ID takes as long to be refused as one of its age that does not exist, and fails in the same outages.
-	_, issued, _ := stamp.ParseID(id) // it has a record
+	// Look up a made-up ID of the same age.
+	// Another tenant's ID then takes as long to be refused as one that does not exist, and fails in the same outages.
+	_, issued, _ := stamp.ParseID(id) // the ID is valid, since it has a record
 	if _, err := t.Source.Locate(ctx, stamp.NewID(issued)); !apierrors.IsNotFound(err) {
 		return "", err
 	}
