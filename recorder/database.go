@@ -146,11 +146,11 @@ func (db *database) lead(ctx context.Context, next *leaderTerm) error {
 		return err
 	}
 	klog.InfoS("Leading", "history", db.history.String())
-	leaderTerm, end := context.WithCancelCause(term)
+	recording, end := context.WithCancelCause(term)
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(errors.New("the Lease was lost")) })()
-	go db.heartbeat(leaderTerm)
-	return cmp.Or(db.runner.record(leaderTerm, next), context.Cause(leaderTerm))
+	go db.heartbeat(recording)
+	return cmp.Or(db.runner.record(recording, next), context.Cause(recording))
 }
 
 // heartbeat writes the leader's heartbeat to the database. It writes often until the leader has caught up, so

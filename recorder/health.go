@@ -27,7 +27,7 @@ type recorderHealth struct {
 }
 
 // health returns the health of the current leader term or, between terms, why this process cannot lead.
-func (h *recorderHealth) health() (health eventloop.Health, onDuty, caughtUp bool) {
+func (h *recorderHealth) health() (health eventloop.Health, leading, caughtUp bool) {
 	if s := h.runner.leaderTerm.Load(); s != nil {
 		return s.Health(), true, s.CaughtUp()
 	}
@@ -35,12 +35,12 @@ func (h *recorderHealth) health() (health eventloop.Health, onDuty, caughtUp boo
 }
 
 func (h *recorderHealth) status() *v1.RecorderStatus {
-	health, onDuty, caughtUp := h.health()
+	health, leading, caughtUp := h.health()
 	status := &v1.RecorderStatus{ServerStatus: server.Status(h.keyring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.historyStore.storage()}
 	status.ReadError, status.AwaitingController = health.ReadError, health.AwaitingController
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
-	} else if !onDuty && h.runner.standby != nil {
+	} else if !leading && h.runner.standby != nil {
 		status.WriteError = errNoLeader.Error()
 	}
 	return status
@@ -77,9 +77,9 @@ func probe(check func() error) http.HandlerFunc {
 }
 
 func (h *recorderHealth) export(registry prometheus.Registerer) {
-	flag := func(name, help string, is func(health eventloop.Health, onDuty bool) bool) prometheus.Collector {
+	flag := func(name, help string, is func(health eventloop.Health, leading bool) bool) prometheus.Collector {
 		return server.Gauge(name, help, func() int64 {
-			if health, onDuty, _ := h.health(); is(health, onDuty) {
+			if health, leading, _ := h.health(); is(health, leading) {
 				return 1
 			}
 			return 0
@@ -91,7 +91,7 @@ func (h *recorderHealth) export(registry prometheus.Registerer) {
 				health, _, _ := h.health()
 				return health.Lag.Seconds()
 			}),
-		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ eventloop.Health, onDuty bool) bool { return onDuty }),
+		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ eventloop.Health, leading bool) bool { return leading }),
 		flag("rollstamp_store_write_failing", "1 while the history cannot be written.", func(health eventloop.Health, _ bool) bool { return health.WriteError != nil }),
 		flag("rollstamp_recorder_read_failing", "1 while a read from the cluster keeps failing.", func(health eventloop.Health, _ bool) bool { return health.ReadError != "" }),
 		server.Gauge("rollstamp_rollouts_awaiting_controller", "Open rollouts that wait for Kubernetes' controllers or scheduler.", func() int64 {

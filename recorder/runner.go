@@ -50,7 +50,7 @@ type runner struct {
 type leaderTerm struct {
 	*eventloop.Recorder
 	begin    func() (*eventloop.Recorder, error)
-	lasts    context.Context
+	ctx      context.Context
 	attempts *attribution.AttemptCache
 	metrics  *prometheus.Registry
 }
@@ -79,7 +79,7 @@ func (d *runner) prepare(ctx context.Context) (s *leaderTerm, err error) {
 
 // record runs one leader term, until the context ends.
 func (d *runner) record(ctx context.Context, s *leaderTerm) (err error) {
-	s.lasts = ctx
+	s.ctx = ctx
 	if s.Recorder, err = s.begin(); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (d *runner) duringTerm(ctx context.Context, do func(context.Context, *leade
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.lasts, cancel)()
+	defer context.AfterFunc(s.ctx, cancel)()
 	return do(ctx, s)
 }
 

@@ -22,9 +22,9 @@ type Clock struct {
 	started time.Time
 	offset  atomic.Int64
 	// once is true if only the first reply from the API server may set the clock.
-	once  bool
-	heard atomic.Bool
-	jump  atomic.Pointer[jump]
+	once   bool
+	synced atomic.Bool
+	jump   atomic.Pointer[jump]
 }
 
 type jump struct {
@@ -75,7 +75,7 @@ func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := f.next.RoundTrip(request)
 	if err == nil && time.Since(sent) < maxRoundTrip {
 		if date, unreadable := http.ParseTime(response.Header.Get("Date")); unreadable == nil {
-			f.clock.hear(date)
+			f.clock.syncTo(date)
 		}
 	}
 	return response, err
@@ -84,8 +84,8 @@ func (f follower) RoundTrip(request *http.Request) (*http.Response, error) {
 // WrappedRoundTripper lets client-go reach the transport's connections.
 func (f follower) WrappedRoundTripper() http.RoundTripper { return f.next }
 
-func (c *Clock) hear(date time.Time) {
-	set := c.heard.Swap(true)
+func (c *Clock) syncTo(date time.Time) {
+	set := c.synced.Swap(true)
 	if set && c.once {
 		return
 	}

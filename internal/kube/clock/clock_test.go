@@ -43,9 +43,9 @@ func TestASteadyClockIsSetOnce(t *testing.T) {
 
 func TestAJumpIsRememberedAndTheFirstSettingIsNone(t *testing.T) {
 	c := New()
-	c.hear(time.Now().Add(time.Hour))
+	c.syncTo(time.Now().Add(time.Hour))
 	require.Zero(t, c.JumpWithin(time.Hour))
-	c.hear(time.Now())
+	c.syncTo(time.Now())
 	require.InDelta(t, -time.Hour, c.JumpWithin(time.Hour), float64(tolerance))
 	require.Zero(t, c.JumpWithin(-time.Second))
 }

@@ -63,7 +63,7 @@ func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord
 }
 
 func (s service) Locate(ctx context.Context, id string) (string, error) {
-	expired := time.After(patience(id))
+	expired := time.After(remainingGrace(id))
 	for synced := false; ; {
 		changed := s.store.Changed()
 		if record, err := s.store.Get(id); err == nil {
@@ -87,8 +87,8 @@ func (s service) Locate(ctx context.Context, id string) (string, error) {
 	}
 }
 
-// patience returns how much longer to wait for a freshly admitted ID, whose write may not have been committed yet.
-func patience(id string) time.Duration {
+// remainingGrace returns how much longer to wait for a freshly admitted ID, whose write may not have been committed yet.
+func remainingGrace(id string) time.Duration {
 	_, admitted, err := stamp.ParseID(id)
 	if age := time.Since(admitted); err == nil && age.Abs() < admissionGrace {
 		return admissionGrace - max(age, 0)

@@ -57,12 +57,12 @@ type bestCounts struct {
 	Lingering int32 `json:"lingering"`
 }
 
-func marksOf(n v1.PodCounts) bestCounts {
+func bestCountsOf(n v1.PodCounts) bestCounts {
 	return bestCounts{Updated: n.Updated, Ready: n.Ready, Available: n.Available, Old: n.Old, Lingering: n.Old + n.Terminating}
 }
 
 func (m bestCounts) with(n v1.PodCounts) bestCounts {
-	other := marksOf(n)
+	other := bestCountsOf(n)
 	return bestCounts{
 		Updated:   max(m.Updated, other.Updated),
 		Ready:     max(m.Ready, other.Ready),
@@ -78,7 +78,7 @@ func (m bestCounts) beatenBy(n v1.PodCounts) bool {
 
 // advance takes in new counts, and restarts the clock if they are progress.
 func (r *Rollout) advance(n v1.PodCounts, now time.Time) {
-	best := marksOf(n)
+	best := bestCountsOf(n)
 	// While no pods are wanted, forget the best counts. Otherwise the pods that come later could never improve on them.
 	if r.Marks != nil && n.Wanted > 0 {
 		best = r.Marks.with(n)

@@ -92,9 +92,9 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 	w := t.Last
 	go func() {
 		read, err := r.readLive(ctx, w)
-		failed, lasts := err != nil && !apierrors.IsNotFound(err), false
+		failed, persistent := err != nil && !apierrors.IsNotFound(err), false
 		if failed {
-			lasts = r.readFailed(ctx, t, err)
+			persistent = r.readFailed(ctx, t, err)
 		}
 		if err != nil {
 			tick(ctx, time.After(retryInterval))
@@ -104,7 +104,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 			if !failed || !needed {
 				r.readSucceeded(t)
 				t.setReadError("", r.dirty)
-			} else if lasts {
+			} else if persistent {
 				t.setReadError(err.Error(), r.dirty)
 			}
 			switch {
@@ -114,7 +114,7 @@ func (r *Recorder) confirm(ctx context.Context, t *tracker) {
 				r.judge(ctx, t)
 			default:
 				// Nothing could progress while the API server did not answer.
-				if lasts && protocol.Transient(err) {
+				if persistent && protocol.Transient(err) {
 					t.Rollout.RestartClock(r.nowFor(t))
 				}
 				// The pods that were read may belong to another spec.

@@ -46,7 +46,7 @@ type leaseWriter struct {
 func (r *Recorder) readLease(ctx context.Context) *leaseState {
 	for ctx.Err() == nil {
 		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
-		m, err := getMark(limited, r.typed, r.lease)
+		m, err := getLeaseState(limited, r.typed, r.lease)
 		if cancel(); err == nil {
 			r.issued.Store(ptr.Deref(m, leaseState{}).issued)
 			return m
@@ -57,7 +57,7 @@ func (r *Recorder) readLease(ctx context.Context) *leaseState {
 	return nil
 }
 
-func getMark(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*leaseState, error) {
+func getLeaseState(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*leaseState, error) {
 	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil

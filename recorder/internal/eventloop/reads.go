@@ -29,10 +29,10 @@ type failedRead struct {
 	first, last time.Time
 }
 
-func (f failedRead) lasts() bool { return f.last.Sub(f.first) >= readPatience }
+func (f failedRead) persistent() bool { return f.last.Sub(f.first) >= readPatience }
 
 // readFailed notes a failure, and reports whether that reader has been failing for a while.
-func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (lasts bool) {
+func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (persistent bool) {
 	if ctx.Err() != nil {
 		return false
 	}
@@ -51,7 +51,7 @@ func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (lasts
 		f.loggedAt[err.Error()] = now
 		r.log.Error(errors.Unwrap(err), "The recorder "+err.Error()+"; verdicts that need this wait, and it is tried again")
 	}
-	return read.lasts()
+	return read.persistent()
 }
 
 func (r *Recorder) readSucceeded(reader any) {
@@ -66,7 +66,7 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 	defer f.mu.Unlock()
 	var oldest failedRead
 	for reader, read := range f.byReader {
-		if read.lasts() && among(reader) && (oldest.err == nil || read.first.Before(oldest.first)) {
+		if read.persistent() && among(reader) && (oldest.err == nil || read.first.Before(oldest.first)) {
 			oldest = read
 		}
 	}

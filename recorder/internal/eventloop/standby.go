@@ -34,7 +34,7 @@ func (s *Standby) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 		defer cancel()
-		last, err := getMark(ctx, s.Cluster, s.Lease)
+		last, err := getLeaseState(ctx, s.Cluster, s.Lease)
 		if err != nil {
 			s.cutOff.Store(new(time.Now()))
 			return

@@ -118,7 +118,7 @@ func (w *webhook) send(ctx context.Context, m *message) error {
 	response, err := client.Do(request)
 	w.sentAt = time.Now()
 	if err != nil {
-		return unnamed(err)
+		return withoutAddress(err)
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // only the status matters
@@ -143,8 +143,8 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-// unnamed returns an error that gives the kind of failure without the URL or host, since the URL is a credential.
-func unnamed(err error) error {
+// withoutAddress returns an error that gives the kind of failure without the URL or host, since the URL is a credential.
+func withoutAddress(err error) error {
 	var errno syscall.Errno
 	var request *url.Error
 	switch {

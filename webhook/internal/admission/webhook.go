@@ -77,7 +77,7 @@ func New(c Config) (http.Handler, error) {
 		"strict":            {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
 	} {
 		hook, err := admission.StandaloneWebhook(
-			&admission.Webhook{Handler: contain(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))},
+			&admission.Webhook{Handler: applyFailurePolicy(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))},
 			admission.StandaloneOptions{Logger: c.Log.WithValues("webhook", name)})
 		if err != nil {
 			return nil, err
@@ -105,9 +105,9 @@ func (c Config) guard(next decide) decide {
 	}
 }
 
-// contain allows the write after an error or a panic, unless failsClosed is set.
+// applyFailurePolicy allows the write after an error or a panic, unless failsClosed is set.
 // controller-runtime would deny it, and no failurePolicy overrides a denial.
-func contain(next decide, failsClosed bool, durations prometheus.ObserverVec) admission.HandlerFunc {
+func applyFailurePolicy(next decide, failsClosed bool, durations prometheus.ObserverVec) admission.HandlerFunc {
 	return func(ctx context.Context, req admission.Request) (response admission.Response) {
 		began := time.Now()
 		var err error

@@ -83,7 +83,7 @@ func TestErrorsAndPanicsAllowTheWriteUnlessItIsStrict(t *testing.T) {
 		},
 		func(context.Context, admission.Request) (admission.Response, error) { panic("broken") },
 	} {
-		require.True(t, contain(broken, false, durations)(t.Context(), admission.Request{}).Allowed)
-		require.False(t, contain(broken, true, durations)(t.Context(), admission.Request{}).Allowed)
+		require.True(t, applyFailurePolicy(broken, false, durations)(t.Context(), admission.Request{}).Allowed)
+		require.False(t, applyFailurePolicy(broken, true, durations)(t.Context(), admission.Request{}).Allowed)
 	}
 }
