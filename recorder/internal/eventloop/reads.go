@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// readPatience is how long a read has to keep failing to be made known. An API server that is starting refuses for a moment.
+	// readPatience is how long a read has to keep failing before it is reported.
+	// An API server that is starting refuses requests for a moment.
 	readPatience = 3 * time.Second
 	// readLogInterval keeps a fault that every rollout meets from filling the log.
 	readLogInterval = 30 * time.Second
@@ -17,7 +18,8 @@ const (
 // failedReads are the reads from the cluster that are being tried again.
 type failedReads struct {
 	mu sync.Mutex
-	// byReader goes by a pointer to whatever reads: a feed, or the tracker that wants a live read.
+	// byReader is keyed by a pointer that identifies the reader, such as a source's
+	// reflectorStore or a tracker that wants a live read.
 	byReader map[any]failedRead
 	loggedAt map[string]time.Time
 }
@@ -27,10 +29,10 @@ type failedRead struct {
 	first, last time.Time
 }
 
-func (f failedRead) lasts() bool { return f.last.Sub(f.first) >= readPatience }
+func (f failedRead) persistent() bool { return f.last.Sub(f.first) >= readPatience }
 
 // readFailed notes a failure, and reports whether that reader has been failing for a while.
-func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (lasts bool) {
+func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (persistent bool) {
 	if ctx.Err() != nil {
 		return false
 	}
@@ -49,7 +51,7 @@ func (r *Recorder) readFailed(ctx context.Context, reader any, err error) (lasts
 		f.loggedAt[err.Error()] = now
 		r.log.Error(errors.Unwrap(err), "The recorder "+err.Error()+"; verdicts that need this wait, and it is tried again")
 	}
-	return read.lasts()
+	return read.persistent()
 }
 
 func (r *Recorder) readSucceeded(reader any) {
@@ -64,7 +66,7 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 	defer f.mu.Unlock()
 	var oldest failedRead
 	for reader, read := range f.byReader {
-		if read.lasts() && among(reader) && (oldest.err == nil || read.first.Before(oldest.first)) {
+		if read.persistent() && among(reader) && (oldest.err == nil || read.first.Before(oldest.first)) {
 			oldest = read
 		}
 	}
@@ -74,7 +76,7 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 	return oldest.err.Error()
 }
 
-// noteWatchError has every open rollout say so when a watch starts or stops failing.
+// noteWatchError has every open rollout judged again when a watch starts or stops failing, so that its record shows the error.
 func (r *Recorder) noteWatchError() {
 	failing := r.failedReads.oldest(func(reader any) bool {
 		_, isTracker := reader.(*tracker)
