@@ -9,33 +9,33 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 )
 
-// answer is a [Result] in the making: a record, how it was asked for, and what the client has found out besides.
+// answer is the working state behind a [Result]: a record, how the caller asked for it, and what else the client has found out.
 type answer struct {
 	record *v1.RolloutRecord
 	client *Client
-	// byID is true if the question was about one attempt. Otherwise it was about a workload, which can recover.
+	// byID is true if the caller named the rollout by its ID. Otherwise the caller asked about a workload, so a recovery counts as success.
 	byID bool
-	// own is true if the caller's own write started the rollout, and wrote if it changed the spec at all.
+	// own is true if the caller's write started the rollout. wrote is true if that write changed the spec at all.
 	own, wrote bool
-	// aside is true if the rollout is shown, and a later one decides in its place.
+	// aside is true if the rollout is only reported, and a later rollout decides the exit code.
 	aside bool
-	// recoverBy, unless zero, is how long a Failed rollout is waited for to recover.
+	// recoverBy, unless zero, is the time until which the client waits for a Failed rollout to recover.
 	recoverBy time.Time
-	// override is set where the client decides otherwise than the record says.
+	// override is set if the client's result differs from the record's state.
 	override *override
 	// replacedBy is the rollout that replaced this one before it had settled.
 	replacedBy string
 	// takenBack is true if the command that made the rollout also took it back.
 	takenBack bool
-	// restarted are the templates of the caller's change that this rollout, or those before it, only restarted.
+	// restarted has the template digests of the caller's change and of earlier restarts, if this rollout only restarted that change.
 	restarted []string
-	// scale is the caller's write to /scale, which started no rollout and so is waited for apart.
+	// scale is the caller's write to /scale. It started no rollout, so the client waits for it separately.
 	scale *scaleRequest
-	// found are the problems that a ruling rests on, where the record does not have them.
+	// found are problems that the client found itself. They are reported instead of the record's problems.
 	found []v1.Problem
-	// receivedAt has, by their Unix microseconds, the record's times that were far from the client's own when they arrived.
+	// receivedAt maps an event's time, in Unix microseconds, to when the client received the event, if the two are over a minute apart.
 	receivedAt map[int64]time.Time
-	// remarks end its sentence.
+	// remarks are appended to [Result.Remarks].
 	remarks []string
 }
 
@@ -44,8 +44,8 @@ type override struct {
 	heading, reason string
 }
 
-// receive takes a later version of the record. News that is dated far from now comes from a
-// clock that has jumped, or after an outage. Either way, a wait that begins with it begins now.
+// receive stores a later version of the record, and notes when events arrived whose time is far from now.
+// That happens after a clock jump or an outage. A timer that starts at such an event, as for Settle, starts on arrival instead.
 func (a *answer) receive(r *v1.RolloutRecord) {
 	now := a.client.clock.Now()
 	for _, event := range r.Status.Timeline {
@@ -59,7 +59,7 @@ func (a *answer) receive(r *v1.RolloutRecord) {
 	a.record = r
 }
 
-// localTime turns one of the record's times into one of the client's.
+// localTime returns the time at which a timer for an event starts: see receivedAt.
 func (a *answer) localTime(moment time.Time) time.Time {
 	return cmp.Or(a.receivedAt[moment.UnixMicro()], moment)
 }
@@ -70,7 +70,7 @@ func (a *answer) completed() bool {
 	return status.State == v1.StateSucceeded || (status.RecoveredAt != nil && !a.byID)
 }
 
-// problems are what there is to explain.
+// problems returns the problems to report in the result.
 func (a *answer) problems() []v1.Problem {
 	switch status := a.record.Status; {
 	case a.found != nil:
@@ -102,7 +102,7 @@ func (a *answer) code() ExitCode {
 // answers holds each rollout once.
 type answers []*answer
 
-// add merges two questions about one rollout into the stricter.
+// add appends an answer. If its rollout is already listed, the two answers are merged, and the stricter conditions apply.
 func (all *answers) add(a *answer) {
 	i := slices.IndexFunc(*all, func(known *answer) bool { return known.record.Name == a.record.Name && a.record.Name != "" })
 	if i < 0 {

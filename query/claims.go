@@ -41,7 +41,7 @@ func (a *answer) claim(ctx context.Context, claims v1.Claims) {
 // actorDelay is how long after an unstamped write its actor may still be added.
 const actorDelay = 3 * time.Second
 
-// awaitActor waits for the caller's own write to be credited, since claims and reports need that. It gives up quietly.
+// awaitActor waits until the record of the caller's write has an actor, which claims and reports need. It gives up without an error.
 func (a *answer) awaitActor(ctx context.Context) {
 	c := a.client
 	ctx, cancel := context.WithTimeout(ctx, min(actorDelay, a.record.Spec.StartedAt.Add(actorDelay).Sub(c.clock.Now())))

@@ -22,20 +22,20 @@ import (
 
 // Options are the settings of a [Client].
 type Options struct {
-	// Namespace is where workloads are looked up, and IDs first. Empty means "default".
+	// Namespace is where workloads are looked up. An ID is looked up there first, and then in other namespaces. Empty means "default".
 	Namespace string
-	// OnNotice, if set, gets one line on whatever else is worth telling, such as an outage. It can be called from several goroutines.
+	// OnNotice, if set, receives one-line messages for the user, such as about an outage. It can be called from several goroutines.
 	OnNotice func(text string)
 }
 
-// Client asks one cluster, backup or database. It is safe for concurrent use.
+// Client looks up rollouts in one cluster, backup or database. It is safe for concurrent use.
 type Client struct {
 	source source
 	// clock tells the time that records are dated by.
 	clock     *clock.Clock
 	namespace string
 	onNotice  func(string)
-	// patient makes a request be repeated for as long as its context allows.
+	// patient makes the client retry a failed request until its context ends.
 	patient bool
 	// reached is true once the source has answered at all.
 	reached *atomic.Bool
@@ -43,12 +43,13 @@ type Client struct {
 
 const dialTimeout = 5 * time.Second
 
-// New returns a client for a cluster, and asks it nothing yet. The role view in a namespace is enough for all but an undo.
+// New returns a client for a cluster, without sending a request. The view role in a namespace is enough for everything but an undo.
 func New(config *rest.Config, options Options) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.QPS = protocol.UserAgent(), -1
 	now, timed := clock.Steady(), rest.CopyConfig(config)
-	// Clients share their connections only if they have no dialer of their own, and others are made from config as they are needed.
+	// client-go shares connections only between clients without a custom dialer.
+	// So the dialer goes on a copy, and config stays as it is for the clients that are created later.
 	if timed.Dial == nil {
 		timed.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
@@ -65,8 +66,8 @@ func FromFile(history *store.File, options Options) *Client {
 	return newClient(&fileSource{storedSource{backend.Offline(&history.History), history.String()}}, clock.Steady(), options)
 }
 
-// FromDatabase returns a client that answers for the named clusters as for one, or for all of them if none is named.
-// Its watches end with ctx. A cluster that cannot be read is an error.
+// FromDatabase returns a client that reads the named clusters' histories as one, or all histories if no cluster is named.
+// Its watches end with ctx. It fails if any of those histories cannot be read.
 func FromDatabase(ctx context.Context, database *store.Database, clusters []string, options Options) (*Client, error) {
 	all, err := fleet.Open(ctx, database, clusters)
 	if err != nil {
@@ -79,10 +80,10 @@ func newClient(from source, now *clock.Clock, options Options) *Client {
 	return &Client{source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}}
 }
 
-// String names what is asked: the address of the cluster, the path of the backup, or the database without its password.
+// String returns the address of the cluster, the path of the backup, or the database without its password.
 func (c *Client) String() string { return c.source.String() }
 
-// Clusters returns the names of the clusters that a database answers for. It returns none for any other source.
+// Clusters returns the names of the clusters that a client from [FromDatabase] reads. It returns nil for any other client.
 func (c *Client) Clusters() []string { return c.source.clusters() }
 
 // Now returns the time by the clock that dates the records, which for a cluster is that of its API server.

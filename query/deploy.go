@@ -10,38 +10,40 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// Deploy is all that one command, such as `helm upgrade`, did to workloads. `rollstamp run` learns it from the API server's replies.
-// Unlike a list of replies, it tells a push that the command took back from one that stands.
+// Deploy describes what one command, such as `helm upgrade`, did to workloads. `rollstamp run` builds it from the API server's replies.
+// Unlike a list of replies, it shows whether the command rolled back its own push.
 type Deploy struct {
+	// Workloads has one element for each workload.
 	Workloads []WorkloadWrites
 	// ChangedOthers is true if the command also changed other objects, such as a Secret. A failed rollout then gets one more deadline to recover.
 	ChangedOthers bool
-	// Failed is true if the command itself failed. Nothing gets time to recover then.
+	// Failed is true if the command itself failed. A failed rollout then gets no time to recover.
 	Failed bool
 }
 
 // WorkloadWrites is what a command did to one workload.
 type WorkloadWrites struct {
-	// Writes are those that changed it, in order. If there are none, it has the version that the command was content with.
+	// Writes are the writes that changed the workload, in order.
+	// If the command found the workload already up to date, Writes has only the version that it saw, with Changed false.
 	Writes []Write
 	// Scale is the last write to /scale, if there was one.
 	Scale *Scale
-	// DeletedAfterWait is true if the command waited on its last change, and then deleted the workload.
+	// Deleted is true if the command deleted the workload. DeletedAfterWait is true if it had first waited on its last change.
 	Deleted, DeletedAfterWait bool
 }
 
-// Write is a workload as the reply to one committed request showed it.
+// Write describes a workload as the API server returned it for one successful request.
 type Write struct {
-	// Client is for the cluster that replied.
+	// Client is the client for the cluster that replied. Namespace, Workload and Generation come from the reply.
 	Client     *Client
 	Namespace  string
 	Workload   v1.WorkloadReference
 	Generation int64
-	// ID is that of its stamp, which may be an earlier write's.
+	// ID is the workload's rollstamp.dev/id annotation, which an earlier write may have set.
 	ID string
-	// Changed is true if this very request created the workload or raised its generation.
+	// Changed is true if this request created the workload or raised its generation.
 	Changed bool
-	// RollsBack is true if a rollback command made that change, such as kubectl's or Helm's.
+	// RollsBack is true if a rollback command made the change, such as `kubectl rollout undo` or `helm rollback`.
 	RollsBack bool
 	// AfterWait is true if the command had waited on the workload since its previous change.
 	AfterWait bool
@@ -49,25 +51,29 @@ type Write struct {
 
 // Scale is a write to a workload's /scale.
 type Scale struct {
+	// Replicas is the count that the write asked for.
 	Replicas int32
-	// Generation is the workload's after the write.
+	// Generation is the workload's generation after the write.
 	Generation int64
-	// Time is by the local clock.
+	// Time is when the write was made, by the local clock.
 	Time time.Time
 }
 
-// Wait waits for the rollouts that the command made, or was content with. With no workloads there are no results, which is not a pass.
+// Wait waits for the rollouts that the command started, and for those of workloads that it found up to date.
+// With no workloads it returns no results. The caller has to check for that, since the exit code of no results is ExitSucceeded.
 func (d Deploy) Wait(ctx context.Context, options WaitOptions) (Results, error) {
 	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) { return d.resolve(ctx, options.Claims) })
 }
 
-// Find returns those rollouts as they are, and attaches the claims. It is for a caller that has no time to wait.
+// Find returns the same rollouts as [Deploy.Wait] in their current state, and attaches the claims.
+// It is for a caller that has no time to wait.
 func (d Deploy) Find(ctx context.Context, claims v1.Claims) (Results, error) {
 	all, err := d.resolve(ctx, claims)
 	return all.results(), err
 }
 
-// Follow calls each for every version of the write's rollout until ctx ends, so that it can be shown while the command still runs.
+// Follow calls each with every version of the write's rollout until ctx ends, to show progress while the command still runs.
+// It returns nil at once if the recorder missed the write.
 func (w Write) Follow(ctx context.Context, each func(Result)) error {
 	a, err := w.answer(ctx)
 	if err != nil || a.record.Name == "" {
@@ -119,7 +125,7 @@ func (d Deploy) resolve(ctx context.Context, claims v1.Claims) (answers, error) 
 	return all, nil
 }
 
-// attachScale has the workload's last answer also wait for a write to /scale, unless that or a later write started its rollout.
+// attachScale makes the workload's last answer also wait for the write to /scale, unless that write or a later one started the answer's rollout.
 func (all answers) attachScale(t WorkloadWrites, steps answers) {
 	if t.Scale == nil || len(steps) == 0 {
 		return
@@ -131,8 +137,8 @@ func (all answers) attachScale(t WorkloadWrites, steps answers) {
 	}
 }
 
-// yieldsTo reports whether a later write of the same command decides in this one's place.
-// A rollout of its own does not yield to a mere touch of a template that someone else has pushed meanwhile.
+// yieldsTo reports whether a later write of the same command decides the exit code instead of a.
+// If the command started a's rollout, the later write must have started one too. A scale of someone else's template does not count.
 func (a *answer) yieldsTo(later *answer) bool {
 	sameTemplate := later.record.Spec.TemplateDigest == a.record.Spec.TemplateDigest
 	return !a.own || (later.own && (later.record.Spec.Cause != v1.CauseScale || sameTemplate))
@@ -155,7 +161,7 @@ func (w Write) answer(ctx context.Context) (*answer, error) {
 	return &answer{record: record, client: c, own: w.Changed && startedBy(record, reply), wrote: w.Changed && !sameSpecAsBefore(record, w.Generation)}, nil
 }
 
-// sameSpecAsBefore tells a change of a Deployment's annotations, which also raises its generation, from one of its spec.
+// sameSpecAsBefore reports whether a generation left the spec unchanged. A change of a Deployment's annotations also raises its generation.
 func sameSpecAsBefore(r *v1.RolloutRecord, generation int64) bool {
 	digests := map[int64]string{}
 	for _, event := range r.Status.Timeline {
@@ -167,7 +173,7 @@ func sameSpecAsBefore(r *v1.RolloutRecord, generation int64) bool {
 	return digests[generation] != "" && generation > r.Spec.Generation && digests[generation] == digests[generation-1]
 }
 
-// allowRecovery gives a failed rollout one more deadline, since the command may have brought what it lacked.
+// allowRecovery gives a failed rollout one more deadline, since the command may have fixed the cause, such as a missing Secret.
 func (a *answer) allowRecovery(ctx context.Context) {
 	if status := a.record.Status; status.Reason != v1.ReasonDeadlineExceeded || a.completed() {
 		return

@@ -6,7 +6,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// ExitCode is a result as the rollstamp command exits with it.
+// ExitCode is the exit code that the rollstamp command uses for a result.
 type ExitCode int
 
 // Each code but ExitNoAnswer and ExitCommandFailed stands for the state of that name.
@@ -33,11 +33,12 @@ var (
 		v1.StateHeld:        ExitHeld,
 		v1.StateProgressing: ExitProgressing,
 	}
-	// precedence lists the codes from the one that yields to all others.
+	// precedence lists the codes from the lowest precedence to the highest.
 	precedence = []ExitCode{ExitSucceeded, ExitSuperseded, ExitHeld, ExitProgressing, ExitUnknown, ExitDeleted, ExitFailed}
 )
 
-// Precedence is higher for a code that wins over another when rollouts end differently. ExitFailed wins over all.
+// Precedence ranks the codes for combining several results: the highest wins, and ExitFailed wins over all.
+// It returns -1 for ExitNoAnswer and ExitCommandFailed, which no rollout has.
 func (c ExitCode) Precedence() int { return slices.Index(precedence, c) }
 
 // String names a code in one word, such as Failed or NoAnswer.

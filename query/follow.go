@@ -48,7 +48,7 @@ func (c *Client) follow(ctx context.Context, from *v1.RolloutRecord) <-chan upda
 				send(update{record: lost})
 				return
 			}
-			// An API server that is starting refuses for a moment what it will soon allow.
+			// An API server that is starting briefly refuses requests that it will soon allow, so only a lasting refusal is an error.
 			switch refusal := firstRefusal(getErr, watchErr); {
 			case refusal == nil:
 				refusedSince = time.Time{}

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// maxLag is how far behind a recorder may be for what it says of an open rollout to be acted on.
+	// maxLag is how far the recorder may lag before the client stops trusting that an open rollout is still open.
 	maxLag = 7 * time.Second
 	// lagPrecision is how much older a recorder's view can be than the lag that it reports.
 	lagPrecision = 2 * time.Second
 )
 
-// current returns once the recorder is up to date, and otherwise fails as for any outage.
+// current returns the recorder's status once the recorder is up to date. A lag is retried and reported like an outage.
 func (c *Client) current(ctx context.Context) (*v1.RecorderStatus, error) {
 	return c.currentAsOf(ctx, time.Now().Add(-maxLag))
 }
@@ -39,7 +39,7 @@ func (c *Client) currentAsOf(ctx context.Context, moment time.Time) (*v1.Recorde
 	})
 }
 
-// isBehind asks only once.
+// isBehind reports whether the recorder lags or cannot be reached. It does not retry.
 func (c *Client) isBehind(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, finalReadTimeout)
 	defer cancel()
@@ -47,9 +47,10 @@ func (c *Client) isBehind(ctx context.Context) bool {
 	return err != nil || c.source.whyBehind(status.Recorder, time.Now().Add(-maxLag)) != nil
 }
 
-// confirm makes sure of an answer that a recorder which lags or has stopped would leave standing. A cluster has done that for a workload's name.
+// confirm checks that a record is not stale because the recorder lags or has stopped, and returns its current version.
+// A lookup by workload name in a cluster needs no check, since the server has already caught up for it.
 func (c *Client) confirm(ctx context.Context, t Target, r *v1.RolloutRecord) (*v1.RolloutRecord, error) {
-	// A waiter goes on from Progressing anyway.
+	// A caller that waits will follow a Progressing rollout anyway, so a stale version does no harm.
 	open := !r.Status.State.Final() && (!c.patient || r.Status.State == v1.StateHeld)
 	if open || t.ID == "" {
 		if err := c.source.requireCurrent(r); err != nil {
@@ -64,7 +65,8 @@ func (c *Client) confirm(ctx context.Context, t Target, r *v1.RolloutRecord) (*v
 			return nil, c.explain(ctx, err, r.Namespace)
 		}
 	}
-	// A list of one workload reflects every write so far, such as the resume that ends a hold. A caller who may only get does without.
+	// Listing one workload makes the server catch up with every write so far, such as a resume that ends a hold.
+	// The step is skipped for a caller without the right to list.
 	if _, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutRecordList, error) {
 		return c.source.List(ctx, r.Namespace, metav1.ListOptions{FieldSelector: sameWorkload(r).String(), Limit: 1})
 	}); err != nil && !apierrors.IsForbidden(err) {
@@ -73,8 +75,9 @@ func (c *Client) confirm(ctx context.Context, t Target, r *v1.RolloutRecord) (*v
 	return c.byID(ctx, t.ID)
 }
 
-// explainMissing is what to make of a write that has no record. Before it is called Unknown, or a waiter gives up on it,
-// the recorder must have seen everything up to now, and lookUp is repeated. It returns a stand-in if the write lies in a gap.
+// explainMissing handles a write that has no record. It waits for the recorder to catch up, and then calls lookUp again.
+// If the write would be Unknown, or the caller is waiting, the recorder must have seen everything up to now.
+// It returns a placeholder record if the write lies in a gap.
 func (c *Client) explainMissing(ctx context.Context, what string, written time.Time, lookUp func() (found bool)) (*v1.RolloutRecord, error) {
 	missed := time.Now()
 	recorder, err := c.current(ctx)
@@ -98,9 +101,9 @@ func gapOver(gaps []v1.Gap, from, to time.Time) *v1.Gap {
 	return nil
 }
 
-// unrecorded stands in for the record of a write that was made in a gap. It is nil if the write was not.
+// unrecorded returns a placeholder record for a write that was made in a gap, and nil for any other write.
 func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
-	// An outage's gap is stated with a margin, so it can reach over a write that was recorded and then lost.
+	// Losses are checked first. An outage's gap includes a margin, so it can also cover a write that was recorded and then lost.
 	gap := cmp.Or(gapOver(timeline.Losses(gaps), written, written), gapOver(gaps, written, written))
 	if i := slices.IndexFunc(gaps, func(gap v1.Gap) bool { return gap.IssuedUntil != nil && gap.IssuedUntil.After(written) }); gap == nil && i >= 0 {
 		gap = &gaps[i]
@@ -118,7 +121,7 @@ func unrecorded(gaps []v1.Gap, written time.Time) *v1.RolloutRecord {
 	}
 }
 
-// lostSince stands in for a record that was there and no longer is, if the history has been lost.
+// lostSince returns a placeholder for a record that has disappeared because history was lost, and otherwise nil.
 func (c *Client) lostSince(ctx context.Context, was *v1.RolloutRecord, now error) *v1.RolloutRecord {
 	if !apierrors.IsNotFound(now) || mayBeStarting(now) {
 		return nil
@@ -134,17 +137,17 @@ func (c *Client) lostSince(ctx context.Context, was *v1.RolloutRecord, now error
 	return lost
 }
 
-// adoptedAfterLoss reports whether a record stands for pods whose own rollout may have had a verdict already.
+// adoptedAfterLoss reports whether the workload was adopted after history was lost. The original rollout of its pods may have had a verdict.
 func adoptedAfterLoss(r *v1.RolloutRecord) bool {
 	return slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventGap && e.Reason == v1.ReasonHistoryLost })
 }
 
 func issuedAt(id string) time.Time {
-	_, issued, _ := stamp.ParseID(id) // an ID that cannot be read lies before every gap but a loss
+	_, issued, _ := stamp.ParseID(id) // an invalid ID gives the zero time, which only a gap of lost history covers
 	return issued
 }
 
-// unobserved stands in for the record that a generation in a gap never got. It has no ID.
+// unobserved returns a placeholder record, with no ID, for a generation that passed in a gap.
 func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord {
 	return &v1.RolloutRecord{
 		ObjectMeta: metav1.ObjectMeta{Namespace: neighbour.Namespace},

@@ -15,14 +15,14 @@ import (
 
 const (
 	healthInterval = time.Second
-	// justCompleted is how long a verdict still tells of the present.
+	// justCompleted is how long after a success the pods are assumed to be healthy without a check.
 	justCompleted = time.Second
 	// concurrentLookups stays below what the server allows one namespace.
 	concurrentLookups = 16
 )
 
-// awaitHealth keeps an old success from passing pods that are failing now. Where a container
-// has crashed once, it waits to see whether that stays up, until waiting ends.
+// awaitHealth fails a rollout that succeeded earlier and whose pods are failing now.
+// If a container has crashed only once, it waits to see whether the container stays up, until the waiting context ends.
 func (all answers) awaitHealth(ctx, waiting context.Context) error {
 	for said := false; ; said = true {
 		undecided, err := all.checkHealth(waiting)
@@ -39,7 +39,7 @@ func (all answers) awaitHealth(ctx, waiting context.Context) error {
 	}
 }
 
-// lookAtHealth is [answers.awaitHealth] with no wait: what is too early to say is still open.
+// lookAtHealth is [answers.awaitHealth] without waiting. An answer whose health is undecided gets ExitProgressing.
 func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -50,7 +50,7 @@ func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) erro
 	return err
 }
 
-// checkHealth rules against each answer whose pods are failing, and returns those of which it is too early to say.
+// checkHealth overrides each answer whose pods are failing, and returns the answers whose pods may still recover.
 func (all answers) checkHealth(ctx context.Context) (undecided answers, err error) {
 	passing := slices.DeleteFunc(slices.Clone(all), func(a *answer) bool {
 		stopped := a.scale != nil && a.scale.Replicas == 0
@@ -77,7 +77,7 @@ func (all answers) checkHealth(ctx context.Context) (undecided answers, err erro
 func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 	c := a.client
 	if a.found = nil; behind {
-		// The workload's own status can stand in for a recorder that is behind, if it shows nothing wrong.
+		// If the recorder is behind, the workload's own status is enough, provided that it shows nothing wrong.
 		if live, err := c.readWorkload(ctx, a.record); err == nil && live.Status.Available >= live.Status.Wanted && a.record.Status.Unhealthy == nil {
 			return nil
 		}

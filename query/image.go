@@ -14,11 +14,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
-// overtakenWithin is how recently a rollout must have been superseded to be
-// taken for the caller's own. An older one is a former use of the same image.
+// overtakenWithin is how recently a rollout must have been superseded or deleted to count as the caller's.
+// An older rollout is taken to be an earlier deploy of the same image.
 const overtakenWithin = 10 * time.Minute
 
-// byImage returns the rollout that is bringing, or has brought, an image. A patient caller waits for one.
+// byImage returns the workload's rollout that has the target's image. A client that is waiting waits for such a rollout to begin.
 func (c *Client) byImage(ctx context.Context, t Target) (*v1.RolloutRecord, error) {
 	image := t.Image
 	for noticed := false; ; noticed = true {
@@ -53,7 +53,7 @@ func (c *Client) byImage(ctx context.Context, t Target) (*v1.RolloutRecord, erro
 	}
 }
 
-// awaitNewRecord also returns when its watch ends, for whatever reason. The caller looks again either way.
+// awaitNewRecord returns when the workload gets a new record, or when the watch ends. The caller searches again in both cases.
 func (c *Client) awaitNewRecord(ctx context.Context, t Target, version string) {
 	watcher, err := c.source.Watch(ctx, c.namespace, metav1.ListOptions{FieldSelector: t.fields().String(), ResourceVersion: version})
 	if err == nil {

@@ -22,8 +22,9 @@ const (
 	replyHint     = "pass the reply to the write, as in: kubectl apply -f web.yaml -o json | rollstamp wait -f -"
 )
 
-// ReplyOf names the rollout that a write belongs to, whoever has written to the workload since.
-// reply is what the API server returned for the write, such as the *appsv1.Deployment from an Update, and kind is its kind.
+// ReplyOf returns a target for the rollout that a write belongs to, even if others have written to the workload since.
+// The reply is what the API server returned for the write, such as the *appsv1.Deployment from an Update.
+// The kind is Deployment, StatefulSet or DaemonSet.
 func ReplyOf(kind string, reply runtime.Object) (Target, error) {
 	known, errKind := verdict.KindNamed(kind)
 	raw, errJSON := json.Marshal(reply)
@@ -37,8 +38,8 @@ func ReplyOf(kind string, reply runtime.Object) (Target, error) {
 	return replyTarget("the reply", w)
 }
 
-// ReadReplies is [ReplyOf] for each workload in the output of such as `kubectl apply -o json`, which errors call by name.
-// It takes JSON or YAML of up to 64 MiB, and passes over objects of other kinds.
+// ReadReplies is [ReplyOf] for each workload in a command's output, such as that of `kubectl apply -o json`.
+// It reads up to 64 MiB of JSON or YAML, and skips objects of other kinds. Errors refer to the input as name.
 func ReadReplies(name string, in io.Reader) ([]Target, error) {
 	replies, err := decodeReplies(name, in)
 	if err != nil {
@@ -80,7 +81,7 @@ func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
 		replies, malformed = workload.Decode(text, verdict.Kinds)
 	}
 	// Input that is cut off at the limit is malformed too, and the limit is the better reason.
-	_, _ = io.Copy(io.Discard, text) // it keeps its own error
+	_, _ = io.Copy(io.Discard, text) // text records the error
 	switch {
 	case text.err != nil:
 		return nil, files.CannotRead(name, text.err)
@@ -94,18 +95,18 @@ func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
 	return replies, nil
 }
 
-// exceedsLimit measures a file first, so that it is refused without the wait for parsing it.
+// exceedsLimit reports whether the input is a file that is too large, so that it can be refused without being parsed.
 func exceedsLimit(in io.Reader) bool {
 	file, ok := in.(*os.File)
 	if !ok {
 		return false
 	}
-	// Read from the start, a pipe gives an error and loses nothing.
+	// A section reader uses ReadAt, which fails on a pipe without consuming any input.
 	size, _ := io.Copy(io.Discard, io.LimitReader(files.DecodeText(io.NewSectionReader(file, 0, math.MaxInt64)), maxInputBytes+1))
 	return size > maxInputBytes
 }
 
-// measuredText notes what has been read through it.
+// measuredText is a reader that records the size of its input, whether that was all white space, and the first error.
 type measuredText struct {
 	io.Reader
 	size       int

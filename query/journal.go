@@ -12,10 +12,10 @@ import (
 	"github.com/rollstamp/rollstamp/store"
 )
 
-// ErrNotAuditor means that the caller may not read the whole journal. That of a namespace may still be allowed.
+// ErrNotAuditor means that the caller may not read the whole journal. The caller may still be allowed to read one namespace's journal.
 var ErrNotAuditor = errors.New("the whole journal is for cluster-wide auditors; ask for the chart's auditor role, bound cluster-wide")
 
-// noJournal is a namespace in which nothing is recorded.
+// noJournal is the error for a namespace in which nothing is recorded.
 type noJournal string
 
 func (n noJournal) Error() string {
@@ -27,9 +27,10 @@ func (n noJournal) Error() string {
 
 func (noJournal) Unwrap() error { return store.ErrNoJournal }
 
-// Journal passes on each page of a namespace's journal or, with no namespace, of the whole one.
-// Each is a request of its own, so no limit on a request's length applies. The subresource is empty for an export.
-// Where nothing is recorded, the error is [store.ErrNoJournal].
+// Journal calls each with every page of a namespace's journal, or of the whole journal if namespace is empty.
+// Each page is a separate request, so request time-outs do not limit the journal's size.
+// The subresource is empty for an export, or else [v1.SubresourceBackup] or [v1.SubresourceCheck].
+// If nothing is recorded, the error wraps [store.ErrNoJournal].
 func (c *Client) Journal(ctx context.Context, namespace, subresource string, each func(*v1.RolloutJournal) error) error {
 	chain := ""
 	for name := v1.FirstPage; name != ""; {

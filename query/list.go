@@ -14,8 +14,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
-// Pages yields the pages of a list of records, newest first. The first has the size that the options give.
-// It rides out a short outage. With no namespace it lists all of them.
+// Pages yields the pages of a list of records, newest first. The limit in options applies only to the first page.
+// It retries through a short outage. An empty namespace means all namespaces.
 func (c *Client) Pages(ctx context.Context, namespace string, options metav1.ListOptions) iter.Seq2[*v1.RolloutRecordList, error] {
 	return func(yield func(*v1.RolloutRecordList, error) bool) {
 		for {
@@ -34,7 +34,7 @@ func (c *Client) Pages(ctx context.Context, namespace string, options metav1.Lis
 	}
 }
 
-// Page is the first of [Client.Pages], or the one that options.Continue names, asked for only once.
+// Page returns one page of a list: the first, or the one that options.Continue names. Unlike [Client.Pages], it does not retry.
 func (c *Client) Page(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
 	page, err := c.source.List(ctx, namespace, options)
 	if err != nil {
@@ -43,7 +43,7 @@ func (c *Client) Page(ctx context.Context, namespace string, options metav1.List
 	return page, nil
 }
 
-// Watch opens one watch of records, which ends at the next outage.
+// Watch opens one watch of records, which ends at the next outage. [Client.Follow] reconnects instead.
 func (c *Client) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := c.source.Watch(ctx, namespace, options)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c *Client) Follow(ctx context.Context, namespace string, options metav1.Li
 	c = c.patiently()
 	version := options.ResourceVersion
 	for options.ResourceVersion = ""; ; {
-		// The watch outlives the attempt to open it.
+		// The watch uses the outer context, since ask cancels its own as soon as the request returns.
 		watcher, err := ask(ctx, c, func(context.Context) (watch.Interface, error) {
 			return c.source.Watch(ctx, namespace, metav1.ListOptions{FieldSelector: options.FieldSelector, LabelSelector: options.LabelSelector, ResourceVersion: version})
 		})
@@ -109,7 +109,7 @@ func (c *Client) relist(ctx context.Context, namespace string, options metav1.Li
 	return version, nil
 }
 
-// Installation returns how the servers stand, and the gaps in the history. It asks only once.
+// Installation returns the status of Rollstamp's servers, and the gaps in the history. It does not retry.
 func (c *Client) Installation(ctx context.Context) (*v1.RollstampStatus, error) {
 	return c.source.Status(ctx)
 }

@@ -30,7 +30,7 @@ func (c *Client) locate(ctx context.Context, id string) (string, error) {
 
 var errNoRecord = errors.New("no such record")
 
-// byID gives Unknown for an ID that may have fallen into a gap.
+// byID returns the record with an ID, or an Unknown placeholder if the ID may date from a gap.
 func (c *Client) byID(ctx context.Context, id string) (*v1.RolloutRecord, error) {
 	record, err := c.findID(ctx, id)
 	if !errors.Is(err, errNoRecord) {
@@ -91,17 +91,18 @@ func sameWorkload(r *v1.RolloutRecord) fields.Set {
 type search struct {
 	// newest is the workload's latest record, and found the latest that was sought. Either may be nil.
 	newest, found *v1.RolloutRecord
-	// after is the one listed before found.
+	// after is the record listed just before found, which is the next newer rollout.
 	after   *v1.RolloutRecord
 	version string
 }
 
-// passesOver reports whether a generation's own rollout has been pruned from between found and the one after it.
+// passesOver reports whether the generation's own rollout was pruned, and lay between found and after.
 func (s search) passesOver(generation int64) bool {
 	return s.after != nil && s.after.Spec.Previous != s.found.Name && generation > s.found.Status.ObservedGeneration && !inGap(s.found, generation)
 }
 
-// search reflects every write that was committed before it began.
+// search goes through the selected records, newest first, until sought returns true.
+// In a cluster, it sees every write that was committed before the search began.
 func (c *Client) search(ctx context.Context, namespace string, selector fields.Set, sought func(newest, r *v1.RolloutRecord) bool) (search, error) {
 	var s search
 	for page, err := range c.Pages(ctx, namespace, metav1.ListOptions{FieldSelector: selector.String(), Limit: lookupPage}) {
@@ -124,7 +125,7 @@ func (c *Client) search(ctx context.Context, namespace string, selector fields.S
 	return s, nil
 }
 
-// byWorkload returns a workload's latest rollout or, given a generation, the one that it belongs to.
+// byWorkload returns a workload's latest rollout or, if the target has a generation, the rollout that the generation belongs to.
 func (c *Client) byWorkload(ctx context.Context, t Target) (*v1.RolloutRecord, error) {
 	generation := t.Generation
 	s, err := c.search(ctx, c.namespace, t.fields(), func(newest, r *v1.RolloutRecord) bool {
@@ -168,7 +169,7 @@ func inGap(r *v1.RolloutRecord, generation int64) bool {
 	return false
 }
 
-// Neighbours returns the rollouts of the same workload before and after one. Either may be nil.
+// Neighbours returns the rollouts of the same workload just before and just after r. Either may be nil.
 func (c *Client) Neighbours(ctx context.Context, r *v1.RolloutRecord) (before, after *v1.RolloutRecord, err error) {
 	if r.Name == "" || r.Spec.Workload.Name == "" {
 		return nil, nil, nil
@@ -182,7 +183,7 @@ func (c *Client) Neighbours(ctx context.Context, r *v1.RolloutRecord) (before, a
 	}
 	next := sameWorkload(r)
 	next[v1.FieldPrevious], next[v1.FieldTimeline] = r.Name, "false"
-	// This version asks for the history as it is, which holds also while the recorder cannot write.
+	// Resource version 0 reads the history without waiting for the recorder to catch up, so it works while the recorder cannot write.
 	for page, err := range c.Pages(ctx, r.Namespace, metav1.ListOptions{FieldSelector: next.AsSelector().String(), ResourceVersion: "0"}) {
 		if err != nil {
 			return nil, nil, err

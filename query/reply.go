@@ -16,19 +16,20 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// replyProof is what is known of a reply, beyond what it says.
+// replyProof is what the client knows about a reply from sources other than the reply itself.
 type replyProof int
 
 const (
 	noProof replyProof = iota
-	// notOvertaken means that nothing had been written after it when it was read.
+	// notOvertaken means that the live workload still had the reply's generation when the client checked.
 	notOvertaken
 	// seenCommitted means that the client itself saw the write succeed.
 	seenCommitted
 )
 
-// checkReply reads the live workload, to tell two replies apart that look alike: that to a write which changed nothing,
-// and what `kubectl rollout undo` prints, which is the version before its own write. Without the right to get the workload there is no proof.
+// checkReply reads the live workload to tell apart two replies that look alike. One is the reply to a write that changed nothing.
+// The other is the output of `kubectl rollout undo`, which shows the version before its own write.
+// It returns noProof if the caller may not get the workload.
 func (c *Client) checkReply(ctx context.Context, w *workload.Workload) replyProof {
 	config, err := c.source.kubeconfig()
 	if w == nil || !w.Observed() || err != nil {
@@ -54,7 +55,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	t, committed := targetOf(w), known == seenCommitted
 	selector := t.fields()
 	selector[v1.FieldWorkloadUID] = string(w.UID)
-	// next is the rollout of the very next write, if that was a moment ago.
+	// next is the rollout of the following generation, if that started within the last minute.
 	var next *v1.RolloutRecord
 	find := func() (search, error) {
 		return c.search(ctx, w.Namespace, selector, func(_, r *v1.RolloutRecord) bool {
@@ -66,7 +67,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	}
 	s, err := find()
 	if err == nil && s.newest == nil && !issuedAt(w.ID).IsZero() {
-		// A workload that is already gone again gives the server nothing to catch up with.
+		// The server cannot catch up with a workload that has been deleted. Locating the stamp's ID makes it wait for the record instead.
 		if _, unknown := c.locate(ctx, w.ID); unknown == nil {
 			s, err = find()
 		} else if protocol.Transient(unknown) {
@@ -85,7 +86,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	case err != nil || outage != nil:
 		return nil, cmp.Or(err, outage)
 	case s.newest == nil && placeholder != nil:
-		// It may have come and gone while nothing was watching.
+		// The workload may have been created and deleted while the recorder was not watching.
 		placeholder.Namespace, placeholder.Spec.Generation = w.Namespace, w.Generation
 		placeholder.Spec.Workload = v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
 		return placeholder, nil
@@ -109,7 +110,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 		return nil, err
 	}
 	switch {
-	case next != nil && w.Observed() && known != notOvertaken && c.returns(ctx, next):
+	case next != nil && w.Observed() && known != notOvertaken && c.revertsTemplate(ctx, next):
 		return nil, fmt.Errorf("this is %s from just before a rollback, as `kubectl rollout undo` prints it; run that under `rollstamp run`, or ask about %s or %s",
 			t, next.Name, s.found.Name)
 	case !agrees(s.found, w):
@@ -146,7 +147,7 @@ func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
 	case len(r.Spec.Images) > 0 && !slices.Equal(r.Spec.Images, w.Spec.Images):
 		return false
 	case stamped && (!w.Observed() || len(digests) == 0):
-		// Only a real write returns its own stamp. Its digest may differ, if an older kubectl dropped fields.
+		// Only a committed write returns the recorded stamp. The spec digest may still differ, if an older kubectl dropped fields.
 		return true
 	case len(digests) > 0:
 		return slices.Contains(digests, w.Spec.Digest)
@@ -159,8 +160,9 @@ func startedBy(r *v1.RolloutRecord, w *workload.Workload) bool {
 	return r.Name != "" && r.Spec.Generation == w.Generation && r.Spec.Cause != v1.CauseAdopted && (r.Name == w.ID || !timeline.Stamped(r))
 }
 
-// returns reports whether a rollout brought back an earlier template. Its cause says so only if that template had run.
-func (c *Client) returns(ctx context.Context, r *v1.RolloutRecord) bool {
+// revertsTemplate reports whether a rollout went back to an earlier template.
+// The cause is Rollback only if that template had run, so earlier records are searched too. A failed search counts as true.
+func (c *Client) revertsTemplate(ctx context.Context, r *v1.RolloutRecord) bool {
 	if r.Spec.Cause == v1.CauseRollback {
 		return true
 	}

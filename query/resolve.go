@@ -10,7 +10,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// Get returns the record that a target names, as it is stored. It is `rollstamp describe`.
+// Get returns the record that a target names, as it is stored. It is the lookup behind `rollstamp describe`.
 func (c *Client) Get(ctx context.Context, t Target) (*v1.RolloutRecord, error) {
 	t, err := t.normalized()
 	if err != nil {
@@ -24,7 +24,7 @@ func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error)
 	if len(targets) == 0 {
 		return nil, errors.New("no rollout or workload was named")
 	}
-	// Replies are checked first and all at once, since the next write to a workload ends the chance.
+	// Replies are checked first and in parallel, since the check proves nothing once someone writes to the workload again.
 	known := make([]replyProof, len(targets))
 	var checks errgroup.Group
 	checks.SetLimit(concurrentLookups)

@@ -13,9 +13,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// Result is how one rollout ended, or how it stands.
+// Result is the outcome of one rollout, or its current state if it is still open.
 type Result struct {
-	// Record has no name if it stands in for a write that the recorder missed.
+	// Record is the rollout's record. For a write that the recorder missed, it is a placeholder in state Unknown, which may have no name.
 	Record *v1.RolloutRecord
 	// ExitCode is what to act on. It can differ from the record's state: see Overruled and Aside.
 	ExitCode ExitCode
@@ -25,32 +25,33 @@ type Result struct {
 	Problems []v1.Problem
 	Remarks  []string
 
-	// Completed is true if the pods rolled out. Asked for by workload, a failed rollout that has recovered counts.
+	// Completed is true if the pods rolled out. A failed rollout that has recovered counts too, unless it was looked up by ID.
 	Completed bool
-	// Overruled is true if the client decided otherwise than the record says, as when pods crash within [WaitOptions.Settle].
+	// Overruled is true if the client's result differs from the record's state, as when pods crash within [WaitOptions.Settle].
 	Overruled bool
-	// Aside is true if a later rollout among the results decides in this one's place. ExitCode is then ExitSucceeded.
+	// Aside is true if a later rollout decides the outcome instead of this one, or if the [Deploy] deleted the workload.
+	// ExitCode is then ExitSucceeded.
 	Aside bool
 	// Changed is true if a write of a [Deploy] changed the spec.
 	Changed bool
-	// Config reaches the cluster, to read logs and events. It is nil for a backup or a database.
+	// Config is the configuration of the rollout's cluster, for reading logs and events. It is nil for a backup or a database.
 	Config *rest.Config
 
 	answer *answer
 }
 
-// ResultOf returns what a record says by itself. Unlike [Client.Status], it does not check that the record is current.
+// ResultOf returns the result for a record, without sending a request. Unlike [Client.Status], it does not check that the record is current.
 func ResultOf(record *v1.RolloutRecord) Result { return (&answer{record: record}).resultAt(time.Now()) }
 
-// String says in one sentence what happened. It has text from the cluster as it is, control characters included.
+// String says in one sentence what happened. Text from the cluster is not escaped, so it can contain control characters.
 func (r Result) String() string {
 	return fmt.Sprintf("%s: %s: %s.", r.Heading, wording.WorkloadName(r.Record), wording.Details(r.Message, r.Problems, r.Remarks, false))
 }
 
-// Results has each rollout once.
+// Results is a list of results in which each rollout appears once.
 type Results []Result
 
-// ExitCode returns the code of the highest precedence among them.
+// ExitCode returns the results' code with the highest [ExitCode.Precedence], or ExitSucceeded if there are no results.
 func (all Results) ExitCode() ExitCode {
 	code := ExitSucceeded
 	for _, r := range all {
@@ -64,7 +65,8 @@ func (all Results) ExitCode() ExitCode {
 // Untried is for [Results.Accept]. It stands for a rollout that is Held only because its workload has zero replicas.
 const Untried = v1.State(v1.ReasonUntried)
 
-// Accept returns a copy in which the rollouts that ended in one of some states have ExitSucceeded.
+// Accept returns a copy of the results in which those with the exit code of one of the given states have ExitSucceeded.
+// It implements the flag --ok. Unknown cannot be accepted.
 func (all Results) Accept(states ...v1.State) Results {
 	all = slices.Clone(all)
 	for i, r := range all {
@@ -110,7 +112,7 @@ func (a *answer) heading() string {
 	return string(a.record.Status.State)
 }
 
-// presentFor is how long a success is worded as the present.
+// presentFor is how long a success is described in the present tense.
 const presentFor = 5 * time.Second
 
 // ending says how the rollout ended or stands, without its problems.

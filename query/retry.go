@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// requestTimeout allows for the server's own wait for an ID that is on its way.
+	// requestTimeout leaves time for the server, which waits a while for an ID that is not recorded yet.
 	requestTimeout = 20 * time.Second
 	retryInterval  = 250 * time.Millisecond
 	// firstContactPatience is short, since a server that has never answered is likely the wrong one.
 	firstContactPatience = 3 * time.Second
 	outagePatience       = 10 * time.Second
-	// startPatience is how long after an outage a refusal is not yet believed.
+	// startPatience is how long after an outage a refusal is retried, since the API server may still be starting.
 	startPatience = 10 * time.Second
 )
 
-// ask repeats a request while its failure may pass.
+// ask sends a request, and retries it while the error may be transient.
 func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T, error)) (T, error) {
-	// A server that has shown its certificate is the right one, even if its first answer hangs.
+	// A completed TLS handshake shows that this is the right server, even if its first response hangs.
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
 		if err == nil {
 			c.reached.Store(true)
@@ -44,7 +44,7 @@ func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T
 			c.reached.Store(true)
 		}
 		if ctx.Err() != nil && err != nil && failure != nil {
-			return result, failure // it names the cause, and the time-out does not
+			return result, failure // the earlier failure names the cause, and the time-out does not
 		}
 		if err != nil && protocol.Transient(err) {
 			failure, failedAt = err, time.Now()
@@ -64,7 +64,7 @@ func ask[T any](ctx context.Context, c *Client, request func(context.Context) (T
 	}
 }
 
-// mayBeStarting reports whether an API server could say this only because it has yet to load its roles, accounts or APIs.
+// mayBeStarting reports whether the error could come from an API server that has not yet loaded its roles, service accounts or APIs.
 func mayBeStarting(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsUnexpectedServerError(err)
 }
@@ -74,7 +74,7 @@ func (c *Client) explain(ctx context.Context, err error, namespace string) error
 	return explained{c.source.explain(ctx, err, namespace).Error(), protocol.Cause(err)}
 }
 
-// explained keeps its cause for such as apierrors.IsForbidden.
+// explained is a reworded error. It wraps its cause, so that checks such as apierrors.IsForbidden still work.
 type explained struct {
 	text  string
 	cause error

@@ -29,7 +29,7 @@ type scaleRequest struct {
 	lastOwn int64
 
 	rollout verdict.Rollout
-	// template is the workload's as last read, less the mark of a restart.
+	// template identifies the workload's pod template as last read, ignoring the restart annotation.
 	template string
 }
 
@@ -67,7 +67,7 @@ func (s *scaleRequest) stillOpen() *override {
 	return &override{ExitProgressing, string(v1.StateProgressing), s.subject() + " has not ended yet; " + wording.Pods(&s.rollout.Pods)}
 }
 
-// judgeScale reads the cluster once, and reports whether that decides.
+// judgeScale reads the workload and its pods once, and reports whether the scale's outcome is decided.
 func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {
 	s, c := a.scale, a.client
 	view, err := ask(ctx, c, a.readPods)
@@ -94,7 +94,7 @@ func (w *waiter) judgeScale(ctx context.Context, a *answer) (bool, error) {
 	if s.template = view.Workload.Spec.Unrestarted; unreadable != nil {
 		return s.judgeByStatus(view.Workload, unreadable, c.clock.Now())
 	}
-	// A confirmed view gives verdicts, and only the other kind gives problems and progress.
+	// Judge gives verdicts for a confirmed observation, and problems and progress only for an unconfirmed one, so it is called with both.
 	for _, view.Confirmed = range []bool{false, true} {
 		d := verdict.Judge(s.rollout, *view, c.clock.Now())
 		s.rollout = d.Rollout
@@ -142,7 +142,8 @@ func (w *waiter) applyScaleEvent(a *answer, event v1.Event) {
 	}
 }
 
-// judgeByStatus is for a caller who may not read pods. It can pass, and has no grounds to fail.
+// judgeByStatus judges a scale from the workload's status, for a caller who may not read pods.
+// A status cannot prove a failure, so a missed deadline is an error and not a verdict.
 func (s *scaleRequest) judgeByStatus(w *workload.Workload, unreadable error, now time.Time) (bool, error) {
 	if deadline, _ := verdict.Deadline(w); !verdict.AtRest(w) && now.Sub(s.rollout.Clock.IdleSince) > deadline {
 		return true, fmt.Errorf("%s of %s is not complete after %s, and why is not known, since you %w; ask for the view role", s.subject(), targetOf(w), deadline, unreadable)
@@ -151,7 +152,7 @@ func (s *scaleRequest) judgeByStatus(w *workload.Workload, unreadable error, now
 	return verdict.AtRest(w), nil
 }
 
-// readPods returns at least the workload, if that much can be read.
+// readPods reads the workload and its pods. If only the pods cannot be read, it returns the workload along with the error.
 func (a *answer) readPods(ctx context.Context) (*verdict.Observation, error) {
 	current, err := a.client.readWorkload(ctx, a.record)
 	if err != nil {
@@ -171,6 +172,6 @@ func (a *answer) readPods(ctx context.Context) (*verdict.Observation, error) {
 	if err != nil {
 		return &verdict.Observation{Workload: current.Workload}, err
 	}
-	view.Warnings, _ = reader.Warnings(ctx, a.record.Namespace) // without them, fewer causes are named
+	view.Warnings, _ = reader.Warnings(ctx, a.record.Namespace) // without Warning events, fewer causes are named
 	return view, nil
 }

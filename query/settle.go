@@ -23,19 +23,22 @@ func completedAt(r *v1.RolloutRecord) time.Time {
 // settledAt is when, by the records' clock, a completed rollout's pods have stayed up for long enough.
 func (w *waiter) settledAt(a *answer) time.Time { return completedAt(a.record).Add(w.Settle) }
 
-// degradedBy reports whether a pod went wrong before a moment. After an outage that is recorded late, so the pod's own time counts too.
+// degradedBy reports whether a pod went wrong before a moment.
+// After an outage the recorder notes that late, so the problem's own start time counts too.
 func degradedBy(r *v1.RolloutRecord, moment time.Time) bool {
 	since := timeline.Degradation(r).Since
 	return r.Status.DegradedAt != nil && (r.Status.DegradedAt.Time.Before(moment) || (!since.IsZero() && since.Time.Before(moment)))
 }
 
-// unseenBy reports whether something was first noticed at the end of a gap that reaches back into a period.
+// unseenBy reports whether an event may have happened unseen between from and to: a gap overlaps that period, and the event was noticed by the gap's
+// end.
 func unseenBy(gaps []v1.Gap, from, to time.Time, noticed *metav1.MicroTime) bool {
 	gap := gapOver(gaps, from, to)
 	return gap != nil && noticed != nil && !noticed.After(gap.To.Time)
 }
 
-// judgeSettling looks at the workload's later records too: once one has begun, the pods are watched under its name.
+// judgeSettling decides whether the pods stayed up for the Settle period.
+// It also reads the workload's later records, since pod problems are recorded on the latest rollout.
 func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 	recorder, err := a.client.currentAsOf(ctx, time.Now().Add(-lagPrecision))
 	if err != nil {
@@ -75,7 +78,7 @@ func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
 		}
 		return nil
 	}
-	// A retry finds the window long past, and must not pass on pods that have since gone wrong and still are.
+	// When a pipeline is retried, the Settle period is long past. Pods that went wrong after it and are still unavailable must not pass.
 	if !a.byID && a.record.Status.DegradedAt != nil && a.record == s.newest {
 		live, err := a.client.readWorkload(ctx, a.record)
 		if err != nil {

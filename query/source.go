@@ -11,7 +11,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// source is what a [Client] asks. These methods are all that differs between a cluster, a backup and a database.
+// source is where a [Client] reads records. Its methods cover every difference between a cluster, a backup and a database.
 type source interface {
 	protocol.Source
 	fmt.Stringer
@@ -21,7 +21,8 @@ type source interface {
 
 	// hasOutages reports whether a failed request is worth repeating.
 	hasOutages() bool
-	// awaitStatus waits until the status can tell whether everything up to a moment is recorded, and whyBehind returns nil if it is.
+	// awaitStatus waits until the recorder's status can show whether everything up to a moment is recorded. whyBehind returns nil if the status shows that,
+	// and otherwise the reason.
 	awaitStatus(ctx context.Context, moment time.Time)
 	whyBehind(r *v1.RecorderStatus, moment time.Time) error
 	// requireCurrent fails if the record's cluster has stopped writing to this source.
@@ -32,7 +33,7 @@ type source interface {
 	requireGeneration(t Target, recorded, asked int64) error
 
 	notInstalled(ctx context.Context) bool
-	// explain words a failed request, and errNoID an ID that has no record.
+	// explain rewords the error of a failed request for the user. errNoID returns the error for an ID that has no record.
 	explain(ctx context.Context, err error, namespace string) error
 	errNoID(id string) error
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
-// clusterSource asks through the API server. A list of one workload reflects every write before it, so less has to be checked.
+// clusterSource reads through the API server.
+// A list of one workload reflects every earlier write, so the require methods have nothing to check.
 type clusterSource struct {
 	protocol.Source
 	discover func(context.Context) error

@@ -14,7 +14,7 @@ import (
 	"github.com/rollstamp/rollstamp/query/internal/fleet"
 )
 
-// storedSource reads a history directly. It tells what the history has, and cannot ask the recorder to catch up.
+// storedSource reads a backup or a database directly, so it cannot ask the recorder to catch up.
 type storedSource struct {
 	protocol.Source
 	name string

@@ -5,7 +5,7 @@ import (
 	"context"
 )
 
-// Status says how the rollouts stand now, without waiting. It is `rollstamp status`.
+// Status returns the current result of each target's rollout, without waiting for it to end. It implements `rollstamp status`.
 func (c *Client) Status(ctx context.Context, targets ...Target) (Results, error) {
 	asked, err := c.resolve(ctx, targets)
 	if err != nil {

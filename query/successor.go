@@ -14,10 +14,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// successor returns the rollout to go on with, if there is one. images are those of the rollout that was asked about.
+// successor returns the rollout to wait for instead of a's, or nil. The images are those of the rollout that the caller asked about.
 func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []string) (*answer, error) {
 	id := cmp.Or(a.record.Status.SupersededBy, a.replacedBy)
-	// A restart carries a change on. It carries on no other restart, which is then simply replaced.
+	// A restart that supersedes a change still deploys that change, so it is followed even without Follow.
+	// A restart that supersedes a plain restart is not.
 	isChange := !a.byID && (a.restarted != nil || !workload.OnlyRestarts(&a.record.Spec))
 	if id == "" || a.aside || a.takenBack || (!w.Follow && !isChange) {
 		return nil, nil

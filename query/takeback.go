@@ -10,8 +10,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// failIfTakenBack fails a push that the command itself took back, which its last write would otherwise pass.
-// steps has an answer for each of the workload's changes.
+// failIfTakenBack fails a push that the command itself rolled back. Otherwise the successful rollback would make the command pass.
+// The steps have one answer for each of t.Writes.
 func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error {
 	var pushes []int
 	for i, a := range steps {
@@ -19,7 +19,7 @@ func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error
 			pushes = append(pushes, i)
 		}
 	}
-	// A restart afterwards brings nothing back.
+	// Trailing restarts are skipped, since they restore no earlier template.
 	for len(pushes) > 1 && workload.OnlyRestarts(&steps[pushes[len(pushes)-1]].record.Spec) && !t.Writes[pushes[len(pushes)-1]].RollsBack {
 		pushes = pushes[:len(pushes)-1]
 	}
@@ -28,7 +28,7 @@ func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error
 	}
 	last := pushes[len(pushes)-1]
 	if t.Deleted {
-		// One that came up well and was then removed, as a canary is, has done its job.
+		// A workload that became healthy and was then deleted, such as a canary, is not a failure.
 		if a := steps[last]; t.DeletedAfterWait && (!a.completed() || a.record.Status.Unhealthy != nil) {
 			a.takeBack("the command waited for it, and then deleted the workload")
 		}
@@ -53,7 +53,7 @@ func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error
 		return nil
 	}
 	for _, a := range steps[last:] {
-		a.own = false // the way back is not to be undone in its turn
+		a.own = false // UndoFailures must not undo the rollback itself
 	}
 	return nil
 }

@@ -16,10 +16,12 @@ import (
 
 // Target names a rollout: by its ID, by its workload, or by the reply to a write (see [ReplyOf] and [ReadReplies]).
 type Target struct {
+	// ID is a rollout ID. If it is set, the other fields must be empty.
 	ID string
 	// Kind and Name, such as Deployment and web, mean the workload's latest rollout, which may be someone else's.
 	Kind, Name string
-	// Image picks the workload's rollout that has this image instead, and Generation the one that this generation belongs to.
+	// Image selects the workload's rollout that has this image, instead of the latest.
+	// Generation selects the rollout that this generation belongs to. At most one of the two can be set.
 	Image      string
 	Generation int64
 
@@ -29,7 +31,7 @@ type Target struct {
 // String returns the ID, or the workload as in deployment/web.
 func (t Target) String() string { return cmp.Or(t.ID, strings.ToLower(t.Kind)+"/"+t.Name) }
 
-// normalized checks a target that a program has filled in, and spells it as the history does.
+// normalized validates a target that a caller has filled in, and returns it with the ID or kind in canonical form.
 func (t Target) normalized() (Target, error) {
 	picks := t.Image != "" || t.Generation != 0
 	if (t.ID != "" && (picks || t.Kind+t.Name != "")) || (t.reply != nil && picks) || (t.Image != "" && t.Generation != 0) || t.Generation < 0 {

@@ -15,12 +15,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// undoAttempts allows for an autoscaler, whose writes also break the precondition.
+// undoAttempts bounds the retries of the patch, whose precondition also fails when an autoscaler writes to the workload.
 const undoAttempts = 5
 
-// Undo restores the last template that ran well before a rollout, and waits for the rollout that this starts. It is `rollstamp undo`.
-// If someone has pushed since, nothing is changed and the result has ExitSuperseded.
-// A workload that Helm, Argo CD or Flux manages is refused without force.
+// Undo restores the last pod template that ran well before the rollout id, and waits for the rollout that this starts.
+// It implements `rollstamp undo`. If someone has pushed since, nothing is changed and the result has ExitSuperseded.
+// A workload that Helm, Argo CD or Flux manages is refused unless force is true.
 func (c *Client) Undo(ctx context.Context, options WaitOptions, id string, force bool) (Results, error) {
 	t, err := Target{ID: id}.normalized()
 	if err != nil || t.ID == "" {
@@ -61,7 +61,8 @@ type tooLate struct {
 
 func (e *tooLate) Error() string { return e.reason }
 
-// undo restores the template before a rollout, and returns the rollout that this starts. It passes over the templates that the rollout only restarted.
+// undo restores the last good template before r, and returns the rollout that this starts.
+// The templates in restarted are skipped, since r only restarted them.
 func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, restarted ...string) (*answer, error) {
 	if r.Spec.Cause == v1.CauseScale {
 		return nil, fmt.Errorf("rollout %s changed no template; to take it back, write the former replicas, partition or ordinals again", r.Name)
@@ -71,7 +72,7 @@ func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, rest
 		return nil, err
 	}
 	for range undoAttempts {
-		// The history is read after the workload, so it covers the generation that the patch will demand.
+		// The history is read after the workload, so it includes the generation in the patch's precondition.
 		live, err := c.readWorkload(ctx, r)
 		if apierrors.IsNotFound(err) {
 			return nil, &tooLate{ExitDeleted, "the workload has been deleted, so nothing was changed"}
@@ -105,9 +106,10 @@ func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, rest
 	return nil, fmt.Errorf("%s is being written too often to be undone safely; try again", wording.WorkloadName(r))
 }
 
-// lastGood returns the latest rollout before r whose template was another and ran well, provided that r is the newest.
+// lastGood returns the latest rollout before r that had a different template and ran well.
+// It fails with tooLate unless r is the newest rollout.
 func (c *Client) lastGood(ctx context.Context, r *v1.RolloutRecord, restarted []string) (*v1.RolloutRecord, error) {
-	// Records come newest first, so what a template did last counts.
+	// Records come newest first, so a template that ran badly in its latest rollout is ruled out even if it ran well earlier.
 	ruledOut := append([]string{r.Spec.TemplateDigest}, restarted...)
 	s, err := c.search(ctx, r.Namespace, sameWorkload(r), func(newest, earlier *v1.RolloutRecord) bool {
 		if timeline.RanBadly(earlier) {

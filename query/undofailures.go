@@ -5,10 +5,10 @@ import (
 	"errors"
 )
 
-// UndoFailures undoes each failed rollout that the caller's own write started, as [Client.Undo] does, and waits for that.
-// It takes the results of a wait, once. It returns them with remarks on what was undone, and with a result for each undo.
-// They are valid also with an error, which means only that the end of an undo is not known.
-// Of the options, Settle, Drained, WaitHeld and Follow do not apply.
+// UndoFailures undoes each failed rollout that the caller's own write started, as [Client.Undo] does, and waits for the undos.
+// Call it at most once, on the results of a wait. It returns those results with remarks on what was undone, plus a result for each undo.
+// The results are valid even with an error, which then means that the outcome of an undo is not known.
+// The options Settle, Drained, WaitHeld and Follow are ignored.
 func (all Results) UndoFailures(ctx context.Context, options WaitOptions, force bool) (Results, error) {
 	var answered answers
 	for _, r := range all {
@@ -35,7 +35,7 @@ func (all Results) UndoFailures(ctx context.Context, options WaitOptions, force 
 			a.remarks = append(a.remarks, "it was not undone: "+err.Error())
 			continue
 		}
-		// One that --fail-fast gave up on was still open, and the undo has superseded it.
+		// Read the record again: a rollout that FailFast gave up on was still open, and the undo has superseded it.
 		if record, err := a.client.source.Get(ctx, a.record.Namespace, a.record.Name); err == nil {
 			a.record = record
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// finalReadTimeout bounds the read that tells a rollout that is still open from a connection that has died.
+// finalReadTimeout bounds the last read after a time-out, which distinguishes a rollout that is still open from a dead connection.
 const finalReadTimeout = 5 * time.Second
 
 // WaitOptions say how long to wait, and for what. The zero value waits for a verdict or a hold, with no time limit.
@@ -31,7 +31,7 @@ type WaitOptions struct {
 	Drained bool
 	// WaitHeld goes on waiting while a rollout is Held.
 	WaitHeld bool
-	// Follow goes on with the successor of a rollout that is superseded.
+	// Follow, if a rollout is superseded, waits for the rollout that superseded it instead.
 	Follow bool
 	// Claims are attached to each rollout that the caller's own write started.
 	Claims v1.Claims
@@ -42,11 +42,11 @@ type WaitOptions struct {
 	OnFound func(Result)
 	// OnUpdate gets each version of a rollout that is being waited for.
 	OnUpdate func(Result)
-	// OnEvent gets the progress of a [Scale], which no record has.
+	// OnEvent gets the progress events of a [Scale], which are not stored in any record.
 	OnEvent func(*v1.RolloutRecord, v1.Event)
 }
 
-// Wait waits until the rollouts have ended or are held. It is `rollstamp wait`.
+// Wait waits until the targets' rollouts have ended or are Held. It implements `rollstamp wait`.
 func (c *Client) Wait(ctx context.Context, options WaitOptions, targets ...Target) (Results, error) {
 	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) {
 		all, err := c.patiently().resolve(ctx, targets)
@@ -67,7 +67,7 @@ func tell(callback func(Result), a *answer) {
 
 // wait looks rollouts up and waits for them, both within the time-out.
 func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers, error)) (Results, error) {
-	// The lookup gets a moment at least, so that a short time-out still yields a state.
+	// The lookup gets at least finalReadTimeout, so that a short time-out still yields a state.
 	lookup, waiting := ctx, ctx
 	if w.Timeout > 0 {
 		var cancelLookup, cancelWaiting context.CancelFunc
@@ -100,7 +100,7 @@ func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers
 			return err
 		})
 	}
-	// A caller who has stopped waiting gets no answer, since an open rollout would read as a time-out.
+	// A cancelled context gives an error and no results, since an open rollout would look like a time-out.
 	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 			}
 			w.update(a, v.record)
 		case <-alarm:
-			// Silence may be an outage, so nothing is decided without a fresh answer.
+			// A quiet watch may mean an outage, so expire reads the record again before it decides.
 			if decided, err := w.expire(waiting, a); waiting.Err() == nil && (decided || err != nil) {
 				return err
 			}
@@ -149,7 +149,8 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 	return nil
 }
 
-// update never goes back, since a read can overtake the watch. Only a history that was lost makes a record shorter.
+// update applies a version of the record unless it is older than the current one, since a read can overtake the watch.
+// A placeholder for lost history is always applied.
 func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
 	if timeline.Sequence(r) >= timeline.Sequence(a.record) || r.Status.Reason == v1.ReasonHistoryLost {
 		a.receive(r)
@@ -157,7 +158,7 @@ func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
 	}
 }
 
-// assess reports whether an answer is decided and, if not, when time alone would decide it.
+// assess reports whether an answer is decided. If it is not, due is when a timer would decide it, or zero if there is no timer.
 func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	status := a.record.Status
 	switch {
@@ -178,7 +179,7 @@ func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	return w.Settle == 0 || status.Reason == v1.ReasonNoPods, a.localTime(completedAt(a.record)).Add(w.Settle)
 }
 
-// expire decides an answer whose time has come, unless the record has moved on.
+// expire decides an answer whose timer has fired, unless a fresh read shows that the record has changed.
 func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error) {
 	if a.completed() {
 		return true, w.judgeSettling(ctx, a)
@@ -206,7 +207,7 @@ func (w *waiter) givingUp() *override {
 	return &override{ExitFailed, "Gave up", fmt.Sprintf("a problem lasted for the %s of --fail-fast, while the rollout itself was still open", w.FailFastAfter)}
 }
 
-// oldestBlockingProblem returns the oldest problem that blocks. There is none while the control plane or Rollstamp is what holds things up.
+// oldestBlockingProblem returns the oldest problem that blocks the rollout. It returns nil while the controller or the recorder has a problem.
 func oldestBlockingProblem(problems []v1.Problem) *v1.Problem {
 	var oldest *v1.Problem
 	for i, p := range problems {
@@ -229,7 +230,7 @@ func cannotBeJudged(r *v1.RolloutRecord) error {
 	return nil
 }
 
-// readAtTimeout reads the record once more at the time-out. If that fails there is no answer, not an open rollout.
+// readAtTimeout reads the record once more at the time-out. If the read fails, it returns an error rather than report the rollout as open.
 func (w *waiter) readAtTimeout(ctx context.Context, a *answer) error {
 	look, cancel := context.WithTimeout(ctx, finalReadTimeout)
 	defer cancel()
@@ -241,7 +242,7 @@ func (w *waiter) readAtTimeout(ctx context.Context, a *answer) error {
 	switch done, due := w.assess(a); {
 	case done:
 	case !a.completed():
-		// What a recorder that is behind calls open may have ended long ago.
+		// If the recorder is behind, a rollout that it shows as open may have ended long ago.
 		if _, err := a.client.current(look); err != nil {
 			return cmp.Or(cannotBeJudged(a.record), a.client.explain(ctx, err, a.record.Namespace))
 		}

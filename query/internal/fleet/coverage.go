@@ -10,7 +10,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// maxSilence is several times as long as a recorder that is up to date goes without saying so.
+// maxSilence is the heartbeat age at which a recorder no longer counts as up to date. It is several heartbeat intervals.
 const maxSilence = 20 * time.Second
 
 // RequireCurrent fails unless a cluster's recorder was up to date a moment ago.

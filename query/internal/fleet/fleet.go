@@ -1,4 +1,4 @@
-// Package fleet answers from the histories of several clusters as from one, and says which cluster each record is of.
+// Package fleet reads the histories of several clusters as one, and sets the cluster's name on each record.
 package fleet
 
 import (
@@ -23,7 +23,7 @@ var errReadOnly = errors.New("a database is only read; ask a cluster for that")
 // Fleet is a [protocol.Source] that does not write.
 type Fleet struct {
 	members []member
-	// lists are those that are under way, by their continue token.
+	// lists holds the unfinished paginated lists, by continue token.
 	lists *lru.Cache
 }
 
@@ -31,11 +31,12 @@ type member struct {
 	protocol.Source
 	name    string
 	history *store.Postgres
-	// follow has its changes sent to watchers from now on.
+	// follow starts polling the history for changes, which watches need. Only the first call has an effect.
 	follow func()
 }
 
-// Open reads the named clusters or, with no name, all, until the context ends. One that cannot be read is an error, since leaving it out would give a wrong answer.
+// Open opens the named clusters, or all if none is named. Watches work until the context ends.
+// It fails if any cluster cannot be read, since leaving one out would give a wrong answer.
 func Open(ctx context.Context, server *store.Database, names []string) (*Fleet, error) {
 	all, err := server.Clusters(ctx)
 	if err != nil {
@@ -64,7 +65,7 @@ func Open(ctx context.Context, server *store.Database, names []string) (*Fleet, 
 
 func of(members []member) *Fleet { return &Fleet{members: members, lists: lru.New(maxLists)} }
 
-// Names are those of its clusters, in order.
+// Names returns the names of the clusters, sorted.
 func (f *Fleet) Names() (names []string) {
 	for _, m := range f.members {
 		names = append(names, m.name)
@@ -72,7 +73,7 @@ func (f *Fleet) Names() (names []string) {
 	return names
 }
 
-// RequireOne fails, unless there is only one cluster, with a sentence about something that each has its own of.
+// RequireOne fails if the fleet has several clusters. The error says that each has its own what, such as "journal".
 func (f *Fleet) RequireOne(what string) error {
 	if len(f.members) > 1 {
 		return fmt.Errorf("each cluster has its own %s; pick one with --cluster: %s", what, strings.Join(f.Names(), ", "))
@@ -129,10 +130,10 @@ func (f *Fleet) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 	var silent []string
 	for _, m := range f.members {
 		status, errStatus := m.Status(ctx)
-		unheard, err := m.silent()
+		isSilent, err := m.silent()
 		if err := cmp.Or(errStatus, err); err != nil {
 			return all, err
-		} else if unheard {
+		} else if isSilent {
 			silent = append(silent, m.name)
 			all.Recorder.WriteError = "none has been heard of lately in " + strings.Join(silent, ", ")
 		}

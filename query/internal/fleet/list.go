@@ -14,25 +14,25 @@ import (
 	"github.com/rollstamp/rollstamp/store"
 )
 
-// maxLists allows for a page in a browser, which leaves lists unfinished.
+// maxLists bounds the unfinished lists that are kept. The web UI abandons lists before their last page.
 const maxLists = 32
 
-// stream is what one cluster has yet to give to a list.
+// stream is one cluster's part of a list: the records that were read and not yet returned.
 type stream struct {
 	member
 	items []v1.RolloutRecord
-	// next is empty once items are its last.
+	// next is the cluster's continue token. It is empty after the last page.
 	next string
 }
 
 // listing is a list that is under way.
 type listing struct {
 	streams []*stream
-	// versions has each cluster's, as of the first page.
+	// versions has each cluster's resource version, as of its first page.
 	versions []string
 }
 
-// List implements [protocol.Source]. It merges by start, and keeps each cluster's own order. A continue token works once.
+// List implements [protocol.Source]. It merges by start time, and keeps each cluster's own order. A continue token works only once.
 func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
 	l, err := f.resume(options.Continue)
 	if err != nil {
@@ -80,7 +80,8 @@ func (f *Fleet) resume(token string) (*listing, error) {
 	return kept.(*listing), nil
 }
 
-// merge stops where a stream has to be read again, since its next record may be the newest. It returns those that have more.
+// merge takes up to limit records from the streams, newest first, and returns the streams that have more.
+// It stops early when a stream needs its next page, since that page may hold the newest record.
 func merge(streams []*stream, limit int) (items []v1.RolloutRecord, rest []*stream) {
 	for items = []v1.RolloutRecord{}; ; {
 		streams = slices.DeleteFunc(streams, func(s *stream) bool { return len(s.items) == 0 && s.next == "" })

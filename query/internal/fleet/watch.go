@@ -16,8 +16,9 @@ import (
 // versionSeparator joins the clusters' resource versions into a list's.
 const versionSeparator = "."
 
-// Watch implements [protocol.Source]. It goes on from a list's version, and ends with any cluster's watch, or when the list's coverage is outdated.
-// A record's version says nothing of the other clusters, so that watch begins with the records as they are.
+// Watch implements [protocol.Source]. It resumes from a list's resource version.
+// It ends when any cluster's watch ends, or when a recorder's heartbeat stops or resumes, since that changes the list's coverage.
+// A single record's resource version covers only one cluster, so with several clusters such a watch starts from the current records.
 func (f *Fleet) Watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	versions := strings.Split(options.ResourceVersion, versionSeparator)
 	if len(versions) != len(f.members) {
