@@ -22,12 +22,12 @@ var errRefused = errors.New("entry refused")
 // change is what one commit did to one record.
 type change struct {
 	record *record
-	// before is its earlier state, or empty if it is new.
+	// before is the record's state before the commit, or empty if the record is new.
 	before v1.State
 	pruned bool
 }
 
-// writer is one commit.
+// writer holds the state of one commit while it is being built.
 type writer struct {
 	*History
 	tx      kv.Tx
@@ -71,11 +71,11 @@ func (s *History) commit(write func(*writer) error) error {
 	return nil
 }
 
-// Append commits a batch. An entry that contradicts the history is left out and returned in refused.
+// Append stores a batch in one commit. An entry that contradicts the history is left out, and the reason is returned in refused.
 func (s *History) Append(batch Batch) (refused []error, err error) {
 	err = s.commit(func(w *writer) error {
 		if meta := w.tx.Bucket(bucketMeta); batch.ID != "" {
-			// Writing it either way has a database wait for its replicas, which the first attempt may not have.
+			// The ID is written even if it is already stored. That makes PostgreSQL wait for its replicas, which the first attempt may not have done.
 			stored := string(meta.Get(keyBatch)) == batch.ID
 			if err := meta.Put(keyBatch, []byte(batch.ID)); err != nil || stored {
 				return err
@@ -121,16 +121,16 @@ func (w *writer) prefetchIDs(entries []Entry) {
 	})
 }
 
-// append stores an entry in the journal or, if it is a repeat, in place of the one before it.
+// append stores an entry in the journal or, if it is a repeat, as the latest entry of its event series.
 func (w *writer) append(entry Entry) error {
 	r, err := w.recordFor(entry)
 	if err != nil {
 		return err
 	}
 	entry.Event.Sequence = r.Events + 1
-	_, so, repeat := r.repeats(&entry)
+	_, series, repeat := r.repeats(&entry)
 	if repeat {
-		entry.Event.Count = so.Count + 1
+		entry.Event.Count = series.Count + 1
 	}
 	body, err := journal.Marshal(entry)
 	if err != nil {
@@ -152,16 +152,16 @@ func (w *writer) append(entry Entry) error {
 }
 
 func (w *writer) putSeries(position uint64, r *record, entry *Entry, body []byte) error {
-	kind, so, _ := r.repeats(entry)
+	kind, series, _ := r.repeats(entry)
 	r.count(position, kind, &entry.Event)
-	rows := []row{{bucket: bucketSeries, key: key(so.Position)}, {bucketSeries, key(position), pack(nil, body)}}
+	rows := []row{{bucket: bucketSeries, key: key(series.Position)}, {bucketSeries, key(position), pack(nil, body)}}
 	if entry.Event.Type == v1.EventJoined {
 		rows = append(rows, aliasRows(r.start(), entry.Event.ID)...)
 	}
 	return w.putRows(rows)
 }
 
-// recordFor returns the record that an entry belongs to, once sure that it takes that entry.
+// recordFor returns the record that an entry belongs to. It fails with errRefused if the record cannot accept the entry.
 func (w *writer) recordFor(entry Entry) (*record, error) {
 	taken := func(id string) bool { return id == "" || w.tx.Bucket(bucketIDs).Get([]byte(id)) != nil }
 	if entry.Event.Type == v1.EventStarted {
@@ -227,7 +227,7 @@ func (w *writer) putWorkloads(states map[types.UID][]byte) error {
 	return errors.Join(errs...)
 }
 
-// Workloads returns the writer's state of each workload, as [Batch.Workloads] last set it.
+// Workloads returns the recorder's saved state for each workload, as [Batch.Workloads] last set it.
 func (s *History) Workloads() (map[types.UID][]byte, error) {
 	states := map[types.UID][]byte{}
 	err := s.priorityView(func(tx kv.Tx) error {

@@ -11,26 +11,27 @@ import (
 )
 
 const (
-	// wholeChain is the number of [journal.Whole]. The namespaces' follow.
+	// wholeChain is the chain number of [journal.Whole]. The namespaces' chains are numbered from 1.
 	wholeChain = 0
-	// checkpointEvery is about how closely a rewrite that also mends the links can be placed.
+	// checkpointEvery is the number of positions between interim checkpoints.
+	// A rewrite that also recomputes the hashes can be located to about this many entries.
 	checkpointEvery = 256
 	maxKnownHeads   = 4096
 )
 
-// signer belongs to whoever holds the lock on commits.
+// signer holds the signing key. It is guarded by hub.commits.
 type signer struct {
 	key func() ed25519.PrivateKey
 	// known has the digests of heads that this process signed, which need no checking.
 	known map[uint64]journal.Hash
 }
 
-// SignWith gives the store its key. It takes no entry without one.
+// SignWith sets the function that returns the signing key, which is called for each commit. Appending an entry fails until it is set.
 func (s *History) SignWith(key func() ed25519.PrivateKey) {
 	s.signer = signer{key: key, known: map[uint64]journal.Hash{}}
 }
 
-// chain is one that the present commit extends.
+// chain is a hash chain that the current commit extends.
 type chain struct {
 	number uint64
 	name   string
@@ -52,7 +53,7 @@ func readHead(tx kv.Tx, number uint64) (*journal.Checkpoint, error) {
 	return &head, nil
 }
 
-// latestChain returns the number of the namespace that had a name last.
+// latestChain returns the chain number of the most recent namespace with this name.
 func latestChain(tx kv.Tx, namespace string) (number uint64, err error) {
 	for _, value := range tx.Bucket(bucketChainNumbers).Scan(kv.Range{Prefix: []byte(journal.ChainOf(namespace, ""))}) {
 		number = max(number, positionOf(value))
@@ -63,7 +64,7 @@ func latestChain(tx kv.Tx, namespace string) (number uint64, err error) {
 	return number, nil
 }
 
-// numberOf gives a chain its number, unless it has one.
+// numberOf returns a chain's number, and assigns one if the chain is new.
 func (w *writer) numberOf(name string) (uint64, error) {
 	numbers := w.tx.Bucket(bucketChainNumbers)
 	if name == journal.Whole {
@@ -75,8 +76,8 @@ func (w *writer) numberOf(name string) (uint64, error) {
 	return number, errors.Join(err, numbers.Put([]byte(name), key(number)))
 }
 
-// open readies a chain to be extended. Signing a head that is not the one last
-// signed would vouch for whatever was done to the file, so that is checked first.
+// open prepares a chain to be extended.
+// It first verifies the stored head, since signing on top of an altered head would make the tampering look authentic.
 func (w *writer) open(name string) (*chain, error) {
 	if c := w.chains[name]; c != nil {
 		return c, nil
@@ -121,7 +122,7 @@ func (w *writer) link(c *chain, body []byte) (uint64, error) {
 	if c.tip.Extend(position, journal.Digest(body)); c.name != journal.Whole {
 		w.chains[journal.Whole].tip.Extend(position, c.tip.Link)
 	}
-	return position, w.putSlot(position, c.number, c.tip.Link, body)
+	return position, w.putJournalValue(position, c.number, c.tip.Link, body)
 }
 
 func (w *writer) note(c *chain, note journal.Note) error {
@@ -135,7 +136,7 @@ func (w *writer) note(c *chain, note journal.Note) error {
 	return w.takeNote(&note)
 }
 
-// takeNote does what follows from a note.
+// takeNote applies a note: it indexes a gap, or drops the entries that a pruning lists.
 func (w *writer) takeNote(note *journal.Note) error {
 	switch {
 	case note.Gap != nil:
@@ -146,7 +147,7 @@ func (w *writer) takeNote(note *journal.Note) error {
 	return nil
 }
 
-// sign ends a commit.
+// sign signs the head of each chain that the commit extended, after adding an interim checkpoint if one is due.
 func (w *writer) sign() error {
 	if whole := w.chains[journal.Whole]; whole != nil && whole.signed != nil && whole.signed.Position/checkpointEvery < whole.tip.Position/checkpointEvery {
 		if err := w.note(whole, journal.Note{Time: w.now, Checkpoint: journal.Checkpoint{Interim: true, Tip: whole.tip, Time: w.now}.Sign(w.key)}); err != nil {

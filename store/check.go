@@ -21,12 +21,12 @@ import (
 // checksPerPage bounds the length of a transaction.
 const checksPerPage = 2000
 
-// checks hold the records and indexes against the journal, one key at a time.
-// None needs another's result, so they run in constant memory, and while the history is being written.
+// checks compare the records and indexes with the journal, one key at a time.
+// They are independent of each other, so they run in constant memory, and while the history is being written.
 var checks = []struct {
 	bucket []byte
 	check  func(c *checker, k, value []byte) error
-	// of, if set, is the part of a row that ends with its record's position.
+	// of, if set, returns the row's key or value, whichever ends with the position of the row's record.
 	of func(row) []byte
 }{
 	{bucketJournal, (*checker).entry, nil},
@@ -42,7 +42,7 @@ var checks = []struct {
 func keyOf(r row) []byte   { return r.key }
 func valueOf(r row) []byte { return r.value }
 
-// rowsFrom goes through one check's bucket, with the records that its rows are of prefetched.
+// rowsFrom yields the rows of one check's bucket, and prefetches the records that they refer to.
 func rowsFrom(tx kv.Tx, step int, from []byte) iter.Seq2[[]byte, []byte] {
 	rows := tx.Bucket(checks[step].bucket).Scan(kv.Range{From: from})
 	if checks[step].of == nil {
@@ -54,14 +54,15 @@ func rowsFrom(tx kv.Tx, step int, from []byte) iter.Seq2[[]byte, []byte] {
 type checker struct {
 	tx     kv.Tx
 	bucket []byte
-	// listed are the positions of the records that this page has read.
+	// listed has the entry positions of each record that this page has read, by ID.
 	listed map[string][]uint64
-	// aliased are the records whose aliases it has met, by their start. One record can have thousands.
+	// aliased caches the records whose aliases were checked, by start position. One record can have thousands of aliases.
 	aliased map[uint64]*aliasedRecord
 	gaps    []v1.Gap
 }
 
-// checkPage goes on from a page's name: the number of a check, and a key. For a namespace, it makes only the first.
+// checkPage runs one page of checks. The page's name holds the index of a check and the key to resume at.
+// For one namespace, only the first check runs.
 func checkPage(tx kv.Tx, chain uint64, name string, page *v1.RolloutJournal) error {
 	var step int
 	var from []byte
@@ -101,7 +102,7 @@ func disagrees(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
 }
 
-// entry requires an entry to be part of its record, and a first one to have all that follows from it.
+// entry checks that an entry is listed in its record. For a rollout's first entry, it also checks the whole record and its index rows.
 func (c *checker) entry(k, _ []byte) error {
 	position := positionOf(k)
 	entry, err := readEntry(c.tx, position)
@@ -182,7 +183,7 @@ func sum(tx kv.Tx, stored *record) (*record, []row, error) {
 	return r, rows, nil
 }
 
-// sameRecord allows for JSON having more than one spelling of a value.
+// sameRecord reports whether two records are equal. If their bytes differ it compares values, since JSON can encode one value in several ways.
 func sameRecord(want, stored *record, packed []byte) bool {
 	text, errWant := journal.Marshal(want)
 	if have, err := unpack(packed); err == nil && bytes.Equal(text, have) {
@@ -203,7 +204,7 @@ func (c *checker) stray(k []byte) error {
 	return disagrees("%s has the key %q, which no entry accounts for", c.bucket, k)
 }
 
-// started returns what a key's record would have at its start.
+// started returns the record that starts at a position, with only its ID, namespace and spec. If there is none, it reports k as a stray key.
 func (c *checker) started(k []byte, start uint64) (*record, error) {
 	entry, err := readEntry(c.tx, start)
 	if err != nil || entry.Spec == nil {
@@ -277,7 +278,7 @@ func (c *checker) span(k, value []byte) error {
 	return cmp.Or(err, c.has(rows, k))
 }
 
-// asFault tells damage, which is an answer, from a failure to look.
+// asFault turns ErrDamaged into a [Fault], since damage is a result of the check. Other errors mean that the check could not be made.
 func asFault(err error) error {
 	if errors.Is(err, ErrDamaged) {
 		return journal.Fault(strings.Replace(err.Error(), ErrDamaged.Error()+": ", "", 1))

@@ -9,7 +9,7 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// note requires that what a note says still shows in the answers.
+// note checks that the creation time, pruning or gap in a note is reflected in the metadata and the index of gaps.
 func (c *checker) note(position uint64) error {
 	body, err := readBody(c.tx, position)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *checker) note(position uint64) error {
 	return nil
 }
 
-// indexed allows for the gap having been merged with others.
+// indexed reports whether the index of gaps covers a gap, which may have been merged with others.
 func (c *checker) indexed(gap *v1.Gap) bool {
 	if c.gaps == nil {
 		for _, value := range c.tx.Bucket(bucketGaps).Scan(kv.Range{}) {

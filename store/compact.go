@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// draftSuffix names a file that counts for nothing until it has been renamed.
+	// draftSuffix marks a temporary file, which is ignored until it has been renamed.
 	draftSuffix = ".new"
-	// minReclaimed is the least that is worth a slower start.
+	// minReclaimed is the fewest free bytes for which compaction is worth a slower start.
 	minReclaimed     = 1 << 20
 	compactionCommit = 8 << 20
 )
 
-// truncate cuts off the room that bbolt keeps ahead.
+// truncate removes the space that bbolt preallocates at the end of a file.
 func truncate(path string, size int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -28,13 +28,14 @@ func truncate(path string, size int64) error {
 	return errors.Join(file.Truncate(size), file.Sync(), file.Close())
 }
 
-// IsFile reports whether the first pages are those of a bbolt file, of which one may be damaged.
+// IsFile reports whether start, the first pages of a file, looks like a history file.
+// It searches for bbolt's magic number, so one of the two meta pages may be damaged.
 func IsFile(start []byte) bool {
 	const magic = 0xED0CDAED
 	return bytes.Contains(start, binary.NativeEndian.AppendUint32(nil, magic))
 }
 
-// size counts free pages too.
+// size returns the size of the database, including free pages.
 func (s *File) size() (size int64, err error) {
 	err = s.file.View(func(tx *bolt.Tx) error {
 		size = tx.Size()
@@ -43,8 +44,8 @@ func (s *File) size() (size int64, err error) {
 	return size, err
 }
 
-// Reclaim gives the file's free pages back to the volume, if they are a third of it. The store must not be in use yet.
-// It writes another file, so an error or a crash leaves the history as it was.
+// Reclaim compacts the file if at least a third of it is free pages, and returns the bytes freed. The store must not be in use yet.
+// It writes a new file and renames it, so an error or a crash leaves the history as it was.
 func (s *File) Reclaim() (freed int64, err error) {
 	draft := s.path + draftSuffix
 	size, err := s.size()

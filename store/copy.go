@@ -14,14 +14,14 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// backupLine is a line that a backup has, and an export has not: a tally, or the rest.
+// backupLine is a line that only a backup has, and an export does not: an event series, or the trailer.
 type backupLine struct {
 	Series   json.RawMessage `json:"tally,omitempty"`
 	Position uint64          `json:"position,omitempty"`
 	Rest     *rest           `json:"rest,omitempty"`
 }
 
-// rest is all that does not follow from the entries.
+// rest is a backup's trailer: the data that cannot be rebuilt from the entries.
 type rest struct {
 	Format    int                           `json:"format"`
 	Epoch     string                        `json:"epoch"`
@@ -50,13 +50,13 @@ func readRest(tx kv.Tx) (*rest, error) {
 	return r, nil
 }
 
-// Copy builds a history from the pages of a backup. That costs the recorder no
-// room and no long transaction, as copying its file would, and leaves no free page.
+// Copy builds a history file from the pages of a backup.
+// Unlike copying the recorder's file, that needs no disk space or long transaction in the recorder, and the result has no free pages.
 type Copy struct {
 	store *File
 }
 
-// NewCopy begins one at a path, in place of whatever is there.
+// NewCopy starts an empty copy at a path, and replaces any file that is there.
 func NewCopy(path string) (*Copy, error) {
 	if err := begin(path); err != nil {
 		return nil, err
@@ -65,11 +65,11 @@ func NewCopy(path string) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.file.NoSync = true // it counts for nothing until it is closed
+	s.file.NoSync = true // Close syncs, and the copy is not used before that
 	return &Copy{store: s}, nil
 }
 
-// Close makes the copy durable. It has yet to be verified.
+// Close syncs and closes the copy. It does not verify it: use [Verifier.ReadFile] for that.
 func (c *Copy) Close() error {
 	path := c.store.file.Path()
 	size, err := c.store.size()
@@ -79,12 +79,13 @@ func (c *Copy) Close() error {
 	return truncate(path, size)
 }
 
-// Add takes in the lines of the next page.
+// Add appends the next page of a backup, given as its [v1.RolloutJournal.Lines].
 func (c *Copy) Add(lines string) error {
 	return c.store.commit(func(w *writer) error { return w.copyLines(lines) })
 }
 
-// copyLines leaves the journal's counter at the last position that it took in, which is where to go on from.
+// copyLines stores the lines of a backup.
+// It sets the journal's sequence to the last position stored, so that an interrupted copy can resume there.
 func (w *writer) copyLines(lines string) error {
 	w.tx.Bucket(bucketIDs).Prefetch(func(yield func([]byte) bool) {
 		for _, id := range recordID.FindAllStringSubmatch(lines, -1) {
@@ -126,10 +127,10 @@ func (w *writer) copyLine(line *journal.Line) error {
 	if err != nil {
 		return err
 	} else if line.Entry == nil {
-		return w.putSlot(line.Position, chain, line.Digest, nil)
+		return w.putJournalValue(line.Position, chain, line.Digest, nil)
 	}
 	note, err := journal.ParseNote(line.Entry)
-	switch err := errors.Join(err, w.putSlot(line.Position, chain, line.Link, line.Entry)); {
+	switch err := errors.Join(err, w.putJournalValue(line.Position, chain, line.Link, line.Entry)); {
 	case err != nil:
 		return err
 	case note == nil:

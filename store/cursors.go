@@ -9,10 +9,10 @@ import (
 
 const followedPerPage = 500
 
-// cursorPrefix starts a cursor's key in the meta bucket. A backup has none, so a restore replays nothing.
+// cursorPrefix starts a cursor's key in the meta bucket. A backup has no cursors, so no notification is sent again after a restore.
 const cursorPrefix = "cursor/"
 
-// Placed is an entry with its position.
+// Placed is an entry with its position in the journal.
 type Placed struct {
 	Position uint64
 	Entry
@@ -40,8 +40,10 @@ func (s *History) Follow(after uint64) (entries []Placed, reached uint64, err er
 	return entries, reached, err
 }
 
-// KeepCursors returns the saved position of each named follower. A new one starts at the head, and followers that are not named are forgotten.
-// If only saving that fails, the positions come with the error. It writes only if something changes, so that a recorder can start on a full disk.
+// KeepCursors returns the saved position of each named follower, for use with [History.Follow].
+// A new follower starts at the end of the journal, and the cursors of followers that are not named are deleted.
+// If only saving those changes fails, it returns the positions along with the error.
+// It writes only if something changes, so that a recorder can start on a full disk.
 func (s *History) KeepCursors(names []string) (map[string]uint64, error) {
 	kept := map[string]uint64{}
 	var changes []row

@@ -6,7 +6,7 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/postgres"
 )
 
-// Refusal is an error from PostgreSQL that trying again will not mend, such as a wrong password.
+// Refusal is an error from PostgreSQL that a retry will not fix, such as a wrong password.
 type Refusal = postgres.Refusal
 
 // Database is a pool of connections to a PostgreSQL database, which can hold the histories of many clusters.
@@ -27,5 +27,5 @@ func (d *Database) Clusters(ctx context.Context) ([]string, error) { return d.se
 // String names the database, with no password.
 func (d *Database) String() string { return d.server.String() }
 
-// Close waits for the statements that are under way.
+// Close closes the connections, after waiting for running statements.
 func (d *Database) Close() error { return d.server.Close() }

@@ -46,7 +46,7 @@ func (s journalValue) digest() (journal.Hash, error) {
 	return journal.Digest(body), err
 }
 
-func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte) error {
+func (w *writer) putJournalValue(position, chain uint64, hash journal.Hash, body []byte) error {
 	value := append(binary.AppendUvarint(nil, chain), hash[:]...)
 	if body != nil {
 		value = pack(value, body)
@@ -54,7 +54,7 @@ func (w *writer) putSlot(position, chain uint64, hash journal.Hash, body []byte)
 	return w.tx.Bucket(bucketJournal).Put(key(position), value)
 }
 
-// readBody reads from the journal or the tallies, which share their positions.
+// readBody returns the entry at a position, from the journal or from an event series. The two share one sequence of positions.
 func readBody(tx kv.Tx, position uint64) (body []byte, err error) {
 	if value := tx.Bucket(bucketJournal).Get(key(position)); value == nil {
 		body, err = unpack(tx.Bucket(bucketSeries).Get(key(position)))
@@ -66,7 +66,7 @@ func readBody(tx kv.Tx, position uint64) (body []byte, err error) {
 	return body, entryError(position, err)
 }
 
-// readEntry gives a note as an entry of no record.
+// readEntry decodes the entry at a position. For a note, it returns an Entry whose Record is empty.
 func readEntry(tx kv.Tx, position uint64) (*Entry, error) {
 	body, err := readBody(tx, position)
 	if err != nil {
@@ -83,7 +83,8 @@ func entryError(position uint64, err error) error {
 	return fmt.Errorf("%w: the entry at position %d cannot be read: %w", ErrDamaged, position, err)
 }
 
-// positions yields those of the journal, with their values, and of the tallies, with none, in order from one upwards.
+// positions yields the positions in use, in ascending order and starting at from.
+// A journal entry comes with its value, and an event series with nil.
 func positions(tx kv.Tx, from uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		within := kv.Range{From: key(from)}

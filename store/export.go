@@ -17,7 +17,8 @@ const (
 	pagePositions = 200_000
 )
 
-// Journal returns a page of the journal, or of a check of it. The store keeps no state between pages.
+// Journal returns one page of an export, a backup or a consistency check. The store keeps no state between pages.
+// Damage is reported in the page's Fault field, and not as an error.
 func (s *History) Journal(request Page) (*v1.RolloutJournal, error) {
 	page := &v1.RolloutJournal{}
 	err := s.view(func(tx kv.Tx) (err error) {
@@ -58,13 +59,13 @@ func percent(tx kv.Tx, position uint64) int32 {
 	return int32(min(99, 100*position/tx.Bucket(bucketJournal).Sequence()))
 }
 
-// exporter reads on to wherever the journal ends by then. So the last page, with
-// its checkpoint, is one moment's truth, and no transaction outlasts a page.
+// exporter reads each page in its own short transaction, and includes entries that were appended since the first page.
+// The last page ends with the current checkpoint, so the export is complete as of that moment.
 type exporter struct {
 	tx     kv.Tx
 	chain  uint64
 	backup bool
-	// number is that of the latest line.
+	// number is the line number of the last line produced.
 	number uint64
 	names  map[uint64]string
 }
@@ -106,7 +107,7 @@ func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)
 	return 0, err
 }
 
-// line returns nil for what is not part of this export.
+// line returns the export line for a position, or nil if the position is not part of this export.
 func (e *exporter) line(position uint64, value []byte) (any, error) {
 	if value == nil {
 		if !e.backup {

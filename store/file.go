@@ -34,7 +34,7 @@ func (db boltDB) PriorityView(read func(kv.Tx) error) error { return db.View(rea
 
 func (db boltDB) Update(write func(kv.Tx) error) error {
 	return db.DB.Update(func(tx *bolt.Tx) error {
-		// These grow at the end, or at the end of each namespace, so their pages need little spare room.
+		// Keys are appended to these buckets, overall or within a namespace, so their pages need little spare room.
 		tx.Bucket(bucketJournal).FillPercent = 1
 		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
 			tx.Bucket(name).FillPercent = 0.8

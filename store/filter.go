@@ -12,14 +12,16 @@ import (
 
 // Filter selects records. Its zero value selects all.
 type Filter struct {
+	// Namespace, unless empty, selects one namespace.
 	Namespace string
-	Fields    fields.Selector
-	Labels    labels.Selector
-	// Image has to hold for an image of the template, or for one that ran.
+	// Fields, if set, is matched against the values that the function [Fields] returns, and Labels against the record's Spec.Labels.
+	Fields fields.Selector
+	Labels labels.Selector
+	// Image, if set, must return true for an image of the template, or for an image that the pods ran.
 	Image func(v1.RunningImage) bool
-	// Since and Until bound the start, and are both included.
+	// Since and Until, unless zero, bound the rollout's start time. Both are inclusive.
 	Since, Until time.Time
-	// RunningAt selects those that had pods then. It is not for watches.
+	// RunningAt, unless zero, selects the rollouts that had pods at that time. Watches do not support it.
 	RunningAt time.Time
 	// Brief leaves the timelines out of a list.
 	Brief bool

@@ -12,15 +12,16 @@ import (
 // A commit writes the pages that it changes before it frees any. So on a full volume, even pruning needs room first.
 
 const (
-	// reserveSuffix names a file that only holds room on the volume.
+	// reserveSuffix names a filler file that reserves space on the volume.
 	reserveSuffix = ".reserve"
-	// enoughPages are more than pruning a few rollouts takes.
+	// enoughPages is the number of free pages at which repacking stops. Pruning a few rollouts needs fewer.
 	enoughPages = 128
 	// commitPages are what a commit writes besides leaves: branches, the root, the list of free pages, and a neighbour.
 	commitPages = 5
 )
 
-// Reserve sets room aside beside the file, which pruning takes once the volume is full. The store must not be in use yet.
+// Reserve creates a filler file of size bytes beside the history. Pruning deletes it to get space once the volume is full.
+// The store must not be in use yet.
 func (s *File) Reserve(size int64) error {
 	path := s.path + reserveSuffix
 	s.makeRoom = func() bool { return os.Remove(path) == nil || s.repack() }
@@ -38,7 +39,7 @@ func (s *File) Reserve(size int64) error {
 
 // ReusableBytes is the size of the file's free pages, which are written before it grows again.
 func (s *File) ReusableBytes() int64 {
-	size, _ := s.size() // every other read reports that
+	size, _ := s.size() // any other read will report the error
 	return max(size-s.UsedBytes(), 0)
 }
 
@@ -71,7 +72,7 @@ func (s *File) repackFrom(bucket, from []byte, size int) (next []byte, err error
 	return next, err
 }
 
-// rewrite puts some bytes of a bucket on pages that are full, and returns the key to go on from.
+// rewrite repacks about size bytes of a bucket into full pages, and returns the key to continue from.
 func rewrite(bucket *bolt.Bucket, from []byte, size int) (next []byte, err error) {
 	const elementBytes = 16
 	var rows []row

@@ -18,8 +18,8 @@ import (
 
 const shownGaps = 100
 
-// Head returns how far the history has come.
-// If a database has lost commits, it returns how far this process had brought it, so that the caller can record the loss.
+// Head returns the history's epoch and latest position.
+// If PostgreSQL has lost commits, it returns the head after this process's last commit, so that the caller can record the loss.
 func (s *History) Head() (head Head, err error) {
 	err = s.priorityView(func(tx kv.Tx) error {
 		head = headIn(tx)
@@ -57,7 +57,7 @@ func (s *History) Gaps() (gaps []v1.Gap, err error) {
 	return gaps, err
 }
 
-// PrunedBefore is the time before which rollouts have been pruned, or zero.
+// PrunedBefore returns the time before which rollouts have been pruned, or zero if none has been.
 func (s *History) PrunedBefore() (before time.Time, err error) {
 	err = s.priorityView(func(tx kv.Tx) error {
 		before, err = prunedBefore(tx)
@@ -73,7 +73,7 @@ func prunedBefore(tx kv.Tx) (before time.Time, err error) {
 	return before, err
 }
 
-// coverageOf is nil unless the filter goes by time.
+// coverageOf returns how well the history covers the filter's period, or nil if the filter has no time bounds.
 func coverageOf(tx kv.Tx, filter Filter) (*v1.Coverage, error) {
 	from, to := cmp.Or(filter.RunningAt, filter.Since), cmp.Or(filter.RunningAt, filter.Until)
 	if from.IsZero() && to.IsZero() {
@@ -105,7 +105,7 @@ func coverageOf(tx kv.Tx, filter Filter) (*v1.Coverage, error) {
 
 func (w *writer) stateGap(gap v1.Gap, beyond uint64) error {
 	if gap.Reason == v1.ReasonHistoryLost {
-		// Watches that resume from the lost history then have to list again.
+		// Skipping positions makes the lost history's resource versions expire, so a client that resumes a watch from one has to list again.
 		entries := w.tx.Bucket(bucketJournal)
 		if err := errors.Join(entries.SetSequence(max(entries.Sequence(), beyond)+2*maxReplay), w.tx.Bucket(bucketMeta).Put(keyEpoch, []byte(rand.Text()))); err != nil {
 			return err

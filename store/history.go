@@ -26,21 +26,21 @@ type History struct {
 	db      kv.DB
 	created time.Time
 	hub     hub
-	// makeRoom, for a file, finds room for pruning on a full volume. It reports whether there was any.
+	// makeRoom frees space for pruning on a full volume, and reports whether it freed any. Only a file has it.
 	makeRoom func() bool
 	// written is the head after this process's latest commit.
 	written atomic.Pointer[Head]
 
-	// These belong to whoever holds the lock on commits.
+	// signer and recent are guarded by hub.commits.
 	signer signer
-	// recent are records as last written, since the next entry is likely theirs too.
+	// recent caches the records that were written last, since the next entry is likely to belong to one of them.
 	recent map[string]*record
 }
 
 // Created returns when this history began.
 func (s *History) Created() time.Time { return s.created }
 
-// view and update turn what a damaged page or value leads to, which is a panic or a fault, into an error.
+// view, priorityView and update turn a panic or a memory fault, which a damaged page or value can cause, into ErrDamaged.
 func (s *History) view(read func(kv.Tx) error) error {
 	return contain(func() error { return s.db.View(read) })
 }
@@ -63,7 +63,7 @@ func contain(use func() error) (err error) {
 	return use()
 }
 
-// writeMeta begins a history.
+// writeMeta writes the metadata of a new history.
 func writeMeta(tx kv.Tx) error {
 	meta := tx.Bucket(bucketMeta)
 	return errors.Join(
@@ -74,7 +74,7 @@ func writeMeta(tx kv.Tx) error {
 		meta.Put(keyCreated, []byte(time.Now().UTC().Format(time.RFC3339Nano))))
 }
 
-// readMeta requires a format that this version reads.
+// readMeta loads the metadata, and fails if this version cannot read the format.
 func (s *History) readMeta(tx kv.Tx) (err error) {
 	if format, _ := strconv.Atoi(string(tx.Bucket(bucketMeta).Get(keyFormat))); format > formatVersion {
 		return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)

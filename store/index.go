@@ -7,19 +7,19 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// row is a key of an index. With no value, it is to be deleted.
+// row is a key and a value to write to a bucket. A nil value deletes the key.
 type row struct {
 	bucket, key, value []byte
 }
 
-// stillRunning ends a span that has not ended.
+// stillRunning is the end time of a span that has not ended.
 const stillRunning = math.MaxUint64
 
-// rows is what an entry of the journal does to the indexes. It is called before the record takes the entry in.
+// rows returns the index changes for a journal entry. It must be called before the entry is applied to the record.
 func (r *record) rows(position uint64, event *v1.Event) []row {
 	switch event.Type {
 	case v1.EventStarted:
-		// With the start in them, a list by time can pass over rows without reading their records.
+		// The values hold the start time, so a list by time can skip rows without reading their records.
 		started := key(moment(r.Spec.StartedAt.Time))
 		return []row{
 			{bucketIDs, []byte(r.ID), key(position)},
@@ -42,7 +42,8 @@ func (r *record) rows(position uint64, event *v1.Event) []row {
 	return nil
 }
 
-// span is a time in which a rollout's pods ran the same images. Spans sort by their end, so those over a moment all follow one key.
+// span returns the index row for a period in which a rollout's pods ran the same images.
+// Keys sort by end time, so one scan from a moment finds every span that covers it.
 func (r *record) span(from mark, to uint64) row {
 	return row{
 		bucket: bucketRunning,
@@ -51,7 +52,7 @@ func (r *record) span(from mark, to uint64) row {
 	}
 }
 
-// aliasRows are those of a write that joined and was only counted, and so is in no entry.
+// aliasRows returns the index rows for a write that joined a rollout and was only counted in an event series, so no entry has its ID.
 func aliasRows(start uint64, alias string) []row {
 	return []row{{bucketIDs, []byte(alias), key(start)}, {bucketAliases, append(key(start), alias...), []byte{}}}
 }

@@ -53,7 +53,7 @@ func positionOf(key []byte) uint64 {
 	return binary.BigEndian.Uint64(key[len(key)-8:])
 }
 
-// moment is a time as a number that sorts.
+// moment encodes a time as Unix microseconds, for use in sorted keys and values.
 func moment(t time.Time) uint64 { return uint64(max(t.UnixMicro(), 0)) }
 
 func timeIn(value []byte) time.Time { return time.UnixMicro(int64(binary.BigEndian.Uint64(value))) }

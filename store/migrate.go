@@ -13,14 +13,16 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/postgres"
 )
 
-// Migrate copies a file's history, and verifies the copy. Until then no recorder or reader takes it.
-// It goes on from where it stopped, also with a later file of the same history. If the database has all of the file already, it reports no change.
+// Migrate copies a file's history into the database, and checks the copy with v. Recorders and readers refuse the copy until it is verified.
+// An interrupted migration resumes where it stopped, also with a later file of the same history.
+// If the database already has all of the file, changed is false.
 func (s *Postgres) Migrate(ctx context.Context, from *File, v *Verifier, progress func(doing string, percent int32)) (changed bool, err error) {
 	stands, err := s.compare(from)
 	if err != nil || stands == ahead {
 		return false, err
 	}
-	// A file with no further entry can still have later cursors and a later state, until a recorder has gone on from here.
+	// A file with no new entries can still have newer cursors and workload state.
+	// Those are copied, unless a recorder has already claimed the database.
 	if stands == level && errors.As(s.schema.Admits(""), new(postgres.Refusal)) {
 		return false, nil
 	}
@@ -60,7 +62,7 @@ func (s *Postgres) Migrate(ctx context.Context, from *File, v *Verifier, progres
 	return stands == behind, s.finishMigration(from)
 }
 
-// finishMigration takes the sinks' cursors along, so that what they had yet to be sent still is.
+// finishMigration marks the migration as done. It also copies the sinks' cursors, so that pending notifications are still sent.
 func (s *Postgres) finishMigration(from *File) error {
 	rows := []row{{bucket: bucketMeta, key: keyMigrating}}
 	if err := from.view(func(tx kv.Tx) error {
@@ -74,7 +76,7 @@ func (s *Postgres) finishMigration(from *File) error {
 	return s.update(func(tx kv.Tx) error { return (&writer{tx: tx}).putRows(rows) })
 }
 
-// standing is how far the database has come against the file.
+// standing says whether the database is level with the file, behind it or ahead of it.
 type standing int
 
 const (
@@ -83,7 +85,7 @@ const (
 	ahead
 )
 
-// compare requires the shorter of the two histories to be the start of the other.
+// compare returns the database's standing. It fails unless the shorter history is a prefix of the longer.
 func (s *Postgres) compare(from *File) (stands standing, err error) {
 	err = from.view(func(file kv.Tx) error {
 		return s.view(func(database kv.Tx) error {
@@ -105,7 +107,8 @@ func (s *Postgres) compare(from *File) (stands standing, err error) {
 	return stands, err
 }
 
-// sameUpTo goes by the last entry, whose times no other history has.
+// sameUpTo reports whether two histories agree up to a position.
+// Comparing the last entry is enough, since no other history has its timestamps.
 func sameUpTo(position uint64, a, b kv.Tx) bool {
 	last := func(tx kv.Tx) (k []byte, digest journal.Hash) {
 		k, value := first(tx.Bucket(bucketJournal), kv.Range{From: key(position), Down: true})

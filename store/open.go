@@ -20,14 +20,14 @@ import (
 
 const (
 	lockTimeout = 2 * time.Second
-	// maxCheckedBytes is the largest history that is read whole before it is opened, so that starting stays quick.
+	// maxCheckedBytes is the largest file that is checked in full when it is opened, so that starting stays quick.
 	maxCheckedBytes = 16 << 20
 	always          = math.MaxInt64
 )
 
 var errInUse = errors.New("it is in use by another process")
 
-// Open opens the history at a path, or begins one if there is no file. It writes nothing to a file that it refuses.
+// Open opens the history file at a path for writing, and creates it if it does not exist. It does not modify a file that it refuses.
 func Open(path string) (*File, error) {
 	s, err := open(path)
 	switch {
@@ -41,7 +41,7 @@ func Open(path string) (*File, error) {
 	return s, nil
 }
 
-// OpenReadOnly opens a copy of a history to answer questions. It does not verify it.
+// OpenReadOnly opens a history file, such as a backup, for reading. It does not verify the journal: use [Verifier.ReadFile] for that.
 func OpenReadOnly(path string) (*File, error) {
 	s := &File{path: path}
 	if err := s.inspect(path, maxCheckedBytes, nil); err != nil {
@@ -81,7 +81,7 @@ func (s *File) attach(path string, options bolt.Options) error {
 	} else if err != nil {
 		return err
 	}
-	// Whoever held the lock may have put another file in its place.
+	// The process that held the lock may have replaced the file meanwhile, as Reclaim does.
 	if after, err := os.Stat(path); err != nil || !os.SameFile(before, after) {
 		return errors.Join(errInUse, s.Close())
 	}
@@ -112,7 +112,8 @@ func begin(path string) error {
 	return files.Replace(path, draft)
 }
 
-// inspect only reads, and each step relies on those before it. A file up to a size is read whole, and then by check, if there is one.
+// inspect validates a file without writing to it. Each step relies on the steps before it.
+// If the file is at most wholeUpTo bytes, it also walks every page and then runs check, unless that is nil.
 func (s *File) inspect(path string, wholeUpTo int64, check func(kv.Tx) error) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -145,7 +146,7 @@ func (s *File) inspect(path string, wholeUpTo int64, check func(kv.Tx) error) er
 	if err != nil || !whole || check == nil {
 		return err
 	}
-	// What the check says is its own to class.
+	// The check's error bypasses readOnly, which would classify it as damage.
 	var found error
 	err = readOnly(path, true, func(tx *bolt.Tx) error {
 		found = check(boltTx{tx})
@@ -167,7 +168,7 @@ func checkBuckets(tx *bolt.Tx) error {
 	return nil
 }
 
-// readOnly takes whatever is wrong with the file's content for damage, but a newer format.
+// readOnly runs read on the file. It reports any problem with the file's content as ErrDamaged, except a newer format.
 func readOnly(path string, loadFreelist bool, read func(*bolt.Tx) error) error {
 	s := &File{}
 	err := s.attach(path, bolt.Options{ReadOnly: true, PreLoadFreelist: loadFreelist})

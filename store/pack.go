@@ -12,7 +12,8 @@ import (
 // maxValueBytes is far above any value, and keeps a damaged length from taking all memory.
 const maxValueBytes = 16 << 20
 
-// phrases are what most values have in common, and about halve them. They are part of the format, and never change.
+// phrases is the compression dictionary: text that most values share. It about halves their size.
+// It is part of the storage format, and must never change.
 const phrases = `{"time":"","gap":{"reason":"Unobserved","from":"","to":""}}{"checkpoint":{"position":,"link":"","key":"ed25519:","signature":"` +
 	`"pruned":{"before":"","rollouts":,"positions":[` +
 	`"type":"ProblemAppeared""type":"ProblemCleared","problem":{"type":"ImagePull","reason":"ErrImagePull","message":"container ","container":"","pod":"","node":"","since":"` +
@@ -35,7 +36,7 @@ const phrases = `{"time":"","gap":{"reason":"Unobserved","from":"","to":""}}{"ch
 
 var dictionary = s2.MakeDictManual([]byte(phrases), 0)
 
-// pack appends a text in its stored form.
+// pack compresses text, and appends the result to a slice.
 func pack(to, text []byte) []byte { return append(to, dictionary.Encode(nil, text)...) }
 
 func unpack(packed []byte) ([]byte, error) {

@@ -26,7 +26,7 @@ type pageWalk struct {
 	seen     []bool
 }
 
-// checkPages requires the pages in use to be a tree, and each to keep within itself.
+// checkPages checks that the pages in use form a tree, and that no element points outside its page.
 func checkPages(tx *bolt.Tx, file io.ReaderAt) error {
 	size := int64(tx.DB().Info().PageSize)
 	walk := pageWalk{file: file, pageSize: uint64(size), seen: make([]bool, tx.Size()/size)}

@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// pollInterval is the most that a missed notice delays a watcher by.
+	// pollInterval bounds how long a missed notification delays a watcher.
 	pollInterval = time.Second
-	// blindPatience is how long watchers are kept without the database. Another process may be able to serve them.
-	blindPatience = 10 * time.Second
+	// unreachablePatience is how long watches stay open while the database is unreachable.
+	// Then they are closed, since another process may be able to serve them.
+	unreachablePatience = 10 * time.Second
 )
 
 // Postgres is one cluster's history in PostgreSQL. Any number of processes can read it, and the one that last called [Postgres.Lead] can write.
@@ -41,7 +42,7 @@ func OpenPostgres(ctx context.Context, database *Database, cluster string) (*Pos
 	return s, s.view(s.readOwnMeta)
 }
 
-// ReadPostgres opens a history that is there, with no more than the right to read. It does not verify it.
+// ReadPostgres opens a cluster's existing history, and needs only the right to read. It does not verify the history.
 func ReadPostgres(database *Database, cluster string) (*Postgres, error) {
 	s, err := newPostgres(database, cluster)
 	if err != nil {
@@ -71,7 +72,7 @@ func (s *History) requireFinished(tx kv.Tx) error {
 // Lead makes this process the only writer, until ctx ends or another process calls Lead. The context that it returns ends then too.
 // The first call ties the history to a cluster's UID, and any other UID is refused from then on.
 func (s *Postgres) Lead(ctx context.Context, clusterUID string) (context.Context, error) {
-	// A claim would shut out a migration that is under way.
+	// Taking over would lock out a running migration, so check for one first.
 	if err := s.priorityView(s.requireWhole); err != nil && !errors.Is(err, postgres.ErrRewound) {
 		return nil, err
 	}
@@ -109,19 +110,19 @@ func (s *Postgres) DiskBytes(ctx context.Context) (int64, error) { return s.sche
 // String names the cluster and the database, with no password.
 func (s *Postgres) String() string { return s.schema.String() }
 
-// Tail tells watchers of other processes' commits, until the context ends.
+// Tail delivers other processes' commits to this process's watches. It blocks until the context ends.
 func (s *Postgres) Tail(ctx context.Context) {
 	s.tail(ctx, s.schema.Listen(ctx))
 }
 
-// Poll is [Postgres.Tail] with no connection of its own, and up to a second late.
+// Poll is like [Postgres.Tail], but polls instead of holding a connection for LISTEN, so changes arrive up to a second late.
 func (s *Postgres) Poll(ctx context.Context) { s.tail(ctx, nil) }
 
 func (s *Postgres) tail(ctx context.Context, noticed <-chan struct{}) {
 	for reached, poll := time.Now(), time.Tick(pollInterval); ; {
 		if s.catchUp() == nil {
 			reached = time.Now()
-		} else if time.Since(reached) > blindPatience {
+		} else if time.Since(reached) > unreachablePatience {
 			s.hub.dropAll()
 		}
 		select {

@@ -7,7 +7,7 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// Nothing here changes an answer. It lets a remote database be asked once for many keys, and costs a file next to nothing.
+// Prefetching changes no result. It lets PostgreSQL return many keys in one round trip, and costs almost nothing for a file.
 
 const maxBatch = 512
 
@@ -73,7 +73,7 @@ func withRecords(tx kv.Tx, rows iter.Seq2[[]byte, []byte], of func(row) []byte) 
 	}
 }
 
-// batches double in size, since a search that has needed one more will likely need many.
+// batches groups items into batches that double in size, since a search that needs a second batch is likely to need many.
 func batches[T any](all iter.Seq[T], size int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		var batch []T

@@ -14,18 +14,20 @@ import (
 const (
 	// prunedPerCommit keeps the recorder from waiting for long.
 	prunedPerCommit = 128
-	// youngStreak ends a pass. One young record does not, since rollouts from an outage are recorded late.
+	// youngStreak is how many records in a row must be too young to prune before a pass ends.
+	// One is not enough, since rollouts from an outage are recorded late.
 	youngStreak = 1000
 )
 
-// Retention is what to keep. A rollout's age is that of its latest entry, so it counts from when its last pod stopped.
+// Retention tells [History.Prune] what to keep. A rollout's age counts from its latest entry, normally when its last pod stopped.
 type Retention struct {
-	// Since, unless zero, is the oldest to keep.
+	// Since, unless zero, is the age limit: rollouts whose latest entry is earlier are pruned.
 	Since time.Time
-	// Bytes, unless zero, is the most to keep. Nothing since Recent is pruned for that.
+	// Bytes, unless zero, is the size limit: the oldest rollouts are pruned to meet it, but none with an entry since Recent.
 	Bytes  int64
 	Recent time.Time
-	// Spared are kept whatever their age, as are open rollouts and those that started after the position AsOf.
+	// Spared has the IDs of rollouts to keep whatever their age.
+	// Rollouts that are open, still have pods, or started after the position AsOf are kept too.
 	Spared map[string]bool
 	AsOf   uint64
 }
@@ -47,7 +49,7 @@ func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err er
 	if !keep.Since.IsZero() {
 		pass(keep.Since)
 	}
-	// It prunes a tenth more than it has to, so as not to do so at every rollout.
+	// Prune down to 90% of the size limit, so that the next rollout does not trigger another pruning.
 	for goal, last := keep.Bytes, false; keep.Bytes > 0 && !last && err == nil && ctx.Err() == nil; goal = keep.Bytes * 9 / 10 {
 		used := s.UsedBytes()
 		if used <= goal {
@@ -65,8 +67,8 @@ func (s *History) Prune(ctx context.Context, keep Retention) (pruned int, err er
 	return pruned, err
 }
 
-// pruneAll returns how many records it got through. On a full volume it
-// begins with as few as fit into a commit, and makes room if not even one does.
+// pruneAll prunes the due records, and returns how many it processed.
+// On a full volume it retries with smaller commits, and calls makeRoom if even one record does not fit.
 func (s *History) pruneAll(due []*record, before time.Time) (done int, err error) {
 	for size := len(due); done < len(due); {
 		some := due[done:min(done+size, len(due))]
@@ -82,16 +84,16 @@ func (s *History) pruneAll(due []*record, before time.Time) (done int, err error
 	return done, nil
 }
 
-// UsedBytes is the size of the history, without room that will be used again. It is zero if it cannot be read.
+// UsedBytes returns the size of the history, excluding free space that will be reused. It returns zero if the history cannot be read.
 func (s *History) UsedBytes() (used int64) {
-	_ = s.view(func(tx kv.Tx) error { // every other read reports that
+	_ = s.view(func(tx kv.Tx) error { // any other read will report the error
 		used = tx.UsedBytes()
 		return nil
 	})
 	return used
 }
 
-// startBeyond passes over the oldest few records and a share of all, and returns when the next one started, or zero if there is none.
+// startBeyond skips the oldest few records and then a share of all records. It returns the next record's start time, or zero if there is none.
 func (s *History) startBeyond(few int, share float64) (started time.Time, err error) {
 	err = s.view(func(tx kv.Tx) error {
 		records := tx.Bucket(bucketRecords)
@@ -137,7 +139,7 @@ func (s *History) findDue(keep Retention, before time.Time, from uint64, kept *i
 	return due, next, err
 }
 
-// prune says in each namespace's own chain what goes, so that a tenant can tell that from tampering.
+// prune writes a pruning note into each affected namespace's chain, so that a tenant can tell pruning from tampering.
 func (w *writer) prune(due []*record, before time.Time) error {
 	prunings := map[string]*journal.Pruning{}
 	prefetchTimelines(w.tx, due...)
@@ -167,7 +169,7 @@ func (w *writer) prune(due []*record, before time.Time) error {
 	return nil
 }
 
-// drop does what a pruning says. In a copy that is being made, any of its entries may have come without a body already.
+// drop removes the records and entry bodies that a pruning lists. While a backup is being copied, some bodies may be missing already.
 func (w *writer) drop(pruning *journal.Pruning) error {
 	if err := w.putRecords(); err != nil {
 		return err
@@ -188,8 +190,8 @@ func (w *writer) drop(pruning *journal.Pruning) error {
 		if err := entryError(position, errors.Join(err, bad)); err != nil {
 			return err
 		}
-		// Only a deletion has bbolt merge a page that has shrunk.
-		if err := errors.Join(entries.Delete(key(position)), w.putSlot(position, s.chain, digest, nil)); err != nil {
+		// bbolt merges a shrunken page only after a deletion, so the key is deleted before it is rewritten.
+		if err := errors.Join(entries.Delete(key(position)), w.putJournalValue(position, s.chain, digest, nil)); err != nil {
 			return err
 		}
 	}

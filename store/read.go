@@ -19,7 +19,7 @@ import (
 // maxScan bounds the records that one page reads, and with it the length of a transaction.
 const maxScan = 5 * MaxPage
 
-// Get finds a record by its ID or by an alias.
+// Get returns a record with its timeline, or [ErrNotFound]. The id can also be an alias: the ID of a write that joined the rollout.
 func (s *History) Get(id string) (*v1.RolloutRecord, error) { return get(s.view, id) }
 
 func get(view func(func(kv.Tx) error) error, id string) (object *v1.RolloutRecord, err error) {
@@ -42,7 +42,8 @@ func (s *History) Has(id string) (found bool, err error) {
 	return found, err
 }
 
-// List returns one page of records, newest first. A short page may still have a successor.
+// List returns one page of records, newest first. The token is empty for the first page, and then the previous page's Continue.
+// A limit outside 1 to [MaxPage] means MaxPage. A short page is not always the last.
 func (s *History) List(filter Filter, limit int, token string) (*v1.RolloutRecordList, error) {
 	if limit <= 0 || limit > MaxPage {
 		limit = MaxPage
@@ -123,7 +124,7 @@ func (c candidate) read(tx kv.Tx) (*record, error) {
 	return r, err
 }
 
-// candidates go from a position downwards, by the narrowest index.
+// candidates yields the records that may match, from a position downwards, using the most selective index.
 func candidates(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 	if !filter.RunningAt.IsZero() {
 		return slices.Values(runningAt(tx, filter, from))
@@ -141,7 +142,7 @@ func candidates(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 	} else if filter.Namespace != "" {
 		bucket, names = bucketByNamespace, []string{filter.Namespace}
 	}
-	// Rollouts from an outage are recorded late, so no start ends the search.
+	// Rollouts from an outage are recorded late, so start times are not sorted and the scan cannot stop at the first old one.
 	within := kv.Range{Prefix: prefix(names...), From: key(from, names...), Down: true, ValueFrom: key(moment(filter.Since))}
 	if !filter.Until.IsZero() {
 		within.ValueBelow = key(moment(filter.Until) + 1)
@@ -177,7 +178,7 @@ func runningAt(tx kv.Tx, filter Filter, from uint64) []candidate {
 	return slices.CompactFunc(found, func(a, b candidate) bool { return a.start == b.start })
 }
 
-// namespacesIn leaps from each namespace's first key to the next one's.
+// namespacesIn lists the namespaces in an index, and reads only the first key of each.
 func namespacesIn(bucket kv.Bucket) (namespaces []string) {
 	for k, _ := first(bucket, kv.Range{}); k != nil; {
 		name, _, _ := bytes.Cut(k, []byte{0})
@@ -234,7 +235,7 @@ func readTimeline(tx kv.Tx, r *record) ([]v1.Event, error) {
 	return events, nil
 }
 
-// continueToken is where a list goes on. Every page carries the first one's version, so a watch from it misses nothing.
+// continueToken says where a list continues. Every page carries the first page's resource version, so a watch from it misses nothing.
 type continueToken struct{ next, version uint64 }
 
 func (b continueToken) token() string {

@@ -29,14 +29,15 @@ type record struct {
 	Spec      v1.RolloutRecordSpec `json:"-"`
 
 	Status v1.RolloutRecordStatus `json:"status"`
-	// LateActor made the unstamped write that started it, and was not known in time for the first entry.
+	// LateActor is the actor of the unstamped write that started the rollout, if that was found only after the first entry was stored.
 	LateActor *v1.Actor `json:"scaledBy,omitempty"`
-	// Events counts what happened to it, and Stored how much of that is in the journal.
+	// Events counts all of the rollout's events. Stored counts those that have their own journal entry.
 	Events int64 `json:"events"`
 	Stored int64 `json:"stored"`
-	// Series are its counted repeats, by kind.
+	// Series are the rollout's event series, by the kind that kindOf returns.
 	Series map[string]eventSeries `json:"tallies,omitempty"`
-	// Major and Minor are the positions in the journal of its timeline. Minor ones are the first to be Thinned out of that.
+	// Major and Minor are the journal positions of the timeline's entries.
+	// When the timeline is too long, positions move to Thinned, minor ones first.
 	Major   []uint64 `json:"major"`
 	Minor   []uint64 `json:"minor,omitempty"`
 	Thinned []uint64 `json:"thinned,omitempty"`
@@ -78,14 +79,14 @@ func (r *record) timeline() []uint64 {
 	return positions
 }
 
-// positions are those of all its entries and tallies, in order.
+// positions returns the positions of all of the record's entries and event series, in order.
 func (r *record) positions() []uint64 {
 	positions := slices.Concat(r.timeline(), r.Thinned)
 	slices.Sort(positions)
 	return positions
 }
 
-// accepts says why an event cannot follow what is recorded.
+// accepts returns an error if the event contradicts the record.
 func (r *record) accepts(event *v1.Event) error {
 	if event.Type == v1.EventStateChanged && r.Status.State.Final() {
 		return fmt.Errorf("rollout %s is %s, and cannot become %s", r.ID, r.Status.State, event.State)
@@ -108,7 +109,7 @@ func (r *record) claimsWith(added v1.Claims) v1.Claims {
 	return all
 }
 
-// add takes in an entry of the journal, and returns what that does to the indexes.
+// add applies a journal entry to the record, and returns the index changes.
 func (r *record) add(position uint64, entry *Entry) []row {
 	event := &entry.Event
 	rows := r.rows(position, event)
@@ -118,7 +119,7 @@ func (r *record) add(position uint64, entry *Entry) []row {
 		}
 		r.Series[kind] = eventSeries{}
 	}
-	// A late claim must not have a rollout outlive its successors.
+	// Claims do not count towards the age, or a late claim would keep a rollout from being pruned before its successors.
 	if r.Stored++; event.Type != v1.EventClaimed {
 		r.Touched = max(r.Touched, moment(event.Time.Time))
 	}
@@ -127,7 +128,7 @@ func (r *record) add(position uint64, entry *Entry) []row {
 	return rows
 }
 
-// count takes in a tally.
+// count applies a repeated event, and makes it the latest of its event series.
 func (r *record) count(position uint64, kind string, event *v1.Event) {
 	r.Series[kind] = eventSeries{Position: position, Count: event.Count}
 	r.apply(position, event)

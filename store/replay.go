@@ -77,7 +77,7 @@ func changedSince(tx kv.Tx, filter Filter, since uint64) ([]string, error) {
 		if err := cmp.Or(err, json.Unmarshal(body, &entry)); err != nil {
 			return nil, err
 		} else if entry.Pruned != nil {
-			return nil, ErrExpired // what it removed can no longer be named
+			return nil, ErrExpired // the IDs of the pruned records are gone, so no Deleted events can be sent
 		}
 		ids[entry.Record] = true
 	}
@@ -119,7 +119,7 @@ func (f Filter) eventFor(r *v1.RolloutRecord, before v1.State) watch.EventType {
 	return ""
 }
 
-// replayEach reads nothing for the many who wait for one record that has not changed.
+// replayEach returns the events that each watcher has missed. It skips watchers of one record that has not changed, which is the common case.
 func replayEach(tx kv.Tx, watchers []*watcher) (map[*watcher][]watch.Event, error) {
 	if len(watchers) == 0 {
 		return nil, nil

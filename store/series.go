@@ -7,25 +7,25 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// A rollout lasts for as long as its template, and an autoscaler or a flapping
-// pod never tires. So repeats are counted. The first entry of a kind goes into
-// the journal, and all later ones share a tally: the latest of them, with a count.
-// Each of these kinds only overwrites what the one before it set, so a record
-// is the same sum with the others left out. Being rewritten, a tally is in no chain.
+// A rollout gets events for as long as its template is in use, and an autoscaler or a flapping pod produces them without end.
+// So repeats are counted. The first entry of a kind goes into the journal.
+// Later entries share an event series, which stores only the latest and a count.
+// Each such entry only overwrites what the previous one set, so leaving out the earlier repeats gives the same record.
+// An event series is rewritten in place, so it is in no hash chain.
 const (
-	// verbatimEntries is how many entries of a rollout are stored before any but routine ones are counted.
+	// verbatimEntries is how many entries a rollout stores in full before repeats are counted. Routine entries are counted from the start.
 	verbatimEntries = 200
-	// maxEntries is where entries that differ only by their actor become one kind.
+	// maxEntries is the number of stored entries from which repeats by different actors share one event series.
 	maxEntries = 1000
 )
 
-// eventSeries is where the repeats of one kind are. It is zero until there is one.
+// eventSeries has the position of the latest repeat of one kind, and the count. It is zero until the first repeat.
 type eventSeries struct {
 	Position uint64 `json:"position,omitempty"`
 	Count    int64  `json:"count,omitempty"`
 }
 
-// kindOf names what an entry would be a repeat of, or nothing if it has to be stored.
+// kindOf returns the key under which repeats of an entry are counted, or "" if the entry must go into the journal.
 func (r *record) kindOf(entry *Entry) string {
 	if !entry.Routine && r.Stored < verbatimEntries {
 		return ""
@@ -53,14 +53,14 @@ func (r *record) kindOf(entry *Entry) string {
 	return strings.Join(kind, "/")
 }
 
-// repeats returns the tally that an entry belongs in, if it is a repeat.
-func (r *record) repeats(entry *Entry) (kind string, so eventSeries, repeat bool) {
+// repeats returns the event series that an entry belongs to, if the entry is a repeat.
+func (r *record) repeats(entry *Entry) (kind string, series eventSeries, repeat bool) {
 	kind = r.kindOf(entry)
-	so, repeat = r.Series[kind]
-	return kind, so, repeat
+	series, repeat = r.Series[kind]
+	return kind, series, repeat
 }
 
-// inSeries returns the positions of the record's tallies, oldest first.
+// inSeries returns the positions of the record's event series, oldest first.
 func (r *record) inSeries() []uint64 {
 	var positions []uint64
 	for _, t := range r.Series {

@@ -22,13 +22,13 @@ var ErrNoExport = journal.ErrNoExport
 // KeyPrefix starts every [Key].
 const KeyPrefix = journal.KeyPrefix
 
-// Key is a public key as the journal spells it: [KeyPrefix], and its 32 bytes in base64.
+// Key is an Ed25519 public key in the journal's text form: [KeyPrefix], and its 32 bytes in base64.
 type Key string
 
-// KeyOf spells a public key.
+// KeyOf returns the text form of a public key.
 func KeyOf(public ed25519.PublicKey) Key { return Key(journal.KeyOf(public)) }
 
-// Valid reports whether the text is a key.
+// Valid reports whether k is a well-formed key.
 func (k Key) Valid() bool { return journal.Key(k).Public() != nil }
 
 // Checkpoint is a signed statement of how far a journal had come. Whoever saves one can prove later that nothing before it was rewritten.
@@ -48,16 +48,17 @@ func ParseCheckpoint(text []byte) (*Checkpoint, error) {
 // MarshalText returns what [ParseCheckpoint] reads.
 func (c *Checkpoint) MarshalText() ([]byte, error) { return journal.Marshal(c.line) }
 
-// Time returns when it was signed.
+// Time returns when the checkpoint was signed.
 func (c *Checkpoint) Time() time.Time { return c.line.Checkpoint.Time }
 
-// Chain is empty for the whole journal, and NAMESPACE/UID for that of one namespace.
+// Chain returns what the checkpoint covers: "" for the whole journal, or NAMESPACE/UID for one namespace's journal.
 func (c *Checkpoint) Chain() string { return c.line.Checkpoint.Chain }
 
 // Verifier checks the hash chains and signatures of one journal. Its memory hardly grows with the number of entries.
 type Verifier struct{ lines journal.Verifier }
 
-// NewVerifier trusts only the pinned keys or, if there are none, any key. The journal has to pass through each saved checkpoint.
+// NewVerifier returns a verifier that trusts only the pinned keys, or any key if none is pinned.
+// The journal must also contain, unchanged, everything that each saved checkpoint signed.
 func NewVerifier(pinned []Key, saved []*Checkpoint) *Verifier {
 	var v Verifier
 	for _, key := range pinned {
@@ -85,9 +86,9 @@ func (v *Verifier) Covers(namespace string) bool { return v.lines.Covers(namespa
 
 // Report is what a [Verifier] has read so far.
 type Report struct {
-	// Entries counts the pruned ones too.
+	// Entries is the number of entries read, and Pruned how many of those had been pruned.
 	Entries, Pruned uint64
-	// Keys have signed the journal, oldest first.
+	// Keys are the keys that have signed the journal, oldest first.
 	Keys []Key
 	// Gaps are the periods that were not recorded, oldest first. Only the whole journal states them.
 	Gaps []v1.Gap

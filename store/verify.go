@@ -13,7 +13,7 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// Check does what [Verifier.ReadFile] does, for an open history and under any key.
+// Check verifies an open history as [Verifier.ReadFile] verifies a file, and trusts any signing key.
 func (s *History) Check() error { return s.view(checkAll) }
 
 func checkAll(tx kv.Tx) error {

@@ -14,7 +14,7 @@ import (
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
-// watchBuffer is how far a receiver may fall behind before it is cut off, to resume by itself.
+// watchBuffer is how many events a receiver may fall behind before its channel is closed. The receiver can then start a new watch.
 const watchBuffer = 1024
 
 type hub struct {
@@ -24,14 +24,14 @@ type hub struct {
 	mu       sync.Mutex
 	watchers map[*watcher]struct{}
 	changed  chan struct{}
-	// version is the one that changed was last closed for.
+	// version is the journal position at which the changed channel was last closed.
 	version uint64
 }
 
 type watcher struct {
 	filter Filter
 	events chan watch.Event
-	// seen is the version up to which it has been told.
+	// seen is the journal position up to which this watcher has been sent events.
 	seen uint64
 }
 
@@ -45,8 +45,8 @@ func (s *History) Changed() <-chan struct{} {
 	return s.hub.changed
 }
 
-// Watch sends what has changed since a version, and then each change.
-// The channel closes when the context ends, or if the receiver falls behind.
+// Watch sends each matching record that has changed after the resource version since, and then every further change.
+// The channel closes when the context ends, or if the receiver falls behind. The error is [ErrExpired] if the watch cannot resume from since.
 func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-chan watch.Event, error) {
 	var missed []watch.Event
 	seen := since
@@ -55,7 +55,7 @@ func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-cha
 		missed, seen = append(missed, events...), tx.Bucket(bucketJournal).Sequence()
 		return err
 	}
-	// The long read holds up no commit. Only what was committed meanwhile is read under the lock.
+	// The long replay runs without the lock, so it blocks no commit. Only what was committed meanwhile is replayed under the lock.
 	if err := s.view(catchUp); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (s *History) Watch(ctx context.Context, filter Filter, since uint64) (<-cha
 	return w.events, nil
 }
 
-// isPast reports whether watchers have been told of more than a version.
+// isPast reports whether a commit later than version has been published.
 func (h *hub) isPast(version uint64) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -107,7 +107,7 @@ func (h *hub) dropAll() {
 	}
 }
 
-// send cuts off a receiver that has fallen behind.
+// send delivers an event, or drops the watcher if its buffer is full.
 func (h *hub) send(w *watcher, event watch.Event) {
 	if _, open := h.watchers[w]; open && len(w.events) < cap(w.events) {
 		w.events <- event
@@ -123,7 +123,7 @@ func (h *hub) wake(version uint64) {
 	}
 }
 
-// publish tells of this process's own commit. A watcher that has yet to hear of an earlier one is left to catchUp.
+// publish sends this process's own commit to watchers. A watcher that has not yet received an earlier commit is left to catchUp.
 func (s *History) publish(changes map[string]*change, from, to uint64) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
@@ -160,7 +160,8 @@ func (s *History) publish(changes map[string]*change, from, to uint64) {
 	}
 }
 
-// catchUp tells of commits that were not published: another process's, or one whose reply was lost. It must not run twice at once.
+// catchUp sends watchers the commits that were not published: another process's, or one whose reply was lost.
+// It must not run concurrently with itself.
 func (s *History) catchUp() error {
 	s.hub.commits.RLock()
 	defer s.hub.commits.RUnlock()
@@ -187,7 +188,7 @@ func (s *History) catchUp() error {
 	}
 	for _, w := range watchers {
 		if w.seen = version; expired {
-			s.hub.drop(w) // its receiver finds out by itself what has become of its records
+			s.hub.drop(w) // the receiver has to watch or list again
 		}
 		for _, event := range missed[w] {
 			s.hub.send(w, event)

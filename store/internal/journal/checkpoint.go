@@ -19,7 +19,7 @@ type Key string
 // KeyOf spells out a public key.
 func KeyOf(public ed25519.PublicKey) Key { return Key(KeyPrefix + base64Text.EncodeToString(public)) }
 
-// Public returns the key, or nil if the text is none.
+// Public decodes the key. It returns nil if the text is not a valid key.
 func (k Key) Public() ed25519.PublicKey {
 	raw, err := base64Text.DecodeString(strings.TrimPrefix(string(k), KeyPrefix))
 	if err != nil || len(raw) != ed25519.PublicKeySize || KeyOf(raw) != k {
@@ -28,9 +28,9 @@ func (k Key) Public() ed25519.PublicKey {
 	return raw
 }
 
-// Checkpoint is the server's signed word on how far a chain had come.
+// Checkpoint is a signed statement of a chain's tip at some time.
 type Checkpoint struct {
-	// Interim is true of one within the journal. It cannot close an export, or any reader of one could cut it there.
+	// Interim is true for a checkpoint stored inside the journal. It cannot end an export, or anyone could truncate an export there unnoticed.
 	Interim bool   `json:"interim,omitempty"`
 	Chain   string `json:"chain,omitempty"`
 	Tip
@@ -39,7 +39,7 @@ type Checkpoint struct {
 	Signature []byte    `json:"signature"`
 }
 
-// Sign completes a checkpoint.
+// Sign returns a copy of the checkpoint with its key and signature set.
 func (c Checkpoint) Sign(key ed25519.PrivateKey) *Checkpoint {
 	c.Time, c.Key = c.Time.UTC().Truncate(time.Second), KeyOf(key.Public().(ed25519.PublicKey))
 	c.Signature = ed25519.Sign(key, c.message())
@@ -52,7 +52,7 @@ func (c *Checkpoint) Signed() bool {
 	return public != nil && ed25519.Verify(public, c.message(), c.Signature)
 }
 
-// message starts otherwise than a stamp's, which the same key signs.
+// message returns the bytes to sign. Their prefix differs from a stamp's, since the same key signs both.
 func (c *Checkpoint) message() []byte {
 	kind := "checkpoint"
 	if c.Interim {

@@ -25,9 +25,9 @@ type Line struct {
 // Note is an entry that belongs to no rollout. It has its time and one other member.
 type Note struct {
 	Time time.Time `json:"time"`
-	// Began is true of the whole chain's first entry.
+	// Began is true for the first entry of the [Whole] chain.
 	Began bool `json:"began,omitempty"`
-	// Key is what signs this chain from here on.
+	// Key names the key that signs this chain from here on.
 	Key *KeyChange `json:"key,omitempty"`
 	// Checkpoint is that of the whole chain up to the entry before this one.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
@@ -35,7 +35,8 @@ type Note struct {
 	Pruned     *Pruning    `json:"pruned,omitempty"`
 }
 
-// ExtendGap makes a gap take the latest one's place if the two overlap, as those of one outage do.
+// ExtendGap reports whether gap overlaps latest, as the gaps of one outage do.
+// If so, it moves gap's start back, so that gap can replace latest.
 func ExtendGap(latest v1.Gap, gap *v1.Gap) bool {
 	overlaps := gap.Reason == v1.ReasonUnobserved && latest.Reason == gap.Reason && gap.From != nil &&
 		!gap.From.Before(latest.From) && !latest.To.Before(gap.From) && !gap.To.Before(&latest.To)
@@ -45,21 +46,22 @@ func ExtendGap(latest v1.Gap, gap *v1.Gap) bool {
 	return overlaps
 }
 
-// KeyChange keeps a key from being forgotten: whoever rewrote a chain and signed it with their own stays named in it.
+// KeyChange records a change of signing key in the chain itself.
+// If someone rewrites a chain and signs it with their own key, that key stays visible after the recorder signs again.
 type KeyChange struct {
 	From Key `json:"from,omitempty"`
 	To   Key `json:"to"`
 }
 
-// Pruning accounts for entries of its own chain whose bodies were dropped.
+// Pruning lists the entries of its own chain whose bodies were dropped, so that they are not taken for tampering.
 type Pruning struct {
-	// Before is a time that all of them precede.
+	// Before is later than every pruned entry.
 	Before    time.Time `json:"before"`
 	Rollouts  int       `json:"rollouts"`
 	Positions []uint64  `json:"positions"`
 }
 
-// ParseNote returns nil for a rollout's entry.
+// ParseNote decodes a note. It returns nil for an entry that belongs to a rollout.
 func ParseNote(entry []byte) (*Note, error) {
 	if bytes.HasPrefix(entry, []byte(`{"record":`)) {
 		return nil, nil
@@ -68,7 +70,7 @@ func ParseNote(entry []byte) (*Note, error) {
 	return &note, json.Unmarshal(entry, &note)
 }
 
-// Marshal is JSON as the journal spells it, which is also how `jq -c` does.
+// Marshal encodes JSON in the journal's canonical form, which matches the output of `jq -c`.
 func Marshal(value any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

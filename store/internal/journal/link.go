@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Version is that of lines and of what is signed.
+// Version is the format version of export lines and of signed messages.
 const Version = 1
 
-// Whole names the chain through every entry. Each namespace has one of its own besides.
+// Whole names the chain that covers every entry. Each namespace also has a chain of its own.
 const Whole = ""
 
 // ChainOf names a namespace's chain.
@@ -46,7 +46,7 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Tip is how far a chain has come.
+// Tip is the position and link of a chain's latest entry.
 type Tip struct {
 	Position uint64 `json:"position"`
 	Link     Hash   `json:"link"`

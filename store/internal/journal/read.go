@@ -14,7 +14,7 @@ const maxLineBytes = 16 << 20
 // ErrNoExport means that a text is something else altogether.
 var ErrNoExport = errors.New("it is not a journal export")
 
-// Read adds the lines of an export, or of a page of one. Blank lines, and space around a line, count for nothing.
+// Read verifies the lines of an export, or of one page of it. It ignores blank lines, and white space around a line.
 func (v *Verifier) Read(text io.Reader) error {
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(nil, maxLineBytes)
@@ -53,8 +53,8 @@ func (v *Verifier) Read(text io.Reader) error {
 	}
 }
 
-// parseLine takes only the one spelling. JSON parsers differ on repeated
-// members and on case, so another spelling could show a reader an entry that was not verified.
+// parseLine accepts only the canonical encoding.
+// JSON parsers differ on duplicate keys and on case, so another encoding could show a reader an entry that was not verified.
 func parseLine(raw []byte) (*Line, bool) {
 	var line Line
 	if json.Unmarshal(raw, &line) != nil {

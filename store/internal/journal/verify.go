@@ -24,10 +24,10 @@ func Faultf(format string, args ...any) error { return Fault(fmt.Sprintf(format,
 type Verifier struct {
 	// Pinned, unless empty, are the only keys that may have signed.
 	Pinned []Key
-	// Saved are checkpoints from earlier, which the journal has to pass through.
+	// Saved are checkpoints that were saved earlier. The journal must still contain the tip that each one signs.
 	Saved []Checkpoint
 
-	// Keys have signed, oldest first. End is the last checkpoint.
+	// Keys are the keys that have signed, oldest first. End is the closing checkpoint.
 	Keys            []Key
 	End             *Checkpoint
 	Entries, Pruned uint64
@@ -35,7 +35,7 @@ type Verifier struct {
 	Gaps []v1.Gap
 
 	tips map[string]*Tip
-	// position is that of the latest entry, and signedUpTo the latest line that a checkpoint has vouched for.
+	// position is the position of the latest entry. signedUpTo is the last line that a checkpoint has signed for.
 	position, signedUpTo uint64
 	// bodiless is a bitmap of the positions that no pruning has accounted for yet.
 	bodiless map[uint64]uint64
@@ -47,12 +47,12 @@ type Verifier struct {
 // Tip returns how far a chain has come in the lines so far.
 func (v *Verifier) Tip(chain string) Tip { return *v.tip(chain) }
 
-// Covers reports whether any of those lines is of a namespace with this name.
+// Covers reports whether any line so far belongs to a namespace with this name.
 func (v *Verifier) Covers(namespace string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(v.tips)), func(chain string) bool { return strings.HasPrefix(chain, ChainOf(namespace, "")) })
 }
 
-// Chains is how many namespaces those lines are of.
+// Chains returns the number of namespace chains in the lines so far.
 func (v *Verifier) Chains() int { return max(len(v.tips)-1, 0) }
 
 func (v *Verifier) tip(chain string) *Tip {
@@ -109,7 +109,7 @@ func (v *Verifier) Add(line *Line) error {
 		v.addGap(*note.Gap)
 	}
 	if note != nil && note.Pruned != nil {
-		v.account(note.Pruned.Positions)
+		v.markPruned(note.Pruned.Positions)
 	}
 	if note != nil && note.Key != nil {
 		return v.trust(note.Key.From, note.Key.To)
@@ -144,7 +144,7 @@ func (l *Line) name() string {
 	return name + ")"
 }
 
-// noteOf also checks a checkpoint in it, which is of the lines before.
+// noteOf returns the line's note, if it has one. A checkpoint in the note is verified against the preceding lines.
 func (v *Verifier) noteOf(line *Line) (*Note, error) {
 	if line.Entry == nil {
 		return nil, nil
@@ -185,8 +185,9 @@ func (v *Verifier) trust(keys ...Key) error {
 	return nil
 }
 
-// account allows for positions that still had their bodies: a pruning can happen during an export.
-func (v *Verifier) account(positions []uint64) {
+// markPruned accepts the missing bodies at the positions that a pruning lists.
+// Some may have been exported with their bodies, since a pruning can happen during an export.
+func (v *Verifier) markPruned(positions []uint64) {
 	for _, position := range positions {
 		if v.bodiless[position/64] &^= 1 << (position % 64); v.bodiless[position/64] == 0 {
 			delete(v.bodiless, position/64)
@@ -220,7 +221,7 @@ func (v *Verifier) end(c *Checkpoint) error {
 	return nil
 }
 
-// Finish is called after the last line.
+// Finish checks, after the last line, that there was a closing checkpoint and that every saved checkpoint matched.
 func (v *Verifier) Finish() error {
 	if v.End == nil {
 		return Faultf("it stops after line %d with no closing checkpoint, so its tail was cut off", v.Entries)

@@ -1,5 +1,5 @@
-// Package kv is all that a history needs of a database: named buckets of sorted keys, and transactions.
-// Chains, records and indexes are written once on top of it, so they are the same bytes in every database.
+// Package kv is the key-value interface that the store is written on: named buckets of sorted keys, and transactions.
+// Chains, records and indexes are implemented once on top of it, so they are the same bytes in every database.
 package kv
 
 import (
@@ -11,25 +11,25 @@ import (
 
 // DB has one writer, and any number of readers.
 //
-// A read within a transaction returns no error. One that fails finds nothing, and then the whole
-// transaction fails with its cause. So nothing that was read counts until the transaction has ended well.
+// Reads within a transaction return no error. A failed read finds nothing, and the whole transaction then fails with its cause.
+// So do not act on what was read until the transaction has succeeded.
 type DB interface {
 	// View reads the database as it was at one moment.
 	View(read func(Tx) error) error
 	// PriorityView is a short View that a commit waits for, and that therefore does not queue behind others.
 	PriorityView(read func(Tx) error) error
-	// Update commits all or nothing. After an error it may not be known which.
+	// Update commits all changes or none. After an error, the commit may still have been applied.
 	Update(write func(Tx) error) error
 }
 
 // Tx is one transaction. What it returns must not be changed, or kept beyond it.
 type Tx interface {
 	Bucket(name []byte) Bucket
-	// UsedBytes is the size of the history, without room that will be used again.
+	// UsedBytes returns the size of the history, excluding free space that will be reused.
 	UsedBytes() int64
 }
 
-// Summarizer is a [Tx] of a database that also shows records to other programs.
+// Summarizer is a [Tx] that also keeps a summary of each record for other programs to query, as in the SQL view.
 type Summarizer interface {
 	// Summarize replaces the record that starts at a position. Nil removes it.
 	Summarize(start uint64, record *v1.RolloutRecord)
@@ -58,7 +58,7 @@ type Range struct {
 	// From, if set, is the first key to consider. A range that goes down within a prefix needs one.
 	From []byte
 	Down bool
-	// Values, each if set, are at least ValueFrom and less than ValueBelow.
+	// ValueFrom and ValueBelow, if set, select the keys whose value is at least ValueFrom and less than ValueBelow.
 	ValueFrom, ValueBelow []byte
 }
 

@@ -14,7 +14,7 @@ import (
 const (
 	// A scan asks for more rows each time, since most stop early and some go through everything.
 	firstChunk, lastChunk = 16, 4096
-	// counters is the bucket of all others' sequences.
+	// counters is the bucket that holds the sequences of all other buckets.
 	counters = "counters"
 )
 
@@ -111,7 +111,7 @@ func (b bucket) NextSequence() (uint64, error) {
 	return next, b.SetSequence(next)
 }
 
-// span is the keys from low, and below high.
+// span is the range of keys from low, inclusive, to high, exclusive.
 type span struct{ low, high []byte }
 
 func after(key []byte) []byte { return slices.Concat(key, []byte{0}) }

@@ -18,9 +18,9 @@ import (
 type DB struct {
 	server  *Server
 	cluster string
-	// sql fills in a statement's names.
+	// sql replaces the placeholders in a statement, such as {schema}.
 	sql func(string) string
-	// wantsPrimary is true for a process that may come to write. Any other is content with a replica.
+	// wantsPrimary is true for a process that may become the writer. Other processes can use a read replica.
 	wantsPrimary bool
 	// seen is the highest revision that this process has read or written.
 	seen atomic.Int64
@@ -48,7 +48,7 @@ func (db *DB) explain(err error) error { return db.server.explain(err, db.cluste
 // String names the history, with no password.
 func (db *DB) String() string { return fmt.Sprintf("cluster %q in %s", db.cluster, db.server) }
 
-// readState sends some statements before its own, in the same round trip.
+// readState reads the state row. It first runs the statements in before, in the same round trip.
 func (db *DB) readState(on querier, before ...string) (now state, err error) {
 	ctx, cancel := bounded(context.Background())
 	defer cancel()
@@ -62,7 +62,7 @@ func (db *DB) readState(on querier, before ...string) (now state, err error) {
 		pg_is_in_recovery() OR current_setting('default_transaction_read_only')::bool FROM {schema}.state`)).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&version, &now.term, &now.revision, &now.usedBytes, &now.clusterUID, &now.heartbeatAge.Alive, &now.heartbeatAge.Current, &readOnly)
 	})
-	// These come first, since a commit or a takeover may follow the read.
+	// Load these before the query, since a commit or a takeover just after the query would make its result look stale.
 	seen, own := db.seen.Load(), db.term.Load()
 	if err := on.SendBatch(ctx, &batch).Close(); err != nil {
 		return now, db.explain(err)

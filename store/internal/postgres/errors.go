@@ -18,7 +18,7 @@ var (
 	errOvertaken = errors.New("the database has changed since it was read")
 )
 
-// Refusal is an error that trying again will not mend.
+// Refusal is an error that a retry will not fix.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -49,7 +49,7 @@ func (s *Server) explain(err error, cluster string) error {
 		return fmt.Errorf("no answer from %s: %w", s, network.Err)
 	default:
 		s.reconnect()
-		// Each address, with TLS and without, has a line of its own.
+		// The driver's error has a line for each address that it tried, with and without TLS. Only the last is kept.
 		lines := strings.Split(err.Error(), "\n")
 		return fmt.Errorf("no answer from %s: %s", s, strings.TrimSpace(lines[len(lines)-1]))
 	}

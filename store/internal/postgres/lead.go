@@ -15,15 +15,15 @@ type term struct {
 	end    context.CancelCauseFunc
 	number int64
 
-	// known is what it has read and written, and holds as of last. It is nil after an error. Both belong to whoever is writing.
+	// known caches what this term has read and written, and is valid as of the state in last. It is nil after an error.
+	// Both fields are guarded by DB.writing.
 	known *cache
 	last  state
 }
 
-// Lead makes this process the writer. From then on the database refuses every commit of an earlier one.
-// The returned context ends with ctx, or once it shows that this one has been replaced in turn.
-//
-// The first UID claims the history for its cluster. An empty one can write only to a history that none has claimed.
+// Lead makes this process the writer. From then on the database refuses commits from any earlier writer.
+// The returned context ends with ctx, or when this process notices that another has taken over.
+// The first non-empty clusterUID claims the history for that cluster. An empty UID works only on an unclaimed history.
 func (db *DB) Lead(ctx context.Context, clusterUID string) (context.Context, error) {
 	if err := db.Admits(clusterUID); err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (db *DB) Lead(ctx context.Context, clusterUID string) (context.Context, err
 		SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE relation = '{schema}.state'::regclass AND datname = current_database() AND mode = 'RowExclusiveLock'
 			AND usename = current_user AND pid <> pg_backend_pid() AND xact_start < now() - interval '1 second'`))
-	// Starting from the time keeps a revision from being used twice after the database has gone back.
+	// The new revision is at least the current time, so that no revision is used twice after the database was restored.
 	batch.Queue(db.sql(`
 		UPDATE {schema}.state SET cluster_uid = nullif($1, ''), (term, revision) = (
 			SELECT next, next FROM greatest(revision + 1, $2::bigint + 1, (extract(epoch FROM now()) * 1e6)::bigint) next)
@@ -58,7 +58,7 @@ func (db *DB) Lead(ctx context.Context, clusterUID string) (context.Context, err
 	return own, nil
 }
 
-// Admits says why [DB.Lead] would refuse a cluster.
+// Admits returns the error with which [DB.Lead] would refuse a cluster, if any.
 func (db *DB) Admits(clusterUID string) error {
 	switch now, err := db.readState(db.server.recorder); {
 	case err != nil && !errors.Is(err, ErrRewound):
@@ -72,7 +72,7 @@ func (db *DB) Admits(clusterUID string) error {
 		db, db.sql(`UPDATE {schema}.state SET cluster_uid = NULL`))
 }
 
-// Heartbeat notes that the writer is there, and whether it is up to date, for those who cannot ask it.
+// Heartbeat records that the writer is alive, and whether it is up to date, for clients that read the database directly.
 func (db *DB) Heartbeat(ctx context.Context, current bool) error {
 	own := db.term.Load()
 	if own == nil {
@@ -84,10 +84,10 @@ func (db *DB) Heartbeat(ctx context.Context, current bool) error {
 	return db.explain(err)
 }
 
-// HeartbeatAge is how long ago a writer last called [DB.Heartbeat] at all, and last while it was up to date.
+// HeartbeatAge is the time since the last [DB.Heartbeat] (Alive), and since the last one with current set (Current).
 type HeartbeatAge struct{ Alive, Current time.Duration }
 
-// HeartbeatAge goes by the server's clock.
+// HeartbeatAge returns the age of the heartbeats, by the database server's clock.
 func (db *DB) HeartbeatAge() (HeartbeatAge, error) {
 	now, err := db.readState(db.server.recorder)
 	return now.heartbeatAge, err

@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	// quietPing is how long a connection may say nothing before it has to show that it is alive.
+	// quietPing is how often the listening connection is checked for being alive.
 	quietPing = 30 * time.Second
 	// pooledInterval is how often a process that is behind a pooler asks whether anything was committed.
 	pooledInterval = 100 * time.Millisecond
 )
 
-// Listen gives notice of other processes' commits, until the context ends. Any notice can be missed.
+// Listen signals on the returned channel when another process commits, until the context ends.
+// Signals can be lost, so the caller must also poll.
 func (db *DB) Listen(ctx context.Context) <-chan struct{} {
 	notices := make(chan struct{}, 1)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -36,7 +37,8 @@ func (db *DB) listen(ctx context.Context, notices chan<- struct{}) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	// A pooler greets with a process ID of its own. LISTEN would stay on a session that it lends to others, who would get the notices.
+	// A pooler is detected by its process ID at connection, which differs from the backend's.
+	// Behind a pooler this polls, since LISTEN would stay on a session that other clients borrow.
 	var pid uint32
 	if err := ask(ctx, conn, `SELECT pg_backend_pid()`, &pid); err != nil {
 		return err
@@ -60,7 +62,7 @@ func ask(ctx context.Context, conn *pgx.Conn, statement string, into any) error 
 	return conn.QueryRow(ctx, statement).Scan(into)
 }
 
-// poll gives notice if the revision is no longer the last one, and returns it. The writer has no need to ask.
+// poll returns the current revision, and signals if it differs from last. The writer skips the query, since no other process can commit.
 func (db *DB) poll(ctx context.Context, conn *pgx.Conn, last int64, notices chan<- struct{}) (revision int64, err error) {
 	time.Sleep(pooledInterval)
 	if own := db.term.Load(); own != nil && own.Err() == nil {
@@ -72,7 +74,7 @@ func (db *DB) poll(ctx context.Context, conn *pgx.Conn, last int64, notices chan
 	return revision, err
 }
 
-// awaitNotices returns after [quietPing]. Listening again changes nothing, and serves as the ping.
+// awaitNotices forwards notifications for [quietPing], and then returns. Repeating LISTEN is harmless, and serves as the ping.
 func (db *DB) awaitNotices(ctx context.Context, conn *pgx.Conn, notices chan<- struct{}) error {
 	attempt, cancel := bounded(ctx)
 	defer cancel()
@@ -87,12 +89,12 @@ func (db *DB) passOn(ctx context.Context, conn *pgx.Conn, notices chan<- struct{
 	ctx, cancel := context.WithTimeout(ctx, quietPing)
 	defer cancel()
 	for {
-		heard, err := conn.WaitForNotification(ctx)
+		notification, err := conn.WaitForNotification(ctx)
 		if err != nil {
 			return
 		}
 		own := db.term.Load()
-		mine := own != nil && own.Err() == nil && heard.Payload == strconv.FormatInt(own.number, 10)
+		mine := own != nil && own.Err() == nil && notification.Payload == strconv.FormatInt(own.number, 10)
 		if !mine && len(notices) == 0 {
 			notices <- struct{}{}
 		}

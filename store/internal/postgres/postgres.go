@@ -30,11 +30,11 @@ const (
 // recorderConnections are one each for a commit, a read that the next commit waits for, and the heartbeat.
 const recorderConnections = 3
 
-// Server is the connections to one database.
+// Server holds the connection pools for one database.
 type Server struct {
-	// readers answer questions. The recorder has a pool of its own, so that no number of those can hold it up.
+	// readers serves queries from clients. The recorder has its own pool, so that those queries cannot delay it.
 	readers, recorder *pgxpool.Pool
-	// reconnectedAt is when both were last emptied.
+	// reconnectedAt is when both pools were last reset.
 	reconnectedAt atomic.Pointer[time.Time]
 	// read returns the connection string as it is now.
 	read       func() (string, error)
@@ -43,7 +43,7 @@ type Server struct {
 
 var settings = regexp.MustCompile(`^\w+ *=`)
 
-// New connects only when something is asked. It reads the connection string anew each time, so that a password can change.
+// New returns a Server that connects on first use. It calls read for each new connection, so that the password can change.
 func New(read func() (string, error)) (*Server, error) {
 	s := &Server{read: read}
 	config, err := s.config()
@@ -99,7 +99,7 @@ func (s *Server) config() (*pgxpool.Config, error) {
 
 var errUnreadable = Refusal("the connection string is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; any of @ / ? # % in a password has to be percent-encoded")
 
-// parse quotes nothing of the text: where that is malformed, any part may be the password.
+// parse parses a connection string. Its errors do not quote the text, since any part of a malformed string may be the password.
 func parse(text string) (*pgxpool.Config, error) {
 	scheme, rest, isURL := strings.Cut(text, "://")
 	if (isURL && ((scheme != "postgres" && scheme != "postgresql") || cutsPassword(rest))) || (!isURL && !settings.MatchString(text)) {
@@ -114,7 +114,7 @@ func parse(text string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// cutsPassword reports whether a character in a password has ended it early, which leaves an @ where it cannot belong.
+// cutsPassword reports whether a URL's password seems to contain an unescaped @, /, ? or #. That leaves an @ where none belongs.
 func cutsPassword(afterScheme string) bool {
 	end := strings.IndexAny(afterScheme+"/", "/?#")
 	if strings.Count(afterScheme[:end], "@") > 1 {
@@ -132,7 +132,7 @@ func cutsPassword(afterScheme string) bool {
 // String names the database, with no password.
 func (s *Server) String() string { return "PostgreSQL at " + s.name }
 
-// Close waits for the statements that are under way.
+// Close closes the connections, after waiting for running statements.
 func (s *Server) Close() error {
 	s.readers.Close()
 	s.recorder.Close()

@@ -26,7 +26,7 @@ var (
 
 func schemaOf(cluster string) string { return schemaPrefix + strings.ReplaceAll(cluster, "-", "_") }
 
-// Clusters lists those that have a history here, whether or not this role may read it.
+// Clusters lists the clusters that have a history in this database, whether or not this role may read it.
 func (s *Server) Clusters(ctx context.Context) ([]string, error) {
 	ctx, cancel := bounded(ctx)
 	defer cancel()
@@ -47,11 +47,11 @@ func (s *Server) Cluster(name string) (*DB, error) {
 	return &DB{server: s, cluster: name, sql: names.Replace}, nil
 }
 
-// Prepare makes the schema or brings it up to date, in one transaction. A new one is filled by begin.
+// Prepare creates or upgrades the schema in one transaction. It calls begin to initialize a new schema.
 func (db *DB) Prepare(ctx context.Context, begin func(kv.Tx) error) error {
 	db.wantsPrimary = true
 	return db.explain(pgx.BeginTxFunc(ctx, db.server.recorder, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(t pgx.Tx) error {
-		// Whoever comes second waits here, and then finds the work done. If the first has frozen, the server ends its session.
+		// A second process waits for this lock, and then finds the work done. If the first process freezes, the time-out ends its session.
 		if _, err := t.Exec(ctx, db.sql(`SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock(hashtext({channel}))`)); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (db *DB) ensureSchema(ctx context.Context, t pgx.Tx) (version int, err erro
 	case hasTables:
 		err = t.QueryRow(ctx, db.sql(`SELECT version FROM {schema}.state`)).Scan(&version)
 	case !hasSchema:
-		// IF NOT EXISTS would need the right to create one, also where it exists.
+		// IF NOT EXISTS would need the right to create schemas even if the schema exists.
 		_, err = t.Exec(ctx, db.sql(`CREATE SCHEMA {schema}`))
 	}
 	return version, err

@@ -53,7 +53,8 @@ func (t *tx) Summarize(start uint64, r *v1.RolloutRecord) {
 	t.summaries[start] = s
 }
 
-// withoutZeros keeps one tenant's text from stopping the recorder, since PostgreSQL's cannot hold that character. The first pair passes over an escaped backslash.
+// withoutZeros replaces NUL characters in JSON. PostgreSQL cannot store them as text, so one tenant's NUL would stop the recorder.
+// The first pair skips escaped backslashes.
 var withoutZeros = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`)
 
 func encodeSummaries(all map[uint64]*summary) (rows string, pruned []int64, err error) {

@@ -23,7 +23,7 @@ type cache struct {
 	bytes  int
 }
 
-// makeRoom comes before a read, so that all that one read brings is kept.
+// makeRoom empties a full cache. It is called before a read and not during one, so that all of the read's results are kept.
 func (c *cache) makeRoom() {
 	if c.values == nil || c.bytes > maxCacheBytes {
 		*c = cache{values: map[address][]byte{}}
@@ -45,7 +45,7 @@ type tx struct {
 	// written has each bucket's changes, with nil for a deletion.
 	written   map[string]map[string][]byte
 	summaries map[uint64]*summary
-	// failure is that of the first read that failed. No other is tried.
+	// failure is the error of the first read that failed. Later reads are skipped.
 	failure error
 }
 
@@ -53,7 +53,7 @@ func (db *DB) newTx(on querier, now state, known *cache) *tx {
 	return &tx{db: db, on: on, state: now, known: known, written: map[string]map[string][]byte{}, summaries: map[uint64]*summary{}}
 }
 
-// run gives a failed read as the cause of whatever followed from finding nothing, be that an error or a panic.
+// run calls use. If a read failed, it returns that read's error instead of any error or panic that the missing data caused.
 func (t *tx) run(use func(kv.Tx) error) (err error) {
 	defer func() {
 		if t.failure != nil {
