@@ -23,7 +23,7 @@ func (l *logging) addFlags(flags *pflag.FlagSet) {
 	flags.IntVarP(&l.verbosity, "v", "v", 0, "how much more to log, from 0")
 }
 
-// start gives every library's log one format.
+// start routes slog, klog and controller-runtime through one handler, so that all logs have the same format.
 func (l *logging) start() error {
 	options := &slog.HandlerOptions{Level: slog.Level(-l.verbosity)}
 	handler, known := map[string]slog.Handler{"json": slog.NewJSONHandler(os.Stderr, options), "text": slog.NewTextHandler(os.Stderr, options)}[l.format]

@@ -14,7 +14,7 @@ import (
 	"github.com/rollstamp/rollstamp/recorder"
 )
 
-// garbagePercent trades some processor time for memory, which is what a large cluster's recorder runs short of.
+// garbagePercent is the default GOGC. It trades some CPU for memory, which is what a large cluster's recorder runs short of.
 const garbagePercent = 33
 
 const defaultDB = "/data/rollstamp.db"

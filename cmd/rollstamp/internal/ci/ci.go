@@ -21,11 +21,11 @@ type Report struct {
 // Rollout is one verdict.
 type Rollout struct {
 	ID, Namespace, Workload, State, Images, Actor, Sentence string
-	// Brief is the sentence for a log, without causes that an earlier rollout's has told.
+	// Brief is Sentence for the job log. It leaves out causes that were already reported for an earlier rollout.
 	Brief  string
 	Took   time.Duration
 	Passed bool
-	// Aside is true if it is only shown, and another rollout decides in its place.
+	// Aside is true if the rollout is only reported, and does not decide the exit code.
 	Aside bool
 }
 
@@ -44,7 +44,7 @@ func Claims(getenv func(string) string) v1.Claims {
 	case getenv("GITLAB_CI") != "" || getenv("CI_JOB_URL") != "":
 		claims = v1.Claims{v1.ClaimJobURL: getenv("CI_JOB_URL"), v1.ClaimRunID: getenv("CI_PIPELINE_ID"), v1.ClaimCommit: getenv("CI_COMMIT_SHA")}
 	}
-	// What the user did not type must not stop a deploy.
+	// Invalid claims from the environment are dropped: the user did not type them, so they must not stop a deploy.
 	maps.DeleteFunc(claims, func(key, value string) bool { return v1.Claims{key: value}.Validate() != nil })
 	return claims
 }

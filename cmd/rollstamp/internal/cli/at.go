@@ -54,7 +54,7 @@ func newAtCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// readTime takes as many arguments as make a time, so that one needs no quotes, and returns the rest.
+// readTime parses the time from the arguments, and returns the rest. The time may span several arguments, so it needs no quotes.
 func (o *atOptions) readTime(args []string) ([]string, error) {
 	isWorkload := func(arg string) bool {
 		kind, _, _ := strings.Cut(arg, "/")

@@ -8,7 +8,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// cause is what problems have in common that are worth telling only once, whichever workloads have them.
+// cause identifies a problem regardless of its workload or pod, so that a shared problem is reported only once.
 type cause struct {
 	kind v1.ProblemType
 	text string
@@ -16,12 +16,12 @@ type cause struct {
 
 var (
 	quotedImage = regexp.MustCompile(`image "[^"]+"`)
-	// particulars are what differs from pod to pod in one message: addresses and IDs.
+	// particulars matches the parts of a message that differ from pod to pod: addresses and IDs.
 	particulars = regexp.MustCompile(`\d+(\.\d+){3}(:\d+)?|[0-9a-f]{32,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
 func causeOf(r *v1.RolloutRecord, p v1.Problem) cause {
-	// A pull error is worded otherwise once the kubelet backs off.
+	// A pull error's message changes once the kubelet backs off, so only the image identifies it.
 	if image := quotedImage.FindString(p.Message); p.Type == v1.ProblemImagePull && image != "" {
 		return cause{p.Type, image}
 	}
@@ -29,7 +29,7 @@ func causeOf(r *v1.RolloutRecord, p v1.Problem) cause {
 	return cause{p.Type, particulars.ReplaceAllString(ownNames.ReplaceAllString(p.Message, "$1"), "")}
 }
 
-// mainProblem is the first that blocks, or else the first of any kind.
+// mainProblem returns the first problem that blocks, or else the first that does not. It skips problems of type Setting.
 func mainProblem(problems []v1.Problem) *v1.Problem {
 	for _, blocking := range []bool{true, false} {
 		for i, p := range problems {
@@ -41,7 +41,7 @@ func mainProblem(problems []v1.Problem) *v1.Problem {
 	return nil
 }
 
-// causesOf is the same for answers that share all their causes.
+// causesOf returns a key that is equal for results with the same causes.
 func causesOf(a query.Result) (all string) {
 	for _, problem := range a.Problems {
 		all += causeOf(a.Record, problem).text + "\n"

@@ -18,7 +18,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
 
-// Signals are those that end a command. Under nohup, a hang-up does not.
+// Signals returns the signals that interrupt a command. SIGHUP is left out if it is ignored, as under nohup.
 func Signals() []os.Signal {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -27,7 +27,7 @@ func Signals() []os.Signal {
 	return signals
 }
 
-// bypasses are the arguments that take a program past the proxy, or make it distrust the proxy. Those under "" do so for any.
+// bypasses lists, by program, the arguments that would bypass the proxy or break its TLS. The key "" applies to every program.
 var bypasses = map[string][]string{
 	"":        {"--kubeconfig"},
 	"env":     {"KUBECONFIG"},
@@ -36,7 +36,7 @@ var bypasses = map[string][]string{
 	"helm":    {"--kube-apiserver", "--kube-ca-file"},
 }
 
-// checkCommand refuses a command that would deploy unseen, before it has deployed.
+// checkCommand refuses, before anything runs, a command whose writes would bypass the proxy.
 func checkCommand(command []string) error {
 	if len(command) == 0 {
 		return errors.New("name the command to run, as in: rollstamp run -- helm upgrade web ./chart")
@@ -73,7 +73,7 @@ func runChild(ctx context.Context, command, env []string, streams genericiooptio
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	// A shell passes no signal on, and dies before its tools have cleaned up.
+	// A shell does not forward signals, and exits before its children have cleaned up. So descendants are signalled and waited for too.
 	var below []procfs.Proc
 	for first := true; ; first = false {
 		select {
@@ -94,7 +94,8 @@ func runChild(ctx context.Context, command, env []string, streams genericiooptio
 	}
 }
 
-// fromKeyboard reports whether the terminal has likely sent a signal to the command as well. A second one makes some tools skip their clean-up.
+// fromKeyboard reports whether the terminal has probably sent the signal to the command as well.
+// A second signal makes some tools skip their clean-up.
 func fromKeyboard(received os.Signal) bool {
 	return (received == os.Interrupt || received == syscall.SIGQUIT) && term.IsTerminal(int(os.Stdin.Fd()))
 }

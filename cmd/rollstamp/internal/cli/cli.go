@@ -42,7 +42,7 @@ type app struct {
 
 // Run runs a command line, with the program's name first, and returns its exit code. Only here do errors become codes.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	// What client-go would log, the commands say in their own words.
+	// client-go's logs are discarded, since the commands report errors themselves.
 	ctx = klog.NewContext(ctx, logr.Discard())
 	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now}
 	a.display = &display{out: a.ErrOut, now: a.now, size: terminalSize(a.ErrOut)}
@@ -73,7 +73,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return int(query.ExitNoAnswer)
 }
 
-// withoutPasswords allows for a connection string that was given where none belongs, and so is quoted back.
+// withoutPasswords masks passwords in an error. An error can quote a connection string that was passed as the wrong argument.
 func withoutPasswords(err error, args []string) error {
 	text := err.Error()
 	for _, arg := range args {

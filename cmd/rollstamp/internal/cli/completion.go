@@ -59,7 +59,7 @@ func workloadChoices(records []v1.RolloutRecord, typed string) []string {
 	return choices
 }
 
-// recent returns nothing on any error: a shell is no place to explain one.
+// recent returns the latest records for shell completion. It returns nil on any error, since completion cannot show errors.
 func (a *app) recent(ctx context.Context) []v1.RolloutRecord {
 	c, err := a.connect(ctx)
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 
 const shownGaps = 3
 
-// caveats say what the history cannot tell of a period, or of a moment if both ends are the same. An end may be zero.
-// The file is that of a backup, or empty.
+// caveats returns notes on what the history may be missing between from and to. Either may be zero, and they are equal for a single moment.
+// The file names the backup or database, and is empty for a cluster.
 func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	if c == nil {
 		return nil
@@ -72,7 +72,8 @@ func describeGap(gap v1.Gap) string {
 	}
 }
 
-// lasting is what any question about all of the past has to allow for. Each restart leaves a gap, so those are left out.
-func lasting(recorder *v1.RecorderStatus) *v1.Coverage {
+// allTimeCoverage returns the coverage for a query without a period: pruning and lost history.
+// Outage gaps are left out, since every restart leaves one.
+func allTimeCoverage(recorder *v1.RecorderStatus) *v1.Coverage {
 	return &v1.Coverage{PrunedBefore: recorder.PrunedBefore, Gaps: timeline.Losses(recorder.Gaps)}
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// deployOf leaves out what the command only read, unless --expect names it. Of a command that failed, it keeps only the changes.
+// deployOf converts the proxy's summary to a [query.Deploy]. It leaves out workloads that the command only read, unless --expect names them.
+// If the command failed, only its changes are kept.
 func (o *runOptions) deployOf(summary *proxy.Summary, failed bool) (query.Deploy, error) {
 	deploy := query.Deploy{ChangedOthers: len(summary.Others) > 0, Failed: failed}
 	for _, t := range summary.Workloads {
@@ -45,13 +46,14 @@ func (o *runOptions) writeOf(s proxy.Reply) (_ query.Write, err error) {
 	}, err
 }
 
-// fulfils goes by the namespace only if one was named.
+// fulfils reports whether a workload is the one that --expect names. The namespace is compared only if -n was given.
 func (o *runOptions) fulfils(t *proxy.Touched, expected query.Target) bool {
 	s, namespace := t.Latest, *o.kube.Namespace
 	return !t.Deleted && s.Kind.String() == expected.Kind && s.Name == expected.Name && (namespace == "" || s.Namespace == namespace)
 }
 
-// conclude checks that a command that succeeded did what the caller demands. A failed rollout comes first, since pipelines act on it.
+// conclude checks a successful command for unconfirmed writes, and against --expect, --allow-none and --require-change.
+// A failed rollout's exit code takes precedence over these errors, since pipelines act on it.
 func (o *runOptions) conclude(summary *proxy.Summary, result *outcome) {
 	changed := slices.ContainsFunc(result.results, func(a query.Result) bool { return a.Changed })
 	if len(summary.Others) > 0 && !changed {

@@ -11,11 +11,11 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 )
 
-// cleanUpTimeout is how long a script's tools keep their cluster after the script itself has died of a signal.
+// cleanUpTimeout is how long the proxy stays up for a script's child processes after a signal has killed the script.
 const cleanUpTimeout = 10 * time.Second
 
-// descendants returns the processes below one, or none on a system without /proc.
-// A process group would be simpler, and would cut the command off from the terminal.
+// descendants returns all descendants of a process, or none on a system without /proc.
+// A process group would be simpler, but would cut the command off from the terminal.
 func descendants(pid int) []procfs.Proc {
 	all, _ := procfs.AllProcs()
 	children := map[int][]procfs.Proc{}

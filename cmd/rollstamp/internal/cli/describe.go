@@ -63,7 +63,7 @@ var (
 func isGitOps(actor *v1.Actor) bool {
 	name, isAccount := strings.CutPrefix(actor.Username, "system:serviceaccount:")
 	return isAccount && (slices.Contains(gitOpsTools, actor.FieldManager) ||
-		slices.ContainsFunc(gitOpsAccounts, func(summary string) bool { return strings.HasSuffix(name, summary) }))
+		slices.ContainsFunc(gitOpsAccounts, func(account string) bool { return strings.HasSuffix(name, account) }))
 }
 
 func describeOwners(owners []v1.Owner) []string {

@@ -18,12 +18,12 @@ const (
 	frameInterval = 200 * time.Millisecond
 	// heartbeatAfter keeps CI systems from taking a quiet wait for a hang.
 	heartbeatAfter = 30 * time.Second
-	// detailedRollouts is how many get a line for each change. The others get one for a new cause, and one for their end.
+	// detailedRollouts is how many rollouts get a line for every change. The others get a line only for a new cause or a change of state.
 	detailedRollouts = 3
 )
 
-// display shows on standard error what happens meanwhile: one line a change,
-// and on a terminal also a live view of the rollouts below those lines.
+// display prints progress on standard error, one line for each change.
+// On a terminal it also draws a live view of the rollouts below those lines.
 type display struct {
 	out io.Writer
 	now func() time.Time
@@ -35,7 +35,7 @@ type display struct {
 	lastLine time.Time
 	live     bool
 	drawn    int
-	// firstWith is the workload that each cause was told of in full, and told which rollouts are now known to have which.
+	// firstWith has the workload for which each cause was printed in full. told has the causes already reported for each rollout.
 	firstWith map[cause]string
 	told      map[rolloutCause]bool
 	// counted are the lines of pod counts that each rollout has had.
@@ -113,7 +113,7 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 			d.line("%s: %s", name, event.State)
 		}
 	case v1.EventProgress:
-		// Counts that flap are told once.
+		// Pod counts that flap are printed only once.
 		if line := name + ": " + describeEvent(event); detailed && !d.live && !d.counted[r.Name+line] {
 			d.counted[r.Name+line] = true
 			d.line("%s", line)
@@ -125,7 +125,7 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 	}
 }
 
-// problem tells each cause in full only once.
+// problem prints a problem. Each cause is printed in full only the first time.
 func (d *display) problem(r *v1.RolloutRecord, p v1.Problem, detailed bool) {
 	name, key := wording.WorkloadName(r), rolloutCause{r.Name, causeOf(r, p)}
 	switch first, known := d.firstWith[key.cause]; {
@@ -141,7 +141,7 @@ func (d *display) problem(r *v1.RolloutRecord, p v1.Problem, detailed bool) {
 	d.told[key] = true
 }
 
-// include gives a row in the live view to a rollout that has ended, and so will have no news.
+// include adds a rollout that has already ended to the live view, since no update will arrive for it.
 func (d *display) include(r *v1.RolloutRecord) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -6,7 +6,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// exit is an error only so that a command can return its exit code. It has nothing to say.
+// exit is an error that only carries a command's exit code. It is never printed.
 type exit query.ExitCode
 
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }

@@ -24,7 +24,7 @@ import (
 
 const (
 	explainTimeout = 10 * time.Second
-	// logPatience allows a container whose log has just been removed to crash again.
+	// logPatience is how long to wait for a container to crash again, if its log has just been removed.
 	logPatience      = 5 * time.Second
 	logRetryInterval = 250 * time.Millisecond
 	maxEvents        = 5
@@ -33,19 +33,19 @@ const (
 	maxSharers = 20
 )
 
-// affected is one rollout's part in a cause.
+// affected is a rollout, with its problem that has a given cause.
 type affected struct {
 	query.Result
 	problem v1.Problem
 }
 
-// explain tells each cause of the rollouts that did not pass, once, with what the cluster shows of it.
-// It reads with the caller's own rights, and does without what those do not allow.
+// explain prints each cause of the rollouts that did not pass once, with the pods, events and logs that show it.
+// It reads with the caller's own rights, and skips what the caller may not read.
 func (r *reporter) explain(ctx context.Context, o outcome) {
 	var causes []cause
 	byCause := map[cause][]affected{}
 	for _, a := range o.results.Accept(r.accepted...) {
-		// A command that failed may have replaced its own rollout, whose problems are then why.
+		// A command that failed may have replaced its own rollout, as in a rollback. That rollout's problems then explain the failure.
 		code, blamed := a.ExitCode, o.failure != "" && a.Changed
 		if slices.Contains(r.explained, a.Record.Name) || a.Config == nil || (code != query.ExitFailed && code != query.ExitProgressing && !blamed) {
 			continue
@@ -73,11 +73,11 @@ func (r *reporter) explain(ctx context.Context, o outcome) {
 type explanation struct {
 	text strings.Builder
 	kept *keptLogs
-	// subjects are the workloads of the last heading, and logs those that have been shown.
+	// subjects names the workloads in the last heading. logs has the logs that were already shown.
 	subjects string
 	logs     []string
 
-	// These are of the rollout that is being looked at.
+	// core and namespace belong to the rollout that is being explained.
 	core      corev1client.CoreV1Interface
 	namespace string
 }
@@ -172,14 +172,14 @@ func repeats(event *corev1.Event, problem v1.Problem) bool {
 	return strings.Contains(problem.Message, message) || slices.Contains([]string{"ErrImagePull", "ImagePullBackOff"}, message) || (pullTold && event.Reason == "Failed")
 }
 
-// addLog falls back on a log that was kept.
+// addLog adds the container's log. If the log is gone, it uses the copy that was kept during the wait.
 func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptLog) {
 	pods := e.core.Pods(e.namespace)
 	log, err := readLog(ctx, pods, problem)
 	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && clock.Pause(ctx, logRetryInterval); {
 		log, err = readLog(ctx, pods, problem)
 	}
-	// A StatefulSet's next pod has the same name, so what was kept of a crash comes first.
+	// A StatefulSet's replacement pod has the same name, so for a crash the kept log is preferred to a fresh one.
 	if kept.text != "" && (log == "" || problem.Type == v1.ProblemCrash) {
 		log, problem.Pod = kept.text, kept.pod
 	} else if err != nil {

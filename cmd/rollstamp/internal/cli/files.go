@@ -28,7 +28,7 @@ func readSmall(path string) (string, error) {
 	return string(text), nil
 }
 
-// replaceFile has a draft filled and closed beside a path, and puts it there if that worked.
+// replaceFile replaces a file atomically. It creates a temporary file beside path, which fill must write and close, and then renames it.
 func replaceFile(path string, fill func(draft *os.File) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -109,7 +109,8 @@ func (o *historyOptions) print(c *cluster, list *v1.RolloutRecordList) error {
 	}, o.namespace(c) == "")
 }
 
-// printChange passes over a record that has only gained an entry, as an old one does when its last pod stops.
+// printChange prints a record from the watch if it is new or its state has changed.
+// It skips a record that has only gained an entry, as an old rollout does when its last pod stops.
 func (o *historyOptions) printChange(c *cluster, change watch.EventType, r *v1.RolloutRecord) error {
 	was, known := o.shown[r.Name]
 	recent := slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool {

@@ -8,7 +8,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// inScope uses the whole journal unless -n is given, or the caller may read only a namespace's.
+// inScope calls use for the whole journal. Without -A, it uses one namespace's journal instead if -n is given or the caller is not an auditor.
 func (a *app) inScope(c *cluster, allNamespaces bool, use func(namespace string) error) error {
 	if *a.kube.Namespace != "" && !allNamespaces {
 		return use(c.namespace)

@@ -13,16 +13,16 @@ import (
 
 var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
 
-// cluster is what a command asks: a cluster, or the backup or database that stands in for one.
+// cluster is where a command reads records: a live cluster, a backup or a database.
 type cluster struct {
 	*query.Client
-	// namespace is the one of the flag or the kubeconfig.
+	// namespace comes from -n or from the kubeconfig.
 	namespace string
 	// db is empty for a real cluster.
 	db string
 }
 
-// connect reads the kubeconfig, and asks its cluster nothing yet.
+// connect opens the source that --db names, or else returns a client for the kubeconfig's cluster without sending a request.
 func (a *app) connect(ctx context.Context) (*cluster, error) {
 	if a.db != "" {
 		return a.openDB(ctx)

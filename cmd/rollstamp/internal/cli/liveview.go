@@ -35,7 +35,7 @@ func eraseLines(n int) string {
 	return fmt.Sprintf("\x1b[%dA\x1b[J", n)
 }
 
-// liveView is a row for each rollout. None may wrap or scroll away, or it could not be erased.
+// liveView returns a row for each rollout. Rows are cut to fit the terminal, since one that wraps or scrolls away cannot be erased.
 func liveView(rollouts []*v1.RolloutRecord, now time.Time, width, height int) []string {
 	nameWidth := 0
 	for _, r := range rollouts {

@@ -38,7 +38,7 @@ type logKey struct{ rollout, container string }
 
 type keptLog struct {
 	pod, text string
-	// final is true once another read would bring nothing better, and reading while it is being read.
+	// final is true once reading the log again would not help. reading is true while a read is running.
 	final, reading bool
 }
 
@@ -91,8 +91,8 @@ func (k *keptLogs) get(rollout, container string) (pod, text string) {
 	return "", ""
 }
 
-// readLog does not go by the pod's status, which trails the kubelet. A crash moves from
-// the current log to the previous one when the container restarts, so they are read in that order.
+// readLog reads a container's log without consulting the pod's status, which lags behind the kubelet.
+// A crash moves from the current log to the previous one when the container restarts, so they are read in that order.
 func readLog(ctx context.Context, pods corev1client.PodInterface, problem v1.Problem) (string, error) {
 	read := func(previous bool) (string, error) {
 		log, err := pods.GetLogs(problem.Pod, &corev1.PodLogOptions{

@@ -22,7 +22,7 @@ import (
 
 func (a *app) addDBFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.db, "db", "", "read this backup, or this postgres:// database, instead of a cluster")
-	// This stands in for kubectl's flag of the same name, which it still is without --db.
+	// This shadows kubectl's --cluster flag. Without --db it keeps kubectl's meaning.
 	cmd.Flags().StringVar(a.kube.ClusterName, "cluster", "", "with a database, only these clusters, separated by commas (default: all)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch picks := cmd.Flag("cluster").Changed; {
@@ -37,7 +37,8 @@ func (a *app) addDBFlag(cmd *cobra.Command) {
 	}
 }
 
-// clusterNames keeps an empty one, since leaving it out would quietly answer for other clusters than were meant.
+// clusterNames splits --cluster into names.
+// It keeps empty names so that they are refused, since dropping one would silently select other clusters than intended.
 func (a *app) clusterNames() []string {
 	return nameSeparator.Split(strings.TrimSpace(*a.kube.ClusterName), -1)
 }
@@ -46,7 +47,7 @@ var nameSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
 
 func (a *app) readsBackup() bool { return a.db != "" && !dburl.Is(a.db) }
 
-// openDB reads no kubeconfig, which would be that of some other cluster.
+// openDB opens the backup or database that --db names. It ignores the kubeconfig, which may be for an unrelated cluster.
 func (a *app) openDB(ctx context.Context) (*cluster, error) {
 	if a.readsBackup() {
 		history, err := a.openBackup(a.db)

@@ -17,14 +17,14 @@ import (
 
 var acceptable = []v1.State{v1.StateSuperseded, v1.StateHeld, v1.StateDeleted, query.Untried}
 
-// reporter ends a command that gives verdicts.
+// reporter prints the results of a command that gives verdicts, and chooses its exit code.
 type reporter struct {
 	*app
 	printer  printer
 	ok       []string
 	junit    string
 	accepted []v1.State
-	// gates is true for a command that a pipeline waits on. Those explain a failure, and report to the CI system.
+	// gates is true for the commands that gate a pipeline: run, wait and undo. They explain failures, and report to the CI system.
 	gates bool
 	// settles is true if the command has --settle.
 	settles bool
@@ -61,7 +61,7 @@ func (r *reporter) validate() error {
 	if err := r.printer.validate(); err != nil || r.junit == "" {
 		return err
 	}
-	// Writing it now finds a bad path before the deploy, and leaves no earlier run's report in place.
+	// Writing the report first detects a bad path before the deploy, and overwrites any earlier run's report.
 	err := ci.WriteJUnit(r.junit, ci.Report{Error: "rollstamp did not finish"})
 	if err != nil {
 		r.junit = ""
@@ -133,7 +133,7 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 	return exit(code)
 }
 
-// tellCI only warns if it fails: the verdict stands.
+// tellCI writes the JUnit and GitHub reports. A failure is only a warning, and does not change the exit code.
 func (r *reporter) tellCI(o outcome, code query.ExitCode) {
 	report := ci.Report{ExitCode: int(code), State: code.String(), Error: printable(o.failure)}
 	if o.err != nil && o.failure == "" {

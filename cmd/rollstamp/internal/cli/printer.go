@@ -27,7 +27,7 @@ type printer struct {
 	noHeaders bool
 	// structured is set for the formats that print one list.
 	structured printers.ResourcePrinter
-	// columns remembers their widths from one page to the next.
+	// columns is the tab writer, which is kept so that column widths stay the same across pages.
 	columns interface {
 		io.Writer
 		Flush() error
@@ -102,7 +102,7 @@ func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate 
 	return errors.Join(printers.NewTablePrinter(options).PrintObj(table, p.columns), p.columns.Flush())
 }
 
-// addPlaces puts the cluster first, and so has to add the namespace too, which the library would put before it.
+// addPlaces prepends a Cluster column and, if wanted, a Namespace column. kubectl's printer would put its own Namespace column before Cluster.
 func addPlaces(table *metav1.Table, withNamespace bool) {
 	columns := []metav1.TableColumnDefinition{{Name: "Cluster", Type: "string"}, {Name: "Namespace", Type: "string"}}
 	if !withNamespace {

@@ -17,7 +17,7 @@ type meter struct {
 	drawn   bool
 }
 
-// newMeter never draws in place beside data, which it would overwrite.
+// newMeter returns a meter. It does not redraw in place if the command writes data to the terminal, since that would erase the data.
 func (a *app) newMeter(writesData bool) *meter {
 	out, isFile := a.Out.(*os.File)
 	shared := writesData && isFile && term.IsTerminal(int(out.Fd()))

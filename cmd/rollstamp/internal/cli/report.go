@@ -59,7 +59,7 @@ func newReportCommand(a *app) *cobra.Command {
 			return o.run(cmd.Context(), c, args)
 		},
 	}
-	// Other filters would cut a workload's rollouts apart, and each is judged by the next.
+	// There are no other filters: the figures need all of a workload's rollouts, since the next one shows whether a rollout was rolled back.
 	o.addScopeFlags(cmd)
 	o.addPeriodFlags(cmd)
 	cmd.Flags().StringVarP(&o.format, "output", "o", reportFormats[0], "table, json, markdown or html")
@@ -108,7 +108,7 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	return r.Table(o.Out, printable)
 }
 
-// begin leaves out of the period what the history does not reach, which would dilute the rollouts a day.
+// begin starts the report, with the period cut to what the history covers. Otherwise the rollouts per day would be too low.
 func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
 	from, to := o.from, o.now()
 	if c.db != "" {

@@ -20,7 +20,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// interruptedTimeout is how long the rollouts of an interrupted command are looked up for.
+// interruptedTimeout bounds the lookup of an interrupted command's rollouts.
 const interruptedTimeout = 5 * time.Second
 
 type runOptions struct {
@@ -120,7 +120,8 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	if err != nil {
 		return nil, "", err
 	}
-	// A reader of our output that goes away must not take the proxy with it. Ignoring the signal would pass to the command.
+	// A closed output pipe must not kill this process and its proxy.
+	// SIGPIPE is caught and not ignored, since the command would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The proxy outlives a signal, so that the command can clean up.
 	ctx = context.WithoutCancel(ctx)
@@ -143,14 +144,15 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	return p.Close(), failure, err
 }
 
-// show gives up quietly. Whatever stops it will be met again, and said, once the command has ended.
+// show displays the progress of a write's rollout while the command runs.
+// It ignores errors, since the wait after the command meets and reports them.
 func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
 	write, err := o.writeOf(s)
 	if err != nil {
 		return
 	}
 	var latest atomic.Pointer[query.Result]
-	// A tool that rolls back by itself takes the failed pods, and their logs, with it.
+	// Logs are read periodically, since a tool that rolls back by itself deletes the failed pods and their logs.
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if r := latest.Load(); r != nil {
 			o.logs.keep(ctx, *r)

@@ -16,7 +16,7 @@ import (
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
 )
 
-// commandKubeconfigs returns those that a command under `run` may use.
+// commandKubeconfigs returns the kubeconfigs that a command under `run` may use.
 func (a *app) commandKubeconfigs() ([]proxy.Kubeconfig, error) {
 	var all []proxy.Kubeconfig
 	// Terraform's providers read these in place of KUBECONFIG. With KUBE_HOST they go to that server, and need the file's own credentials.
@@ -66,14 +66,14 @@ func (a *app) impersonateIn(config *clientcmdapi.Config) {
 	}
 }
 
-// effectiveKubeconfig is the user's, with the current context as the flags, or a pod's service account, make it.
+// effectiveKubeconfig returns the user's kubeconfig, with the flags or a pod's service account applied to the current context.
 func (a *app) effectiveKubeconfig() (clientcmdapi.Config, error) {
 	raw, err := a.kube.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return raw, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	raw = *raw.DeepCopy()
-	// The command may pick any context, and what was asked for explicitly holds in all of them.
+	// The command may pick any context, so -n and --as are applied to all of them.
 	for _, context := range raw.Contexts {
 		context.Namespace = cmp.Or(*a.kube.Namespace, context.Namespace)
 	}

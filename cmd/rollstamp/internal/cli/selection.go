@@ -25,7 +25,8 @@ const listPage = 500
 
 var (
 	allStates = []v1.State{v1.StateProgressing, v1.StateHeld, v1.StateSucceeded, v1.StateFailed, v1.StateSuperseded, v1.StateDeleted, v1.StateUnknown}
-	// laterStates are what the column shows beside a state. No field selector goes by them.
+	// laterStates are the labels that the STATE column can show beside a state.
+	// No field selector matches them, so the CLI filters for them itself.
 	laterStates = []v1.State{v1.State(v1.EventRecovered), v1.State(v1.EventDegraded)}
 	allCauses   = []v1.Cause{v1.CauseCreate, v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback, v1.CauseScale, v1.CauseAdopted}
 )
@@ -41,7 +42,7 @@ type selection struct {
 	// These follow from the flags. from and to may each be zero.
 	terms    []fields.Selector
 	from, to time.Time
-	// labelled, unless nil, are the words of which a record's state column has to show one.
+	// labelled, unless nil, has the words from --state. A record is listed only if its STATE column shows one of them.
 	labelled []v1.State
 }
 
@@ -95,7 +96,7 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 	case len(targets) == 1:
 		set = fields.Set{v1.FieldWorkloadKind: targets[0].Kind, v1.FieldWorkloadName: targets[0].Name}
 	}
-	// An unset variable must not widen an auditor's question.
+	// An empty flag, as from an unset shell variable, must not silently widen the query.
 	for _, name := range []string{"actor", "image", "since", "until", "state", "cause", "selector"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), `[]" `) == "" {
 			return fmt.Errorf("--%s is empty; check the variable that it came from", name)
@@ -131,7 +132,7 @@ func (s *selection) readStates() ([]fields.Selector, error) {
 	return oneOf(v1.FieldState, states, allStates), err
 }
 
-// passesOver is the part of the selection that the server does not make.
+// passesOver reports whether to skip a record because of --state values that the server cannot filter by.
 func (s *selection) passesOver(r v1.RolloutRecord) bool {
 	shown := strings.Split(wording.StateLabel(&r), ",")
 	return s.labelled != nil && !slices.ContainsFunc(s.labelled, func(state v1.State) bool { return slices.Contains(shown, string(state)) })
@@ -192,7 +193,7 @@ func (s *selection) omitTimelines() {
 	s.terms = append(s.terms, fields.OneTermEqualSelector(v1.FieldTimeline, "false"))
 }
 
-// namespace is empty for all of them. With --db there is no kubeconfig to name one.
+// namespace returns the namespace to list, or "" for all. With --db and no -n that is all, since no kubeconfig is read.
 func (s *selection) namespace(c *cluster) string {
 	if s.allNamespaces || (s.db != "" && *s.kube.Namespace == "") {
 		return ""
@@ -215,7 +216,7 @@ func (s *selection) options() metav1.ListOptions {
 	return options
 }
 
-// list passes on each page, and says what the history cannot tell of the period.
+// list calls each with every page, and prints notes on what the history may be missing in the period.
 func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
 	options := s.options()
 	note := func(coverage *v1.Coverage) {
@@ -227,13 +228,13 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 	if status, err := c.Installation(ctx); err == nil && status.Recorder == nil {
 		stopped = "it did not answer"
 	} else if err == nil {
-		// With a period, a database says that only of the clusters for which it matters.
+		// For a database and a period, the coverage already names the clusters whose stopped recorder matters, so the general warning is skipped.
 		always := s.from.IsZero() && s.to.IsZero()
 		if always || c.db == "" {
 			stopped = status.Recorder.WriteError
 		}
 		if always {
-			note(lasting(status.Recorder))
+			note(allTimeCoverage(status.Recorder))
 		}
 	}
 	if stopped != "" {

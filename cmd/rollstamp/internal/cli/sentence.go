@@ -26,7 +26,7 @@ func sentence(alike query.Results, brief bool) string {
 		for _, a := range alike {
 			names = append(names, wording.WorkloadName(a.Record))
 		}
-		// An explanation has named them all.
+		// A brief sentence names only a few workloads, since the explanation above it has listed them.
 		if subject = joinUpTo(names, maxSharers); brief {
 			subject = joinSome(names)
 		}
@@ -43,7 +43,8 @@ func sentence(alike query.Results, brief bool) string {
 	return fmt.Sprintf("%s: %s: %s.", a.Heading, subject, wording.Details(a.Message, problems, a.Remarks, brief))
 }
 
-// sentences has one on each rollout, and one for all that failed alike. Causes that have been explained are not told again.
+// sentences returns a sentence for each rollout, with a shared one for rollouts that failed in the same way.
+// Causes that were already explained are not repeated.
 func sentences(all query.Results, explained []string) (said []string) {
 	var groups []query.Results
 	for _, a := range all {

@@ -73,7 +73,8 @@ func readCheckpoints(paths []string) ([]*store.Checkpoint, error) {
 	return saved, nil
 }
 
-// mayHoldCheckpoint keeps a slip from overwriting the very backup that is verified.
+// mayHoldCheckpoint reports whether a path is a new or empty file, or holds a checkpoint.
+// That keeps a typo from overwriting another file, such as the backup being verified.
 func mayHoldCheckpoint(path string) bool {
 	if file, err := os.Stat(path); err != nil || file.Size() == 0 {
 		return path != ""
@@ -82,7 +83,7 @@ func mayHoldCheckpoint(path string) bool {
 	return err == nil
 }
 
-// saveCheckpoint may replace the only earlier one, and so never leaves half a file.
+// saveCheckpoint writes the file atomically, since it may replace the only earlier checkpoint.
 func saveCheckpoint(path string, checkpoint *store.Checkpoint) error {
 	line, err := checkpoint.MarshalText()
 	if err != nil {

@@ -62,7 +62,7 @@ func newUICommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// pageConfig asks once, so that a wrong context or a missing right is said in the terminal.
+// pageConfig returns the page's configuration. It lists records first, so that a wrong context or a missing right is reported in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
 	config := ui.Config{Client: c.Client, Name: c.String(), Namespace: *a.kube.Namespace, Backup: a.readsBackup()}
 	try := func() (err error) {
@@ -79,7 +79,8 @@ func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
 	return config, err
 }
 
-// openBrowser goes through a private file, since any user can read a command line. If it fails, the address has been printed.
+// openBrowser opens the address through a private redirect file, since the address holds a secret and any user can read a command line.
+// Failures are ignored, since the address has been printed.
 func openBrowser(ctx context.Context, address string) (remove func()) {
 	file, err := os.CreateTemp("", "rollstamp-*.html")
 	if err != nil {

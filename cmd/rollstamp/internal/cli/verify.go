@@ -37,7 +37,7 @@ type verifyOptions struct {
 	// gaps are those of the cluster, which the journal of one namespace does not state.
 	gaps  []v1.Gap
 	meter *meter
-	// recordsChecked is false for an export, which has none.
+	// recordsChecked is false for a journal export, which has no records.
 	recordsChecked bool
 }
 
@@ -97,7 +97,7 @@ func (o *verifyOptions) run(ctx context.Context, paths []string) (err error) {
 	return o.conclude("the cluster", o.verifyCluster(ctx, c))
 }
 
-// verifyFleet goes through every cluster, whatever it finds in one.
+// verifyFleet verifies each cluster of a database, and continues after one fails.
 func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst error) {
 	if len(c.Clusters()) > 1 && (o.save != "" || len(o.checkpoints) > 0) {
 		return fmt.Errorf("each cluster has its own checkpoints; pick one with --cluster: %s", joinList(c.Clusters()))
@@ -166,7 +166,7 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 		if err := o.verifier.Finish(); err != nil {
 			return err
 		}
-		// A namespace's chain states no gaps, and they hold for it all the same.
+		// A namespace's chain does not list gaps, but the cluster's gaps apply to it too.
 		if status, err := c.Installation(ctx); namespace != "" && err == nil && status.Recorder != nil {
 			o.gaps = status.Recorder.Gaps
 		}

@@ -61,7 +61,7 @@ func (w *waitFlags) validate(cmd *cobra.Command) error {
 	return w.Claims.Validate()
 }
 
-// options has the progress of a wait shown, and the logs of failing pods kept.
+// options returns the wait options, with callbacks that show progress and keep the logs of failing pods.
 func (w *waitFlags) options(ctx context.Context) query.WaitOptions {
 	options := w.WaitOptions
 	options.OnFound, options.OnEvent = func(r query.Result) { w.display.include(r.Record) }, w.display.tell
@@ -72,7 +72,7 @@ func (w *waitFlags) options(ctx context.Context) query.WaitOptions {
 	return options
 }
 
-// await connects, has ask wait for some rollouts, and reports how they ended.
+// await connects, calls ask to wait for rollouts, and reports how they ended.
 func (w *waitFlags) await(ctx context.Context, ask func(*cluster, query.WaitOptions) (query.Results, error)) error {
 	var results query.Results
 	c, err := w.connect(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// unknown stands in a table for an actor or a rollout that is not known.
+// unknown is shown in a table for an actor or a rollout that is not known.
 const unknown = "<unknown>"
 
 // workflowCommand matches how a line of a log gives orders to GitHub Actions or Azure Pipelines.
@@ -49,7 +49,7 @@ func joinUpTo(items []string, few int) string {
 	return fmt.Sprintf("%s and %d more", joinList(items[:few]), len(items)-few)
 }
 
-// formatCell has no space, so that columns stay countable.
+// formatCell formats a time without spaces, so that tools such as awk can split the columns.
 func formatCell(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func describeImage(i v1.RunningImage) string {

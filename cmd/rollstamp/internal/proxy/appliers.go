@@ -8,22 +8,22 @@ import (
 )
 
 var (
-	// writingCommand matches the Kubectl-Command of those that read a workload, and send nothing if it is already as asked.
+	// writingCommand matches the Kubectl-Command header of commands that read a workload first, and send no write if it is already up to date.
 	writingCommand = regexp.MustCompile(`^\S+ (apply|patch|replace|edit|label|annotate|scale|set \S+|rollout (restart|undo|pause|resume))$`)
-	// readOnlyFlag matches what makes one of those write nothing, and undoneFlag that same flag turned off.
+	// readOnlyFlag matches the flags that make such a command write nothing. undoneFlag matches a value that turns one off, as in --dry-run=none.
 	readOnlyFlag = regexp.MustCompile(`^--(dry-run|list)(=|$)`)
 	undoneFlag   = regexp.MustCompile(`(?i)=(none|false|f|0)$`)
 
 	// terraformAgent matches the providers of Terraform and OpenTofu, which read each resource and send nothing if it is already as asked.
 	terraformAgent = regexp.MustCompile(`\b(Terraform|OpenTofu)/|^terraform-provider-`)
-	// notApplyingFlag matches what makes an apply bring no workload up to date.
+	// notApplyingFlag matches the flags with which `terraform apply` brings no workload up to date.
 	notApplyingFlag = regexp.MustCompile(`^--?(refresh-only|destroy)(=true)?$`)
 )
 
-// appliers tells a read that stands for a write from one that does not. kubectl and Terraform read first, and send nothing
-// if there is nothing to change. Nothing in a request gives a dry run or a plan away, so this looks at the sender's command line.
+// appliers decides whether a read counts as applying a workload. kubectl and Terraform read first, and send no write if nothing has to change.
+// The read of a dry run or a plan looks the same, so the sender's command line is checked.
 type appliers struct {
-	// command stands in for a command line that cannot be read.
+	// command is the fallback for when the sender's command line cannot be read.
 	command []string
 	// known has the answer for each kubectl process, by its Kubectl-Session, and for each of Terraform's connections.
 	known sync.Map

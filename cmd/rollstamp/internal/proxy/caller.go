@@ -26,7 +26,7 @@ func caller(address string) (process procfs.Proc, found bool) {
 		}
 	}
 	processes, _ := fs.AllProcs()
-	slices.SortFunc(processes, func(a, b procfs.Proc) int { return b.PID - a.PID }) // it is among the newest
+	slices.SortFunc(processes, func(a, b procfs.Proc) int { return b.PID - a.PID }) // the caller is likely among the newest processes
 	for _, candidate := range processes {
 		files, _ := candidate.FileDescriptorTargets()
 		if slices.ContainsFunc(files, func(file string) bool { return slices.Contains(names, file) }) {

@@ -15,7 +15,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// observer forwards one request, and tells the ledger what its reply shows.
+// observer forwards one request, and records in the write log what the reply shows.
 type observer struct {
 	writeLog *writeLog
 	appliers *appliers
@@ -54,7 +54,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 		}
 		return response, nil
 	}
-	// A reply that cannot be read counts for nothing, which passes no pipeline.
+	// An unreadable reply is ignored. That is safe, since a workload that was not seen cannot make a pipeline pass.
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		if c.kind == nil {
 			o.writeLog.readOther(c.object, meta.ResourceVersion)
@@ -65,7 +65,8 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	return response, nil
 }
 
-// writeWorkload looks at the workload first, since the replies to a change and to a no-op are alike.
+// writeWorkload forwards a write to a workload.
+// Before an update it reads the workload, since the reply does not show whether anything changed.
 func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error) {
 	var before *metav1.ObjectMeta
 	if r.Method == http.MethodPut || r.Method == http.MethodPatch {
@@ -101,7 +102,7 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	}
 	if err != nil {
 		o.writeLog.fail(c, "got a reply that cannot be read: "+err.Error(), false)
-		return response, nil //nolint:nilerr // the write was made, and the command must hear so
+		return response, nil //nolint:nilerr // the write was made, and the command must get its reply
 	}
 	s := o.reply(c, meta)
 	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
@@ -109,7 +110,7 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	return response, nil
 }
 
-// afterScale stands in for the workload that a reply from /scale lacks.
+// afterScale reads the workload's metadata after a write to /scale, since the reply is only a Scale object.
 func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta, reply []byte) (*metav1.ObjectMeta, *query.Scale, error) {
 	var scale autoscalingv1.Scale
 	if err := decode(reply, &scale); err != nil {

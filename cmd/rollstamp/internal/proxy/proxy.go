@@ -43,7 +43,7 @@ type Proxy struct {
 	appliers    *appliers
 }
 
-// Kubeconfig is one of the user's.
+// Kubeconfig is one of the user's kubeconfigs.
 type Kubeconfig struct {
 	clientcmdapi.Config
 	// Variable is the environment variable by which the command finds it.
@@ -52,12 +52,12 @@ type Kubeconfig struct {
 	Access clientcmd.ConfigAccess
 }
 
-// Options say what to stand in for.
+// Options configure a [Proxy].
 type Options struct {
 	Kubeconfigs []Kubeconfig
-	// Command is what will run. It settles what kubectl or Terraform was asked to do, where the system cannot.
+	// Command is the command line that will run. It shows what kubectl or Terraform was asked to do if /proc cannot.
 	Command []string
-	// OnChange is told of each write that changed a workload, before the command is. It must not block.
+	// OnChange is called for each write that changed a workload, before the command gets the reply. It must not block.
 	OnChange func(Reply)
 }
 
@@ -75,7 +75,7 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 			p.Close()
 		}
 	}()
-	// kubectl's cache goes by port, so the usual one would only grow.
+	// kubectl keys its cache by host and port, and the port differs on each run. A temporary cache keeps the user's from growing.
 	p.env = []string{"KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
 	var keyPEM []byte
 	if p.certPEM, keyPEM, err = keys.Loopback(); err != nil {
@@ -85,15 +85,16 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 		return nil, err
 	}
 	for _, kubeconfig := range o.Kubeconfigs {
-		if err := p.standIn(ctx, kubeconfig); err != nil {
+		if err := p.serveKubeconfig(ctx, kubeconfig); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// standIn gives each kubeconfig ports of its own, since two may use one name for different clusters.
-func (p *Proxy) standIn(ctx context.Context, original Kubeconfig) error {
+// serveKubeconfig listens on a port for each cluster of a kubeconfig, and writes the substitute kubeconfig.
+// Ports are not shared, since two kubeconfigs may use one name for different clusters.
+func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error {
 	substitute := original.DeepCopy()
 	users := newUsers(&original.Config, substitute, original.Access)
 	for name := range substitute.Clusters {
@@ -128,7 +129,7 @@ func (p *Proxy) Close() *Summary {
 	for _, server := range p.servers {
 		_ = server.Close()
 	}
-	_ = os.RemoveAll(p.dir) // with the ports closed, what it held opens nothing
+	_ = os.RemoveAll(p.dir) // the proxy's secrets are useless once the ports are closed
 	return p.writeLog.summary()
 }
 

@@ -13,12 +13,12 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-// A script that returns to the former template has either put a placeholder right or given up on its push.
-// What tells the two apart is whether it waited on the workload in between: by a watch, by polling, or by one look after a pause.
+// A script that restores the previous template has either corrected a temporary value or given up on a failed push.
+// It gave up if it waited on the workload in between: with a watch, by polling, or with one read after a pause.
 const (
 	// pauseBeforeLook is longer than a script takes to start its next command.
 	pauseBeforeLook = 3 * time.Second
-	// pollSpan is how far apart two looks have to be. A look that is closer than this to its own tool's write is part of that write.
+	// pollSpan is how far apart two reads must be to count as polling. A read less than this before the same tool's write is part of that write.
 	pollSpan = time.Second
 	maxPolls = 64
 )
@@ -28,7 +28,7 @@ var (
 	undoingTool = regexp.MustCompile(`^\S+ rollout undo$|^rollstamp/`)
 )
 
-// waits is how the command has looked at a workload since it last changed it.
+// waits records how the command has read a workload since last changing it.
 type waits struct {
 	changedAt time.Time
 	labels    labels.Set
@@ -67,7 +67,7 @@ func (c call) concerns(t *Touched) bool {
 	return err == nil && !selector.Empty() && (selector.Matches(t.waits.labels) || strings.Contains(c.labels+",", "="+s.Name+","))
 }
 
-// noteRead takes in any read. The context is that of its request.
+// noteRead records a read as a watch or a poll of the changed workloads that it concerns. The context is the request's.
 func (l *writeLog) noteRead(ctx context.Context, c call) {
 	if writingCommand.MatchString(c.tool) || strings.HasSuffix(c.tool, " diff") {
 		return
@@ -93,7 +93,7 @@ func (l *writeLog) noteRead(ctx context.Context, c call) {
 	}
 }
 
-// waitedOn reports whether the command has waited on a workload that some tool is now writing. It needs the lock.
+// waitedOn reports whether the command has waited on a workload that tool is now writing. The caller must hold l.mu.
 func (l *writeLog) waitedOn(t *Touched, tool string) bool {
 	w := t.waits
 	if len(t.Changes) == 0 {

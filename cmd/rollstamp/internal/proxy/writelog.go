@@ -23,7 +23,7 @@ type Reply struct {
 	Namespace, Name string
 	UID             types.UID
 	Generation      int64
-	// ID is that of its stamp, which may be an earlier write's.
+	// ID is the workload's rollstamp.dev/id annotation, which an earlier write may have set.
 	ID string
 	// Changed is true if this very request created the workload or raised its generation.
 	Changed bool
@@ -42,9 +42,9 @@ type Summary struct {
 	Workloads []*Touched
 	// Others are the other objects that it changed, such as jobs/migrate or configmaps/settings.
 	Others []string
-	// FailedHooks are Helm's, such as job/migrate.
+	// FailedHooks are the Helm hooks that failed, such as job/migrate.
 	FailedHooks []string
-	// Unconfirmed are reasons why the account may lack something that the command meant to do.
+	// Unconfirmed describes each write that the command attempted and that is not known to have succeeded.
 	Unconfirmed []string
 }
 
@@ -52,19 +52,19 @@ type Summary struct {
 type Touched struct {
 	// Changes are the writes that changed it.
 	Changes []Reply
-	// Latest is its last change or, with none, the version that the command was content with.
+	// Latest is the command's last change or, if it made none, the version that it saw.
 	Latest Reply
-	// Applied is false if the command only looked at it.
+	// Applied is false if the command only read the workload.
 	Applied bool
-	// Scale is its last write to /scale, whether or not that changed the count.
+	// Scale is the command's last write to /scale, whether or not that changed the count.
 	Scale *query.Scale
-	// DeletedAfterWait is true if it waited on its last change, and then deleted the workload.
+	// DeletedAfterWait is true if the command waited on its last change, and then deleted the workload.
 	Deleted, DeletedAfterWait bool
 
 	waits waits
 }
 
-// writeLog gathers the account from concurrent requests.
+// writeLog builds the [Summary] from concurrent requests.
 type writeLog struct {
 	// writes is held for reading by each write in flight.
 	writes   sync.RWMutex
@@ -73,11 +73,11 @@ type writeLog struct {
 	mu        sync.Mutex
 	order     []*Touched
 	workloads map[object]*Touched
-	// released are in a release that Helm has stored, and is yet to compare with the cluster.
+	// released has the workloads of a release that Helm has stored, and has not yet compared with the cluster.
 	released map[object]bool
-	// rollingBack are in a release that is a rollback.
+	// rollingBack has the workloads of a Helm release that is a rollback.
 	rollingBack map[object]bool
-	// watches are those that are open.
+	// watches has the command's open watches.
 	watches     map[*call]bool
 	releases    map[object][]string
 	versions    map[object]string
@@ -88,7 +88,7 @@ type writeLog struct {
 // unconfirmedWrite is a write that is not known to have been made.
 type unconfirmedWrite struct {
 	reason string
-	// tool makes up for it by applying the workload after all. Empty means that any does.
+	// tool is the tool that clears this entry by applying the workload later. Empty means any tool.
 	tool string
 }
 
@@ -123,7 +123,7 @@ func (l *writeLog) readWorkload(c call, s Reply, applies bool) {
 	}
 }
 
-// writeWorkload takes a new spec as making up for any write that failed before.
+// writeWorkload records a successful write. A new spec clears any earlier unconfirmed write to the workload.
 func (l *writeLog) writeWorkload(c call, s Reply, newSpec bool, scale *query.Scale) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -143,7 +143,7 @@ func (l *writeLog) writeWorkload(c call, s Reply, newSpec bool, scale *query.Sca
 	}
 }
 
-// apply never lets a later look replace the command's own change: it may show someone else's.
+// apply marks a workload as applied. A later read never replaces the command's own change in Latest, since it may show someone else's.
 func (l *writeLog) apply(key object, t *Touched, s Reply, tool string) {
 	if s.Changed || len(t.Changes) == 0 {
 		t.Latest, t.Deleted = s, false
@@ -163,7 +163,8 @@ func (l *writeLog) delete(c call) {
 	}
 }
 
-// fail notes a write to a workload that is not known to have been made. Scripts count on a routine failure, and go on another way.
+// fail records an unconfirmed write to a workload.
+// A routine failure is one that scripts expect and work around, such as a create that conflicts, so any tool's later apply clears it.
 func (l *writeLog) fail(c call, how string, routine bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -201,7 +202,7 @@ func (l *writeLog) writeOther(key object, version string, changed bool) {
 	}
 }
 
-// storeRelease takes in only releases that this run created. Helm also writes to the one that it replaces.
+// storeRelease records a Helm release, but only one that this run created. Helm also writes to the release that it replaces.
 func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -257,7 +258,7 @@ func (l *writeLog) summary() *Summary {
 	return a
 }
 
-// plainness sorts what may run pods, such as a Job or a custom resource, ahead of what only configures them.
+// plainness is a sort key that puts resources that may run pods, such as a Job or a custom resource, before those that only configure them.
 func plainness(name string) int {
 	resource, _, _ := strings.Cut(name, "/")
 	return slices.Index([]string{

@@ -21,7 +21,7 @@ const (
 	maxLanes = 60
 )
 
-// The plots' own units.
+// Sizes in the plots' SVG units.
 const (
 	plotWidth, plotHeight = 1000.0, 150.0
 	laneNames, laneHeight = 280.0, 22.0
@@ -59,7 +59,7 @@ type shape struct {
 	Class, Text, About  string
 }
 
-// Middle is where its mark goes.
+// Middle returns the shape's horizontal centre, where its state mark is drawn.
 func (s shape) Middle() float64 { return s.X + s.Width/2 }
 
 type plot struct {
@@ -80,7 +80,7 @@ func (r *Report) HTML(out io.Writer) error {
 	}{r, r.period(), r.byCluster(), r.rows(), r.daily(), r.troubles(), r.timeline(), marks})
 }
 
-// across places a time on the timeline.
+// across returns the x coordinate of a time on the timeline.
 func (r *Report) across(t time.Time) float64 {
 	return laneNames + (plotWidth-markWidth-laneNames)*min(1, max(0, float64(t.Sub(r.From))/float64(max(r.To.Sub(r.From), time.Second))))
 }
@@ -152,7 +152,7 @@ func (r *Report) timeline() (p plot) {
 		y, free := laneHeight*float64(i+1), 0.0
 		p.Labels = append(p.Labels, shape{Y: y + 15, Text: fmt.Sprintf("%.44s", name)})
 		for _, b := range lanes[name] {
-			// A bar steps aside for the one before it, up to a point, so that two that collided both show.
+			// A bar is shifted right of the previous bar, by at most three marks, so that rollouts that collided are both visible.
 			x, end := r.across(b.from), r.across(cmp.Or(b.to, r.To))
 			x = min(max(x, min(free, x+3*markWidth)), plotWidth-markWidth)
 			s := shape{X: x, Y: y + 3, Width: max(markWidth, end-x), Height: laneHeight - 6, Class: string(b.state), Text: marks[b.state], About: b.about}

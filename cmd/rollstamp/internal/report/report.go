@@ -19,11 +19,11 @@ const (
 	shownProblems = 5
 )
 
-// Report is the figures of a period. Its JSON is a promise.
+// Report has the figures of a period. Its JSON fields must stay compatible across releases.
 type Report struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	// Scope says in words what it covers, and Notes what the history cannot tell of that.
+	// Scope describes in words what the report covers. Notes say what the history may be missing.
 	Scope  string     `json:"scope"`
 	Notes  []string   `json:"notes,omitempty"`
 	Gaps   []v1.Gap   `json:"gaps,omitempty"`
@@ -36,7 +36,7 @@ type Report struct {
 	bars       []bar
 }
 
-// Figures are those of a namespace, a workload or all. One that would rest on no rollout is absent.
+// Figures are the statistics of a namespace, a workload or the total. A figure with no rollouts to compute it from is omitted.
 type Figures struct {
 	// Cluster is set when a database was read.
 	Cluster   string  `json:"cluster,omitempty"`
@@ -83,7 +83,7 @@ type Builder struct {
 	workloads map[identity]*workloadHistory
 }
 
-// identity allows for a clone of a cluster, which has the same UIDs.
+// identity identifies a workload. It includes the cluster, since a cloned cluster has the same UIDs.
 type identity struct {
 	cluster string
 	uid     types.UID
@@ -96,7 +96,8 @@ type workloadHistory struct {
 	returns []pendingReturn
 	// healthy is when a rollout next succeeded.
 	healthy time.Time
-	// failed and restored are a run of failures whose first may be yet to come.
+	// failed and restored are the start and end of the current incident, a run of failures.
+	// Records come newest first, so failed may still move earlier.
 	failed, restored time.Time
 }
 
@@ -180,7 +181,8 @@ func (b *Builder) Add(r *v1.RolloutRecord) {
 	}
 }
 
-// problemsMet leaves out what was merely waited for, unless the rollout failed of it.
+// problemsMet returns the types of problem that a rollout had.
+// A problem that only means waiting is left out, unless it is a crash or the rollout failed with it.
 func problemsMet(r *v1.RolloutRecord) map[v1.ProblemType]bool {
 	met := map[v1.ProblemType]bool{}
 	for _, event := range r.Status.Timeline {
@@ -231,7 +233,7 @@ func (h *workloadHistory) closeIncident() {
 func (b *Builder) Finish() *Report {
 	for _, h := range b.workloads {
 		h.closeIncident()
-		// Those templates date from before the period.
+		// A rollback that is still undecided returned to a template from before the period, and is counted as one.
 		for _, pending := range h.returns {
 			pending.count(true)
 		}

@@ -24,7 +24,7 @@ func successorOf(r *v1.RolloutRecord) successor {
 	return s
 }
 
-// writer tells apart the jobs that share a service account. What is not known of it is empty.
+// writer identifies who made a rollout. The job distinguishes CI jobs that share a service account. Unknown fields are empty.
 type writer struct{ user, job string }
 
 func (w writer) differsFrom(other writer) bool {
@@ -32,14 +32,16 @@ func (w writer) differsFrom(other writer) bool {
 	return differ(w.user, other.user) || differ(w.job, other.job)
 }
 
-// pendingReturn is a rollout that was followed by a Rollback. That counts only if the template it returned to had run,
-// which older records tell. The first release gave that cause to a return to any template.
+// pendingReturn is a rollout whose successor has the cause Rollback.
+// It counts as rolled back only if the restored template had run, which older records show.
+// The check is needed because records of the first release have that cause for a return to any earlier template.
 type pendingReturn struct {
 	template string
 	count    func(rolledBack bool)
 }
 
-// settleReturns counts those that a record of their template decides: by having run, or by being its first and having not.
+// settleReturns counts the pending returns to r's template, if r decides them.
+// They are rollbacks if r ran, and are not if r introduced the template and never ran.
 func (h *workloadHistory) settleReturns(r *v1.RolloutRecord) {
 	ran := (timeline.RanPods(r) && !timeline.CrashedEarly(r)) || r.Spec.Cause == v1.CauseAdopted || r.Status.State == v1.StateUnknown
 	first := r.Spec.Cause != v1.CauseRollback && r.Spec.Cause != v1.CauseScale

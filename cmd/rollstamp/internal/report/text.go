@@ -80,7 +80,7 @@ func (r *Report) rows() [][]string {
 
 func (r *Report) byCluster() bool { return len(r.Groups) > 0 && r.Groups[0].Cluster != "" }
 
-// Table writes it for a terminal, with each cell passed through clean.
+// Table writes the report for a terminal, with each cell passed through clean.
 func (r *Report) Table(out io.Writer, clean func(string) string) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "Rollouts %s, %s\n\n", clean(r.Scope), r.period())
@@ -97,7 +97,7 @@ func (r *Report) Table(out io.Writer, clean func(string) string) error {
 
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&#~@]")
 
-// Markdown does the same for a page or a pull request.
+// Markdown writes the report as Markdown, with each cell passed through clean.
 func (r *Report) Markdown(out io.Writer, clean func(string) string) error {
 	plain := func(text string) string { return markup.ReplaceAllString(clean(text), `\$0`) }
 	var page strings.Builder

@@ -23,12 +23,12 @@ import (
 
 const (
 	maxRollouts = 4000
-	// searchTime is how long a filter that matches little is followed into the past.
+	// searchTime bounds how long a list keeps paging back when its filter matches few records.
 	searchTime     = 5 * time.Second
 	requestTimeout = 30 * time.Second
 )
 
-// terms are the page's parameters, with what each selects by.
+// terms maps the page's query parameters to field selectors.
 var terms = map[string]string{
 	"id": "metadata.name", "actor": v1.FieldActor, "image": v1.FieldImage, "state": v1.FieldState,
 	"since": v1.FieldSince, "until": v1.FieldUntil, "runningAt": v1.FieldRunningAt,
@@ -97,7 +97,7 @@ func briefOf(r *v1.RolloutRecord) *brief {
 	}
 }
 
-// hasCommit takes the start of one, which is what people paste.
+// hasCommit reports whether the record's commit claim starts with the commit parameter, since people paste short SHAs.
 func hasCommit(r *v1.RolloutRecord, parameters url.Values) bool {
 	return strings.HasPrefix(strings.ToLower(r.Status.Claims[v1.ClaimCommit]), strings.ToLower(parameters.Get("commit")))
 }
@@ -166,7 +166,7 @@ func (c Config) rollout(r *http.Request) (*detail, error) {
 	return d, err
 }
 
-// changes passes a watch on, one line a change. When it ends, the page asks everything again.
+// changes streams a watch to the page, one JSON line for each change. When the stream ends, the page lists again.
 func (c Config) changes(w http.ResponseWriter, r *http.Request) {
 	namespace, options, err := selection(r.URL.Query())
 	if err != nil {

@@ -21,7 +21,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 var (
 	//go:embed page
 	files embed.FS
-	// Windows can have other types registered for these.
+	// contentTypes fixes these MIME types, since the Windows registry can map the extensions to others.
 	contentTypes = map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 )
 
@@ -55,7 +55,7 @@ func New(c Config, host string) (handler http.Handler, address string) {
 		} {
 			w.Header().Set(name, value)
 		}
-		// Another host name would be a site that has pointed its own at this address.
+		// Checking the Host header stops DNS rebinding, in which another site points its own name at this address.
 		known := r.Host == host || r.Host == strings.Replace(host, "127.0.0.1", "localhost", 1)
 		if !known || subtle.ConstantTimeCompare([]byte(r.URL.Path[:min(len(r.URL.Path), len(prefix)+1)]), []byte(prefix+"/")) != 1 {
 			http.Error(w, "Use the address that rollstamp ui printed. It is new with each launch.", http.StatusForbidden)
