@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -117,4 +118,13 @@ func (all *answers) add(a *answer) {
 	if !known.own {
 		known.recoverBy = cmp.Or(a.recoverBy, known.recoverBy)
 	}
+}
+
+// requireCurrent returns the recorder's status once it has recorded everything up to a moment. Otherwise there is no answer.
+func (a *answer) requireCurrent(ctx context.Context, moment time.Time) (*v1.RecorderStatus, error) {
+	status, err := a.client.currentAsOf(ctx, moment)
+	if err != nil {
+		return nil, a.client.explain(ctx, err, a.record.Namespace)
+	}
+	return status, a.client.source.requireCurrent(a.record)
 }

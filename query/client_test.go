@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,8 +17,9 @@ func TestAQuestionThatNamesNothingClearlyIsNoPass(t *testing.T) {
 	s := newSimulation(t)
 	succeeds(s)
 	c := clientFor(s, s)
-	_, err := c.Wait(t.Context(), WaitOptions{})
+	results, err := c.Wait(t.Context(), WaitOptions{})
 	require.Error(t, err)
+	require.Equal(t, ExitNoAnswer, results.ExitCode())
 	for _, target := range []Target{
 		{}, {ID: "web"}, {Kind: "Deployment"}, {Kind: "Pod", Name: "web"}, {ID: anID, Kind: "Deployment", Name: "api"}, {ID: anID, Generation: 2},
 		{Kind: "Deployment", Name: "web", Image: "a", Generation: 1}, {Kind: "Deployment", Name: "web", Generation: -1},
@@ -63,4 +65,57 @@ func TestABackupUndoesNothing(t *testing.T) {
 	becomes(v1.StateFailed)(s)
 	_, err := FromFile(s.history, Options{}).Undo(t.Context(), WaitOptions{}, anID, false)
 	require.ErrorContains(t, err, "ask its cluster")
+}
+
+func TestNoWaitOnABackupGoesOnForEver(t *testing.T) {
+	s := newSimulation(t)
+	c := FromFile(s.history, Options{})
+	_, err := c.Wait(t.Context(), WaitOptions{}, Target{ID: anID})
+	require.ErrorContains(t, err, "nothing to wait for")
+	becomes(v1.StateUnknown)(s)
+	results, err := c.Wait(t.Context(), WaitOptions{}, Target{ID: anID})
+	require.NoError(t, err)
+	require.Equal(t, ExitUnknown, results.ExitCode())
+	require.Equal(t, ExitSucceeded, results.Accept(v1.StateUnknown).ExitCode())
+}
+
+// silent is a source to which the recorder has stopped writing.
+type silent struct{ source }
+
+func (silent) requireCurrent(*v1.RolloutRecord) error { return errors.New("no heartbeat") }
+
+func TestNothingIsDecidedFromADatabaseWithNoHeartbeat(t *testing.T) {
+	for _, c := range []struct {
+		options WaitOptions
+		step    func(*simulation)
+	}{
+		{WaitOptions{Timeout: time.Minute}, catchesUp},
+		{WaitOptions{FailFast: true}, problemAppears(v1.ProblemCrash)},
+		{WaitOptions{Settle: time.Minute}, succeeds},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSimulation(t)
+			c.step(s)
+			client := clientFor(s, s)
+			client.source = silent{client.source}
+			_, err := client.Wait(t.Context(), c.options, Target{ID: anID})
+			require.ErrorContains(t, err, "no heartbeat")
+		})
+	}
+}
+
+func TestAnOutageDoesNotHoldAnUndoPastItsTimeOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSimulation(t)
+		becomes(v1.StateFailed)(s)
+		results, err := clientFor(s, s).Wait(t.Context(), WaitOptions{}, Target{ID: anID})
+		require.NoError(t, err)
+		results[0].answer.own = true
+		goesDown(s)
+		results, err = results.UndoFailures(t.Context(), WaitOptions{Timeout: time.Minute}, false)
+		require.NoError(t, err)
+		require.Equal(t, ExitFailed, results.ExitCode())
+		require.Contains(t, results[0].String(), "it was not undone: no answer from Rollstamp")
+		require.Equal(t, s.second(60), time.Now())
+	})
 }

@@ -60,7 +60,7 @@ type Scale struct {
 }
 
 // Wait waits for the rollouts that the command started, and for those of workloads that it found up to date.
-// With no workloads it returns no results. The caller has to check for that, since the exit code of no results is ExitSucceeded.
+// With no workloads it returns no results.
 func (d Deploy) Wait(ctx context.Context, options WaitOptions) (Results, error) {
 	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) { return d.resolve(ctx, options.Claims) })
 }

@@ -32,6 +32,7 @@ var (
 		v1.StateDeleted:     ExitDeleted,
 		v1.StateHeld:        ExitHeld,
 		v1.StateProgressing: ExitProgressing,
+		v1.StateUnknown:     ExitUnknown,
 	}
 	// precedence lists the codes from the lowest precedence to the highest.
 	precedence = []ExitCode{ExitSucceeded, ExitSuperseded, ExitHeld, ExitProgressing, ExitUnknown, ExitDeleted, ExitFailed}
@@ -48,5 +49,5 @@ func (c ExitCode) String() string {
 			return string(state)
 		}
 	}
-	return map[ExitCode]string{ExitUnknown: string(v1.StateUnknown), ExitNoAnswer: "NoAnswer", ExitCommandFailed: "CommandFailed"}[c]
+	return map[ExitCode]string{ExitNoAnswer: "NoAnswer", ExitCommandFailed: "CommandFailed"}[c]
 }

@@ -31,7 +31,7 @@ func (c *Client) byImage(ctx context.Context, t Target) (*v1.RolloutRecord, erro
 		if r := s.found; r != nil {
 			current := r == s.newest && r.Status.WorkloadDeletedAt == nil
 			cutShort := r.Status.State == v1.StateSuperseded || r.Status.State == v1.StateDeleted
-			if current || (cutShort && time.Since(r.Status.FinishedAt.Time) < overtakenWithin) {
+			if current || (cutShort && c.clock.Now().Sub(r.Status.FinishedAt.Time) < overtakenWithin) {
 				return r, nil
 			}
 		}

@@ -52,7 +52,11 @@ func (r Result) String() string {
 type Results []Result
 
 // ExitCode returns the results' code with the highest [ExitCode.Precedence], or ExitSucceeded if there are no results.
+// With no results, as after an error, it is ExitNoAnswer.
 func (all Results) ExitCode() ExitCode {
+	if len(all) == 0 {
+		return ExitNoAnswer
+	}
 	code := ExitSucceeded
 	for _, r := range all {
 		if r.ExitCode.Precedence() > code.Precedence() {
@@ -66,7 +70,7 @@ func (all Results) ExitCode() ExitCode {
 const Untried = v1.State(v1.ReasonUntried)
 
 // Accept returns a copy of the results in which those with the exit code of one of the given states have ExitSucceeded.
-// It implements the flag --ok. Unknown cannot be accepted.
+// It implements the flag --ok.
 func (all Results) Accept(states ...v1.State) Results {
 	all = slices.Clone(all)
 	for i, r := range all {

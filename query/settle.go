@@ -40,9 +40,9 @@ func unseenBy(gaps []v1.Gap, from, to time.Time, noticed *metav1.MicroTime) bool
 // judgeSettling decides whether the pods stayed up for the Settle period.
 // It also reads the workload's later records, since pod problems are recorded on the latest rollout.
 func (w *waiter) judgeSettling(ctx context.Context, a *answer) error {
-	recorder, err := a.client.currentAsOf(ctx, time.Now().Add(-lagPrecision))
+	recorder, err := a.requireCurrent(ctx, time.Now().Add(-lagPrecision))
 	if err != nil {
-		return a.client.explain(ctx, err, a.record.Namespace)
+		return err
 	}
 	end := w.settledAt(a)
 	var later []*v1.RolloutRecord

@@ -19,6 +19,8 @@ type source interface {
 	// kubeconfig says how to reach the workloads themselves.
 	kubeconfig() (*rest.Config, error)
 
+	// changes is false for a backup.
+	changes() bool
 	// hasOutages reports whether a failed request is worth repeating.
 	hasOutages() bool
 	// awaitStatus waits until the recorder's status can show whether everything up to a moment is recorded. whyBehind returns nil if the status shows that,

@@ -25,6 +25,7 @@ type clusterSource struct {
 func (c *clusterSource) String() string                             { return c.config.Host }
 func (c *clusterSource) kubeconfig() (*rest.Config, error)          { return c.config, nil }
 func (*clusterSource) clusters() []string                           { return nil }
+func (*clusterSource) changes() bool                                { return true }
 func (*clusterSource) hasOutages() bool                             { return true }
 func (*clusterSource) requireCurrent(*v1.RolloutRecord) error       { return nil }
 func (*clusterSource) requireOneCluster(Target) error               { return nil }

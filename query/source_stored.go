@@ -39,6 +39,7 @@ func (s storedSource) requireGeneration(t Target, recorded, asked int64) error {
 
 type fileSource struct{ storedSource }
 
+func (fileSource) changes() bool                          { return false }
 func (fileSource) clusters() []string                     { return nil }
 func (fileSource) requireCurrent(*v1.RolloutRecord) error { return nil }
 func (fileSource) requireOneCluster(Target) error         { return nil }
@@ -56,6 +57,7 @@ type databaseSource struct {
 	fleet *fleet.Fleet
 }
 
+func (databaseSource) changes() bool                                        { return true }
 func (d databaseSource) clusters() []string                                 { return d.fleet.Names() }
 func (d databaseSource) requireOneCluster(t Target) error                   { return d.fleet.RequireOne(t.String()) }
 func (databaseSource) explain(_ context.Context, err error, _ string) error { return err }

@@ -61,6 +61,8 @@ type tooLate struct {
 
 func (e *tooLate) Error() string { return e.reason }
 
+var errUndoUnknown = errors.New("the former template was restored, and how that ended is not known")
+
 // undo restores the last good template before r, and returns the rollout that this starts.
 // The templates in restarted are skipped, since r only restarted them.
 func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, restarted ...string) (*answer, error) {
@@ -101,7 +103,10 @@ func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, rest
 			remarks = append(remarks, "beware that a pod of this template went wrong at "+wording.MicroTime(good.Status.DegradedAt))
 		}
 		record, err := c.byReply(ctx, reply, seenCommitted)
-		return &answer{record: record, client: c, own: true, remarks: remarks}, err
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errUndoUnknown, err)
+		}
+		return &answer{record: record, client: c, own: true, remarks: remarks}, nil
 	}
 	return nil, fmt.Errorf("%s is being written too often to be undone safely; try again", wording.WorkloadName(r))
 }

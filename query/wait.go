@@ -121,6 +121,9 @@ func (w *waiter) await(ctx, waiting context.Context, a *answer) error {
 		return nil
 	}
 	c := a.client
+	if !c.source.changes() {
+		return fmt.Errorf("%s does not change, so there is nothing to wait for; ask for the status", c)
+	}
 	waiting, stop := context.WithCancel(waiting)
 	defer stop()
 	tell(w.OnUpdate, a)
@@ -184,8 +187,8 @@ func (w *waiter) expire(ctx context.Context, a *answer) (decided bool, err error
 	if a.completed() {
 		return true, w.judgeSettling(ctx, a)
 	}
-	if _, err := a.client.current(ctx); err != nil {
-		return false, a.client.explain(ctx, err, a.record.Namespace)
+	if _, err := a.requireCurrent(ctx, time.Now().Add(-maxLag)); err != nil {
+		return false, err
 	}
 	record, err := a.client.get(ctx, a.record.Namespace, a.record.Name)
 	if err != nil {
@@ -243,8 +246,8 @@ func (w *waiter) readAtTimeout(ctx context.Context, a *answer) error {
 	case done:
 	case !a.completed():
 		// If the recorder is behind, a rollout that it shows as open may have ended long ago.
-		if _, err := a.client.current(look); err != nil {
-			return cmp.Or(cannotBeJudged(a.record), a.client.explain(ctx, err, a.record.Namespace))
+		if _, err := a.requireCurrent(look, time.Now().Add(-maxLag)); err != nil {
+			return cmp.Or(cannotBeJudged(a.record), err)
 		}
 		return cannotBeJudged(a.record)
 	case due.IsZero():

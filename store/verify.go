@@ -90,10 +90,7 @@ func (n *notes) add(line *journal.Line) error {
 	case note.Pruned != nil && note.Pruned.Before.After(n.prunedBefore):
 		n.prunedBefore = note.Pruned.Before
 	case note.Gap != nil:
-		if last := len(n.gaps) - 1; last >= 0 && journal.ExtendGap(n.gaps[last], note.Gap) {
-			n.gaps = n.gaps[:last]
-		}
-		n.gaps = append(n.gaps, *note.Gap)
+		n.gaps = journal.AppendGap(n.gaps, *note.Gap)
 	}
 	return nil
 }

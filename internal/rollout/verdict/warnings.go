@@ -146,9 +146,9 @@ func (c *podSummary) findOtherWarnings(pods []*Pod, since time.Time) {
 	latest := slices.SortedFunc(maps.Values(byReason), func(a, b *Warning) int { return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.Reason, b.Reason)) })
 	latest = latest[:min(len(latest), maxWarnings)]
 	slices.SortFunc(latest, func(a, b *Warning) int { return strings.Compare(a.Reason, b.Reason) })
-	message := shortenTo(latest[0].Message, maxMessageBytes/len(latest))
+	message := ShortenTo(latest[0].Message, maxMessageBytes/len(latest))
 	for _, w := range latest[1:] {
-		message += "; " + shortenTo(w.Reason+": "+w.Message, maxMessageBytes/len(latest))
+		message += "; " + ShortenTo(w.Reason+": "+w.Message, maxMessageBytes/len(latest))
 	}
 	c.reportWaiting(v1.Problem{Type: v1.ProblemWarning, Reason: latest[0].Reason, Message: message}, since)
 }

@@ -13,9 +13,10 @@ import (
 const maxMessageBytes = 600
 
 // Shorten makes a message one line of bounded length.
-func Shorten(message string) string { return shortenTo(message, maxMessageBytes) }
+func Shorten(message string) string { return ShortenTo(message, maxMessageBytes) }
 
-func shortenTo(message string, limit int) string {
+// ShortenTo makes a message one line of at most limit bytes.
+func ShortenTo(message string, limit int) string {
 	message = strings.Join(strings.Fields(strings.ToValidUTF8(message, "\uFFFD")), " ")
 	if len(message) <= limit {
 		return message

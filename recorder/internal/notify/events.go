@@ -65,7 +65,7 @@ func (e Events) send(ctx context.Context, m *message) error {
 			event.Type = corev1.EventTypeWarning
 		}
 	}
-	event.Message = shorten(event.Message, maxEventBytes)
+	event.Message = verdict.ShortenTo(event.Message, maxEventBytes)
 	switch _, err := e.Client.Events(r.Namespace).Create(ctx, event, metav1.CreateOptions{}); {
 	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
@@ -76,13 +76,4 @@ func (e Events) send(ctx context.Context, m *message) error {
 	default:
 		return err
 	}
-}
-
-// shorten makes text one line of at most limit bytes.
-func shorten(text string, limit int) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
 }

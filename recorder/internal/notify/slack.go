@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -52,11 +53,11 @@ func slackMessage(_ *webhook, m *message, header http.Header) ([]byte, error) {
 	}
 	// Whatever a user could have written goes into a code span.
 	quote := func(text string) string {
-		return "`" + slackEscape(shorten(cmp.Or(text, "none"), maxSlackBytes-2)) + "`"
+		return "`" + slackEscape(verdict.ShortenTo(cmp.Or(text, "none"), maxSlackBytes-2)) + "`"
 	}
-	details := []slackText{*text("%s by %s", r.Spec.Cause, quote(shorten(wording.ActorName(r.Spec.Actor), 200))), *text("%s", quote(strings.Join(r.Spec.Images, ", "))), *text("`%s`", r.Name)}
+	details := []slackText{*text("%s by %s", r.Spec.Cause, quote(verdict.ShortenTo(wording.ActorName(r.Spec.Actor), 200))), *text("%s", quote(strings.Join(r.Spec.Images, ", "))), *text("`%s`", r.Name)}
 	if link := wording.JobLink(r.Status.Claims); link != nil {
-		details = append(details, *text("<%s|job on %s>", slackEscape(r.Status.Claims[v1.ClaimJobURL]), slackEscape(shorten(link.Hostname(), 80))))
+		details = append(details, *text("<%s|job on %s>", slackEscape(r.Status.Claims[v1.ClaimJobURL]), slackEscape(verdict.ShortenTo(link.Hostname(), 80))))
 	}
 	header.Set("Content-Type", "application/json")
 	return json.Marshal(slackPayload{

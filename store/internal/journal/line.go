@@ -78,3 +78,11 @@ func Marshal(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
+
+// AppendGap adds a gap to the earlier ones, in place of the last of them if [ExtendGap] joins the two.
+func AppendGap(gaps []v1.Gap, gap v1.Gap) []v1.Gap {
+	if last := len(gaps) - 1; last >= 0 && ExtendGap(gaps[last], &gap) {
+		gaps = gaps[:last]
+	}
+	return append(gaps, gap)
+}

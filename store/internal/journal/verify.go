@@ -106,7 +106,7 @@ func (v *Verifier) Add(line *Line) error {
 	v.passSaved(line.Position)
 	v.position, v.Entries = line.Position, due
 	if note != nil && note.Gap != nil {
-		v.addGap(*note.Gap)
+		v.Gaps = AppendGap(v.Gaps, *note.Gap)
 	}
 	if note != nil && note.Pruned != nil {
 		v.markPruned(note.Pruned.Positions)
@@ -115,13 +115,6 @@ func (v *Verifier) Add(line *Line) error {
 		return v.trust(note.Key.From, note.Key.To)
 	}
 	return nil
-}
-
-func (v *Verifier) addGap(gap v1.Gap) {
-	if last := len(v.Gaps) - 1; last >= 0 && ExtendGap(v.Gaps[last], &gap) {
-		v.Gaps = v.Gaps[:last]
-	}
-	v.Gaps = append(v.Gaps, gap)
 }
 
 func (l *Line) wellFormed() bool {

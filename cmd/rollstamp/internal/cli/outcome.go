@@ -75,6 +75,8 @@ func (r *reporter) code(o outcome) query.ExitCode {
 		return query.ExitCommandFailed
 	case o.err != nil:
 		return query.ExitNoAnswer
+	case len(o.results) == 0:
+		return query.ExitSucceeded // run has checked --allow-none
 	}
 	return o.results.Accept(r.accepted...).ExitCode()
 }

@@ -170,15 +170,15 @@ func (o *observer) exchange(r *http.Request) (*http.Response, []byte, error) {
 
 // lookAt reads, with the caller's rights, the metadata of the object that a request is about. It returns nil if it cannot.
 func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
-	poll := r.Clone(r.Context())
-	poll.Method, poll.Body, poll.ContentLength, poll.TransferEncoding = http.MethodGet, nil, 0, nil
-	poll.URL.RawQuery, poll.URL.RawPath = "", ""
+	get := r.Clone(r.Context())
+	get.Method, get.Body, get.ContentLength, get.TransferEncoding = http.MethodGet, nil, 0, nil
+	get.URL.RawQuery, get.URL.RawPath = "", ""
 	if c.subresource != "" {
-		poll.URL.Path = strings.TrimSuffix(poll.URL.Path, "/"+c.subresource)
+		get.URL.Path = strings.TrimSuffix(get.URL.Path, "/"+c.subresource)
 	}
-	poll.Header.Del("Content-Type")
-	poll.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
-	response, body, err := o.exchange(poll) //nolint:bodyclose // it is a copy in memory
+	get.Header.Del("Content-Type")
+	get.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	response, body, err := o.exchange(get) //nolint:bodyclose // it is a copy in memory
 	if err != nil || response.StatusCode != http.StatusOK {
 		return nil
 	}
