@@ -4,7 +4,7 @@
 // Guarantees:
 //
 //   - It allows every write, whatever goes wrong, unless the namespace has turned on a guard with a label.
-//   - It changes nothing of an object but the annotations rollstamp.dev/id and rollstamp.dev/stamp, and never the pod template.
+//   - It changes nothing of a stored object but the annotations rollstamp.dev/id and rollstamp.dev/stamp, and never the pod template.
 //   - It stamps writes and answers API discovery while the recorder is down.
 //   - A caller reads only the records that their RBAC rights allow, and none from an earlier namespace of the same name.
 //

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
 const module = "github.com/rollstamp/rollstamp/"
@@ -22,37 +24,61 @@ const module = "github.com/rollstamp/rollstamp/"
 // publicPackages are the ones that a release is recorded with.
 var publicPackages = []string{"api/v1", "query", "recorder", "store", "webhook"}
 
+var updateNames = flag.Bool("update-names", false, "rewrite the Go names in unreleased/ from this checkout")
+
 func TestGoNames(t *testing.T) {
 	withEachRelease(t, func(r release) {
-		output := func(program string, args ...string) string {
-			var stderr strings.Builder
-			cmd := exec.CommandContext(r.Context(), program, args...)
-			cmd.Dir, cmd.Stderr = tools.Root, &stderr
-			stdout, err := cmd.Output()
-			require.NoError(r, err, stderr.String())
-			return strings.TrimSpace(string(stdout))
-		}
-		apidiff := output("go", "tool", "-C", "tools", "-n", "apidiff")
 		if r.folder == recording {
-			for _, path := range publicPackages {
-				file := strings.ReplaceAll(path, "/", "_") + ".apidiff"
-				output(apidiff, "-w", r.path(file), module+path)
-				// The file names folders of the machine that wrote it. Its format needs replacements of the same length.
-				anywhere := r.read(file)
-				for _, folder := range []string{tools.Root, output("go", "env", "GOMODCACHE"), output("go", "env", "GOROOT")} {
-					anywhere = strings.ReplaceAll(anywhere, folder, strings.Repeat(".", len(folder)))
-				}
-				require.NoError(r, os.WriteFile(r.path(file), []byte(anywhere), 0o644))
-			}
+			r.recordNames()
 		}
-		files, err := filepath.Glob(r.path("*.apidiff"))
-		require.NoError(r, err)
-		require.NotEmpty(r, files)
-		for _, file := range files {
-			path := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(file), ".apidiff"), "_", "/")
-			require.Empty(r, output(apidiff, "-incompatible", file, module+path))
-		}
+		r.requireNamesKept()
 	})
+}
+
+// The folder unreleased has the names that the next release will promise, so that none is lost by accident until then.
+func TestGoNamesThatAreNotReleasedYet(t *testing.T) {
+	t.Parallel()
+	next := release{folder: filepath.Join(tools.Root, "test", "release", "unreleased"), Space: &harness.Space{TB: t}}
+	if *updateNames {
+		next.recordNames()
+	}
+	next.requireNamesKept()
+}
+
+func (r release) output(program string, args ...string) string {
+	var stderr strings.Builder
+	cmd := exec.CommandContext(r.Context(), program, args...)
+	cmd.Dir, cmd.Stderr = tools.Root, &stderr
+	stdout, err := cmd.Output()
+	require.NoError(r, err, stderr.String())
+	return strings.TrimSpace(string(stdout))
+}
+
+func (r release) apidiff(args ...string) string {
+	return r.output(r.output("go", "tool", "-C", "tools", "-n", "apidiff"), args...)
+}
+
+func (r release) recordNames() {
+	for _, path := range publicPackages {
+		file := strings.ReplaceAll(path, "/", "_") + ".apidiff"
+		r.apidiff("-w", r.path(file), module+path)
+		// The file names folders of the machine that wrote it. Its format needs replacements of the same length.
+		anywhere := r.read(file)
+		for _, folder := range []string{tools.Root, r.output("go", "env", "GOMODCACHE"), r.output("go", "env", "GOROOT")} {
+			anywhere = strings.ReplaceAll(anywhere, folder, strings.Repeat(".", len(folder)))
+		}
+		require.NoError(r, os.WriteFile(r.path(file), []byte(anywhere), 0o644))
+	}
+}
+
+func (r release) requireNamesKept() {
+	files, err := filepath.Glob(r.path("*.apidiff"))
+	require.NoError(r, err)
+	require.NotEmpty(r, files)
+	for _, file := range files {
+		path := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(file), ".apidiff"), "_", "/")
+		require.Empty(r, r.apidiff("-incompatible", file, module+path))
+	}
 }
 
 // apidiff does not read struct tags.
