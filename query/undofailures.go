@@ -32,6 +32,9 @@ func (all Results) UndoFailures(ctx context.Context, options WaitOptions, force 
 			undos = append(undos, undo)
 		}
 	}
+	if len(undos) == 0 {
+		return answered.results(), nil
+	}
 	options.Settle, options.Drained, options.WaitHeld, options.Follow = 0, false, false, false
 	_, err := (*waiter)(&options).wait(ctx, func(context.Context) (answers, error) { return undos, nil })
 	for _, undo := range undos {
