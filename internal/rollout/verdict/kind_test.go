@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 func TestTheChartNamesEveryKind(t *testing.T) {
@@ -33,4 +35,13 @@ func TestAnUnknownKindIsAnError(t *testing.T) {
 	}
 	_, err := KindNamed("Job")
 	require.ErrorContains(t, err, `"Job" is not a kind`)
+}
+
+func TestAStatefulSetsPartitionAndOrdinalsAreChanges(t *testing.T) {
+	before, err := workload.Parse(StatefulSet, []byte(`{"spec": {"template": {}}}`))
+	require.NoError(t, err)
+	after, err := workload.Parse(StatefulSet, []byte(`{"spec": {"template": {}, "updateStrategy": {"rollingUpdate": {"partition": 1}}, "ordinals": {"start": 1}}}`))
+	require.NoError(t, err)
+	require.NotEqual(t, before.Spec.Digest, after.Spec.Digest)
+	require.Equal(t, workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}, after.Spec.ChangesFrom(before.Spec.Shape))
 }

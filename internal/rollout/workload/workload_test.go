@@ -41,7 +41,6 @@ func TestWhatAWriteChanged(t *testing.T) {
 		{container(`name: a`), container(`name: a, securityContext: {}`), Changes{ChangeTemplate}},
 		{plain, restarted, Changes{ChangeRestart}},
 		{plain, restarted + `, replicas: 2`, Changes{ChangeRestart, ChangeReplicas}},
-		{plain, plain + `, updateStrategy: {rollingUpdate: {partition: 1}}, ordinals: {start: 1}`, Changes{ChangePartition, ChangeOrdinals}},
 		{plain, plain + `, minReadySeconds: 5`, nil},
 	} {
 		before, after := shape(t, c.before), shape(t, c.after)
