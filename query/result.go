@@ -51,7 +51,7 @@ func (r Result) String() string {
 // Results is a list of results in which each rollout appears once.
 type Results []Result
 
-// ExitCode returns the results' code with the highest [ExitCode.Precedence], or ExitSucceeded if there are no results.
+// ExitCode returns the results' code with the highest [ExitCode.Precedence].
 // With no results, as after an error, it is ExitNoAnswer.
 func (all Results) ExitCode() ExitCode {
 	if len(all) == 0 {
