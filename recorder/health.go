@@ -37,7 +37,7 @@ func (h *recorderHealth) health() (health eventloop.Health, leading, caughtUp bo
 func (h *recorderHealth) status() *v1.RecorderStatus {
 	health, leading, caughtUp := h.health()
 	status := &v1.RecorderStatus{ServerStatus: server.Status(h.keyring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.historyStore.storage()}
-	status.ReadError, status.AwaitingController = health.ReadError, health.AwaitingController
+	status.ReadError, status.KindErrors, status.AwaitingController = health.ReadError, health.KindErrors, health.AwaitingController
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
 	} else if !leading && h.runner.standby != nil {
@@ -93,7 +93,9 @@ func (h *recorderHealth) export(registry prometheus.Registerer) {
 			}),
 		flag("rollstamp_recorder_leading", "1 on the recorder that writes the history.", func(_ eventloop.Health, leading bool) bool { return leading }),
 		flag("rollstamp_store_write_failing", "1 while the history cannot be written.", func(health eventloop.Health, _ bool) bool { return health.WriteError != nil }),
-		flag("rollstamp_recorder_read_failing", "1 while a read from the cluster keeps failing.", func(health eventloop.Health, _ bool) bool { return health.ReadError != "" }),
+		flag("rollstamp_recorder_read_failing", "1 while a read from the cluster keeps failing.", func(health eventloop.Health, _ bool) bool {
+			return health.ReadError != "" || len(health.KindErrors) > 0
+		}),
 		server.Gauge("rollstamp_rollouts_awaiting_controller", "Open rollouts that wait for Kubernetes' controllers or scheduler.", func() int64 {
 			health, _, _ := h.health()
 			return int64(health.AwaitingController)

@@ -15,6 +15,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
@@ -56,8 +58,8 @@ type PostgresOptions struct {
 	MigrateFrom string
 }
 
-func (o Options) readSinks(config *rest.Config) (map[string]notify.Sink, error) {
-	sinks, err := notify.ParseSinks(o.Sinks, o.SinkSecrets)
+func (o Options) readSinks(config *rest.Config, judged verdict.Kinds) (map[string]notify.Sink, error) {
+	sinks, err := notify.ParseSinks(o.Sinks, o.SinkSecrets, judged)
 	if err != nil {
 		return nil, fmt.Errorf("--sinks: %w", err)
 	}
@@ -74,11 +76,15 @@ func Run(ctx context.Context, o Options) (err error) {
 	if o.RetentionAge != 0 && o.RetentionAge < MinRetentionAge {
 		return fmt.Errorf("the retention age must be at least %s", MinRetentionAge)
 	}
+	judged, err := kinds.Parse(o.Kinds)
+	if err != nil {
+		return fmt.Errorf("--kinds: %w", err)
+	}
 	config, secrets, err := server.Connect(o.Installation)
 	if err != nil {
 		return err
 	}
-	sinks, err := o.readSinks(config)
+	sinks, err := o.readSinks(config, judged.Kinds)
 	if err != nil {
 		return err
 	}
@@ -88,7 +94,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		rotator: keys.Rotator{Secrets: secrets, Keyring: keyring, Certificates: o.Certificates == server.SelfManaged, Delay: o.RotationDelay},
 		sinks:   sinks,
 		config: eventloop.Config{
-			Cluster: config, Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
+			Cluster: config, Judged: judged, Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
 			Keys:  func() []ed25519.PublicKey { return keyring.Signing().Public },
 			Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name + "-history"}, Log: klog.Background(),
 		},

@@ -15,7 +15,6 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/protocol/backend"
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
@@ -120,8 +119,8 @@ func (d *runner) Answers() bool {
 }
 
 // Sync implements [backend.Recorder].
-func (d *runner) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
-	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.Sync(ctx, kind, namespace, name) })
+func (d *runner) Sync(ctx context.Context, namespace string, w v1.WorkloadReference) error {
+	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.Sync(ctx, namespace, w) })
 }
 
 // SyncAll implements [backend.Recorder].

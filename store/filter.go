@@ -30,16 +30,17 @@ type Filter struct {
 // Fields returns the values that a record can be selected by.
 func Fields(r *v1.RolloutRecord) fields.Set {
 	set := fields.Set{
-		"metadata.name":      r.Name,
-		"metadata.namespace": r.Namespace,
-		v1.FieldWorkloadKind: r.Spec.Workload.Kind,
-		v1.FieldWorkloadName: r.Spec.Workload.Name,
-		v1.FieldWorkloadUID:  string(r.Spec.Workload.UID),
-		v1.FieldNamespaceUID: string(r.Spec.Workload.NamespaceUID),
-		v1.FieldActor:        "",
-		v1.FieldCause:        string(r.Spec.Cause),
-		v1.FieldPrevious:     r.Spec.Previous,
-		v1.FieldState:        string(r.Status.State),
+		"metadata.name":       r.Name,
+		"metadata.namespace":  r.Namespace,
+		v1.FieldWorkloadKind:  r.Spec.Workload.Kind,
+		v1.FieldWorkloadGroup: r.Spec.Workload.Group,
+		v1.FieldWorkloadName:  r.Spec.Workload.Name,
+		v1.FieldWorkloadUID:   string(r.Spec.Workload.UID),
+		v1.FieldNamespaceUID:  string(r.Spec.Workload.NamespaceUID),
+		v1.FieldActor:         "",
+		v1.FieldCause:         string(r.Spec.Cause),
+		v1.FieldPrevious:      r.Spec.Previous,
+		v1.FieldState:         string(r.Status.State),
 	}
 	if r.Spec.Actor != nil {
 		set[v1.FieldActor] = r.Spec.Actor.Username

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -16,6 +17,8 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
@@ -41,6 +44,16 @@ type Options struct {
 
 // Run serves until the context ends. It listens only once the recorder has made the signing key.
 func Run(ctx context.Context, o Options) error {
+	judged, err := kinds.Parse(o.Kinds)
+	if err != nil {
+		return fmt.Errorf("--kinds: %w", err)
+	}
+	// Admission only reads specs. It evaluates no expression, so that none can delay a write.
+	described := judged.Kinds.Describe()
+	stamped, err := verdict.KindsFrom(described)
+	if err != nil {
+		return err
+	}
 	config, secrets, err := server.Connect(o.Installation)
 	if err != nil {
 		return err
@@ -82,7 +95,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	registry := server.NewRegistry("webhook", keyring)
 	reviews, err := admission.New(admission.Config{
-		Signing: keyring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
+		Kinds: stamped, Signing: keyring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
 		NamespaceLabels: watchNamespaceLabels(following, core.Namespaces()).of,
 		ReportAttempt:   attribution.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
 	})
@@ -103,7 +116,8 @@ func Run(ctx context.Context, o Options) error {
 	status := func() v1.RollstampStatus {
 		return v1.RollstampStatus{
 			Installation: v1.Installation{Namespace: o.Namespace, Name: o.Name, Certificates: o.Certificates},
-			Webhook:      server.Status(keyring), Unregistered: registered.incomplete(),
+			Kinds:        described, Presets: judged.Presets,
+			Webhook: server.Status(keyring), Unregistered: registered.incomplete(),
 		}
 	}
 	api, err := apiserver.New(apiserver.Config{

@@ -12,7 +12,7 @@ const (
 	EventJoined EventType = "Joined"
 	// EventObserved is a change that got no ID: a write to /scale or to metadata, or new API defaults.
 	EventObserved EventType = "Observed"
-	// EventProgress carries new pod counts.
+	// EventProgress carries new pod counts, or a message with the step that a canary or a Job has reached.
 	EventProgress EventType = "Progress"
 	// EventProblemAppeared carries a new problem, or a later description of an open one.
 	EventProblemAppeared EventType = "ProblemAppeared"
@@ -126,6 +126,12 @@ const (
 	ProblemController ProblemType = "Controller"
 	// ProblemRecorder is a read that Rollstamp itself cannot make. While it lasts, the rollout cannot be judged.
 	ProblemRecorder ProblemType = "Recorder"
+	// ProblemAnalysis is a canary's analysis that fails.
+	ProblemAnalysis ProblemType = "Analysis"
+	// ProblemCondition is what the workload's own controller says is wrong, such as that a Job has run out of retries.
+	ProblemCondition ProblemType = "Condition"
+	// ProblemExpression is an expression of a custom kind that cannot be evaluated. While it lasts, the rollout cannot be judged.
+	ProblemExpression ProblemType = "Expression"
 )
 
 // Problem is something that keeps a rollout from completing, and may heal.

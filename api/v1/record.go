@@ -83,8 +83,10 @@ type RolloutRecordSpec struct {
 
 // WorkloadReference identifies a workload. The same name with another UID is another workload.
 type WorkloadReference struct {
-	// Kind is Deployment, StatefulSet or DaemonSet.
+	// Kind is as in a manifest, such as Deployment or Job.
 	Kind string `json:"kind"`
+	// Group is the kind's API group, such as batch. It is absent for the group apps.
+	Group string `json:"group,omitempty"`
 	// Name is the workload's name.
 	Name string `json:"name"`
 	// UID is the workload's UID.

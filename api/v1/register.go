@@ -67,13 +67,15 @@ const ProbeAnswered = "answered"
 // Fields that select records, besides metadata.name and metadata.namespace.
 const (
 	FieldWorkloadKind = "spec.workload.kind"
-	FieldWorkloadName = "spec.workload.name"
-	FieldWorkloadUID  = "spec.workload.uid"
-	FieldNamespaceUID = "spec.workload.namespaceUID"
-	FieldActor        = "spec.actor.username"
-	FieldCause        = "spec.cause"
-	FieldPrevious     = "spec.previous"
-	FieldState        = "status.state"
+	// FieldWorkloadGroup is empty for the group apps. It is implied where FieldWorkloadKind names one of Kubernetes' own kinds.
+	FieldWorkloadGroup = "spec.workload.group"
+	FieldWorkloadName  = "spec.workload.name"
+	FieldWorkloadUID   = "spec.workload.uid"
+	FieldNamespaceUID  = "spec.workload.namespaceUID"
+	FieldActor         = "spec.actor.username"
+	FieldCause         = "spec.cause"
+	FieldPrevious      = "spec.previous"
+	FieldState         = "status.state"
 	// FieldClaimPrefix is followed by a claim's key.
 	FieldClaimPrefix = "status.claims."
 )

@@ -8,9 +8,9 @@ const (
 	StateProgressing State = "Progressing"
 	// StateHeld is open, and nothing moves until someone acts.
 	StateHeld State = "Held"
-	// StateSucceeded means that every wanted pod ran the template and was available.
+	// StateSucceeded means that every wanted pod ran the template and was available, that a Job completed, or that a canary was promoted.
 	StateSucceeded State = "Succeeded"
-	// StateFailed means no progress for the deadline, or a fault that cannot heal.
+	// StateFailed means no progress for the deadline, a fault that cannot heal, or that the workload's controller gave up.
 	StateFailed State = "Failed"
 	// StateSuperseded means that another write overtook the rollout before it ended.
 	StateSuperseded State = "Superseded"
@@ -50,20 +50,29 @@ const (
 	ReasonResumed = "Resumed"
 
 	// Held.
-	ReasonPaused       = "Paused"
-	ReasonOnDelete     = "OnDelete"
-	ReasonPartitioned  = "Partitioned"
-	ReasonScaledToZero = "ScaledToZero"
-	ReasonNoNodes      = "NoNodes"
-	ReasonUntried      = "Untried"
+	ReasonPaused            = "Paused"
+	ReasonOnDelete          = "OnDelete"
+	ReasonPartitioned       = "Partitioned"
+	ReasonScaledToZero      = "ScaledToZero"
+	ReasonNoNodes           = "NoNodes"
+	ReasonUntried           = "Untried"
+	ReasonSuspended         = "Suspended"
+	ReasonAwaitingRun       = "AwaitingRun"
+	ReasonAwaitingPromotion = "AwaitingPromotion"
+	ReasonHeldExpression    = "HeldExpression"
 
 	// Succeeded.
 	ReasonComplete = "Complete"
 	ReasonNoPods   = "NoPods"
+	ReasonPromoted = "Promoted"
 
 	// Failed, which can also have ReasonScaledToZero.
 	ReasonDeadlineExceeded = "ProgressDeadlineExceeded"
 	ReasonInvalidImageName = "InvalidImageName"
+	ReasonJobFailed        = "JobFailed"
+	ReasonAborted          = "Aborted"
+	ReasonInvalidSpec      = "InvalidSpec"
+	ReasonFailedExpression = "FailedExpression"
 
 	// Superseded, Deleted and Unknown.
 	ReasonReplaced        = "Replaced"

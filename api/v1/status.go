@@ -14,6 +14,12 @@ type RollstampStatus struct {
 
 	// Installation says where Rollstamp runs.
 	Installation Installation `json:"installation"`
+	// Kinds are the kinds of workload that the installation judges. If absent, they are Deployment, StatefulSet and DaemonSet.
+	// +listType=atomic
+	Kinds []WorkloadKind `json:"kinds,omitempty"`
+	// Presets are those that the chart's kinds.presets turns on.
+	// +listType=atomic
+	Presets []string `json:"presets,omitempty"`
 	// Webhook is the replica that answered.
 	Webhook ServerStatus `json:"webhook"`
 	// Unregistered names the chart's webhook configurations and APIService, if any is missing or incomplete.
@@ -33,6 +39,20 @@ type Installation struct {
 	Name string `json:"name"`
 	// Certificates is self-managed, cert-manager or existing.
 	Certificates string `json:"certificates"`
+}
+
+// WorkloadKind says where the cluster serves a kind of workload.
+type WorkloadKind struct {
+	// APIVersion is as in a manifest, such as batch/v1.
+	APIVersion string `json:"apiVersion"`
+	// Kind is as in a manifest, such as Job.
+	Kind string `json:"kind"`
+	// Resource is the plural name in its URLs, such as jobs.
+	Resource string `json:"resource"`
+	// Template is the path of a custom kind's pod template, such as spec.template.
+	Template string `json:"template,omitempty"`
+	// Selector, if set, is a label selector for the objects that are judged.
+	Selector string `json:"selector,omitempty"`
 }
 
 // ServerStatus is what both servers tell.
@@ -55,6 +75,9 @@ type RecorderStatus struct {
 	WriteError string `json:"writeError,omitempty"`
 	// ReadError is a read from the cluster that keeps failing, and so holds up verdicts.
 	ReadError string `json:"readError,omitempty"`
+	// KindErrors are the reads of custom resources that keep failing. Each holds up only the verdicts of its own kind.
+	// +listType=atomic
+	KindErrors []string `json:"kindErrors,omitempty"`
 	// AwaitingController is how many open rollouts are waiting for Kubernetes' controllers or scheduler.
 	AwaitingController int32 `json:"awaitingController,omitempty"`
 	// Storage is the history's volume.

@@ -116,6 +116,11 @@ func (in StorageStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in WorkloadKind) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.WorkloadKind"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in WorkloadReference) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.WorkloadReference"
 }

@@ -89,6 +89,14 @@ recorder:
   # Annotations for the recorder's pod.
   podAnnotations: {}
 
+kinds:
+  # The canary controllers whose rollouts are judged too: any of `argo-rollouts` and `flagger`.
+  presets: []
+  # Other kinds to judge, each as `{apiVersion, kind, resource, current}`, with `inProgress`, `failed`, `held` and `template` if wanted.
+  custom: []
+  # A label selector for the Jobs that are judged, as in `!queue` or `app.kubernetes.io/managed-by=Helm`. Empty means all.
+  jobSelector: ""
+
 notifications:
   # Puts a Kubernetes Event on the workload for each rollout's start and end.
   events: true

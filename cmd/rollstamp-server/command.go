@@ -31,6 +31,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&in.WebhookTLSSecret, "webhook-tls-secret", "", "Secret with the webhook's certificate (default: NAME-webhook-tls)")
 	flags.StringVar(&in.RecorderTLSSecret, "recorder-tls-secret", "", "Secret with the recorder's certificate (default: NAME-recorder-tls)")
 	flags.StringVar(&in.MetricsListen, "metrics-listen", ":8081", "address to serve /metrics on, and the recorder's /livez and /readyz")
+	flags.StringVar(&in.Kinds, "kinds", "", "what to judge beside Kubernetes' own workloads, as the chart's value kinds in JSON")
 	log.addFlags(flags)
 
 	root.AddCommand(newWebhookCommand(&in), newRecorderCommand(&in), newRestoreCommand(), newDoctorCommand(&in))

@@ -34,6 +34,8 @@ type Installation struct {
 	Namespace, Name string
 	// Listen is the address that serves TLS, and MetricsListen the one that serves /metrics.
 	Listen, MetricsListen string
+	// Kinds is the chart's value kinds, as JSON or YAML. If it is empty, Kubernetes' own workloads are judged.
+	Kinds string
 	// Certificates is the chart's certificates.mode: self-managed, cert-manager or existing.
 	Certificates string
 	// These name the Secrets with the two certificates, if they are not NAME-webhook-tls and NAME-recorder-tls.

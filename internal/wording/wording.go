@@ -17,7 +17,15 @@ func WorkloadName(r *v1.RolloutRecord) string {
 	if r.Spec.Workload.Name == "" {
 		return "<unknown>"
 	}
-	return strings.ToLower(r.Spec.Workload.Kind) + "/" + r.Spec.Workload.Name
+	return Workload(r.Spec.Workload)
+}
+
+// Workload is [WorkloadName] for a reference. A custom kind is given with its group, as in service.serving.knative.dev/web.
+func Workload(w v1.WorkloadReference) string {
+	if _, custom := verdict.KnownKinds.Of(w); custom != nil && w.Group != "" {
+		return strings.ToLower(w.Kind) + "." + w.Group + "/" + w.Name
+	}
+	return strings.ToLower(w.Kind) + "/" + w.Name
 }
 
 // StateLabel returns the state and any later outcome, as in "Failed,Recovered".
@@ -41,8 +49,11 @@ func ActorName(actor *v1.Actor) string {
 	return actor.Username
 }
 
-// Images lists the images of a rollout.
+// Images lists the images of a rollout. For a kind that has none, it names the generation.
 func Images(r *v1.RolloutRecord) string {
+	if len(r.Spec.Images) == 0 && r.Spec.Workload.Group != "" {
+		return fmt.Sprint("generation ", r.Spec.Generation)
+	}
 	return strings.Join(r.Spec.Images, ", ")
 }
 

@@ -70,6 +70,12 @@ securityContext:
 - --recorder-tls-secret={{ include "rollstamp.tlsSecret" (list . "recorder") }}
 - --log-format={{ .Values.logging.format }}
 - --v={{ .Values.logging.verbosity | int }}
+{{- with .Values.kinds }}
+{{- if or .presets .custom .jobSelector }}
+{{- /* The kubelet would take $(NAME) in an expression for a variable. */}}
+- {{ printf "--kinds=%s" (pick . "presets" "custom" "jobSelector" | toJson | replace "$(" "$$(") | quote }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* What both webhook configurations' metadata share. */}}
@@ -94,7 +100,41 @@ annotations:
 {{- $port -}}
 {{- end }}
 
-{{/* The resources of the kinds that Rollstamp records, those of their revisions, and the subresources that scale them. */}}
+{{/* The resources of the kinds in the group apps, those of their revisions, and the subresources that scale them. */}}
 {{- define "rollstamp.workloadResources" }}deployments, statefulsets, daemonsets{{ end }}
 {{- define "rollstamp.revisionResources" }}replicasets, controllerrevisions{{ end }}
 {{- define "rollstamp.scaleResources" }}deployments/scale, statefulsets/scale{{ end }}
+
+{{/* The kinds outside that group, as a JSON list of {group, version, resources}. With --reuse-values, kinds may be missing. */}}
+{{- define "rollstamp.otherKinds" -}}
+{{- $kinds := .Values.kinds | default dict -}}
+{{- $all := list (dict "group" "batch" "version" "v1" "resources" (list "jobs" "cronjobs")) -}}
+{{- if has "argo-rollouts" ($kinds.presets | default list) -}}
+{{- $all = append $all (dict "group" "argoproj.io" "version" "v1alpha1" "resources" (list "rollouts")) -}}
+{{- end -}}
+{{- range $kinds.custom -}}
+{{- $all = append $all (dict "group" (dir .apiVersion) "version" (base .apiVersion) "resources" (list .resource)) -}}
+{{- end -}}
+{{- toJson $all -}}
+{{- end }}
+
+{{/* A webhook's rules for those kinds. It takes the root and the operations. */}}
+{{- define "rollstamp.otherRules" -}}
+{{- $operations := index . 1 -}}
+{{- range include "rollstamp.otherKinds" (index . 0) | fromJsonArray }}
+- apiGroups: [{{ .group | quote }}]
+  apiVersions: [{{ .version | quote }}]
+  operations: [{{ $operations }}]
+  resources: {{ toJson .resources }}
+  scope: Namespaced
+{{- end }}
+{{- end }}
+
+{{/* A match condition that keeps the Jobs which a CronJob schedules from a webhook, since they get no record. */}}
+{{- define "rollstamp.notScheduled" -}}
+- name: not-a-scheduled-job
+  expression: >-
+    request.resource.group != 'batch' || [request.operation == 'DELETE' ? oldObject : object].all(job,
+      job.metadata.?annotations[?'cronjob.kubernetes.io/instantiate'].hasValue() ||
+      !job.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'CronJob' && owner.apiVersion == 'batch/v1' && owner.?controller.orValue(false)))
+{{- end }}

@@ -13,6 +13,16 @@ rules:
   - apiGroups: [apps]
     resources: [{{ include "rollstamp.revisionResources" . }}]
     verbs: [list, watch]
+  {{- range include "rollstamp.otherKinds" . | fromJsonArray }}
+  - apiGroups: [{{ .group | quote }}]
+    resources: {{ toJson .resources }}
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- if has "flagger" ((.Values.kinds).presets | default list) }}
+  - apiGroups: [flagger.app]
+    resources: [canaries]
+    verbs: [list, watch]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods, events, nodes]
     verbs: [list, watch]

@@ -24,7 +24,9 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [{{ include "rollstamp.workloadResources" . }}, deployments/status]
         scope: Namespaced
+      {{- include "rollstamp.otherRules" (list . "CREATE, UPDATE") | trim | nindent 6 }}
     matchConditions:
+      {{- include "rollstamp.notScheduled" . | nindent 6 }}
       # A write to a Deployment's /status can overwrite its annotations. Only one that
       # would change the stamp is sent here, and not if it is stale and bound to be refused.
       - name: not-a-plain-status-write

@@ -32,7 +32,21 @@ webhooks:
         operations: [UPDATE]
         resources: [{{ include "rollstamp.scaleResources" . }}]
         scope: Namespaced
+      {{- include "rollstamp.otherRules" (list . "CREATE, UPDATE, DELETE") | trim | nindent 6 }}
+      {{- range include "rollstamp.otherKinds" . | fromJsonArray | rest }}
+      - apiGroups: [{{ .group | quote }}]
+        apiVersions: [{{ .version | quote }}]
+        operations: [UPDATE]
+        resources: [{{ first .resources }}/scale]
+        scope: Namespaced
+      {{- end }}
     matchConditions:
+      {{- include "rollstamp.notScheduled" . | nindent 6 }}
+      # The deletion of a Job that has ended is not recorded.
+      - name: not-a-finished-job
+        expression: >-
+          request.resource.group != 'batch' || request.operation != 'DELETE' ||
+          !oldObject.?status.?conditions.orValue([]).exists(condition, condition.type in ['Complete', 'Failed'] && condition.status == 'True')
       # Any other write is not sent, so that it waits only once for a replica that hangs.
       - name: carries-no-stamp-on-purpose
         expression: >-
@@ -61,7 +75,9 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [{{ include "rollstamp.workloadResources" . }}]
         scope: Namespaced
+      {{- include "rollstamp.otherRules" (list . "CREATE, UPDATE") | trim | nindent 6 }}
     matchConditions:
+      {{- include "rollstamp.notScheduled" . | nindent 6 }}
       - name: carries-no-stamp
         expression: >-
           {{ $unstamped }}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -43,6 +44,7 @@ func (e *Error) Error() string {
 
 // Read gets a workload's pods, its revisions and then the workload itself.
 // The workload comes last, so that an unchanged generation proves that the spec did not change while the pods were read.
+// For a workload with no selector, such as a CronJob, it lists its whole namespace.
 func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observation, error) {
 	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
 	if err != nil {
@@ -53,9 +55,11 @@ func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observ
 	if err != nil {
 		return nil, &Error{"list", "pods", err}
 	}
-	revisions, err := r.Dynamic.Resource(w.Kind.RevisionResource()).Namespace(w.Namespace).List(ctx, selected)
-	if err != nil {
-		return nil, &Error{"list", w.Kind.RevisionResource().Resource, err}
+	revisions := &unstructured.UnstructuredList{}
+	if resource := w.Kind.RevisionResource(); !resource.Empty() {
+		if revisions, err = r.Dynamic.Resource(resource).Namespace(w.Namespace).List(ctx, selected); err != nil {
+			return nil, &Error{"list", resource.Resource, err}
+		}
 	}
 	object, err := r.Dynamic.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {

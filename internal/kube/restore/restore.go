@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -41,16 +40,12 @@ type Live struct {
 
 // Get reads a record's workload.
 // It returns NotFound if the name belongs to a workload with another UID, or to one that is being deleted.
-func (c Client) Get(ctx context.Context, r *v1.RolloutRecord) (*Live, error) {
+func (c Client) Get(ctx context.Context, kind workload.Kind, r *v1.RolloutRecord) (*Live, error) {
 	client, err := dynamic.NewForConfig(c.Config)
 	if err != nil {
 		return nil, err
 	}
 	name := r.Spec.Workload.Name
-	kind, err := verdict.KindNamed(r.Spec.Workload.Kind)
-	if err != nil {
-		return nil, err
-	}
 	object, err := client.Resource(kind.Resource()).Namespace(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err

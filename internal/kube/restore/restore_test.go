@@ -91,7 +91,7 @@ func (s *apiServer) client() Client { return Client{Config: &rest.Config{Transpo
 func (s *apiServer) get() (*Live, error) {
 	record := &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Kind: s.kind.String(), Name: "web", UID: "web"}}}
 	record.Namespace = "shop"
-	return s.client().Get(s.Context(), record)
+	return s.client().Get(s.Context(), s.kind, record)
 }
 
 // restore reads the workload, lets something happen, and then asks for the template with an image.
@@ -104,7 +104,7 @@ func (s *apiServer) restore(image string, meanwhile func()) (*workload.Workload,
 }
 
 func TestATemplateComesBackWithoutWhatItsControllerAdded(t *testing.T) {
-	for _, kind := range verdict.Kinds {
+	for _, kind := range verdict.AppsKinds {
 		s := newAPIServer(t, kind)
 		reply, err := s.restore("app:1", func() { s.set(`"uid": "web", "generation": 2, "resourceVersion": "8"`, "app:2") })
 		require.NoError(t, err, "a new status is no change")
@@ -114,7 +114,7 @@ func TestATemplateComesBackWithoutWhatItsControllerAdded(t *testing.T) {
 }
 
 func TestOnlyTheWorkloadsOwnRevisionsCount(t *testing.T) {
-	for _, kind := range verdict.Kinds {
+	for _, kind := range verdict.AppsKinds {
 		for _, image := range []string{"app:0", "never:1"} {
 			_, err := newAPIServer(t, kind).restore(image, func() {})
 			require.ErrorIs(t, err, ErrPruned)

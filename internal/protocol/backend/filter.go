@@ -13,6 +13,8 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -54,6 +56,11 @@ func takeTerms(selector fields.Selector, filter *store.Filter) error {
 			return fmt.Errorf("%s takes a time such as 2026-03-01T14:05:00Z, not %q", term.Field, term.Value)
 		}
 		taken[term.Field] = true
+	}
+	// A client that names no group means Kubernetes' own kind, and not a custom kind of the same name.
+	named, _ := selector.RequiresExactMatch(v1.FieldWorkloadKind)
+	if kind := verdict.BuiltinKinds.Parse(named); kind != nil && !taken[v1.FieldWorkloadGroup] {
+		plain = append(plain, fields.OneTermEqualSelector(v1.FieldWorkloadGroup, workload.GroupOf(kind)))
 	}
 	filter.Fields = fields.AndSelectors(plain...)
 	return nil

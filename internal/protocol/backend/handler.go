@@ -31,7 +31,7 @@ func NeedsWriter(history *store.History, r *http.Request) bool {
 	}
 	options, errOptions := listOptions(r)
 	filter, err := parseFilter("", options)
-	_, _, awaits := awaited(filter, options)
+	_, awaits := awaited(filter, options)
 	return errOptions == nil && err == nil && awaits
 }
 

@@ -15,7 +15,6 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -29,7 +28,7 @@ const (
 // Recorder tells how current the store is.
 type Recorder interface {
 	Answers() bool
-	Sync(ctx context.Context, kind workload.Kind, namespace, name string) error
+	Sync(ctx context.Context, namespace string, w v1.WorkloadReference) error
 	SyncAll(ctx context.Context) error
 }
 
@@ -104,8 +103,8 @@ func (s service) List(ctx context.Context, namespace string, options metav1.List
 	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
 		return nil, apierrors.NewResourceExpired("records can only be listed as they are now")
 	}
-	if kind, name, awaits := awaited(filter, options); awaits && namespace != "" {
-		if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.Sync(ctx, kind, namespace, name) }); err != nil {
+	if w, awaits := awaited(filter, options); awaits && namespace != "" {
+		if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.Sync(ctx, namespace, w) }); err != nil {
 			return nil, err
 		}
 	}
@@ -134,11 +133,11 @@ func (s service) sync(ctx context.Context, wait func(context.Context) error) err
 }
 
 // awaited returns the workload that a list has to sync with first, if any. That lets a caller read their own writes.
-func awaited(filter store.Filter, options metav1.ListOptions) (kind workload.Kind, name string, awaits bool) {
-	named, _ := filter.Exactly(v1.FieldWorkloadKind)
-	name, _ = filter.Exactly(v1.FieldWorkloadName)
-	kind, unknown := verdict.KindNamed(named)
-	return kind, name, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(name) && unknown == nil
+func awaited(filter store.Filter, options metav1.ListOptions) (w v1.WorkloadReference, awaits bool) {
+	w.Kind, _ = filter.Exactly(v1.FieldWorkloadKind)
+	w.Group, _ = filter.Exactly(v1.FieldWorkloadGroup)
+	w.Name, _ = filter.Exactly(v1.FieldWorkloadName)
+	return w, !options.Watch && options.ResourceVersion == "" && options.Continue == "" && workload.ValidName(w.Name) && w.Kind != ""
 }
 
 func (s service) Journal(_ context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {

@@ -22,7 +22,10 @@ const (
 // apply decides what a write is: a new rollout, part of the latest one, or only a note in it.
 func (t *Tracker) apply(w write) {
 	scaling := w.changes.Scaling()
-	if t.Open() && len(scaling) > 0 && !w.changes.NewTemplate() {
+	if t.Rollout.Delegated() && !w.passive {
+		scaling = nil // the canary's controller scales the workload, as a part of each rollout
+	}
+	if t.Open() && len(scaling) > 0 && !w.changes.NewTemplate() && !t.Rollout.Delegated() {
 		t.settleBeforeScale(w)
 	}
 	failing := t.failing()
@@ -34,7 +37,7 @@ func (t *Tracker) apply(w write) {
 		if overrode {
 			t.noteOverride(w, replaced)
 		}
-	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.Open() && !failing:
+	case w.passive && len(scaling) > 0 && !w.zero && !t.Ran && !t.Open() && !failing && !t.Rollout.Delegated():
 		t.start(w, v1.CauseScale)
 	case w.passive:
 		reason, message := v1.ReasonMetadataChanged, "its metadata changed"
@@ -150,10 +153,18 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 	} else if t.Rollout.Unrecovered() {
 		t.Failed = append(t.Failed[max(0, len(t.Failed)-maxFailures):], failure{ID: t.ID, Missed: t.Rollout.Missed})
 	}
-	previous, previousImages := t.ID, t.Images
+	previous, previousImages, previousRollout := t.ID, t.Images, t.Rollout
 	t.Images, t.ChangeCause = w.images, w.provenance.ChangeCause
 	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
 	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned = afterFailure, untried, returned
+	t.Rollout.Follow(previousRollout)
+	owners := w.provenance.Owners
+	if t.Rollout.Delegated() {
+		owners = append(slices.Clip(owners), t.Rollout.Delegate)
+	}
+	if t.Rollout.Delegated() || t.Workload.Group != "" {
+		t.Rollout.Written, t.Rollout.SameImages = w.admitted, previous != "" && slices.Equal(previousImages, w.images)
+	}
 
 	at := metav1.NewMicroTime(w.time)
 	t.engine.Add(Entry{
@@ -163,7 +174,7 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 			Workload: t.Workload, Cause: cause, Generation: w.generation,
 			Images: w.images, ContainersWithoutProbe: w.withoutProbe, TemplateDigest: w.template, Actor: w.actor, StartedAt: at,
 			Previous: previous, PreviousImages: previousImages, ChangedPaths: w.paths,
-			ChangeCause: w.provenance.ChangeCause, Labels: w.provenance.Labels, Owners: w.provenance.Owners,
+			ChangeCause: w.provenance.ChangeCause, Labels: w.provenance.Labels, Owners: owners,
 		},
 		Event: v1.Event{
 			Type: v1.EventStarted, Time: at, State: t.Rollout.State, Reason: t.Rollout.Reason,

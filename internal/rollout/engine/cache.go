@@ -3,9 +3,11 @@ package engine
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -15,6 +17,8 @@ type Cache struct {
 	Pods      *Index[*verdict.Pod]
 	Revisions *Index[*verdict.Revision]
 	Warnings  *Index[*verdict.Warning]
+	// Canaries are Flagger's, by [TargetKey].
+	Canaries *Index[*verdict.Canary]
 	// DownNodes holds the labels of each node that is not ready, by its name.
 	DownNodes map[string]map[string]string
 }
@@ -22,9 +26,10 @@ type Cache struct {
 // NewCache returns an empty cache.
 func NewCache() *Cache {
 	return &Cache{
-		Pods:      newIndex[*verdict.Pod](),
-		Revisions: newIndex[*verdict.Revision](),
-		Warnings:  newIndex[*verdict.Warning](),
+		Pods:      NewIndex[*verdict.Pod](),
+		Revisions: NewIndex[*verdict.Revision](),
+		Warnings:  NewIndex[*verdict.Warning](),
+		Canaries:  NewIndex[*verdict.Canary](),
 		DownNodes: map[string]map[string]string{},
 	}
 }
@@ -38,6 +43,10 @@ func (c *Cache) View(w *workload.Workload) verdict.Observation {
 		Warnings:  c.Warnings.Of(w.UID),
 		DownNodes: c.DownNodes,
 	}
+	if canaries := c.Canaries.Of(TargetKey(w.Namespace, w.Reference())); len(canaries) > 0 {
+		o.Canary = slices.MinFunc(canaries, func(a, b *verdict.Canary) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) })
+		o.Warnings = append(o.Warnings, c.Warnings.Of(o.Canary.Metadata.UID)...)
+	}
 	for _, revision := range o.Revisions {
 		o.Pods = append(o.Pods, c.Pods.Of(revision.UID)...)
 		o.Warnings = append(o.Warnings, c.Warnings.Of(revision.UID)...)
@@ -48,8 +57,16 @@ func (c *Cache) View(w *workload.Workload) verdict.Observation {
 	return o
 }
 
-// WorkloadOf follows owner references from a pod or a revision to its workload. It returns any other UID unchanged.
+// TargetKey stands in for the UID of a workload that another object refers to by name, as a Canary does.
+func TargetKey(namespace string, w v1.WorkloadReference) types.UID {
+	return types.UID(strings.Join([]string{namespace, w.Group, w.Kind, w.Name}, "/"))
+}
+
+// WorkloadOf follows owner references from a pod or a revision to its workload. For a Canary it returns a [TargetKey], and any other UID unchanged.
 func (c *Cache) WorkloadOf(uid types.UID) types.UID {
+	if canary, found := c.Canaries.byUID[uid]; found {
+		return canary.Owner
+	}
 	if pod, found := c.Pods.byUID[uid]; found {
 		uid = pod.Owner
 	}
@@ -77,7 +94,8 @@ type Index[T any] struct {
 	byOwner map[types.UID]map[types.UID]T
 }
 
-func newIndex[T any]() *Index[T] {
+// NewIndex returns an empty index.
+func NewIndex[T any]() *Index[T] {
 	return &Index[T]{byUID: map[types.UID]Owned[T]{}, byOwner: map[types.UID]map[types.UID]T{}}
 }
 

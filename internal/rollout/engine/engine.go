@@ -78,18 +78,19 @@ func New(history History, keys func() []ed25519.PublicKey) *Engine {
 // Track begins to follow a workload. sawCreation is true if a watch has shown it being created.
 func (e *Engine) Track(w *workload.Workload, sawCreation bool) *Tracker {
 	t := &Tracker{engine: e, kind: w.Kind, sawCreation: sawCreation}
-	t.Namespace, t.Workload = w.Namespace, v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
+	t.Namespace, t.Workload = w.Namespace, w.Reference()
 	return t
 }
 
 // Restore recreates a tracker from a state in an earlier [Batch].
-func (e *Engine) Restore(state []byte) (t *Tracker, err error) {
-	t = &Tracker{engine: e, saved: sha256.Sum256(state)}
+// If its kind is not among kinds, the caller has to [Tracker.Abandon] it.
+func (e *Engine) Restore(state []byte, kinds verdict.Kinds) (*Tracker, error) {
+	t := &Tracker{engine: e, saved: sha256.Sum256(state)}
 	if err := json.Unmarshal(state, &t.State); err != nil {
 		return nil, err
 	}
-	t.kind, err = verdict.KindNamed(t.Workload.Kind)
-	return t, err
+	t.kind, _ = kinds.Of(t.Workload)
+	return t, nil
 }
 
 // Add appends an entry to the pending batch.

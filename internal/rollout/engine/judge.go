@@ -27,6 +27,7 @@ func (t *Tracker) Judge(cached verdict.Observation, live *verdict.Observation, n
 	t.accept(d, now)
 	if live != nil && live.Workload.Generation == t.Generation {
 		live.Warnings, live.DownNodes = cached.Warnings, cached.DownNodes
+		live.Canary, live.Primary, live.Referrer, live.DelegateError = cached.Canary, cached.Primary, cached.Referrer, cached.DelegateError
 		confirmed := verdict.Judge(t.Rollout, *live, now)
 		t.accept(confirmed, now)
 		// The live read may need an earlier wake-up: it can show a restarted container, soon to count as stable, that the cache lacks.
@@ -54,7 +55,7 @@ func (t *Tracker) accept(d verdict.Decision, now time.Time) {
 	// The cause of a failure always goes into the journal.
 	fails := t.Open() && d.Rollout.State == v1.StateFailed
 	t.Rollout = d.Rollout
-	t.Ran = t.Ran || d.Rollout.Pods.Updated > 0
+	t.Ran = t.Ran || d.Rollout.Pods.Updated > 0 || (d.Completed && t.Workload.Group != "" && d.Rollout.Reason != v1.ReasonNoPods)
 	for _, event := range d.Events {
 		t.engine.Add(Entry{Record: t.ID, Event: event, Routine: verdict.Routine(event) && !fails})
 		t.noteWhetherItRan(event, now)

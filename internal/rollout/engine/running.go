@@ -22,11 +22,13 @@ const (
 
 // origin is the latest rollout that asked for a template, and what is on record as running for it.
 type origin struct {
-	ID       string            `json:"id"`
-	Template string            `json:"template"`
-	Images   []string          `json:"images,omitempty"`
-	Running  []v1.RunningImage `json:"running,omitempty"`
-	Changes  int               `json:"changes,omitempty"`
+	ID       string `json:"id"`
+	Template string `json:"template"`
+	// Hash is that of the template's revision, for a kind whose revisions have no digest of it.
+	Hash    string            `json:"hash,omitempty"`
+	Images  []string          `json:"images,omitempty"`
+	Running []v1.RunningImage `json:"running,omitempty"`
+	Changes int               `json:"changes,omitempty"`
 }
 
 // addOrigin makes a write the origin of its template.
@@ -55,7 +57,10 @@ func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 	t.Origins[current].Template = t.Shape.Template // new API server defaults can change the digest
 	running := make([][]v1.RunningImage, len(t.Origins))
 	for _, run := range runs {
-		i := slices.IndexFunc(t.Origins, func(o origin) bool { return o.Template == run.Template })
+		i := slices.IndexFunc(t.Origins, func(o origin) bool { return o.Template == run.Template || (run.Template == "" && o.Hash == run.Hash) })
+		if i >= 0 {
+			t.Origins[i].Hash = run.Hash
+		}
 		if i < 0 && run.Revision > t.Revision {
 			continue // the watch has yet to deliver the write that made this revision
 		}

@@ -91,7 +91,7 @@ func TestTheStateInEveryFormatIsReadWhole(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, states)
 		for uid, state := range states {
-			tracker, err := New(history, nil).Restore(state)
+			tracker, err := New(history, nil).Restore(state, verdict.BuiltinKinds)
 			require.NoError(t, err)
 			again, err := json.Marshal(tracker.State)
 			require.NoError(t, err)

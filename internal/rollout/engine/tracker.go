@@ -56,7 +56,7 @@ func (t *Tracker) Observe(w *workload.Workload, revisions []*verdict.Revision, b
 	case w.Generation < t.Generation:
 		// The cluster itself was restored from a backup.
 		t.adopt(w, now)
-	case t.ID == "" && w.Generation == 1 && (t.sawCreation || t.sinceInstall(w.Created)),
+	case t.ID == "" && w.Generation == 1 && (t.sawCreation || (t.sinceInstall(w.Created) && (signed != nil || t.alwaysJudged()))),
 		t.ID != "" && w.Generation == t.Generation+1:
 		t.apply(t.next(w, signed, before, now))
 	case w.Generation > t.Generation:
@@ -95,6 +95,11 @@ func (t *Tracker) Observe(w *workload.Workload, revisions []*verdict.Revision, b
 // Delete ends tracking, and returns the rollouts in which it recorded the deletion. before is the last view of the workload, or nil if it vanished unobserved.
 func (t *Tracker) Delete(before *verdict.Observation, now time.Time) []string {
 	t.end(before, nil, verdict.Ending{}, now)
+	if t.IsFinishedJob() {
+		// Jobs are routinely deleted once they have ended, and recording that would double what each takes in the history.
+		t.Abandon(now)
+		return nil
+	}
 	if before == nil {
 		t.record(t.ID, now, v1.Event{
 			Type: v1.EventGap, Gap: &v1.GenerationRange{From: t.Generation + 1, To: math.MaxInt32},
@@ -113,6 +118,29 @@ func (t *Tracker) Delete(before *verdict.Observation, now time.Time) []string {
 	return ids
 }
 
+// IsFinishedJob reports whether the workload is a Job that has completed or failed for good.
+func (t *Tracker) IsFinishedJob() bool {
+	return t.kind.Resource() == verdict.Job.Resource() && (!t.Rollout.Completed.IsZero() || t.Rollout.Reason == v1.ReasonJobFailed)
+}
+
+// Abandon ends the tracking of a workload that may still exist.
+func (t *Tracker) Abandon(now time.Time) {
+	if t.Open() {
+		t.accept(verdict.EndUnjudged(t.Rollout, now), now)
+	}
+	for i := range t.Origins {
+		t.stop(&t.Origins[i], now)
+	}
+	t.Gone = true
+	t.engine.touch(t)
+}
+
+// Kind is the workload's kind. It is nil for a tracker that was restored after the installation stopped judging that kind.
+func (t *Tracker) Kind() workload.Kind { return t.kind }
+
+// alwaysJudged reports whether the workload's kind has been judged since the history began. Any other may have been added by an upgrade.
+func (t *Tracker) alwaysJudged() bool { return t.Workload.Group == "" }
+
 // Open reports whether the latest rollout has yet to end.
 func (t *Tracker) Open() bool {
 	return t.ID != "" && !t.Rollout.State.Final()
@@ -125,7 +153,7 @@ func (t *Tracker) lost() bool {
 
 // CanComplete reports whether the latest rollout may yet succeed or recover.
 func (t *Tracker) CanComplete() bool {
-	return t.Open() || t.Rollout.Unrecovered()
+	return t.Open() || (t.Rollout.Unrecovered() && !t.IsFinishedJob())
 }
 
 func (t *Tracker) record(id string, at time.Time, event v1.Event) {

@@ -17,6 +17,8 @@ type write struct {
 	id         string
 	generation int64
 	time       time.Time
+	// admitted is the time in the write's stamp, if it has one.
+	admitted   time.Time
 	actor      *v1.Actor
 	images     []string
 	template   string
@@ -81,7 +83,7 @@ func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 		next.paths = w.Spec.ChangedPaths(&t.Last.Spec)
 	}
 	if signed != nil && signed.Generation == w.Generation && !t.engine.mayBeReplayed(signed) && t.engine.claim(signed.ID) {
-		next.id, next.actor, next.found = signed.ID, &signed.Actor, signed.Found
+		next.id, next.actor, next.found, next.admitted = signed.ID, &signed.Actor, signed.Found, clock.Earlier(signed.Time, now)
 		next.ownsZero = w.ZeroOwnedBy(signed.Actor.FieldManager)
 		if before == nil {
 			next.time = clock.Earlier(signed.Time, now) // the webhook's clock may be ahead

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -110,8 +111,10 @@ func message(w *workload.Workload, name string, generation int64, payload string
 	if name == "" {
 		name = w.GenerateName + "*"
 	}
+	// The group is empty for apps, whose kinds are signed by their name alone.
+	kind := schema.GroupKind{Group: workload.GroupOf(w.Kind), Kind: w.Kind.String()}
 	return fmt.Appendf(nil, "%s\n%s\n%s\n%s\n%s\n%d\n%s",
-		v1.AnnotationStamp, w.Kind, w.Namespace, name, oldUID, generation-1, payload)
+		v1.AnnotationStamp, kind, w.Namespace, name, oldUID, generation-1, payload)
 }
 
 func keyID(key ed25519.PublicKey) string {

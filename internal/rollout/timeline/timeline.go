@@ -68,3 +68,13 @@ func Sequence(r *v1.RolloutRecord) int64 {
 func Losses(gaps []v1.Gap) []v1.Gap {
 	return slices.DeleteFunc(slices.Clone(gaps), func(gap v1.Gap) bool { return gap.Reason != v1.ReasonHistoryLost })
 }
+
+// Step is the last step that a canary or a Job is recorded to have reached, or "".
+func Step(r *v1.RolloutRecord) string {
+	for _, event := range slices.Backward(r.Status.Timeline) {
+		if event.Type == v1.EventProgress && event.Message != "" {
+			return event.Message
+		}
+	}
+	return ""
+}

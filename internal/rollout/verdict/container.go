@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
@@ -51,6 +52,7 @@ type crash struct {
 	stableAt time.Time
 	// looping is false for what may be a single crash.
 	looping bool
+	sidecar bool
 }
 
 // probed is a container that runs and has yet to pass a probe.
@@ -63,11 +65,37 @@ type probed struct {
 	private bool
 }
 
-func (p *Pod) readContainer(container *corev1.Container, status *corev1.ContainerStatus, runsOnce bool) {
+// containerRole says what is expected of a container.
+type containerRole int
+
+const (
+	// server is never to exit, and task, in a Job's pod, is to exit with 0.
+	server containerRole = iota
+	task
+	initContainer
+	sidecar
+)
+
+// roleOf takes a container's place among the pod's init containers and then its others.
+func roleOf(pod *corev1.Pod, place int, container *corev1.Container) containerRole {
+	switch isInit := place < len(pod.Spec.InitContainers); {
+	case isInit && ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways:
+		return sidecar
+	case isInit:
+		return initContainer
+	case pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure:
+		return task
+	}
+	return server
+}
+
+func (p *Pod) readContainer(container *corev1.Container, status *corev1.ContainerStatus, role containerRole) {
+	p.running = p.running || (status.State.Running != nil && role != sidecar)
+	p.started = p.started || (role == task && (status.State.Running != nil || cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated) != nil))
 	waiting := status.State.Waiting
 	creating := waiting != nil && slices.Contains(creatingReasons, waiting.Reason)
 	p.settingUp = p.settingUp && creating
-	crashed := p.readCrash(status, runsOnce)
+	crashed := p.readCrash(status, role)
 
 	switch {
 	case status.Ready:
@@ -82,7 +110,7 @@ func (p *Pod) readContainer(container *corev1.Container, status *corev1.Containe
 	case waiting != nil:
 		// The runtime's message is left out, since it quotes the command line.
 		p.problems = append(p.problems, p.problem(v1.ProblemCrash, waiting.Reason, status.Name, fmt.Sprintf("container %s cannot start", status.Name)))
-	case status.State.Running != nil && runsOnce:
+	case status.State.Running != nil && role == initContainer:
 		p.awaits(v1.ProblemInitContainer, "PodInitializing", status.Name, fmt.Sprintf("init container %s has not finished", status.Name))
 	case status.State.Running != nil:
 		p.readProbe(container, status)
@@ -90,14 +118,14 @@ func (p *Pod) readContainer(container *corev1.Container, status *corev1.Containe
 }
 
 // readCrash records a container's last exit, and reports whether it was a crash.
-// An init container that has since completed does not count.
-func (p *Pod) readCrash(status *corev1.ContainerStatus, runsOnce bool) bool {
+// An init container or a task that has since completed does not count.
+func (p *Pod) readCrash(status *corev1.ContainerStatus, role containerRole) bool {
 	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-	if exit == nil || (runsOnce && exit.ExitCode == 0) {
+	if exit == nil || ((role == initContainer || role == task) && exit.ExitCode == 0) {
 		return false
 	}
 	// The termination message is the program's own output, so it is left out.
-	c := crash{Problem: p.problem(v1.ProblemCrash, cmp.Or(exit.Reason, "Error"), status.Name,
+	c := crash{sidecar: role == sidecar, Problem: p.problem(v1.ProblemCrash, cmp.Or(exit.Reason, "Error"), status.Name,
 		fmt.Sprintf("container %s exited with code %d", status.Name, exit.ExitCode))}
 	if exit.Reason == restartingAll {
 		c.Message = fmt.Sprintf("container %s was restarted with all others, by a restart rule that one's exit code matched", status.Name)

@@ -18,26 +18,26 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 		kinds []workload.Kind
 		stall func(*world)
 	}{
-		"before it sees the write": {Kinds, func(w *world) {
+		"before it sees the write": {AppsKinds, func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "old")}
 			w.status(`{"observedGeneration": 1, ` + one)
 		}},
-		"while pods of the same template fail": {Kinds, func(w *world) {
+		"while pods of the same template fail": {AppsKinds, func(w *world) {
 			w.Pods = []*Pod{failing(pending("web-0", "new"), v1.ProblemUnschedulable)}
 			w.status(`{"observedGeneration": 1, ` + one)
 		}},
-		"before it notices that the old pod has gone": {Kinds, func(w *world) { w.status(`{"observedGeneration": 2, ` + one) }},
-		"before it removes the old pod": {Kinds, func(w *world) {
+		"before it notices that the old pod has gone": {AppsKinds, func(w *world) { w.status(`{"observedGeneration": 2, ` + one) }},
+		"before it removes the old pod": {AppsKinds, func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "new"), ready("web-1", "old")}
 			w.status(`{"observedGeneration": 2, ` + one)
 		}},
-		"before the last status": {Kinds[:1], func(w *world) {
+		"before the last status": {AppsKinds[:1], func(w *world) {
 			w.Pods = []*Pod{ready("web-0", "new")}
 			w.status(oneStarted)
 		}},
-		"before the ReplicaSet is made": {Kinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
-		"before the ReplicaSet is seen": {Kinds[:1], func(w *world) { w.Revisions[1].Behind = true }},
-		"before the pod is scheduled": {Kinds, func(w *world) {
+		"before the ReplicaSet is made": {AppsKinds[:1], func(w *world) { w.Revisions, w.Workload.Spec.Strategy = w.Revisions[:1], recreate }},
+		"before the ReplicaSet is seen": {AppsKinds[:1], func(w *world) { w.Revisions[1].Behind = true }},
+		"before the pod is scheduled": {AppsKinds, func(w *world) {
 			w.Pods = []*Pod{w.podFrom("web-0", `schedulerName: default-scheduler`, `phase: Pending`)}
 		}},
 	} {

@@ -34,7 +34,7 @@ func (w *world) crash(restarts, from, to int) {
 }
 
 func TestAContainerThatCrashedCountsOnceItHasStayedUp(t *testing.T) {
-	for _, kind := range Kinds {
+	for _, kind := range AppsKinds {
 		for lastRun, counts := range map[int]int{0: 11, 2: 11, 20: 24, 500: 61} {
 			w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 			w.restart(1, -lastRun, 0)

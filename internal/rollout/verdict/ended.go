@@ -22,6 +22,19 @@ type Ending struct {
 // That view may show it complete, while a live read was still on its way.
 func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
+	if reporter := reporterOf(&r, last); reporter != nil {
+		c, rep := d.readReport(last, reporter)
+		switch {
+		case last.DelegateError != "" || (rep.State.Final() && rep.confirm && !rep.confirmsOnlyCause):
+			d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have ended just before "+ending.clause()+"; that can no longer be checked", c.counts)
+		case rep.State.Final():
+			d.endAsReported(c, rep)
+		default:
+			d.cutShort(ending, c.counts)
+		}
+		d.dropCountsUnless(rep.counted)
+		return d
+	}
 	c := summarizePods(&r, last, now)
 	reported := c.reported && r.refuted != c.Workload.ResourceVersion && !c.crashing()
 	plausible := reported || (c.complete && !rulesOf(c.Workload).statusProvesSuccess())
@@ -32,11 +45,18 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	case plausible:
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)
 	default:
-		event := ending.event(now)
-		d.enter(event.State, event.Reason, event.Message, c.counts)
-		d.Events[len(d.Events)-1].ID = ending.Successor
+		d.cutShort(ending, c.counts)
 	}
 	return d
+}
+
+func (d *Decision) cutShort(ending Ending, counts v1.PodCounts) {
+	event := ending.event(d.now)
+	if d.Rollout.Step != "" {
+		event.Message += "; it was" + d.Rollout.atStep()
+	}
+	d.enter(event.State, event.Reason, event.Message, counts)
+	d.Events[len(d.Events)-1].ID = ending.Successor
 }
 
 // Scope is the pods that a rollout failed to bring.

@@ -15,7 +15,7 @@ func TestTheChartNamesEveryKind(t *testing.T) {
 	helpers, err := os.ReadFile("../../../charts/rollstamp/templates/_helpers.tpl")
 	require.NoError(t, err)
 	lists := map[string][]string{}
-	for _, kind := range Kinds {
+	for _, kind := range AppsKinds {
 		lists["workload"] = append(lists["workload"], kind.Resource().Resource)
 		lists["revision"] = slices.Compact(append(lists["revision"], kind.RevisionResource().Resource))
 		if kind.HasReplicas() {
@@ -28,13 +28,13 @@ func TestTheChartNamesEveryKind(t *testing.T) {
 }
 
 func TestAnUnknownKindIsAnError(t *testing.T) {
-	for _, kind := range Kinds {
-		found, err := KindNamed(kind.String())
+	for _, kind := range AppsKinds {
+		found, err := BuiltinKinds.Find("", kind.String())
 		require.NoError(t, err)
 		require.Equal(t, kind, found)
 	}
-	_, err := KindNamed("Job")
-	require.ErrorContains(t, err, `"Job" is not a kind`)
+	_, err := BuiltinKinds.Find("apps.kruise.io", "StatefulSet")
+	require.ErrorContains(t, err, `"StatefulSet.apps.kruise.io" is not a kind`)
 }
 
 func TestAStatefulSetsPartitionAndOrdinalsAreChanges(t *testing.T) {

@@ -3,6 +3,7 @@ package verdict
 import (
 	"time"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -14,6 +15,13 @@ type Observation struct {
 	Warnings  []*Warning
 	// DownNodes holds the labels of each node that is not ready, by its name.
 	DownNodes map[string]map[string]string
+	// Canary is the Flagger Canary that targets the workload, and Primary the workload that it promotes to. Either may be nil.
+	Canary  *Canary
+	Primary *Observation
+	// Referrer is the Argo Rollout whose workloadRef names the workload, or nil.
+	Referrer *Observation
+	// DelegateError is set if the workload had a Canary or a Referrer, and that cannot be read now.
+	DelegateError string
 	// Confirmed is true if the workload, its revisions and its pods were read live, and Age is how long ago that began.
 	Confirmed bool
 	Age       time.Duration
@@ -21,4 +29,15 @@ type Observation struct {
 	Outrun bool
 	// ReadError describes a read from the cluster that keeps failing. If it is set, this view may be out of date.
 	ReadError string
+}
+
+// delegate names the object whose controller runs the workload's canaries. It is zero if there is none.
+func (o Observation) delegate() v1.Owner {
+	switch {
+	case o.Canary != nil:
+		return v1.Owner{Kind: workload.OwnerFlagger, Name: o.Workload.Namespace + "/" + o.Canary.Metadata.Name}
+	case o.Referrer != nil:
+		return v1.Owner{Kind: workload.OwnerArgoRollout, Name: o.Workload.Namespace + "/" + o.Referrer.Workload.Name}
+	}
+	return v1.Owner{}
 }

@@ -32,6 +32,9 @@ type Pod struct {
 	deleted, graceEnds time.Time // zero unless terminating
 	finalizers         []string  // of a terminating pod
 	finished           bool      // refused, evicted or completed
+	succeeded          bool      // completed, with every container's exit code 0
+	started            bool      // a Job's container has run, not counting init containers
+	running            bool      // a container other than a sidecar runs now
 	admitted           bool      // the kubelet has taken it on
 	settingUp          bool      // no container has been created yet
 	ready              bool
@@ -45,6 +48,8 @@ type Pod struct {
 	crashes   []crash
 	lastCrash *v1.Problem
 	images    []unique.Handle[Started]
+	// asked are the images in its spec. They are kept only for the pod of a custom kind.
+	asked []unique.Handle[string]
 }
 
 // Name is the pod's name.
@@ -52,6 +57,21 @@ func (p *Pod) Name() string { return p.name }
 
 // Finished reports whether none of the pod's containers will run again.
 func (p *Pod) Finished() bool { return p.finished }
+
+// Problems returns what the pod alone tells is wrong with it, if it is one that is meant to run to its end.
+func (p *Pod) Problems() (problems []v1.Problem) {
+	for _, crash := range p.crashes {
+		if !crash.sidecar {
+			problems = append(problems, crash.Problem)
+		}
+	}
+	if p.succeeded {
+		return nil
+	} else if p.finished && len(problems) > 0 {
+		return problems
+	}
+	return append(problems, p.problems...)
+}
 
 // Shows reports whether the pod has a problem, as far as the pod alone tells.
 func (p *Pod) Shows(problem v1.Problem) bool {
@@ -76,23 +96,27 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		node:               pod.Spec.NodeName,
 		created:            pod.CreationTimestamp.Time,
 		finished:           pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
+		succeeded:          pod.Status.Phase == corev1.PodSucceeded,
 		admitted:           len(pod.Status.ContainerStatuses) > 0,
 		settingUp:          pod.Status.Phase == corev1.PodPending,
 	}
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	if owner := metav1.GetControllerOf(pod); owner != nil {
-		p.Owner = owner.UID
+		if p.Owner = owner.UID; !BuiltinKinds.HasGroupOf(owner.APIVersion) {
+			for _, container := range containers {
+				p.asked = append(p.asked, unique.Make(Shorten(container.Image)))
+			}
+		}
 	}
 	if pod.DeletionTimestamp != nil {
 		p.graceEnds, p.finalizers = pod.DeletionTimestamp.Time, pod.Finalizers
 		p.deleted = p.graceEnds.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
 	}
 	p.readConditions(pod)
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
 		if i >= 0 {
-			runsOnce := i < len(pod.Spec.InitContainers) && ptr.Deref(containers[i].RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
-			p.readContainer(&containers[i], &status, runsOnce)
+			p.readContainer(&containers[i], &status, roleOf(pod, i, &containers[i]))
 			p.readImage(containers[i].Image, &status)
 		}
 	}

@@ -137,7 +137,7 @@ func TestWhatKeepsAnOldPodFromGoingIsNamed(t *testing.T) {
 		w.after(time.Minute, v1.StateProgressing)
 		require.True(t, w.rollout.Problems[0].Waiting)
 	})
-	for _, kind := range Kinds {
+	for _, kind := range AppsKinds {
 		t.Run("a policy refuses the deletion of a "+kind.String()+"'s pod", func(t *testing.T) {
 			w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 			w.Pods = []*Pod{ready("web-0", "old")}

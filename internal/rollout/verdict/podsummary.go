@@ -40,9 +40,16 @@ type podSummary struct {
 
 type hold struct{ reason, message string }
 
-func summarizePods(r *Rollout, o Observation, now time.Time) *podSummary {
+func newPodSummary(r *Rollout, o Observation, now time.Time) *podSummary {
 	c := &podSummary{Observation: o, rollout: r, now: now}
-	c.Pods = nil
+	c.lookAt(o)
+	return c
+}
+
+// lookAt starts over with the pods of a workload, which may be another than the rollout's own.
+func (c *podSummary) lookAt(o Observation) {
+	c.Workload, c.Revisions, c.Warnings = o.Workload, o.Revisions, o.Warnings
+	c.Pods, c.finished, c.fresh, c.old, c.leaving, c.counts = nil, nil, nil, nil, nil, v1.PodCounts{}
 	for _, p := range slices.SortedFunc(slices.Values(o.Pods), func(a, b *Pod) int { return strings.Compare(a.name, b.name) }) {
 		if p.finished {
 			c.finished = append(c.finished, p)
@@ -50,13 +57,17 @@ func summarizePods(r *Rollout, o Observation, now time.Time) *podSummary {
 			c.Pods = append(c.Pods, p)
 		}
 	}
+}
+
+func summarizePods(r *Rollout, o Observation, now time.Time) *podSummary {
+	c := newPodSummary(r, o, now)
 	rulesOf(o.Workload).countPods(c)
 	if c.counts.Wanted == 0 && !r.ZeroOK {
 		c.complete, c.reported = false, false
 		if r.Untried {
 			c.hold = untriedHold
 		} else if c.hold == nil {
-			c.hold = &hold{v1.ReasonScaledToZero, "it was scaled to zero before its pods were available"}
+			c.hold = scaledToZeroHold
 		}
 	}
 	if !o.Workload.Observed() {

@@ -72,7 +72,7 @@ func (c *podSummary) findProblems() {
 	}
 	if c.ReadError != "" {
 		// The view may be out of date, so report no waits: what seems to be missing may already have happened.
-		c.report(v1.Problem{Type: v1.ProblemRecorder, Reason: "ReadFailed", Message: "Rollstamp's recorder " + c.ReadError, Waiting: true})
+		c.report(readFailed(c.ReadError))
 	} else if !c.complete || c.awaitsController {
 		c.findWaits(wait, unexplained)
 	}
@@ -246,6 +246,10 @@ func (c *podSummary) findSettingProblems() {
 // settings returns the problems of type ProblemSetting, the only ones that stay open after success.
 func settings(problems []v1.Problem) []v1.Problem {
 	return slices.DeleteFunc(slices.Clone(problems), func(p v1.Problem) bool { return p.Type != v1.ProblemSetting })
+}
+
+func readFailed(why string) v1.Problem {
+	return v1.Problem{Type: v1.ProblemRecorder, Reason: "ReadFailed", Message: "Rollstamp's recorder " + why, Waiting: true}
 }
 
 func nodeProblem(p *Pod) v1.Problem {

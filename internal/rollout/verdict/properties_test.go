@@ -19,7 +19,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 func TestAFinalVerdictNeverChanges(t *testing.T) {
 	few, ended := rapid.Int32Range(0, 2), map[v1.State]int{}
 	rapid.Check(t, func(rt *rapid.T) {
-		kind := rapid.SampledFrom(Kinds).Draw(rt, "kind")
+		kind := rapid.SampledFrom(AppsKinds).Draw(rt, "kind")
 		w := newWorld(t, kind, rapid.SampledFrom([]v1.Cause{v1.CauseTemplate, v1.CauseRollback, v1.CauseScale}).Draw(rt, "cause"), `"replicas": 1`)
 		var final v1.State
 		for range 30 {

@@ -3,46 +3,67 @@ package verdict
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// Revision is a ReplicaSet or a ControllerRevision.
+// Revision is a ReplicaSet, a ControllerRevision, or a CronJob's Job.
 type Revision struct {
 	Name       string
 	UID, Owner types.UID
 	Number     int64
-	// Hash is what the controller labels this revision's pods with.
+	// Hash is what the controller labels this revision's pods with or, for a Job, the digest of its pod template.
 	Hash string
-	// Template is the digest of its pod template.
+	// Template is the digest of its pod template, if that can be compared with the workload's.
 	Template string
 	// CreateError and DeleteError are why a ReplicaSet cannot create or delete its pods.
 	CreateError, DeleteError string
 	// Behind is true if the ReplicaSet controller has neither reached the replica count nor reported why not.
 	Behind bool
+
+	// run is set for a Job.
+	run *jobRun
 }
 
 // ReduceRevision keeps what the rules need of a revision. It returns nil if no workload owns the revision.
 // The object is unstructured, so that fields newer than our Go types count in the digest.
 func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
 	owner := metav1.GetControllerOf(object)
-	i := slices.IndexFunc(Kinds, func(kind workload.Kind) bool {
-		return owner != nil && owner.Kind == kind.String() && owner.APIVersion == kind.Resource().GroupVersion().String()
-	})
-	if i < 0 {
+	if owner == nil {
 		return nil, nil
 	}
-	template, _, errPath := unstructured.NestedFieldNoCopy(object.Object, Kinds[i].RevisionTemplatePath()...)
-	raw, errJSON := json.Marshal(template)
-	shape, errShape := workload.RevisionShape(raw)
-	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID, Template: shape.Template}
-	if err := cmp.Or(errPath, errJSON, errShape, Kinds[i].(kind).readRevision(revision, object)); err != nil {
+	// A workload can own other things than its revisions, which another watch may deliver.
+	ownerKind, _ := KnownKinds.Find(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group, owner.Kind)
+	if ownerKind == nil || !KnownKinds.HasGroupOf(owner.APIVersion) || (ownerKind == CronJob) != (object.GetKind() == Job.String()) || ownerKind == Job {
+		return nil, nil
+	}
+	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID}
+	if path := ownerKind.RevisionTemplatePath(); path != nil {
+		template, _, errPath := unstructured.NestedFieldNoCopy(object.Object, path...)
+		raw, errJSON := json.Marshal(template)
+		shape, errShape := workload.RevisionShape(raw)
+		if err := cmp.Or(errPath, errJSON, errShape); err != nil {
+			return nil, err
+		}
+		revision.Template = shape.Template
+	}
+	if err := ownerKind.(kind).readRevision(revision, object); err != nil {
 		return nil, err
 	}
 	return revision, nil
 }
+
+// noRevisions is embedded by the kinds that keep no earlier templates.
+type noRevisions struct{}
+
+func (noRevisions) RevisionResource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{}
+}
+func (noRevisions) RevisionTemplatePath() []string                           { return nil }
+func (noRevisions) readRevision(*Revision, *unstructured.Unstructured) error { return nil }
+func (noRevisions) isCurrent(*podSummary, *Revision) bool                    { return false }

@@ -104,7 +104,7 @@ func TestPodsFromTheLastTimeProveNoRollback(t *testing.T) {
 }
 
 func TestAStatusThatIsNotObservedProvesNothing(t *testing.T) {
-	for _, kind := range Kinds {
+	for _, kind := range AppsKinds {
 		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 1`)
 		w.status(`{"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1, "updateRevision": "new",
 			"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}`)
@@ -260,7 +260,7 @@ func TestOtherOrdinalsCanMakeProgressAgain(t *testing.T) {
 
 // The watch of pods can show what a write did before the watch of workloads shows that write.
 func TestOnlyALiveReadClearsAProblem(t *testing.T) {
-	for _, kind := range Kinds {
+	for _, kind := range AppsKinds {
 		w := newWorld(t, kind, v1.CauseTemplate, `"replicas": 2`)
 		w.status(`{"observedGeneration": 2, "desiredNumberScheduled": 2, "currentRevision": "old", "updateRevision": "new"}`)
 		broken := pending("web-1", "new")

@@ -62,12 +62,17 @@ type Run struct {
 	Template string
 	// Revision is the controller's number for it.
 	Revision int64
-	Images   []Started
+	// Hash identifies the revision of a kind outside apps, whose Template is known only while it is current.
+	Hash   string
+	Images []Started
 }
 
 // Runs returns the images that a workload's pods run, including terminating pods.
 // It leaves out pods whose revision has yet to be seen.
 func Runs(o Observation) []Run {
+	if o.Workload.Kind.RevisionResource().Empty() {
+		return runsByImages(o)
+	}
 	byRevision := map[*Revision][]unique.Handle[Started]{}
 	for _, p := range o.Pods {
 		if p.finished || len(p.images) == 0 {
@@ -87,10 +92,34 @@ func Runs(o Observation) []Run {
 	c := podSummary{Observation: o}
 	for revision, all := range byRevision {
 		run := Run{Template: revision.Template, Revision: revision.Number}
-		if rulesOf(o.Workload).isCurrent(&c, revision) {
+		if revision.Template == "" {
+			run.Hash, run.Revision = revision.Hash, 0
+		}
+		if o.Workload.Kind.(kind).isCurrent(&c, revision) {
 			run.Template = o.Workload.Spec.Template
 		}
 		for _, image := range all {
+			run.Images = append(run.Images, image.Value())
+		}
+		runs = append(runs, run)
+	}
+	return runs
+}
+
+// runsByImages is [Runs] for a kind with no revisions. A pod has the current template if it asks for that template's images.
+func runsByImages(o Observation) (runs []Run) {
+	for _, p := range o.Pods {
+		if p.finished {
+			continue
+		}
+		var run Run
+		for _, image := range p.asked {
+			run.Hash += image.Value() + " "
+		}
+		if p.asked == nil || runsImages(p, o.Workload.Spec.Images) {
+			run.Template = o.Workload.Spec.Template
+		}
+		for _, image := range p.images {
 			run.Images = append(run.Images, image.Value())
 		}
 		runs = append(runs, run)

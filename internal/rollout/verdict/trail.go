@@ -27,6 +27,11 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
 	s := old.Status
 	switch {
+	case s.Report != nil:
+		// The end of such a kind's rollout may have come and gone, as when an abort is retried.
+		if old.Observed() && s.Report.State == v1.StateSucceeded && !old.ScaledToZero() {
+			found.Standing = stamp.Complete
+		}
 	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
 		// Here the status counts do not say which pods they cover, so they prove nothing.
 	case AtRest(old):
@@ -53,7 +58,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		Message: "it was not being watched when " + ending.clause() + ", and nothing shows how it stood",
 	}
 	// If the write is dated well before the last progress, the webhook's clock cannot be trusted.
-	if idle := at.Sub(r.Clock.IdleSince); found != nil && idle > -skewAllowance && idle < time.Duration(found.DeadlineSeconds)*time.Second {
+	if idle := at.Sub(r.Clock.IdleSince); found != nil && !r.Delegated() && idle > -skewAllowance && idle < time.Duration(found.DeadlineSeconds)*time.Second {
 		switch {
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
@@ -67,6 +72,14 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 	}
 	d.Rollout.State, d.Rollout.Reason = event.State, event.Reason
 	d.Events = append(d.Events, event)
+	return d
+}
+
+// EndUnjudged closes an open rollout of a kind that the installation no longer judges.
+func EndUnjudged(r Rollout, now time.Time) Decision {
+	d := Decision{Rollout: r, now: now}
+	d.enter(v1.StateUnknown, v1.ReasonUnobserved, "Rollstamp stopped judging its kind before it ended", r.Pods)
+	d.dropCountsUnless(false)
 	return d
 }
 

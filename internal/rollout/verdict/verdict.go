@@ -21,6 +21,8 @@ type Rollout struct {
 	Reason  string    `json:"reason"`
 	Cause   v1.Cause  `json:"cause"`
 	Started time.Time `json:"started"`
+	// Written is when its write was admitted, if a stamp says so and a rule needs it.
+	Written time.Time `json:"written,omitzero"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
 	// Untried is true if the write found the workload scaled to zero by someone else, such as an autoscaler.
@@ -36,6 +38,19 @@ type Rollout struct {
 	AfterFailure bool `json:"afterFailure,omitempty"`
 	// Missed is what a Failed rollout has to reach to recover.
 	Missed Scope `json:"missed,omitzero"`
+
+	// Delegate is the Flagger Canary or the Argo Rollout that runs this workload's canaries, if there is one.
+	Delegate v1.Owner     `json:"delegate,omitzero"`
+	Canary   canaryMemory `json:"canary,omitzero"`
+	// Step is the last step that a controller reported.
+	Step string `json:"step,omitempty"`
+	// PodStarted is true once a pod of a Job has run.
+	PodStarted bool `json:"podStarted,omitempty"`
+	// SameImages is true if a custom kind's write changed no image.
+	SameImages bool `json:"sameImages,omitempty"`
+	// StaleStatus identifies a status that is left from before the write, and StaleSpec is the digest of that write's spec.
+	StaleStatus string `json:"staleStatus,omitempty"`
+	StaleSpec   string `json:"staleSpec,omitempty"`
 
 	Clock    clock        `json:"clock"`
 	Marks    *bestCounts  `json:"marks,omitempty"`
@@ -87,6 +102,18 @@ func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
 	}
 }
 
+// Follow takes over what outlasts the workload's rollout before this one.
+func (r *Rollout) Follow(previous Rollout) {
+	r.Delegate, r.Canary = previous.Delegate, previous.Canary
+	r.Canary.Before, r.Canary.Analysed = r.Canary.Seen, false
+	if r.Cause == v1.CauseAdopted {
+		r.Canary.Before = canaryState{}
+	}
+}
+
+// Delegated reports whether another controller runs the workload's canaries, and so also scales it.
+func (r *Rollout) Delegated() bool { return r.Delegate != v1.Owner{} }
+
 // RestartClock restarts the progress deadline at from.
 // It is for periods in which the rollout may have been held unobserved, or could not progress.
 func (r *Rollout) RestartClock(from time.Time) {
@@ -134,7 +161,17 @@ func (r *Rollout) trusted() bool {
 
 // Judge moves a rollout on by one observation.
 func Judge(r Rollout, o Observation, now time.Time) Decision {
+	if o.DelegateError == "" {
+		r.Delegate = o.delegate()
+	}
+	if r.Delegated() && r.Cause != v1.CauseScale {
+		r.ZeroOK, r.Untried = false, true // its own zero replicas say nothing of what runs
+	}
 	d := Decision{Rollout: r, now: now}
+	if reporter := reporterOf(&r, o); reporter != nil {
+		d.judgeReport(d.readReport(o, reporter))
+		return d
+	}
 	c := summarizePods(&r, o, now)
 	d.noteDuplicate(c)
 	if c.Workload.Observed() && c.counts.Wanted > 0 {

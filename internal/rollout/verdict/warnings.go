@@ -42,7 +42,7 @@ var (
 // ReduceEvent keeps what the rules need of a warning event. It returns nil for one that explains no rollout.
 func ReduceEvent(event *corev1.Event) *Warning {
 	about := event.InvolvedObject
-	if (about.Kind != "Pod" && !IsWorkloadAPI(about.APIVersion)) ||
+	if (about.Kind != "Pod" && !BuiltinKinds.HasGroupOf(about.APIVersion) && about.APIVersion != Canaries.GroupVersion().String()) ||
 		event.Source.Component == "rollstamp" || slices.Contains(ignoredWarnings, event.Reason) {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -57,6 +58,8 @@ func deadlineMessage(limit time.Duration, c *podSummary) string {
 	return message
 }
 
+var scaledToZeroHold = &hold{v1.ReasonScaledToZero, "it was scaled to zero before its pods were available"}
+
 var untriedHold = &hold{v1.ReasonUntried, "it is untried, since the workload had been scaled to zero, and is judged once pods come; --ok untried lets that pass"}
 
 func onDeleteHold(old int32) *hold {
@@ -81,6 +84,6 @@ func (e Ending) event(at time.Time) v1.Event {
 		who = e.Actor.Username
 	}
 	event.State, event.Reason = v1.StateSuperseded, v1.ReasonReplaced
-	event.Message = fmt.Sprintf("%s replaced it with %s, in rollout %s", who, strings.Join(e.Images, ", "), e.Successor)
+	event.Message = fmt.Sprintf("%s replaced it with %s, in rollout %s", who, cmp.Or(strings.Join(e.Images, ", "), "another spec"), e.Successor)
 	return event
 }

@@ -25,7 +25,7 @@ var (
 )
 
 // Decode returns the workloads among JSON or YAML objects, which may come as lists, documents or one after another.
-// It reads a list piece by piece, and keeps nothing of other objects.
+// It reads a list piece by piece, and keeps nothing of other objects. A custom resource with a spec is returned as [Unresolved].
 func Decode(in io.Reader, kinds []Kind) ([]*Workload, error) {
 	var found []*Workload
 	for text := bufio.NewReader(in); ; {
@@ -191,19 +191,29 @@ func (d *document) workloads() ([]*Workload, error) {
 			d.found = append(d.found, workloads...)
 		}
 		return d.found, nil
-	case !d.inWorkloadGroup() || d.isRevision() || strings.HasSuffix(d.Kind, "List"):
+	case strings.HasSuffix(d.Kind, "List"):
 		return nil, nil
 	}
-	i := slices.IndexFunc(d.kinds, func(kind Kind) bool { return kind.String() == d.Kind })
-	if i < 0 {
+	var kind Kind
+	gvk := d.GroupVersionKind()
+	switch i := slices.IndexFunc(d.kinds, func(kind Kind) bool {
+		return kind.String() == d.Kind && strings.EqualFold(gvk.Group, kind.Resource().Group)
+	}); {
+	case i >= 0:
+		kind = d.kinds[i]
+	case IsCustomGroup(gvk.Group) && d.fields["spec"] != nil:
+		kind = Unresolved{At: gvk.GroupVersion().WithResource(""), Name: d.Kind}
+	case !d.inWorkloadGroup() || d.isRevision():
+		return nil, nil
+	default:
 		// Skipping a misspelt kind would silently leave that workload unjudged.
-		return nil, fmt.Errorf("%s has no kind %q", d.GroupVersionKind().Group, d.Kind)
+		return nil, fmt.Errorf("%s has no kind %q", gvk.Group, d.Kind)
 	}
 	var object unstructured.Unstructured
 	raw, err := json.Marshal(d.fields)
 	if err := cmp.Or(err, kjson.Unmarshal(raw, &object.Object)); err != nil {
 		return nil, err
 	}
-	w, err := ParseObject(d.kinds[i], &object)
+	w, err := ParseObject(kind, &object)
 	return []*Workload{w}, err
 }

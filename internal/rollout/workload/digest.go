@@ -12,7 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-const restartedAt = "kubectl.kubernetes.io/restartedAt"
+// RestartedAt is the annotation of a pod template that `kubectl rollout restart` sets.
+const RestartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// scaleToZero is the node selector with which Flagger keeps a DaemonSet without pods. Setting it is no rollout.
+const scaleToZero = "flagger.app/scale-to-zero"
 
 // tree is untyped on purpose: a field that is newer than our Go types must still count as a change.
 type tree map[string]any
@@ -30,8 +34,8 @@ func RevisionShape(template []byte) (Shape, error) {
 // shape returns a template's two digests: with and without the restartedAt annotation.
 func (t tree) shape() Shape {
 	s := Shape{Template: t.templateDigest()}
-	if s.Unrestarted = s.Template; t.has("annotations", restartedAt) {
-		s.Unrestarted = t.without("annotations", restartedAt).templateDigest()
+	if s.Unrestarted = s.Template; t.has("annotations", RestartedAt) {
+		s.Unrestarted = t.without("annotations", RestartedAt).templateDigest()
 	}
 	return s
 }
@@ -45,7 +49,7 @@ func digestSpec(raw []byte, shape *Shape) error {
 	digests := template.shape()
 	shape.Template, shape.Unrestarted = digests.Template, digests.Unrestarted
 	// The template is nearly all of the spec, so substitute its digest and avoid hashing it twice.
-	if template != nil && !template.has("labels", appsv1.DefaultDeploymentUniqueLabelKey) {
+	if template != nil && !template.has("labels", appsv1.DefaultDeploymentUniqueLabelKey) && !template.scaledToZero() {
 		spec["template"] = shape.Template
 	}
 	shape.Digest = spec.digest()
@@ -134,10 +138,21 @@ func (t tree) without(section, key string) tree {
 	return template
 }
 
-// templateDigest leaves out the label that the Deployment controller adds to its copies and ignores itself.
+// templateDigest leaves out the label that the Deployment controller adds to its copies and ignores itself, and Flagger's node selector.
 func (t tree) templateDigest() string {
+	if t.scaledToZero() {
+		spec, selector := maps.Clone(t.child("spec")), maps.Clone(t.child("spec").child("nodeSelector"))
+		delete(selector, scaleToZero)
+		if spec["nodeSelector"] = map[string]any(selector); len(selector) == 0 {
+			delete(spec, "nodeSelector")
+		}
+		t = maps.Clone(t)
+		t["spec"] = map[string]any(spec)
+	}
 	return t.without("labels", appsv1.DefaultDeploymentUniqueLabelKey).digest()
 }
+
+func (t tree) scaledToZero() bool { return t.child("spec").child("nodeSelector")[scaleToZero] != nil }
 
 func (t tree) digest() string {
 	hash := sha256.New()

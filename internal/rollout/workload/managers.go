@@ -51,9 +51,9 @@ func zeroManagers(meta *metav1.ObjectMeta) (managers []string) {
 	return managers
 }
 
-func lastTemplateWriter(entries []metav1.ManagedFieldsEntry) (manager string, at time.Time) {
+func lastWriter(entries []metav1.ManagedFieldsEntry, field string) (manager string, at time.Time) {
 	for _, entry := range entries {
-		if entry.Time != nil && entry.Time.After(at) && owns(entry, "template") {
+		if entry.Time != nil && entry.Time.After(at) && owns(entry, field) {
 			manager, at = entry.Manager, entry.Time.UTC()
 		}
 	}

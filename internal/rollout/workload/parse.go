@@ -62,11 +62,16 @@ type Object struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     json.RawMessage   `json:"spec"`
 	Status   json.RawMessage   `json:"status"`
+
+	raw []byte
 }
+
+// JSON returns the whole object.
+func (object *Object) JSON() []byte { return object.raw }
 
 // Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].
 func Read(raw []byte) (*Object, error) {
-	var object Object
+	object := Object{raw: raw}
 	if err := kjson.Unmarshal(raw, &object); err != nil {
 		return nil, fmt.Errorf("reading the workload: %w", err)
 	}
@@ -107,7 +112,11 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 		return nil, fmt.Errorf("reading the spec of %s %q: %w", kind, meta.Name, err)
 	}
 	w.ReplicasSetInSpec, w.ReplicasSetByScale = replicasSetBy(meta.ManagedFields)
-	w.templateManager, w.TemplateWritten = lastTemplateWriter(meta.ManagedFields)
+	w.templateManager, w.TemplateWritten = lastWriter(meta.ManagedFields, "template")
+	if report := w.Status.Report; report != nil && report.Undated {
+		_, w.SpecWritten = lastWriter(meta.ManagedFields, "spec")
+		_, w.StatusWritten = lastWriter(meta.ManagedFields, "status")
+	}
 	if w.ScaledToZero() {
 		w.zeroManagers = zeroManagers(&meta)
 	}
@@ -125,29 +134,40 @@ func ParseObject(kind Kind, object runtime.Unstructured) (*Workload, error) {
 
 // Unmarshal reads the spec and the status into a kind's own types, and returns the common part of the spec with its digests.
 func (object *Object) Unmarshal(spec interface{ common() *CommonSpec }, status any) (Spec, error) {
-	if err := kjson.Unmarshal(object.Spec, spec); err != nil {
+	if err := object.Decode(spec, status); err != nil {
 		return Spec{}, err
 	}
-	if len(object.Status) > 0 {
-		if err := kjson.Unmarshal(object.Status, status); err != nil {
-			return Spec{}, err
-		}
-	}
 	common := spec.common()
-	pod := common.Template.Spec
 	read := Spec{Selector: common.Selector, MinReady: time.Duration(common.MinReadySeconds) * time.Second, raw: object.Spec}
-	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
-		if image := clip(container.Image, maxImageBytes); !slices.Contains(read.Images, image) {
-			read.Images = append(read.Images, image)
-		}
-	}
-	for _, container := range pod.Containers {
-		if container.ReadinessProbe == nil {
-			read.WithoutProbe = append(read.WithoutProbe, clip(container.Name, maxWordBytes))
-		}
-	}
+	read.Images, read.WithoutProbe = common.Template.Spec.images(), common.Template.Spec.withoutProbe()
 	err := digestSpec(object.Spec, &read.Shape)
 	return read, err
+}
+
+// Decode reads the spec and the status into a kind's own types.
+func (object *Object) Decode(spec, status any) error {
+	if err := kjson.Unmarshal(object.Spec, spec); err != nil || len(object.Status) == 0 {
+		return err
+	}
+	return kjson.Unmarshal(object.Status, status)
+}
+
+func (pod podSpec) images() (images []string) {
+	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
+		if image := clip(container.Image, maxImageBytes); !slices.Contains(images, image) {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+func (pod podSpec) withoutProbe() (names []string) {
+	for _, container := range pod.Containers {
+		if container.ReadinessProbe == nil {
+			names = append(names, clip(container.Name, maxWordBytes))
+		}
+	}
+	return names
 }
 
 func (s *CommonSpec) common() *CommonSpec { return s }

@@ -17,6 +17,9 @@ const (
 	OwnerFluxKustomization = "Flux Kustomization"
 	OwnerArgoCD            = "Argo CD Application"
 	OwnerHelm              = "Helm release"
+	// These two run the canaries of a workload that they keep at zero replicas.
+	OwnerFlagger     = "Flagger Canary"
+	OwnerArgoRollout = "Argo Rollout"
 )
 
 const (

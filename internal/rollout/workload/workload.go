@@ -8,11 +8,14 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
 // Kind says where the API serves one kind of workload, and how to read it. Package verdict has each kind, with its rules.
@@ -22,6 +25,7 @@ type Kind interface {
 	ShortName() string
 	Resource() schema.GroupVersionResource
 	// RevisionResource is where the kind's controller keeps its pod templates, and RevisionTemplatePath where a template is in such an object.
+	// The resource is empty if the kind has no revisions, and the path is nil if they cannot be restored from.
 	RevisionResource() schema.GroupVersionResource
 	RevisionTemplatePath() []string
 	// HasReplicas is false if something other than the spec, such as the nodes, decides how many pods there are.
@@ -47,6 +51,8 @@ type Workload struct {
 	Unreadable error
 	// OptedOut is true if the workload has the label that keeps its writes from the webhook.
 	OptedOut bool
+	// LeftOut is true for an object of a judged kind that gets no record, such as a Job that a CronJob has scheduled.
+	LeftOut bool
 	// ObserveOnly is true if a write to it may go unstamped on purpose, because of its label or of one of its field managers.
 	ObserveOnly bool
 
@@ -61,10 +67,15 @@ type Workload struct {
 	ReplicasSetByScale bool
 	// TemplateWritten is the latest managedFields time, in whole seconds, of any manager that owns part of the template, or zero.
 	TemplateWritten time.Time
+	// SpecWritten and StatusWritten are the same for the spec and the status. They are set only if the report is Undated.
+	SpecWritten, StatusWritten time.Time
 	// templateManager is the field manager that wrote at TemplateWritten.
 	templateManager string
 	// zeroManagers are the field managers that ask for zero replicas.
 	zeroManagers []string
+
+	// unresolved is the whole object, if its kind is [Unresolved].
+	unresolved *Object
 
 	Provenance Provenance
 	Spec       Spec
@@ -89,6 +100,10 @@ type Spec struct {
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeAffinity
 
+	// PodTemplate is the digest of a CronJob's pod template, which its Jobs share.
+	PodTemplate string
+	// WorkloadRef names the Deployment from which an Argo Rollout takes its template.
+	WorkloadRef string
 	// raw is kept to compare the next version with. It must never be stored.
 	raw []byte
 }
@@ -106,6 +121,42 @@ type Status struct {
 	Rolling, Stalled bool
 	// ReplicaSetError is why a Deployment's ReplicaSet could not be created.
 	ReplicaSetError string
+	// Report is set for a kind whose controller itself says how a rollout ends, such as a Job.
+	Report *Report
+}
+
+// Report is what a controller says of the rollout that it is working on.
+type Report struct {
+	// State, Reason and Message are as in a record.
+	State           v1.State
+	Reason, Message string
+	// Step is how far it has come, as in "step 2 of 5 (setWeight: 20)".
+	Step string
+	// Problems are what the controller says is wrong.
+	Problems []v1.Problem
+	// Evidence identifies the part of the status that State rests on, to tell whether it is left from before a write.
+	Evidence string
+
+	// PodStarted is true if a Job's status proves that one of its pods has run.
+	PodStarted bool
+	// PodHash is the hash of an Argo Rollout's current ReplicaSet, and RefGeneration the generation of its workloadRef that it has observed.
+	PodHash       string
+	RefGeneration int64
+	// Undated is true if a custom kind's status has nothing to say which generation it is about.
+	Undated bool
+}
+
+// GroupOf returns a kind's API group as a record has it, which is empty for apps.
+func GroupOf(kind Kind) string {
+	if group := kind.Resource().Group; group != appsv1.GroupName {
+		return group
+	}
+	return ""
+}
+
+// Reference identifies the workload as a record does.
+func (w *Workload) Reference() v1.WorkloadReference {
+	return v1.WorkloadReference{Kind: w.Kind.String(), Group: GroupOf(w.Kind), Name: w.Name, UID: w.UID}
 }
 
 // Observed reports whether the controller has observed the current generation.

@@ -27,7 +27,7 @@ func (b *bench) crowd(uid types.UID, pods int32, complete bool) func(n int, read
 		if ready {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}
-		b.pods.put(b.Context(), reducePod(pod))
+		b.pods.put(b.Context(), b.reducePod(pod))
 	}
 	b.revisions.put(b.Context(), engine.Owned[*verdict.Revision]{UID: uid + "-rs", Owner: uid, Value: &verdict.Revision{UID: uid + "-rs", Template: "template"}})
 	for n := range int(pods) {

@@ -28,6 +28,8 @@ type Health struct {
 	WriteError error
 	// ReadError is a read from the cluster that keeps failing, if one does.
 	ReadError string
+	// KindErrors are the same for custom resources, which hold up only their own rollouts.
+	KindErrors []string
 	// AwaitingController is how many open rollouts wait for the control plane.
 	AwaitingController int32
 	// Stuck is true if the loop neither works nor retries. Only then can a restart help.
@@ -56,7 +58,8 @@ func (r *Recorder) Health() Health {
 	defer v.mu.Unlock()
 	return Health{
 		Lag: max(0, time.Since(v.currentAt)-watermarkInterval), WriteError: v.writeError, Stuck: time.Since(v.turnedAt) > stuckAfter,
-		ReadError: r.failedReads.oldest(func(any) bool { return true }), AwaitingController: v.awaitingController.Load(),
+		ReadError: r.failedReads.oldest(func(reader any) bool { return !isCustomReader(reader) }), KindErrors: r.kindErrorTexts(),
+		AwaitingController: v.awaitingController.Load(),
 	}
 }
 
@@ -135,7 +138,11 @@ type watched struct {
 	is          atomic.Bool
 }
 
-func (v *healthState) newWatch() *watched {
+// newWatch returns the state of one more source. Unless that is required, the recorder is current without it.
+func (v *healthState) newWatch(required bool) *watched {
+	if !required {
+		v = &healthState{}
+	}
 	v.unwatched.Add(1)
 	return &watched{healthState: v}
 }

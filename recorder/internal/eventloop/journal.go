@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -32,14 +33,14 @@ func newJournal(history *store.History, keys func() []ed25519.PublicKey) *journa
 	return j
 }
 
-func (j *journal) load() (map[types.UID]*tracker, error) {
+func (j *journal) load(kinds verdict.Kinds) (map[types.UID]*tracker, error) {
 	states, err := j.store.Workloads()
 	if err != nil {
 		return nil, err
 	}
 	trackers := map[types.UID]*tracker{}
 	for uid, state := range states {
-		restored, err := j.Restore(state)
+		restored, err := j.Restore(state, kinds)
 		if err != nil {
 			return nil, fmt.Errorf("workload %s: %w", uid, err)
 		}

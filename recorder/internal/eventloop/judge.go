@@ -1,7 +1,6 @@
 package eventloop
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -44,8 +43,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if !r.cutOff.IsZero() && t.Open() {
 		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
 	}
-	cached := r.cluster.View(t.Last)
-	cached.ReadError = cmp.Or(t.readError, r.watchError)
+	cached := r.view(t)
 	t.debounce.restart(len(cached.Pods))
 
 	// A live read waits for the watch, since an event that is still on its way may decide first.
@@ -62,6 +60,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	}
 	t.NoteDrained(r.cluster.Running, now)
 	t.wakeAt(next.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
+	r.judgeDelegator(ctx, t)
 }
 
 // nowFor returns the cluster's time, after adjusting the tracker's deadline for any clock jump since the last call.

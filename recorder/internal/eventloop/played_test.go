@@ -61,7 +61,7 @@ func newBench(t testing.TB) *bench {
 	t.Cleanup(func() { require.NoError(t, b.history.Close()) })
 	r, err := New(Config{Cluster: &rest.Config{Transport: b}, Store: &b.history.History, Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard()})
 	require.NoError(t, err)
-	b.Recorder, b.pods, b.revisions = r, ownedSource(r, "pods", r.cluster.Pods, infallible(reducePod)), ownedSource(r, "revisions", r.cluster.Revisions, reduceRevision)
+	b.Recorder, b.pods, b.revisions = r, ownedSource(r, "pods", r.cluster.Pods, infallible(r.reducePod)), ownedSource(r, "revisions", r.cluster.Revisions, reduceRevision)
 	return b
 }
 
@@ -104,7 +104,7 @@ func (b *bench) setPod(uid types.UID, ready bool) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
 	}
 	b.latest.Store(pod)
-	b.pods.put(b.Context(), reducePod(pod))
+	b.pods.put(b.Context(), b.reducePod(pod))
 }
 
 func (b *bench) delete(uid types.UID) {

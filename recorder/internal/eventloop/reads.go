@@ -3,6 +3,7 @@ package eventloop
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 )
@@ -80,12 +81,13 @@ func (f *failedReads) oldest(among func(reader any) bool) string {
 func (r *Recorder) noteWatchError() {
 	failing := r.failedReads.oldest(func(reader any) bool {
 		_, isTracker := reader.(*tracker)
-		return !isTracker
+		return !isTracker && !isCustomReader(reader)
 	})
-	if failing == r.watchError {
+	ofKinds := r.failedReads.ofCustomResources()
+	if failing == r.watchError && maps.Equal(ofKinds, r.kindErrors) {
 		return
 	}
-	r.watchError = failing
+	r.watchError, r.kindErrors = failing, ofKinds
 	for uid, t := range r.trackers {
 		if t.Open() {
 			r.dirty[uid] = true

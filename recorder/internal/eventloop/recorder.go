@@ -17,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -25,7 +26,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/store"
@@ -59,6 +60,7 @@ type Recorder struct {
 	namespaceUIDs, namespacesAwaited sync.Map
 	metrics                          metrics
 	retention                        Retention
+	judged                           kinds.Judged
 	// secondaryWatches is nil until the watches of everything but workloads have started, and done once each has its first list.
 	secondaryWatches *sync.WaitGroup
 	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
@@ -69,7 +71,10 @@ type Recorder struct {
 	journal  *journal
 	cluster  *engine.Cache
 	trackers map[types.UID]*tracker
-	dirty    map[types.UID]bool
+	// named has the trackers by [engine.TargetKey], and referrers the Argo Rollouts by the key of their workloadRef.
+	named     map[types.UID]*tracker
+	referrers *engine.Index[*tracker]
+	dirty     map[types.UID]bool
 	// versions is, for each kind, the resource version up to which the loop has handled the watch.
 	versions    map[workload.Kind]string
 	syncWaiters []syncWaiter
@@ -79,6 +84,10 @@ type Recorder struct {
 	cutOff time.Time
 	// watchError is why a watch keeps failing, if one does.
 	watchError string
+	// kindErrors is the same for each custom resource.
+	kindErrors map[schema.GroupVersionResource]string
+	// These are true once Flagger's Canaries and the Argo Rollouts have been read.
+	canariesListed, rolloutsListed bool
 	// prunedForRoomAt is when the loop last pruned to make room for a commit.
 	prunedForRoomAt time.Time
 	// watermark is the latest time up to which the loop has handled every event.
@@ -90,6 +99,8 @@ type Config struct {
 	Cluster   *rest.Config
 	Store     *store.History
 	Retention Retention
+	// Judged is what to record. Its zero value means [kinds.Default].
+	Judged kinds.Judged
 	// Lease names the Lease in which the recorder keeps the history's head.
 	Lease types.NamespacedName
 	// Keys returns the public keys that verify stamps.
@@ -126,7 +137,11 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Judged.Kinds == nil {
+		c.Judged = kinds.Default
+	}
 	return &Recorder{
+		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
 		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
@@ -140,8 +155,11 @@ func newRecorder(c Config) (*Recorder, error) {
 func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
 	r.metrics, r.watermark = newMetrics(registry), time.Now()
 	r.healthState.update(func() { r.healthState.currentAt = r.watermark })
-	if r.trackers, err = r.journal.load(); err != nil {
+	if r.trackers, err = r.journal.load(r.judged.Kinds); err != nil {
 		return fmt.Errorf("reading the recorder's state: %w", err)
+	}
+	for _, t := range r.trackers {
+		r.named[t.key()] = t
 	}
 	return nil
 }
@@ -157,6 +175,7 @@ func (r *Recorder) Answers() bool { return r.CaughtUp() || r.Health().WriteError
 func (r *Recorder) Run(ctx context.Context) {
 	r.journal.stall = func(err error) bool { return r.stall(ctx, err) }
 	r.checkContinuity(ctx)
+	r.abandonUnjudged()
 	go r.watchCluster(ctx)
 	go r.keepLease(ctx)
 	go r.takeWatermark(ctx)
@@ -185,7 +204,7 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 	clear(r.dirty)
 	// After history was lost, commit only once every kind is listed.
 	// Otherwise a crash could hide the loss from the kinds that were yet to be listed.
-	listed, lost := len(r.versions) == len(verdict.Kinds), r.journal.HistoryLost
+	listed, lost := len(r.versions) == len(r.judged.Kinds), r.journal.HistoryLost
 	if (listed || !lost) && r.commit(ctx) {
 		// Until the Lease has the new epoch, a restart would be taken for another loss.
 		for lost && ctx.Err() == nil && r.renewLease(ctx) != nil {

@@ -19,8 +19,8 @@ func reduceRevision(object *unstructured.Unstructured) (engine.Owned[*verdict.Re
 	return engine.Owned[*verdict.Revision]{UID: revision.UID, Owner: revision.Owner, Value: revision}, nil
 }
 
-func reducePod(pod *corev1.Pod) engine.Owned[*verdict.Pod] {
-	if owner := metav1.GetControllerOf(pod); owner == nil || !verdict.IsWorkloadAPI(owner.APIVersion) {
+func (r *Recorder) reducePod(pod *corev1.Pod) engine.Owned[*verdict.Pod] {
+	if owner := metav1.GetControllerOf(pod); owner == nil || !r.judged.Kinds.HasGroupOf(owner.APIVersion) {
 		return engine.Owned[*verdict.Pod]{UID: pod.UID}
 	}
 	reduced := verdict.ReducePod(pod)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -35,6 +36,10 @@ type source[O object, T any] struct {
 	name   string
 	fields string
 	reduce func(O) (T, error)
+	// custom is set for a custom resource, which may come and go, and whose faults must hold up nothing else.
+	// unread is called on the loop if its first list fails or is slow.
+	custom schema.GroupVersionResource
+	unread func()
 
 	// complete, if set, fills in the parts of a value that need another API request.
 	// It runs before the value goes to the loop, except for a deletion.
@@ -51,9 +56,12 @@ type source[O object, T any] struct {
 // follow runs a source in the background. It marks listed done once the source's first list has been posted to the loop.
 func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder, listed *sync.WaitGroup, from listwatch.Source[L], example O, f source[O, T]) {
 	listed.Add(1)
-	s := &reflectorStore[O, T]{source: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.healthState.newWatch()}
+	s := &reflectorStore[O, T]{source: f, recorder: r, listed: sync.OnceFunc(listed.Done), watched: r.healthState.newWatch(f.custom.Empty())}
 	lw := listwatch.Selected(from, f.fields)
 	list := lw.ListWithContextFunc
+	if !f.custom.Empty() {
+		list = s.listOnceServed(ctx, list)
+	}
 	lw.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		// A list from a lagging cache could be older than what is already recorded.
 		options.ResourceVersion, options.ResourceVersionMatch = "", ""
@@ -69,7 +77,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		w, err := open(ctx, options)
 		if err != nil {
 			// Not every API server can send a list as a watch, and the reflector then asks for a plain one.
-			if s.watched.set(false); options.SendInitialEvents == nil || protocol.Transient(err) {
+			if s.watched.set(false); (options.SendInitialEvents == nil || protocol.Transient(err)) && !s.isAbsent(err) {
 				r.readFailed(ctx, s, &live.Error{Verb: "watch", Resource: f.name, Err: err})
 			}
 			return nil, err

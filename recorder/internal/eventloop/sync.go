@@ -7,6 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -17,8 +19,12 @@ type syncWaiter struct {
 }
 
 // Sync returns once every write to a workload that was committed before the call is in the store.
-func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name string) error {
-	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+func (r *Recorder) Sync(ctx context.Context, namespace string, w v1.WorkloadReference) error {
+	kind, _ := r.judged.Kinds.Of(w)
+	if kind == nil {
+		return nil // no write to it is recorded
+	}
+	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -36,12 +42,7 @@ func (r *Recorder) Sync(ctx context.Context, kind workload.Kind, namespace, name
 		if err == nil {
 			return atLeast(r.versions[kind], object.GetResourceVersion())
 		}
-		for _, t := range r.trackers {
-			if t.Namespace == namespace && t.Workload.Name == name && t.Workload.Kind == kind.String() {
-				return false
-			}
-		}
-		return true
+		return r.named[engine.TargetKey(namespace, w)] == nil
 	})
 }
 

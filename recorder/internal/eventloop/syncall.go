@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -25,8 +25,12 @@ func (r *Recorder) SyncAll(ctx context.Context) error {
 		return nil
 	}
 	began := time.Now()
-	for _, kind := range verdict.Kinds {
-		if err := r.syncKind(ctx, kind); err != nil {
+	failing := r.failedReads.ofCustomResources()
+	for _, kind := range r.judged.Kinds {
+		if failing[kind.Resource()] != "" {
+			continue
+		}
+		if err := r.syncKind(ctx, kind); err != nil && (customResource(kind).Empty() || !apierrors.IsNotFound(err)) {
 			return err
 		}
 	}

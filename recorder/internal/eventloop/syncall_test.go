@@ -37,7 +37,7 @@ func TestSyncAllWaitsForWhatAListShows(t *testing.T) {
 				go func() { answer <- b.SyncAll(t.Context()) }()
 			}
 			b.versions[verdict.Deployment] = version
-			for range 2 * len(verdict.Kinds) {
+			for range 2 * len(verdict.BuiltinKinds) {
 				synctest.Wait()
 				b.pass(0)
 			}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // rewrite stores the Deployment with some of its text replaced, as a newer API server might serve it.
@@ -61,7 +60,7 @@ func TestAWorkloadThatCannotBeParsedIsNotADeletedOne(t *testing.T) {
 			}
 			open := s.at(2 * deadline).is(v1.StateProgressing)
 			require.Nil(t, open.Status.WorkloadDeletedAt)
-			require.ErrorContains(t, s.recorder.Sync(s.Context(), verdict.Deployment, "shop", "web"), "reading the spec")
+			require.ErrorContains(t, s.recorder.Sync(s.Context(), "shop", v1.WorkloadReference{Kind: "Deployment", Name: "web"}), "reading the spec")
 
 			s.setPod(2, true, "")
 			s.deletePod(1)

@@ -1,7 +1,9 @@
 package eventloop
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,8 +30,12 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		close(taken)
 	})
 	tick(ctx, taken)
-	for _, kind := range verdict.Kinds {
-		follow(ctx, r, &sync.WaitGroup{}, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadSource(kind))
+	// Argo Rollouts come first, since a Deployment at zero replicas would pass if the Rollout that refers to it were not known.
+	for _, kind := range slices.Backward(r.judged.Kinds) {
+		var listed sync.WaitGroup
+		if follow(ctx, r, &listed, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadSource(kind)); kind == verdict.ArgoRollout {
+			listed.Wait()
+		}
 	}
 }
 
@@ -38,17 +44,25 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	r.secondaryWatches = &sync.WaitGroup{}
 	listed, core, c := r.secondaryWatches, r.typed.CoreV1(), r.cluster
 
-	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(reducePod)))
+	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
 	warnings := ownedSource(r, "events", c.Warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
 	revisions := sets.New[schema.GroupVersionResource]()
-	for _, kind := range verdict.Kinds {
-		revisions.Insert(kind.RevisionResource())
+	for _, kind := range r.judged.Kinds {
+		if resource := kind.RevisionResource(); !resource.Empty() {
+			revisions.Insert(resource)
+		}
 	}
 	for resource := range revisions {
-		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{},
-			ownedSource(r, resource.Resource, c.Revisions, reduceRevision))
+		source := ownedSource(r, resource.Resource, c.Revisions, reduceRevision)
+		if resource == verdict.Job.Resource() {
+			source.remove = r.judgeBeforeRemoval(source.remove)
+		}
+		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{}, source)
+	}
+	if r.judged.Has(verdict.PresetFlagger) {
+		follow(ctx, r, listed, r.dynamic.Resource(verdict.Canaries), &unstructured.Unstructured{}, r.canarySource())
 	}
 	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeSource())
 	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.source())
@@ -60,7 +74,12 @@ func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
 
 func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstructured, *workload.Workload] {
 	return source[*unstructured.Unstructured, *workload.Workload]{
-		name: kind.Resource().Resource,
+		name: kind.Resource().Resource, custom: customResource(kind),
+		unread: func() {
+			if _, listed := r.versions[kind]; !listed {
+				r.versions[kind] = ""
+			}
+		},
 		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
 			w, err := workload.ParseObject(kind, object)
 			if err != nil {
@@ -117,8 +136,17 @@ func ownedSource[O object, T any](r *Recorder, name string, x *engine.Index[T], 
 
 // touch schedules a judgement of the workload that an object belongs to.
 func (r *Recorder) touch(ctx context.Context, object types.UID) {
-	if t := r.trackers[r.cluster.WorkloadOf(object)]; t != nil {
+	workload := r.cluster.WorkloadOf(object)
+	if t := cmp.Or(r.trackers[workload], r.named[workload]); t != nil {
 		r.judgeSoon(ctx, t)
+	}
+}
+
+// judgeBeforeRemoval has a CronJob judged before one of its Jobs is forgotten, which can be in the same turn in which that ended.
+func (r *Recorder) judgeBeforeRemoval(remove func(context.Context, engine.Owned[*verdict.Revision])) func(context.Context, engine.Owned[*verdict.Revision]) {
+	return func(ctx context.Context, job engine.Owned[*verdict.Revision]) {
+		r.judge(ctx, r.trackers[r.cluster.Revisions.OwnerOf(job.UID)])
+		remove(ctx, job)
 	}
 }
 

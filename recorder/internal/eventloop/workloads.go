@@ -14,6 +14,9 @@ import (
 // putWorkload takes in one version. inOrder is true if no version before it was missed.
 func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrder bool) {
 	t := r.trackers[w.UID]
+	if t == nil && w.LeftOut {
+		return
+	}
 	if w.Deleting {
 		r.removeWorkload(ctx, w.UID, inOrder)
 		return
@@ -32,12 +35,14 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		t = &tracker{Tracker: r.journal.Track(w, inOrder)}
 		r.trackers[w.UID] = t
 	}
+	r.named[t.key()] = t
+	r.noteWorkloadRef(ctx, t, w.Spec.WorkloadRef)
 	previous, revisions := t.Last, r.cluster.Revisions.Of(w.UID)
 	inOrder = inOrder && (previous != nil || t.ID == "")
 	t.Stamping = r.stampingOf(w)
 	// A status update that only changes pod counts cannot end a rollout, so a large workload's judgement can be debounced.
 	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.debounce.pods > podsPerEvent &&
-		!verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
+		w.Status.Report == nil && !verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
 	if routine {
 		t.Observe(w, revisions, &verdict.Observation{Workload: previous}, r.nowFor(t))
 		r.judgeSoon(ctx, t)
@@ -68,11 +73,19 @@ func (r *Recorder) removeWorkload(ctx context.Context, uid types.UID, inOrder bo
 		return
 	}
 	told := t.Delete(r.viewBefore(t, inOrder), r.nowFor(t))
-	if inOrder {
+	if inOrder && len(told) > 0 {
 		r.attributeDeletion(ctx, t, told)
 	}
+	r.noteWorkloadRef(ctx, t, "")
+	r.forget(t)
+}
+
+func (r *Recorder) forget(t *tracker) {
 	t.wakeAt(time.Time{}, time.Time{}, nil)
 	delete(r.trackers, t.Workload.UID)
+	if r.named[t.key()] == t {
+		delete(r.named, t.key())
+	}
 }
 
 // replaceWorkloads takes in a list, which says nothing of what happened since the last event.
@@ -82,20 +95,26 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 		present[w.UID] = true
 	}
 	for uid, t := range r.trackers {
-		if t.Workload.Kind == kind.String() && !present[uid] {
+		if t.Kind() == kind && !present[uid] {
 			r.removeWorkload(ctx, uid, false)
 		}
 	}
 	for _, w := range listed {
 		r.putWorkload(ctx, w, false)
 	}
-	r.stateGap()
+	if kind == verdict.ArgoRollout {
+		r.rolloutsListed = true
+		r.judgeDelegatedSoon()
+	}
+	// A CRD that comes or goes is no outage.
+	if customResource(kind).Empty() {
+		r.stateGap()
+	}
 }
 
 func (r *Recorder) viewBefore(t *tracker, inOrder bool) *verdict.Observation {
 	if !inOrder || t.Last == nil {
 		return nil
 	}
-	view := r.cluster.View(t.Last)
-	return &view
+	return new(r.view(t))
 }

@@ -30,13 +30,13 @@ type Events struct {
 	Client corev1client.CoreV1Interface
 }
 
-func (Events) wants(*message) bool { return true }
+func (Events) wants(m *message) bool { return m.isOfAppsKind() }
 
 func (e Events) send(ctx context.Context, m *message) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	r, w := m.record, m.record.Spec.Workload
-	kind, err := verdict.KindNamed(w.Kind)
+	kind, err := verdict.AppsKinds.Of(w)
 	if err != nil {
 		return refusal{err}
 	}

@@ -51,6 +51,8 @@ type message struct {
 
 func (m *message) isEnd() bool { return m.event.State.Final() }
 
+func (m *message) isOfAppsKind() bool { return m.record.Spec.Workload.Group == "" }
+
 // id returns the message's ID, which stays the same when the message is sent again.
 func (m *message) id() string {
 	if m.isEnd() {

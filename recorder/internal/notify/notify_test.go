@@ -26,6 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -96,7 +97,7 @@ func newPost(t *testing.T, history *store.History) *post {
 }
 
 func (p *post) start(list string) (stop func()) {
-	sinks, err := ParseSinks(list, p.secrets)
+	sinks, err := ParseSinks(list, p.secrets, verdict.BuiltinKinds)
 	require.NoError(p, err)
 	n, err := New(p.history, sinks, prometheus.NewRegistry(), funcr.New(func(_, line string) {
 		p.mu.Lock()

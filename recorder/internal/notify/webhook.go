@@ -25,6 +25,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 const sendTimeout = 15 * time.Second
@@ -44,7 +45,10 @@ type webhook struct {
 	Secret     string     `json:"secret"`
 	Namespaces []string   `json:"namespaces"`
 	States     []v1.State `json:"states"`
+	// Kinds are in any spelling of kubectl, or "*" for all. Empty means those of the group apps.
+	Kinds []string `json:"kinds"`
 
+	kinds  verdict.Kinds
 	folder string
 	// sentAt is when the last request to the sink ended.
 	sentAt time.Time
@@ -56,7 +60,7 @@ type format func(w *webhook, m *message, header http.Header) ([]byte, error)
 var formats = map[string]format{"cloudevents": cloudEvent, "slack": slackMessage}
 
 // ParseSinks parses a list of sinks in JSON or YAML. Each sink's Secret is in a subfolder of secrets that has the sink's name.
-func ParseSinks(list, secrets string) (map[string]Sink, error) {
+func ParseSinks(list, secrets string, judged verdict.Kinds) (map[string]Sink, error) {
 	var hooks []*webhook
 	if err := yaml.UnmarshalStrict([]byte(list), &hooks); err != nil {
 		return nil, err
@@ -69,13 +73,26 @@ func ParseSinks(list, secrets string) (map[string]Sink, error) {
 		case formats[w.Type] == nil:
 			return nil, fmt.Errorf("the sink %s has the type %q, which is neither cloudevents nor slack", w.Name, w.Type)
 		}
+		if len(w.Kinds) == 0 {
+			w.kinds = verdict.AppsKinds
+		}
+		for _, name := range w.Kinds {
+			if name == "*" {
+				w.kinds = append(w.kinds, judged...)
+			} else if kind := judged.Parse(name); kind != nil {
+				w.kinds = append(w.kinds, kind)
+			} else {
+				return nil, fmt.Errorf("the sink %s asks for the kind %q, and only a %s is judged", w.Name, name, judged)
+			}
+		}
 		w.folder, sinks[w.Name] = filepath.Join(secrets, w.Name), w
 	}
 	return sinks, nil
 }
 
 func (w *webhook) wants(m *message) bool {
-	return m.isEnd() && (len(w.Namespaces) == 0 || slices.Contains(w.Namespaces, m.record.Namespace)) && (len(w.States) == 0 || slices.Contains(w.States, m.event.State))
+	_, otherKind := w.kinds.Of(m.record.Spec.Workload)
+	return m.isEnd() && otherKind == nil && (len(w.Namespaces) == 0 || slices.Contains(w.Namespaces, m.record.Namespace)) && (len(w.States) == 0 || slices.Contains(w.States, m.event.State))
 }
 
 // secret reads a key anew each time, so that it can change with no restart.

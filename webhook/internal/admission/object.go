@@ -28,8 +28,8 @@ func readObject(raw []byte) (*objectJSON, error) {
 }
 
 // parse reads the object's spec and status too.
-func (o *objectJSON) parse(req admission.Request) (*workload.Workload, error) {
-	kind, err := verdict.KindNamed(req.Kind.Kind)
+func (o *objectJSON) parse(req admission.Request, among verdict.Kinds) (*workload.Workload, error) {
+	kind, err := among.Find(req.Kind.Group, req.Kind.Kind)
 	if err != nil {
 		return nil, err
 	}

@@ -12,11 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 )
 
 // observer tells the recorder who attempts a change that carries no stamp.
 type observer struct {
+	kinds         verdict.Kinds
 	reportAttempt func(namespace string, attempt attribution.Attempt)
 }
 
@@ -25,7 +27,7 @@ func (o observer) decide(_ context.Context, req admission.Request) (admission.Re
 	if ptr.Deref(req.DryRun, false) {
 		return allowed, nil
 	}
-	read := attemptToWrite
+	read := o.attemptToWrite
 	if req.Operation == admissionv1.Delete || req.SubResource != "" {
 		read = attemptToDeleteOrScale
 	}
@@ -39,13 +41,13 @@ func (o observer) decide(_ context.Context, req admission.Request) (admission.Re
 
 // attemptToWrite returns the attempt for a create or an update.
 // A validating webhook sees the object as it would be stored, so a new object already has its UID.
-func attemptToWrite(req admission.Request) (*attribution.Attempt, error) {
+func (o observer) attemptToWrite(req admission.Request) (*attribution.Attempt, error) {
 	object, stored, err := readVersions(req)
 	if err != nil {
 		return nil, err
 	}
-	w, err := object.parse(req)
-	if err != nil {
+	w, err := object.parse(req, o.kinds)
+	if err != nil || w.LeftOut {
 		return nil, err
 	}
 	change := attribution.Change{Workload: w.UID, From: stored.Metadata.ResourceVersion, Spec: w.Spec.Digest}

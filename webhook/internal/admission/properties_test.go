@@ -21,6 +21,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
 
@@ -41,7 +42,7 @@ func admit(t *rapid.T, object, old *appsv1.Deployment) *appsv1.Deployment {
 	}
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	signing := &keys.Signing{Key: key, Public: []ed25519.PublicKey{key.Public().(ed25519.PublicKey)}}
-	operations, err := stamper{signing: func() *keys.Signing { return signing }, now: time.Now, namespaceLabels: noLabels}.patch(t.Context(), req)
+	operations, err := stamper{kinds: verdict.BuiltinKinds, signing: func() *keys.Signing { return signing }, now: time.Now, namespaceLabels: noLabels}.patch(t.Context(), req)
 	require.NoError(t, err)
 	patch, err := applypatch.DecodePatch(encode(operations))
 	require.NoError(t, err)

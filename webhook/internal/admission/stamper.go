@@ -19,6 +19,7 @@ import (
 )
 
 type stamper struct {
+	kinds           verdict.Kinds
 	signing         func() *keys.Signing
 	now             func() time.Time
 	namespaceLabels func(ctx context.Context, namespace string) map[string]string
@@ -62,12 +63,12 @@ func (s stamper) patch(ctx context.Context, req admission.Request) ([]jsonpatch.
 
 // stamp returns new annotations, or none if the write is to keep the stored ones after all.
 func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[string]string, error) {
-	w, err := object.parse(req)
+	w, err := object.parse(req, s.kinds)
 	if err != nil {
 		return nil, err
 	}
 	// The write that adds the opt-out label still reaches this webhook.
-	if w.OptedOut {
+	if w.OptedOut || w.LeftOut {
 		return nil, nil
 	}
 	now := s.now().UTC().Truncate(time.Millisecond)
@@ -87,7 +88,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 	w.Namespace = req.Namespace
 
 	if req.Operation != admissionv1.Create {
-		old, err := stored.parse(req)
+		old, err := stored.parse(req, s.kinds)
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
@@ -46,11 +47,11 @@ func (s strict) check(req admission.Request, old, w *workload.Workload) error {
 func parseVersions(req admission.Request) (old, w *workload.Workload, err error) {
 	object, stored, err := readVersions(req)
 	if err == nil {
-		w, err = object.parse(req)
+		w, err = object.parse(req, verdict.AppsKinds)
 	}
 	if err != nil || req.Operation == admissionv1.Create {
 		return &workload.Workload{}, w, err
 	}
-	old, err = stored.parse(req)
+	old, err = stored.parse(req, verdict.AppsKinds)
 	return old, w, err
 }

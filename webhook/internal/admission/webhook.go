@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
@@ -43,6 +44,8 @@ func Path(name, secret string) string {
 type Config struct {
 	Signing func() *keys.Signing
 	Now     func() time.Time
+	// Kinds are those that get stamps.
+	Kinds verdict.Kinds
 	// Namespace is Rollstamp's own.
 	Namespace string
 	// NamespaceLabels returns a namespace's labels. It must return quickly, with nil if it cannot read them.
@@ -70,9 +73,9 @@ func New(c Config) (http.Handler, error) {
 		decide
 		failsClosed bool
 	}{
-		"stamp":             {decide: stamper{signing: c.Signing, now: c.Now, namespaceLabels: c.NamespaceLabels}.decide},
-		"observe":           {decide: observer{reportAttempt: c.ReportAttempt}.decide},
-		"observe-namespace": {decide: observer{reportAttempt: c.ReportAttempt}.decide},
+		"stamp":             {decide: stamper{kinds: c.Kinds, signing: c.Signing, now: c.Now, namespaceLabels: c.NamespaceLabels}.decide},
+		"observe":           {decide: observer{kinds: c.Kinds, reportAttempt: c.ReportAttempt}.decide},
+		"observe-namespace": {decide: observer{kinds: c.Kinds, reportAttempt: c.ReportAttempt}.decide},
 		"one-at-a-time":     {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
 		"strict":            {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
 	} {

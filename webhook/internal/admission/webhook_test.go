@@ -18,6 +18,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
 
@@ -28,7 +29,7 @@ func noLabels(context.Context, string) map[string]string { return nil }
 func review(t *testing.T, webhook, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
-	handler, err := New(Config{Signing: func() *keys.Signing { return signing }, Now: time.Now, NamespaceLabels: noLabels, Namespace: "rollstamp", Log: logr.Discard()})
+	handler, err := New(Config{Kinds: verdict.BuiltinKinds, Signing: func() *keys.Signing { return signing }, Now: time.Now, NamespaceLabels: noLabels, Namespace: "rollstamp", Log: logr.Discard()})
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, Path(webhook+".rollstamp.dev", "secret"), strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")

@@ -27,12 +27,13 @@ func predates(id string, namespace *corev1.Namespace) bool {
 
 // misfiled reports whether a record has this namespace's UID but belongs to an earlier namespace of the same name.
 func (t tenancy) misfiled(ctx context.Context, namespace *corev1.Namespace, r *v1.RolloutRecord) (bool, error) {
-	if !predates(r.Name, namespace) {
+	// That release recorded only the kinds of the group apps.
+	if !predates(r.Name, namespace) || r.Spec.Workload.Group != "" {
 		return false, nil
 	}
 	// The ID may only look older because the webhook's clock was behind. If the workload still exists, it is this tenant's.
 	ref := r.Spec.Workload
-	kind, err := verdict.KindNamed(ref.Kind)
+	kind, err := verdict.AppsKinds.Of(ref)
 	if err != nil {
 		return true, apierrors.NewInternalError(err)
 	}

@@ -35,6 +35,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.RunningImage{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_RunningImage(ref),
 		v1.ServerStatus{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_ServerStatus(ref),
 		v1.StorageStatus{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_StorageStatus(ref),
+		v1.WorkloadKind{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_WorkloadKind(ref),
 		v1.WorkloadReference{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref),
 	}
 }
@@ -702,6 +703,25 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 							Description: "ReadError is a read from the cluster that keeps failing, and so holds up verdicts.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"kindErrors": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "KindErrors are the reads of custom resources that keep failing. Each holds up only the verdicts of its own kind.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 					"awaitingController": {
@@ -1462,6 +1482,43 @@ func schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref common.ReferenceCallb
 							Ref:         ref(v1.Installation{}.OpenAPIModelName()),
 						},
 					},
+					"kinds": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Kinds are the kinds of workload that the installation judges. If absent, they are Deployment, StatefulSet and DaemonSet.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.WorkloadKind{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"presets": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Presets are those that the chart's kinds.presets turns on.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"webhook": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Webhook is the replica that answered.",
@@ -1506,7 +1563,7 @@ func schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			v1.Installation{}.OpenAPIModelName(), v1.RecorderStatus{}.OpenAPIModelName(), v1.ServerStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
+			v1.Installation{}.OpenAPIModelName(), v1.RecorderStatus{}.OpenAPIModelName(), v1.ServerStatus{}.OpenAPIModelName(), v1.WorkloadKind{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
 	}
 }
 
@@ -1635,6 +1692,58 @@ func schema_rollstamp_rollstamp_api_v1_StorageStatus(ref common.ReferenceCallbac
 	}
 }
 
+func schema_rollstamp_rollstamp_api_v1_WorkloadKind(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "WorkloadKind says where the cluster serves a kind of workload.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion is as in a manifest, such as batch/v1.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is as in a manifest, such as Job.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"resource": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Resource is the plural name in its URLs, such as jobs.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"template": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Template is the path of a custom kind's pod template, such as spec.template.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"selector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Selector, if set, is a label selector for the objects that are judged.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"apiVersion", "kind", "resource"},
+			},
+		},
+	}
+}
+
 func schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1644,8 +1753,15 @@ func schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref common.ReferenceCal
 				Properties: map[string]spec.Schema{
 					"kind": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Kind is Deployment, StatefulSet or DaemonSet.",
+							Description: "Kind is as in a manifest, such as Deployment or Job.",
 							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"group": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Group is the kind's API group, such as batch. It is absent for the group apps.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
