@@ -20,6 +20,8 @@ type answer struct {
 	own, wrote bool
 	// aside is true if the rollout is only reported, and a later rollout decides the exit code.
 	aside bool
+	// named is true if the caller asked about the rollout or its workload by name. unawaited is true for a Job that counts only if it has ended.
+	named, unawaited bool
 	// recoverBy, unless zero, is the time until which the client waits for a Failed rollout to recover.
 	recoverBy time.Time
 	// override is set if the client's result differs from the record's state.
@@ -113,6 +115,7 @@ func (all *answers) add(a *answer) {
 	known := (*all)[i]
 	known.record, known.remarks = a.record, append(known.remarks, a.remarks...)
 	known.byID, known.aside = known.byID || a.byID, known.aside && a.aside
+	known.named = known.named || a.named
 	known.own, known.wrote = known.own || a.own, known.wrote || a.wrote
 	known.override, known.takenBack = cmp.Or(known.override, a.override), known.takenBack || a.takenBack
 	if !known.own {

@@ -39,6 +39,7 @@ type Client struct {
 	patient bool
 	// reached is true once the source has answered at all.
 	reached *atomic.Bool
+	kinds   *judgedKinds
 }
 
 const dialTimeout = 5 * time.Second
@@ -77,7 +78,7 @@ func FromDatabase(ctx context.Context, database *store.Database, clusters []stri
 }
 
 func newClient(from source, now *clock.Clock, options Options) *Client {
-	return &Client{source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}}
+	return &Client{source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}, kinds: &judgedKinds{}}
 }
 
 // String returns the address of the cluster, the path of the backup, or the database without its password.
@@ -107,5 +108,9 @@ func (c *Client) readWorkload(ctx context.Context, r *v1.RolloutRecord) (*restor
 	if err != nil {
 		return nil, err
 	}
-	return restore.Client{Config: config}.Get(ctx, r)
+	kind, err := c.kindOf(ctx, r.Spec.Workload)
+	if err != nil {
+		return nil, err
+	}
+	return restore.Client{Config: config}.Get(ctx, kind, r)
 }

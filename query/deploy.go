@@ -19,6 +19,8 @@ type Deploy struct {
 	ChangedOthers bool
 	// Failed is true if the command itself failed. A failed rollout then gets no time to recover.
 	Failed bool
+	// AllowNone is true if the command need not have made anything to judge. A Job is then waited for only if [WaitOptions] ask for that.
+	AllowNone bool
 }
 
 // WorkloadWrites is what a command did to one workload.
@@ -62,7 +64,11 @@ type Scale struct {
 // Wait waits for the rollouts that the command started, and for those of workloads that it found up to date.
 // With no workloads it returns no results.
 func (d Deploy) Wait(ctx context.Context, options WaitOptions) (Results, error) {
-	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) { return d.resolve(ctx, options.Claims) })
+	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) {
+		all, err := d.resolve(ctx, options.Claims)
+		(*waiter)(&options).markUnawaited(all, !d.AllowNone && !d.Failed)
+		return all, err
+	})
 }
 
 // Find returns the same rollouts as [Deploy.Wait] in their current state, and attaches the claims.
@@ -105,7 +111,9 @@ func (d Deploy) resolve(ctx context.Context, claims v1.Claims) (answers, error) 
 			}
 		}
 		for i, a := range steps {
-			a.aside = t.Deleted || slices.ContainsFunc(steps[i+1:], a.yieldsTo)
+			// Deleting a Job that has ended only cleans up, so its end still counts.
+			a.unawaited = t.Deleted && a.isOf(verdict.Job)
+			a.aside = (t.Deleted && !a.unawaited) || slices.ContainsFunc(steps[i+1:], a.yieldsTo)
 			if !a.wrote && len(steps) == 1 {
 				a.remarks = []string{"the command left its spec unchanged"}
 			}
@@ -145,7 +153,7 @@ func (a *answer) yieldsTo(later *answer) bool {
 }
 
 func (w Write) answer(ctx context.Context) (*answer, error) {
-	kind, err := verdict.KindNamed(w.Workload.Kind)
+	kind, err := w.Client.patiently().kindOf(ctx, w.Workload)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +183,7 @@ func sameSpecAsBefore(r *v1.RolloutRecord, generation int64) bool {
 
 // allowRecovery gives a failed rollout one more deadline, since the command may have fixed the cause, such as a missing Secret.
 func (a *answer) allowRecovery(ctx context.Context) {
-	if status := a.record.Status; status.Reason != v1.ReasonDeadlineExceeded || a.completed() {
+	if status := a.record.Status; status.Reason != v1.ReasonDeadlineExceeded || a.completed() || a.isBatch() {
 		return
 	}
 	live, err := a.client.readWorkload(ctx, a.record)

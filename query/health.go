@@ -54,7 +54,7 @@ func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) erro
 func (all answers) checkHealth(ctx context.Context) (undecided answers, err error) {
 	passing := slices.DeleteFunc(slices.Clone(all), func(a *answer) bool {
 		stopped := a.scale != nil && a.scale.Replicas == 0
-		return a.byID || a.aside || a.override != nil || !a.completed() || stopped ||
+		return a.byID || a.aside || a.override != nil || !a.completed() || stopped || a.isBatch() ||
 			(a.record.Status.Unhealthy == nil && a.client.clock.Now().Sub(completedAt(a.record)).Abs() < justCompleted)
 	})
 	behind := map[source]bool{}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollstamp/rollstamp/internal/files"
@@ -24,12 +25,18 @@ const (
 
 // ReplyOf returns a target for the rollout that a write belongs to, even if others have written to the workload since.
 // The reply is what the API server returned for the write, such as the *appsv1.Deployment from an Update.
-// The kind is Deployment, StatefulSet or DaemonSet.
+// The kind is as in a manifest, such as Deployment or Job. The reply for a custom resource must have its apiVersion.
 func ReplyOf(kind string, reply runtime.Object) (Target, error) {
-	known, errKind := verdict.KindNamed(kind)
-	raw, errJSON := json.Marshal(reply)
-	if err := cmp.Or(errKind, errJSON); err != nil {
+	known := verdict.BuiltinKinds.Parse(kind)
+	raw, err := json.Marshal(reply)
+	if err != nil {
 		return Target{}, err
+	}
+	var typed metav1.TypeMeta
+	if json.Unmarshal(raw, &typed) == nil && workload.IsCustomGroup(typed.GroupVersionKind().Group) {
+		known = workload.Unresolved{At: typed.GroupVersionKind().GroupVersion().WithResource(""), Name: kind}
+	} else if known == nil {
+		return Target{}, fmt.Errorf("%q is not a kind that Rollstamp records", kind)
 	}
 	w, err := workload.Parse(known, raw)
 	if err != nil {
@@ -39,14 +46,15 @@ func ReplyOf(kind string, reply runtime.Object) (Target, error) {
 }
 
 // ReadReplies is [ReplyOf] for each workload in a command's output, such as that of `kubectl apply -o json`.
-// It reads up to 64 MiB of JSON or YAML, and skips objects of other kinds. Errors refer to the input as name.
+// It reads up to 64 MiB of JSON or YAML, and skips Kubernetes' other kinds. A custom resource is skipped later, by a client whose cluster does not judge it.
+// Errors refer to the input as name.
 func ReadReplies(name string, in io.Reader) ([]Target, error) {
 	replies, err := decodeReplies(name, in)
 	if err != nil {
 		return nil, err
 	}
 	if len(replies) == 0 {
-		return nil, fmt.Errorf("%s holds no %s; %s", name, verdict.KindNames(), replyHint)
+		return nil, fmt.Errorf("%s holds no %s; %s", name, verdict.BuiltinKinds, replyHint)
 	}
 	targets := make([]Target, len(replies))
 	for i, w := range replies {
@@ -59,7 +67,9 @@ func ReadReplies(name string, in io.Reader) ([]Target, error) {
 
 func replyTarget(name string, w *workload.Workload) (Target, error) {
 	t := targetOf(w)
-	switch {
+	switch _, unresolved := w.Kind.(workload.Unresolved); {
+	case unresolved:
+		// It is checked once it is known to be a workload.
 	case !workload.ValidName(w.Name):
 		return Target{}, fmt.Errorf("a %s in %s is named %q, which none can be; %s", w.Kind, name, w.Name, replyHint)
 	case w.UID == "":
@@ -69,7 +79,7 @@ func replyTarget(name string, w *workload.Workload) (Target, error) {
 	case w.Generation == 0 || w.Namespace == "":
 		return Target{}, fmt.Errorf("%s in %s lacks its generation or namespace, so it is not a whole reply; %s", t, name, replyHint)
 	}
-	t.reply = w
+	t.reply, t.input = w, name
 	return t, nil
 }
 
@@ -78,7 +88,7 @@ func decodeReplies(name string, in io.Reader) ([]*workload.Workload, error) {
 	var replies []*workload.Workload
 	var malformed error
 	if !exceedsLimit(in) {
-		replies, malformed = workload.Decode(text, verdict.Kinds)
+		replies, malformed = workload.Decode(text, verdict.BuiltinKinds)
 	}
 	// Input that is cut off at the limit is malformed too, and the limit is the better reason.
 	_, _ = io.Copy(io.Discard, text) // text records the error
@@ -124,5 +134,5 @@ func (t *measuredText) Read(into []byte) (int, error) {
 }
 
 func targetOf(w *workload.Workload) Target {
-	return Target{Kind: w.Kind.String(), Name: w.Name}
+	return Target{Kind: w.Kind.String(), Group: workload.GroupOf(w.Kind), Name: w.Name}
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -79,12 +80,19 @@ func (c *Client) findID(ctx context.Context, id string) (*v1.RolloutRecord, erro
 }
 
 func (t Target) fields() fields.Set {
-	return fields.Set{v1.FieldWorkloadKind: t.Kind, v1.FieldWorkloadName: t.Name}
+	set := fields.Set{v1.FieldWorkloadKind: t.Kind, v1.FieldWorkloadName: t.Name}
+	// The first release refuses this field, and later ones imply it for Kubernetes' own kinds.
+	if workload.IsCustomGroup(t.Group) {
+		set[v1.FieldWorkloadGroup] = t.Group
+	}
+	return set
 }
 
 func sameWorkload(r *v1.RolloutRecord) fields.Set {
 	w := r.Spec.Workload
-	return fields.Set{v1.FieldWorkloadKind: w.Kind, v1.FieldWorkloadName: w.Name, v1.FieldWorkloadUID: string(w.UID)}
+	set := Target{Kind: w.Kind, Group: w.Group, Name: w.Name}.fields()
+	set[v1.FieldWorkloadUID] = string(w.UID)
+	return set
 }
 
 // search is the outcome of going through one workload's records.
@@ -149,6 +157,9 @@ func (c *Client) byWorkload(ctx context.Context, t Target) (*v1.RolloutRecord, e
 }
 
 func (c *Client) errNoRecords(ctx context.Context, t Target) error {
+	if err := c.errUnjudged(ctx, t); err != nil {
+		return err
+	}
 	if status, err := c.source.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.PrunedBefore != nil {
 		return fmt.Errorf("no rollout of %s is recorded in namespace %q; check the name, and -n, or it is older than the history, which is pruned before %s",
 			t, c.namespace, wording.Time(status.Recorder.PrunedBefore.Time))

@@ -88,7 +88,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	case s.newest == nil && placeholder != nil:
 		// The workload may have been created and deleted while the recorder was not watching.
 		placeholder.Namespace, placeholder.Spec.Generation = w.Namespace, w.Generation
-		placeholder.Spec.Workload = v1.WorkloadReference{Kind: w.Kind.String(), Name: w.Name, UID: w.UID}
+		placeholder.Spec.Workload = w.Reference()
 		return placeholder, nil
 	case s.newest == nil:
 		return nil, fmt.Errorf("no %s with UID %s is recorded in namespace %q; check that --context names the cluster that replied", t, w.UID, w.Namespace)

@@ -4,15 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // Get returns the record that a target names, as it is stored. It is the lookup behind `rollstamp describe`.
 func (c *Client) Get(ctx context.Context, t Target) (*v1.RolloutRecord, error) {
-	t, err := t.normalized()
+	targets, err := c.resolveReplies(ctx, []Target{t})
+	if err == nil {
+		t, err = c.ResolveKind(ctx, targets[0])
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -23,6 +32,10 @@ func (c *Client) Get(ctx context.Context, t Target) (*v1.RolloutRecord, error) {
 func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error) {
 	if len(targets) == 0 {
 		return nil, errors.New("no rollout or workload was named")
+	}
+	targets, err := c.resolveReplies(ctx, targets)
+	if err != nil {
+		return nil, err
 	}
 	// Replies are checked first and in parallel, since the check proves nothing once someone writes to the workload again.
 	known := make([]replyProof, len(targets))
@@ -38,7 +51,7 @@ func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error)
 
 	var all answers
 	for i, t := range targets {
-		t, err := t.normalized()
+		t, err := c.ResolveKind(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -55,8 +68,34 @@ func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error)
 			return nil, err
 		}
 		all.add(a)
+		if t.ID == "" && t.Generation == 0 {
+			if err := all.addWorkloadRef(ctx, a); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return all, nil
+}
+
+// addWorkloadRef adds the latest rollout of the Deployment that an Argo Rollout takes its template from, since the pushes go there.
+func (all *answers) addWorkloadRef(ctx context.Context, a *answer) error {
+	c := a.client
+	if _, stored := c.source.kubeconfig(); !a.named || !a.isOf(verdict.ArgoRollout) || len(a.record.Spec.Images) > 0 || stored != nil {
+		return nil //nolint:nilerr // only a cluster has the Rollout
+	}
+	live, err := c.readWorkload(ctx, a.record)
+	if apierrors.IsNotFound(err) || (err == nil && live.Spec.WorkloadRef == "") {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%s has its template in another object, and cannot be read: %w", wording.WorkloadName(a.record), protocol.Cause(err))
+	}
+	record, err := c.byWorkload(ctx, Target{Kind: verdict.Deployment.String(), Name: live.Spec.WorkloadRef})
+	// A rollout from before the Rollout was only about the Deployment's own pods.
+	if err == nil && slices.ContainsFunc(record.Spec.Owners, func(o v1.Owner) bool { return o.Kind == workload.OwnerArgoRollout }) {
+		a.aside = a.record.Status.State.Final() && a.record.Spec.StartedAt.Before(&record.Spec.StartedAt)
+		all.add(&answer{record: record, client: c, named: true})
+	}
+	return err
 }
 
 func (c *Client) find(ctx context.Context, t Target, known replyProof) (*v1.RolloutRecord, error) {
@@ -79,8 +118,8 @@ func (c *Client) answerForName(ctx context.Context, t Target, record *v1.Rollout
 	if err != nil {
 		return nil, err
 	}
-	a := &answer{record: record, client: c, byID: t.ID != ""}
-	if !a.byID && t.Generation == 0 && a.completed() && record.Status.WorkloadDeletedAt != nil {
+	a := &answer{record: record, client: c, byID: t.ID != "", named: true}
+	if !a.byID && t.Generation == 0 && a.completed() && record.Status.WorkloadDeletedAt != nil && !a.isOf(verdict.Job) {
 		return nil, fmt.Errorf("%s has been deleted; for how its last rollout went, run: rollstamp status %s", t, record.Name)
 	}
 	if a.byID && t.ID != record.Name {

@@ -30,7 +30,7 @@ type Result struct {
 	// Overruled is true if the client's result differs from the record's state, as when pods crash within [WaitOptions.Settle].
 	Overruled bool
 	// Aside is true if a later rollout decides the outcome instead of this one, or if the [Deploy] deleted the workload.
-	// ExitCode is then ExitSucceeded.
+	// It is also true for a Job or a CronJob that is only named: see [WaitOptions.Jobs]. ExitCode is then ExitSucceeded.
 	Aside bool
 	// Changed is true if a write of a [Deploy] changed the spec.
 	Changed bool
@@ -129,11 +129,16 @@ func (a *answer) ending(now time.Time) []string {
 		return []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s", wording.MicroTime(status.FinishedAt), status.Message, wording.MicroTime(status.RecoveredAt))}
 	case status.State == v1.StateFailed:
 		return []string{wording.BriefFailure(status.Reason, status.Message)}
-	case status.State == v1.StateProgressing && status.Pods != nil:
-		return []string{"it has not ended yet", wording.Pods(status.Pods)}
 	case status.State == v1.StateProgressing:
-		return []string{"it has not ended yet"}
-	case status.State != v1.StateSucceeded || status.Pods == nil || status.Reason == v1.ReasonNoPods:
+		said := []string{"it has not ended yet"}
+		if step := timeline.Step(a.record); step != "" {
+			said = append(said, "it is at "+step)
+		}
+		if status.Pods != nil {
+			said = append(said, wording.Pods(status.Pods))
+		}
+		return said
+	case status.State != v1.StateSucceeded || status.Pods == nil || status.Reason != v1.ReasonComplete:
 		return []string{status.Message}
 	}
 	outcome, leaving, _ := strings.Cut(status.Message, "; ")

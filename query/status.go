@@ -3,6 +3,9 @@ package query
 import (
 	"cmp"
 	"context"
+	"slices"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // Status returns the current result of each target's rollout, without waiting for it to end. It implements `rollstamp status`.
@@ -10,6 +13,10 @@ func (c *Client) Status(ctx context.Context, targets ...Target) (Results, error)
 	asked, err := c.resolve(ctx, targets)
 	if err != nil {
 		return nil, err
+	}
+	// Replies that are all CronJobs have nothing else that could decide.
+	if slices.ContainsFunc(asked, func(a *answer) bool { return !a.isOf(verdict.CronJob) }) {
+		new(waiter).markUnawaited(asked, true)
 	}
 	var all answers
 	for _, a := range asked {
@@ -23,6 +30,9 @@ func (c *Client) Status(ctx context.Context, targets ...Target) (Results, error)
 		}
 	}
 	if err := all.lookAtHealth(ctx, outagePatience+requestTimeout); err != nil {
+		return nil, err
+	}
+	if err := new(waiter).lookAtUnawaited(ctx, all); err != nil {
 		return nil, err
 	}
 	return all.results(), nil

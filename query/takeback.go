@@ -23,7 +23,7 @@ func failIfTakenBack(ctx context.Context, t WorkloadWrites, steps answers) error
 	for len(pushes) > 1 && workload.OnlyRestarts(&steps[pushes[len(pushes)-1]].record.Spec) && !t.Writes[pushes[len(pushes)-1]].RollsBack {
 		pushes = pushes[:len(pushes)-1]
 	}
-	if len(pushes) == 0 {
+	if len(pushes) == 0 || steps[0].isBatch() {
 		return nil
 	}
 	last := pushes[len(pushes)-1]

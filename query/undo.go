@@ -20,7 +20,8 @@ const undoAttempts = 5
 
 // Undo restores the last pod template that ran well before the rollout id, and waits for the rollout that this starts.
 // It implements `rollstamp undo`. If someone has pushed since, nothing is changed and the result has ExitSuperseded.
-// A workload that Helm, Argo CD or Flux manages is refused unless force is true.
+// A workload that Helm, Argo CD or Flux manages is refused unless force is true, and so is one whose canaries Argo Rollouts or Flagger runs.
+// Only a Deployment, a StatefulSet or a DaemonSet can be undone. For any other kind, the error says how to go back.
 func (c *Client) Undo(ctx context.Context, options WaitOptions, id string, force bool) (Results, error) {
 	t, err := Target{ID: id}.normalized()
 	if err != nil || t.ID == "" {
@@ -68,6 +69,9 @@ var errUndoUnknown = errors.New("the former template was restored, and how that 
 func (c *Client) undo(ctx context.Context, r *v1.RolloutRecord, force bool, restarted ...string) (*answer, error) {
 	if r.Spec.Cause == v1.CauseScale {
 		return nil, fmt.Errorf("rollout %s changed no template; to take it back, write the former replicas, partition or ordinals again", r.Name)
+	}
+	if err := refuseUndo(r, force); err != nil {
+		return nil, err
 	}
 	config, err := c.source.kubeconfig()
 	if err != nil {

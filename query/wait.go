@@ -33,6 +33,11 @@ type WaitOptions struct {
 	WaitHeld bool
 	// Follow, if a rollout is superseded, waits for the rollout that superseded it instead.
 	Follow bool
+	// Jobs waits for each Job among replies or writes. Without it, such a Job is waited for only if there is nothing else to judge,
+	// and otherwise counts only if it has ended by the time that the rest has.
+	Jobs bool
+	// Expect names the Jobs and CronJobs among replies or writes that are waited for in any case. No other CronJob there decides the result.
+	Expect []Target
 	// Claims are attached to each rollout that the caller's own write started.
 	Claims v1.Claims
 
@@ -49,11 +54,21 @@ type WaitOptions struct {
 // Wait waits until the targets' rollouts have ended or are Held. It implements `rollstamp wait`.
 func (c *Client) Wait(ctx context.Context, options WaitOptions, targets ...Target) (Results, error) {
 	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) {
+		options.Expect = slices.Clone(options.Expect)
+		for i, t := range options.Expect {
+			var err error
+			if options.Expect[i], err = c.patiently().ResolveKind(ctx, t); err != nil {
+				return nil, err
+			}
+		}
 		all, err := c.patiently().resolve(ctx, targets)
+		if err != nil {
+			return nil, err
+		}
 		for _, a := range all {
 			a.claim(ctx, options.Claims)
 		}
-		return all, err
+		return all, (*waiter)(&options).chooseAwaited(all)
 	})
 }
 
@@ -111,6 +126,9 @@ func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers
 	if err := all.awaitHealth(ctx, waiting); err != nil {
 		return nil, err
 	}
+	if err := w.lookAtUnawaited(ctx, all); err != nil {
+		return nil, err
+	}
 	return all.results(), nil
 }
 
@@ -165,7 +183,7 @@ func (w *waiter) update(a *answer, r *v1.RolloutRecord) {
 func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 	status := a.record.Status
 	switch {
-	case a.aside || a.override != nil || (status.State == v1.StateHeld && !w.WaitHeld):
+	case a.aside || a.unawaited || a.override != nil || (status.State == v1.StateHeld && !w.WaitHeld):
 		return true, due
 	case !status.State.Final():
 		if problem := oldestBlockingProblem(status.Problems); problem != nil && w.FailFast {
@@ -174,6 +192,8 @@ func (w *waiter) assess(a *answer) (done bool, due time.Time) {
 		return false, due
 	case !a.completed():
 		return status.State != v1.StateFailed || a.recoverBy.IsZero() || status.WorkloadDeletedAt != nil, a.recoverBy
+	case a.isBatch():
+		return true, due // its pods are meant to end, so none has to stay up or drain
 	case w.Settle > 0 && degradedBy(a.record, w.settledAt(a)):
 		return false, a.localTime(status.DegradedAt.Time)
 	case w.Drained && status.DrainedAt == nil && status.WorkloadDeletedAt == nil:
@@ -214,7 +234,7 @@ func (w *waiter) givingUp() *override {
 func oldestBlockingProblem(problems []v1.Problem) *v1.Problem {
 	var oldest *v1.Problem
 	for i, p := range problems {
-		if p.Type == v1.ProblemController || p.Type == v1.ProblemRecorder {
+		if p.Type == v1.ProblemController || p.Type == v1.ProblemRecorder || p.Type == v1.ProblemExpression {
 			return nil
 		} else if verdict.Blocks(p) && (oldest == nil || p.Since.Before(&oldest.Since)) {
 			oldest = &problems[i]

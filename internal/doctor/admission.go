@@ -73,7 +73,7 @@ func (e *checker) coverage(ctx context.Context) finding {
 
 // optedOutWorkloads lists the namespace's workloads that have the opt-out label. It skips kinds that the caller may not list.
 func (e *checker) optedOutWorkloads(ctx context.Context) (names []string) {
-	for _, kind := range verdict.Kinds {
+	for _, kind := range verdict.BuiltinKinds {
 		if list, err := e.dynamic.Resource(kind.Resource()).Namespace(e.namespace).List(ctx, metav1.ListOptions{LabelSelector: optOut}); err == nil {
 			for _, item := range list.Items {
 				names = append(names, strings.ToLower(kind.String())+"/"+item.GetName())

@@ -75,7 +75,7 @@ func Run(ctx context.Context, config *rest.Config, namespace string, say func(li
 		run  func(context.Context) finding
 	}{
 		{"cluster", e.cluster}, {"API", e.api}, {"rights", e.rights}, {"namespace", e.coverage}, {"webhook", e.webhook},
-		{"certificates", e.certificates}, {"recorder", e.recorder}, {"controllers", e.controllers}, {"disk", e.disk}, {"versions", e.versions},
+		{"certificates", e.certificates}, {"recorder", e.recorder}, {"controllers", e.controllers}, {"kinds", e.kinds}, {"disk", e.disk}, {"versions", e.versions},
 	} {
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		f := check.run(limited)

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/restore"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -50,7 +51,7 @@ func TestUndoLeavesSomeoneElsesPushAlone(t *testing.T) {
 	s := parallel(t)
 	s.Roll(app{Image: s.Image(1)})
 	mine := s.Roll(app{Image: s.Image(2)})
-	read, err := restore.Client{Config: cluster.Config}.Get(t.Context(), &mine)
+	read, err := restore.Client{Config: cluster.Config}.Get(t.Context(), verdict.Deployment, &mine)
 	require.NoError(t, err)
 	theirs := s.Roll(app{Image: s.Image(3)})
 

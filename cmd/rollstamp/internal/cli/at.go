@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
+
+// customWorkload matches TYPE/NAME, and no zone such as Europe/Paris.
+var customWorkload = regexp.MustCompile(`^[a-zA-Z][-.a-zA-Z0-9]*/[a-z0-9][-.a-z0-9]*$`)
 
 type atOptions struct {
 	selection
@@ -58,7 +62,7 @@ func newAtCommand(a *app) *cobra.Command {
 func (o *atOptions) readTime(args []string) ([]string, error) {
 	isWorkload := func(arg string) bool {
 		kind, _, _ := strings.Cut(arg, "/")
-		return verdict.ParseKind(kind) != nil
+		return verdict.KnownKinds.Parse(kind) != nil || customWorkload.MatchString(arg)
 	}
 	words, rest := args, []string(nil)
 	if i := slices.IndexFunc(args, isWorkload); i > 0 {

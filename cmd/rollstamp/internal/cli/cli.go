@@ -19,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/dburl"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/version"
 	"github.com/rollstamp/rollstamp/query"
 	"github.com/rollstamp/rollstamp/store"
@@ -92,7 +91,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rollstamp",
 		Short:         "Did my change roll out?",
-		Long:          "Rollstamp says how one write to a " + verdict.KindNames() + " ended,\nwhoever else has written to it since.\n\n" + exitCodeHelp,
+		Long:          "Rollstamp says how one write to a Deployment, a Job, a canary or another workload ended,\nwhoever else has written to it since.\n\n" + exitCodeHelp,
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

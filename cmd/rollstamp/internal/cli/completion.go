@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +48,7 @@ func workloadChoices(records []v1.RolloutRecord, typed string) []string {
 	var choices []string
 	for _, r := range records {
 		choice := wording.WorkloadName(&r)
-		if strings.Contains(typed, "/") && fmt.Sprint(verdict.ParseKind(spelling)) == r.Spec.Workload.Kind {
+		if kind, _ := verdict.KnownKinds.Of(r.Spec.Workload); strings.Contains(typed, "/") && kind != nil && verdict.KnownKinds.Parse(spelling) == kind {
 			choice = spelling + "/" + r.Spec.Workload.Name
 		}
 		if strings.HasPrefix(choice, typed) && !slices.Contains(choices, choice) {

@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
-	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // formula matches what a spreadsheet would compute, also one that splits cells at semicolons.
@@ -44,14 +43,14 @@ func cellsOf(r *v1.RolloutRecord) []cell {
 		{"started_at", moment(&spec.StartedAt)}, {"finished_at", moment(status.FinishedAt)},
 		{"cause", string(spec.Cause)}, {"state", string(status.State)}, {"reason", status.Reason}, {"message", status.Message},
 		{"actor", actor.Username}, {"groups", joinList(actor.Groups)}, {"credential_id", actor.CredentialID}, {"tool", actor.FieldManager},
-		{"images", wording.Images(r)}, {"previous_images", joinList(spec.PreviousImages)}, {"digests", joinList(ran)},
+		{"images", joinList(spec.Images)}, {"previous_images", joinList(spec.PreviousImages)}, {"digests", joinList(ran)},
 		{"changed_paths", joinList(spec.ChangedPaths)}, {"change_cause", spec.ChangeCause}, {"owners", joinList(describeOwners(spec.Owners))},
 		{"labels", labels.Set(spec.Labels).String()}, {"claims", joinList(describeClaims(status.Claims))}, {"problems", joinList(problems)},
 		{"previous", spec.Previous}, {"superseded_by", status.SupersededBy},
 		{"recovered_at", moment(status.RecoveredAt)}, {"degraded_at", moment(status.DegradedAt)},
 		{"deleted_at", moment(status.WorkloadDeletedAt)}, {"deleted_by", ptr.Deref(status.WorkloadDeletedBy, v1.Actor{}).Username},
 		{"generation", fmt.Sprint(spec.Generation)}, {"workload_uid", string(spec.Workload.UID)}, {"namespace_uid", string(spec.Workload.NamespaceUID)},
-		{"cluster", spec.Cluster},
+		{"cluster", spec.Cluster}, {"group", spec.Workload.Group},
 	}
 }
 

@@ -1,23 +1,27 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
 
 // deployOf converts the proxy's summary to a [query.Deploy]. It leaves out workloads that the command only read, unless --expect names them.
-// If the command failed, only its changes are kept.
-func (o *runOptions) deployOf(summary *proxy.Summary, failed bool) (query.Deploy, error) {
-	deploy := query.Deploy{ChangedOthers: len(summary.Others) > 0, Failed: failed}
+// If the command failed, only its changes are kept. unjudged are the notes from [runOptions.sortOut].
+func (o *runOptions) deployOf(ctx context.Context, summary *proxy.Summary, failed bool) (deploy query.Deploy, unjudged []string, err error) {
+	deploy = query.Deploy{ChangedOthers: len(summary.Others) > 0, Failed: failed, AllowNone: o.allowNone}
+	if unjudged, err = o.sortOut(ctx, summary); err != nil {
+		return deploy, unjudged, err
+	}
 	for _, t := range summary.Workloads {
 		replies := t.Changes
-		expected := slices.ContainsFunc(o.expected, func(expected query.Target) bool { return o.fulfils(t, expected) })
+		expected := slices.ContainsFunc(o.Expect, func(expected query.Target) bool { return o.fulfils(t, expected) })
 		if len(replies) == 0 && !failed && !t.Deleted && (t.Applied || expected) {
 			replies = []proxy.Reply{t.Latest}
 		}
@@ -25,23 +29,28 @@ func (o *runOptions) deployOf(summary *proxy.Summary, failed bool) (query.Deploy
 		for _, s := range replies {
 			write, err := o.writeOf(s)
 			if err != nil {
-				return deploy, err
+				return deploy, unjudged, err
 			}
 			did.Writes = append(did.Writes, write)
 		}
 		deploy.Workloads = append(deploy.Workloads, did)
 	}
-	return deploy, nil
+	return deploy, unjudged, nil
 }
 
-func (o *runOptions) writeOf(s proxy.Reply) (_ query.Write, err error) {
+func (o *runOptions) clientOf(s proxy.Reply) (_ *query.Client, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.clients[s.Config] == nil {
 		o.clients[s.Config], err = o.newClient(s.Config, s.Namespace)
 	}
+	return o.clients[s.Config], err
+}
+
+func (o *runOptions) writeOf(s proxy.Reply) (query.Write, error) {
+	client, err := o.clientOf(s)
 	return query.Write{
-		Client: o.clients[s.Config], Namespace: s.Namespace, Workload: v1.WorkloadReference{Kind: s.Kind.String(), Name: s.Name, UID: s.UID},
+		Client: client, Namespace: s.Namespace, Workload: s.Reference(),
 		Generation: s.Generation, ID: s.ID, Changed: s.Changed, RollsBack: s.RollsBack, AfterWait: s.AfterWait,
 	}, err
 }
@@ -49,34 +58,41 @@ func (o *runOptions) writeOf(s proxy.Reply) (_ query.Write, err error) {
 // fulfils reports whether a workload is the one that --expect names. The namespace is compared only if -n was given.
 func (o *runOptions) fulfils(t *proxy.Touched, expected query.Target) bool {
 	s, namespace := t.Latest, *o.kube.Namespace
-	return !t.Deleted && s.Kind.String() == expected.Kind && s.Name == expected.Name && (namespace == "" || s.Namespace == namespace)
+	return (!t.Deleted || s.Kind.Resource() == verdict.Job.Resource()) && s.Kind.String() == expected.Kind && s.Reference().Group == expected.Group && s.Name == expected.Name && (namespace == "" || s.Namespace == namespace)
 }
 
 // conclude checks a successful command for unconfirmed writes, and against --expect, --allow-none and --require-change.
 // A failed rollout's exit code takes precedence over these errors, since pipelines act on it.
-func (o *runOptions) conclude(summary *proxy.Summary, result *outcome) {
+func (o *runOptions) conclude(summary *proxy.Summary, result *outcome, someUnjudged bool) {
 	changed := slices.ContainsFunc(result.results, func(a query.Result) bool { return a.Changed })
-	if len(summary.Others) > 0 && !changed {
+	if len(summary.Others) > 0 && !changed && !someUnjudged {
 		result.notes = append(result.notes, fmt.Sprintf("The command changed %s and no pod template, so no pods were replaced.", joinSome(summary.Others)))
 	} else if len(summary.Others) > 0 {
 		result.notes = append(result.notes, fmt.Sprintf("The command also changed %s, which Rollstamp does not judge.", joinSome(summary.Others)))
 	}
 
 	var err error
-	missing := slices.IndexFunc(o.expected, func(expected query.Target) bool {
+	missing := slices.IndexFunc(o.Expect, func(expected query.Target) bool {
 		return !slices.ContainsFunc(summary.Workloads, func(t *proxy.Touched) bool { return o.fulfils(t, expected) })
 	})
 	gated := slices.ContainsFunc(result.results, func(a query.Result) bool { return !a.Aside })
+	cronJob := slices.IndexFunc(result.results, func(a query.Result) bool {
+		return a.Record.Spec.Workload.Kind == verdict.CronJob.String() && a.Record.Status.WorkloadDeletedAt == nil
+	})
 	switch {
 	case len(summary.Unconfirmed) > 0:
-		err = fmt.Errorf("the command exited 0, but %s; look at its output", summary.Unconfirmed[0])
+		err = fmt.Errorf("the command exited 0, but %s; look at its output", summary.Unconfirmed[0].Reason)
 	case missing >= 0:
-		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.expected[missing])
+		err = fmt.Errorf("the command neither wrote nor read %s, which --expect demands; check the name, and that the command uses $KUBECONFIG", o.Expect[missing])
+	case !gated && !o.allowNone && cronJob >= 0:
+		err = fmt.Errorf("the command applied only CronJobs, which are judged by their first run; pass --expect %s --wait-held to wait for that, or --allow-none", wording.WorkloadName(result.results[cronJob].Record))
+	case !gated && !o.allowNone && someUnjudged:
+		err = errors.New("the command applied nothing that Rollstamp judges; if that is intended, pass --allow-none")
 	case !gated && !o.allowNone && len(onlyRead(summary)) > 0:
 		read := onlyRead(summary)
-		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.KindNames(), joinSome(read), read[0])
+		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.BuiltinKinds, joinSome(read), read[0])
 	case !gated && !o.allowNone:
-		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.KindNames())
+		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.BuiltinKinds)
 	case !changed && o.requireChange:
 		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
 	}
@@ -90,7 +106,7 @@ func (o *runOptions) conclude(summary *proxy.Summary, result *outcome) {
 func onlyRead(summary *proxy.Summary) (names []string) {
 	for _, t := range summary.Workloads {
 		if !t.Applied && !t.Deleted {
-			names = append(names, query.Target{Kind: t.Latest.Kind.String(), Name: t.Latest.Name}.String())
+			names = append(names, wording.Workload(t.Latest.Reference()))
 		}
 	}
 	return names

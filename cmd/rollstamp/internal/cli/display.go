@@ -114,7 +114,7 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 		}
 	case v1.EventProgress:
 		// Pod counts that flap are printed only once.
-		if line := name + ": " + describeEvent(event); detailed && !d.live && !d.counted[r.Name+line] {
+		if line := name + ": " + describeEvent(event); detailed && (!d.live || event.Message != "") && !d.counted[r.Name+line] {
 			d.counted[r.Name+line] = true
 			d.line("%s", line)
 		}
@@ -212,6 +212,8 @@ func (d *display) tick() {
 	for _, r := range d.rollouts {
 		if pods := r.Status.Pods; pods != nil && !r.Status.State.Final() {
 			open = append(open, fmt.Sprintf("%s (%s)", wording.WorkloadName(r), wording.Pods(pods)))
+		} else if r.Status.State == v1.StateProgressing {
+			open = append(open, wording.WorkloadName(r))
 		}
 	}
 	d.line("%s", strings.TrimSuffix("still waiting for "+joinSome(open), " for "))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -67,6 +68,7 @@ func (r *reporter) explain(ctx context.Context, o outcome) {
 	for _, key := range causes {
 		e.addCause(ctx, byCause[key])
 	}
+	r.shownLogs = append(r.shownLogs, e.logs...)
 	fmt.Fprintf(r.ErrOut, "\n%s\n", &e.text)
 }
 
@@ -103,7 +105,7 @@ func (e *explanation) addCause(ctx context.Context, all []affected) {
 			e.addEvents(ctx, a.problem)
 		}
 		if hasLog(a.problem) {
-			pod, kept := e.kept.get(a.Record.Name, a.problem.Container)
+			pod, kept := e.kept.get(a.Record, a.problem.Container)
 			e.addLog(ctx, a.problem, keptLog{pod: pod, text: kept})
 		}
 		if a.problem.Reason == verdict.ReasonOldPodNotReady {
@@ -120,7 +122,7 @@ func (e *explanation) addPods(ctx context.Context, problem v1.Problem, asExample
 	names := []string{problem.Pod}
 	if first, err := e.core.Pods(e.namespace).Get(ctx, problem.Pod, metav1.GetOptions{}); err == nil {
 		owner, revision := verdict.ReducePod(first).Owner, labels.Set{}
-		for _, label := range []string{"pod-template-hash", "controller-revision-hash"} {
+		for _, label := range []string{"pod-template-hash", "controller-revision-hash", "rollouts-pod-template-hash", batchv1.ControllerUidLabel} {
 			if value := first.Labels[label]; value != "" {
 				revision[label] = value
 			}
@@ -190,6 +192,10 @@ func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptL
 		return
 	}
 	e.logs = append(e.logs, log)
+	e.addLines(problem, log)
+}
+
+func (e *explanation) addLines(problem v1.Problem, log string) {
 	e.add(2, "The last lines of container %s in %s:", problem.Container, problem.Pod)
 	for line := range strings.Lines(log) {
 		e.add(2, "| %s", strings.TrimRight(line, "\r\n"))

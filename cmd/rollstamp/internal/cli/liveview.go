@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -47,7 +48,11 @@ func liveView(rollouts []*v1.RolloutRecord, now time.Time, width, height int) []
 		if r.Status.FinishedAt != nil {
 			end = r.Status.FinishedAt.Time
 		}
-		row := fmt.Sprintf("%-*s  %s  %d/%d  %s  %s", nameWidth, wording.WorkloadName(r), bar(pods), pods.Available, pods.Wanted,
+		progress := fmt.Sprintf("%s  %d/%d", bar(pods), pods.Available, pods.Wanted)
+		if r.Status.Pods == nil && (r.Spec.Workload.Group != "" || timeline.Step(r) != "") {
+			progress = fmt.Sprintf("%-*s", len([]rune(progress)), timeline.Step(r))
+		}
+		row := fmt.Sprintf("%-*s  %s  %s  %s", nameWidth, wording.WorkloadName(r), progress,
 			wording.StateLabel(r), max(0, end.Sub(r.Spec.StartedAt.Time)).Truncate(time.Second))
 		if problem := mainProblem(r.Status.Problems); problem != nil {
 			row += "  " + problem.Reason

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -34,6 +35,7 @@ type keptLogs struct {
 	logs map[logKey]*keptLog
 }
 
+// logKey has a rollout's ID or, for a log that was read before that was known, its workload's UID.
 type logKey struct{ rollout, container string }
 
 type keptLog struct {
@@ -82,10 +84,20 @@ func (k *keptLogs) keep(ctx context.Context, result query.Result) {
 	}
 }
 
-func (k *keptLogs) get(rollout, container string) (pod, text string) {
+// put keeps a log that has been read for a Job.
+func (k *keptLogs) put(uid string, problem v1.Problem, text string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if kept := k.logs[logKey{rollout, container}]; kept != nil {
+	if k.logs == nil {
+		k.logs = map[logKey]*keptLog{}
+	}
+	k.logs[logKey{uid, problem.Container}] = &keptLog{pod: problem.Pod, text: text}
+}
+
+func (k *keptLogs) get(r *v1.RolloutRecord, container string) (pod, text string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if kept := cmp.Or(k.logs[logKey{string(r.Spec.Workload.UID), container}], k.logs[logKey{r.Name, container}]); kept != nil {
 		return kept.pod, kept.text
 	}
 	return "", ""

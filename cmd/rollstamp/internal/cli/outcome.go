@@ -28,8 +28,8 @@ type reporter struct {
 	gates bool
 	// settles is true if the command has --settle.
 	settles bool
-	// explained are the rollouts whose problems have been shown.
-	explained []string
+	// explained are the rollouts whose problems have been shown, and shownLogs the logs that were shown with them.
+	explained, shownLogs []string
 }
 
 // outcome is what there is to report.

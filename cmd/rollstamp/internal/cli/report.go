@@ -25,6 +25,7 @@ var (
 type reportOptions struct {
 	selection
 	format, by string
+	allKinds   bool
 }
 
 func newReportCommand(a *app) *cobra.Command {
@@ -64,6 +65,7 @@ func newReportCommand(a *app) *cobra.Command {
 	o.addPeriodFlags(cmd)
 	cmd.Flags().StringVarP(&o.format, "output", "o", reportFormats[0], "table, json, markdown or html")
 	cmd.Flags().StringVar(&o.by, "by", "", "namespace or workload (default: workload, and namespace with -A)")
+	cmd.Flags().BoolVar(&o.allKinds, "all-kinds", false, "also count Jobs, CronJobs, Argo Rollouts and custom kinds")
 	completeFlag(cmd, "output", reportFormats...)
 	completeFlag(cmd, "by", reportGroups...)
 	return cmd
@@ -78,7 +80,9 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.db)
 		}
 		for i := range page.Items {
-			builder.Add(&page.Items[i])
+			if r := &page.Items[i]; r.Spec.Workload.Group == "" || o.allKinds || o.workload != nil {
+				builder.Add(r)
+			}
 		}
 		read += len(page.Items)
 		meter.show("Read %d rollouts", read)

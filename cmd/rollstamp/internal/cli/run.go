@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/query"
 )
 
@@ -27,16 +28,19 @@ type runOptions struct {
 	waitFlags
 
 	expect                   []string
-	expected                 []query.Target
 	allowNone, requireChange bool
 	undoOnFailure, force     bool
 
 	mu      sync.Mutex
 	clients map[*rest.Config]*query.Client
+	// asking guards installations.
+	asking        sync.Mutex
+	installations map[*rest.Config]installation
+	hooks         hooks
 }
 
 func newRunCommand(a *app) *cobra.Command {
-	o := &runOptions{waitFlags: waitFlags{reporter: reporter{app: a}}, clients: map[*rest.Config]*query.Client{}}
+	o := &runOptions{waitFlags: waitFlags{reporter: reporter{app: a}}, clients: map[*rest.Config]*query.Client{}, installations: map[*rest.Config]installation{}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
@@ -46,7 +50,7 @@ func newRunCommand(a *app) *cobra.Command {
   rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if err := cmp.Or(checkCommand(command), o.readExpected(), o.validate(cmd)); err != nil {
+			if err := cmp.Or(checkCommand(command), o.validate(cmd), o.readExpected(cmd.Context())); err != nil {
 				return o.finish(cmd.Context(), outcome{err: err})
 			}
 			return o.finish(cmd.Context(), o.run(cmd.Context(), command))
@@ -54,7 +58,8 @@ func newRunCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringSliceVar(&o.expect, "expect", nil, "a workload, such as deploy/web, that the command must apply or at least read")
+	flags.StringSliceVar(&o.expect, "expect", nil, "a workload, such as deploy/web, that the command must apply or at least read; a Job or a CronJob is then waited for")
+	flags.BoolVar(&o.Jobs, "jobs", false, "also wait for the Jobs that the command makes beside other workloads")
 	flags.BoolVar(&o.allowNone, "allow-none", false, "exit 0 if the command applied no workload")
 	flags.BoolVar(&o.requireChange, "require-change", false, "exit 1 if the command changed no workload")
 	flags.BoolVar(&o.undoOnFailure, "undo-on-failure", false, "undo each failed rollout that the command itself started")
@@ -63,13 +68,21 @@ func newRunCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (o *runOptions) readExpected() error {
-	for _, name := range o.expect {
-		t, err := query.ParseTargets(name)
-		if err != nil || t[0].ID != "" {
-			return fmt.Errorf("--expect takes a workload such as deploy/web, not %q", name)
+func (o *runOptions) readExpected(ctx context.Context) (err error) {
+	if o.Expect, err = parseExpected(o.expect); err != nil {
+		return err
+	}
+	for i, t := range o.Expect {
+		if _, custom := verdict.KnownKinds.Find(t.Group, t.Kind); custom == nil {
+			continue
 		}
-		o.expected = append(o.expected, t...)
+		c, err := o.connect(ctx)
+		if err == nil {
+			o.Expect[i], err = c.ResolveKind(ctx, t)
+		}
+		if err != nil {
+			return fmt.Errorf("--expect: %w", err)
+		}
 	}
 	if o.force && !o.undoOnFailure {
 		return errors.New("--force goes with --undo-on-failure")
@@ -83,25 +96,28 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 		return outcome{err: err}
 	}
 	result := outcome{failure: failure}
-	for _, hook := range summary.FailedHooks {
-		result.notes = append(result.notes, fmt.Sprintf("The Helm hook %s failed; see why with: kubectl logs %s", hook, hook))
-	}
-	deploy, err := o.deployOf(summary, failure != "" || ctx.Err() != nil)
 	if ctx.Err() != nil {
 		// Whoever sent the signal will not wait for rollouts.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptedTimeout)
 		defer cancel()
+		deploy, _, _ := o.deployOf(ctx, summary, true)
 		result.results, _ = deploy.Find(ctx, o.Claims)
-		result.err = errInterrupted
-		return result
-	} else if result.err = err; err != nil {
+		result.notes, result.err = o.explainHooks(ctx, summary.FailedHooks), errInterrupted
 		return result
 	}
 
-	stop := o.display.animate()
-	result.results, result.err = deploy.Wait(ctx, o.options(ctx))
-	if stop(); result.err == nil && failure == "" {
-		o.conclude(summary, &result)
+	deploy, unjudged, err := o.deployOf(ctx, summary, failure != "")
+	if result.err = err; err == nil {
+		stop := o.display.animate()
+		result.results, result.err = deploy.Wait(ctx, o.options(ctx))
+		stop()
+	}
+	if result.notes = unjudged; result.err == nil && failure == "" {
+		o.conclude(summary, &result, len(unjudged) > 0)
+	}
+	if len(summary.FailedHooks) > 0 {
+		o.explain(ctx, result)
+		result.notes = append(o.explainHooks(ctx, summary.FailedHooks), result.notes...)
 	}
 	if o.undoOnFailure {
 		// Once undone, the failed pods and their logs are gone.
@@ -132,6 +148,12 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	p, err := proxy.Start(ctx, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
 		OnChange: func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
+		OnTask: func(s proxy.Reply) {
+			if h := o.hooks.add(s); s.IsHook {
+				shows.Go(func() { o.watchHook(showing, h) })
+			}
+		},
+		BeforeDeletion: func(s proxy.Reply) { o.beforeDeletion(showing, s) },
 	})
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot start the proxy: %w", err)
@@ -147,6 +169,9 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 // show displays the progress of a write's rollout while the command runs.
 // It ignores errors, since the wait after the command meets and reports them.
 func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
+	if s.Kind, _, _ = o.kindOf(ctx, s); s.Kind == nil {
+		return
+	}
 	write, err := o.writeOf(s)
 	if err != nil {
 		return

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
@@ -42,6 +43,8 @@ type selection struct {
 	// These follow from the flags. from and to may each be zero.
 	terms    []fields.Selector
 	from, to time.Time
+	// workload is the one that was named, if any. Its kind may have yet to be resolved.
+	workload *query.Target
 	// labelled, unless nil, has the words from --state. A record is listed only if its STATE column shows one of them.
 	labelled []v1.State
 }
@@ -94,7 +97,7 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 	case len(targets) > 1 || (len(targets) == 1 && targets[0].ID != ""):
 		return fmt.Errorf("%s takes one workload such as deploy/web, or none; for one rollout, run: rollstamp describe ID", cmd.Name())
 	case len(targets) == 1:
-		set = fields.Set{v1.FieldWorkloadKind: targets[0].Kind, v1.FieldWorkloadName: targets[0].Name}
+		s.workload = &targets[0]
 	}
 	// An empty flag, as from an unset shell variable, must not silently widen the query.
 	for _, name := range []string{"actor", "image", "since", "until", "state", "cause", "selector"} {
@@ -186,6 +189,28 @@ func (s *selection) readPeriod() error {
 
 func timeTerm(field string, t time.Time) fields.Selector {
 	return fields.OneTermEqualSelector(field, t.UTC().Format(time.RFC3339Nano))
+}
+
+// resolveWorkload adds the terms for the workload that was named.
+func (s *selection) resolveWorkload(ctx context.Context, c *cluster) error {
+	if s.workload == nil {
+		return nil
+	}
+	t, err := c.ResolveKind(ctx, *s.workload)
+	s.terms = append(s.terms, fields.OneTermEqualSelector(v1.FieldWorkloadKind, t.Kind), fields.OneTermEqualSelector(v1.FieldWorkloadName, t.Name))
+	if workload.IsCustomGroup(t.Group) {
+		s.terms = append(s.terms, fields.OneTermEqualSelector(v1.FieldWorkloadGroup, t.Group))
+	}
+	return err
+}
+
+// connect is [app.connect], after which the selection is complete.
+func (s *selection) connect(ctx context.Context) (*cluster, error) {
+	c, err := s.app.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c, s.resolveWorkload(ctx, c)
 }
 
 // omitTimelines is for output that shows none.

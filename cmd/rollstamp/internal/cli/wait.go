@@ -10,6 +10,7 @@ import (
 
 func newWaitCommand(a *app) *cobra.Command {
 	q, w := &question{app: a}, &waitFlags{reporter: reporter{app: a}}
+	var expect []string
 	cmd := &cobra.Command{
 		Use:   "wait " + questionUsage,
 		Short: "Wait until rollouts end, and say how",
@@ -23,6 +24,8 @@ func newWaitCommand(a *app) *cobra.Command {
 				return w.finish(cmd.Context(), outcome{err: err})
 			} else if len(w.claims) > 0 && len(q.files) == 0 {
 				return errors.New("--claim goes with -f, since only a reply shows that the write was yours")
+			} else if w.Expect, err = parseExpected(expect); err != nil {
+				return w.finish(cmd.Context(), outcome{err: err})
 			} else if err := q.read(cmd, args); err != nil {
 				return w.finish(cmd.Context(), outcome{err: err})
 			}
@@ -31,6 +34,8 @@ func newWaitCommand(a *app) *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&w.Jobs, "jobs", false, "also wait for the Jobs that -f holds beside other workloads")
+	cmd.Flags().StringSliceVar(&expect, "expect", nil, "a workload that -f must hold, such as cronjob/backup; a Job or a CronJob is then waited for")
 	q.addFlags(cmd)
 	w.addFlags(cmd)
 	return cmd

@@ -83,3 +83,14 @@ func (w *waitFlags) await(ctx context.Context, ask func(*cluster, query.WaitOpti
 	}
 	return w.finish(ctx, outcome{results: results, err: err})
 }
+
+func parseExpected(names []string) (expected []query.Target, err error) {
+	for _, name := range names {
+		t, err := query.ParseTargets(name)
+		if err != nil || t[0].ID != "" {
+			return nil, fmt.Errorf("--expect takes a workload such as deploy/web, not %q", name)
+		}
+		expected = append(expected, t...)
+	}
+	return expected, nil
+}

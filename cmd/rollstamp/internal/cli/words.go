@@ -96,6 +96,8 @@ func describeOne(e v1.Event) string {
 		return "its change cause was set to: " + e.Message
 	case e.Type == v1.EventObserved:
 		return fmt.Sprintf("%s, at generation %d", e.Message, e.Generation)
+	case e.Type == v1.EventProgress && e.Message != "":
+		return "at " + e.Message
 	case e.Type == v1.EventProgress && e.Pods != nil:
 		return wording.Pods(e.Pods)
 	case e.Type == v1.EventProblemAppeared && e.Problem != nil:

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
@@ -20,7 +21,7 @@ import (
 const subresourceScale = "scale"
 
 var (
-	resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
+	resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
 	// Writes to these change nothing that a pod could be waiting for.
 	inertGroups = []string{"authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io", "events.k8s.io", v1.GroupVersion.Group}
 
@@ -35,10 +36,10 @@ type object struct {
 // call is what a request's method and URL say.
 type call struct {
 	object
-	method, subresource string
+	method, version, subresource string
 	// tool is the kubectl command, or else the program, that made the request.
 	tool string
-	// kind is nil unless the object is a workload.
+	// kind is nil unless the object is a workload, or a custom resource that may be one.
 	kind              workload.Kind
 	dryRun, streaming bool
 	// fields and labels are a list's or a watch's selectors.
@@ -51,15 +52,21 @@ func classify(r *http.Request) call {
 	c.fields, c.labels = query.Get("fieldSelector"), query.Get("labelSelector")
 	c.tool = cmp.Or(r.Header.Get("Kubectl-Command"), r.UserAgent())
 	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
-		c.group, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5]
+		c.group, c.version, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5], m[6]
 	}
-	for _, kind := range verdict.Kinds {
-		if c.group == kind.Resource().Group && c.resource == kind.Resource().Resource {
-			c.kind = kind
-		}
+	c.kind = verdict.BuiltinKinds.Serving(c.at().GroupResource())
+	if workload.IsCustomGroup(c.group) && c.namespace != "" && !slices.Contains(inertGroups, c.group) {
+		c.kind = workload.Unresolved{At: c.at()}
 	}
 	return c
 }
+
+func (c call) at() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: c.group, Version: c.version, Resource: c.resource}
+}
+
+// isSurelyJudged is false for a kind of which only the installation can say whether it judges it.
+func (c call) isSurelyJudged() bool { return c.kind != nil && workload.GroupOf(c.kind) == "" }
 
 func (c call) ignored() bool {
 	switch {

@@ -13,6 +13,9 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
+// hookAnnotation marks the objects that Helm runs as hooks.
+const hookAnnotation = "helm.sh/hook"
+
 // release is what is needed of the record that Helm 3 and 4 keep of each revision.
 type release struct {
 	Manifest string `json:"manifest"`
@@ -60,7 +63,7 @@ func readRelease(c call, body []byte) (*release, error) {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
-	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest), verdict.Kinds)
+	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest), verdict.BuiltinKinds)
 	return &r, err
 }
 

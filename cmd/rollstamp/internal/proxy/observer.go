@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,8 +11,11 @@ import (
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/query"
 )
 
@@ -50,7 +54,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	if response.StatusCode != http.StatusOK {
 		// kubectl apply goes on to create what is missing. The other commands end here.
 		if c.kind != nil && isWritingKubectl(o.inbound) && o.appliers.applies(o.inbound) {
-			o.writeLog.fail(c, "was never made, since reading it gave "+response.Status, true)
+			o.fail(c, "was never made, since reading it gave "+response.Status, true)
 		}
 		return response, nil
 	}
@@ -59,7 +63,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 		if c.kind == nil {
 			o.writeLog.readOther(c.object, meta.ResourceVersion)
 		} else {
-			o.writeLog.readWorkload(c, o.reply(c, meta), o.appliers.applies(o.inbound))
+			o.writeLog.readWorkload(c, o.reply(c, meta, body), o.appliers.applies(o.inbound))
 		}
 	}
 	return response, nil
@@ -80,18 +84,21 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 		_ = decode(manifest, &named) // the name is only for saying what was refused
 		c.name, r.Body = named.Name, io.NopCloser(bytes.NewReader(manifest))
 	}
+	o.beforeDeletion(r, c)
 	response, body, err := o.exchange(r)
 	switch {
 	case err != nil:
-		o.writeLog.fail(c, "got no reply", false)
+		o.fail(c, "got no reply", false)
 		return nil, err
 	case r.Method == http.MethodDelete && response.StatusCode == http.StatusNotFound:
 		return response, nil
 	case response.StatusCode >= http.StatusMultipleChoices:
-		o.writeLog.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
+		o.fail(c, "was refused with "+response.Status, r.Method == http.MethodPost && response.StatusCode == http.StatusConflict)
 		return response, nil
 	case r.Method == http.MethodDelete:
-		o.writeLog.delete(c)
+		if o.writeLog.delete(c); !c.isSurelyJudged() {
+			o.writeLog.writeOther(c.object, "", true)
+		}
 		return response, nil
 	}
 
@@ -101,10 +108,16 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 		meta, scale, err = o.afterScale(r, c, before, body)
 	}
 	if err != nil {
-		o.writeLog.fail(c, "got a reply that cannot be read: "+err.Error(), false)
+		o.fail(c, "got a reply that cannot be read: "+err.Error(), false)
 		return response, nil //nolint:nilerr // the write was made, and the command must get its reply
 	}
-	s := o.reply(c, meta)
+	s := o.reply(c, meta, body)
+	if c.name = meta.Name; !c.isSurelyJudged() {
+		o.writeLog.writeOther(c.object, meta.ResourceVersion, before == nil || before.ResourceVersion != meta.ResourceVersion)
+	}
+	if before == nil && c.kind == verdict.Job {
+		o.writeLog.createTask(c, s)
+	}
 	s.Changed = before == nil || before.UID != meta.UID || before.Generation < meta.Generation
 	o.writeLog.writeWorkload(c, s, before == nil || before.Annotations[v1.AnnotationID] != s.ID, scale)
 	return response, nil
@@ -133,6 +146,7 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 			before = meta.ResourceVersion
 		}
 	}
+	o.beforeDeletion(r, c)
 	response, body, err := o.exchange(r)
 	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
 		return response, err
@@ -140,6 +154,10 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 	version := ""
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		c.name, version = meta.Name, meta.ResourceVersion
+		if name := podOwners[c.at().GroupResource()]; name != "" && r.Method != http.MethodDelete && before != version {
+			c.kind = workload.Unresolved{At: c.at(), Name: name}
+			o.writeLog.writePodOwner(c, o.reply(c, meta, body), before == "")
+		}
 	}
 	if !isReleaseName(c) {
 		o.writeLog.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
@@ -186,9 +204,33 @@ func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
 	return meta
 }
 
-func (o *observer) reply(c call, meta *metav1.ObjectMeta) Reply {
-	return Reply{
-		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name,
-		UID: meta.UID, Generation: meta.Generation, ID: meta.Annotations[v1.AnnotationID], cluster: c.cluster, labels: meta.Labels,
+// podOwners are Kubernetes' kinds that run pods and are never judged.
+var podOwners = map[schema.GroupResource]string{
+	{Resource: "pods"}: "Pod", {Resource: "replicationcontrollers"}: "ReplicationController", {Group: "apps", Resource: "replicasets"}: "ReplicaSet",
+}
+
+func (o *observer) reply(c call, meta *metav1.ObjectMeta, body []byte) Reply {
+	s := Reply{
+		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name, UID: meta.UID, Generation: meta.Generation,
+		ID: meta.Annotations[v1.AnnotationID], Labels: meta.Labels, IsHook: meta.Annotations[hookAnnotation] != "", cluster: c.cluster,
+		Scheduled: verdict.LeavesOut(c.kind, meta),
+	}
+	// A custom resource comes as JSON. A table or a Scale does not name its kind.
+	var typed metav1.TypeMeta
+	if kind, is := c.kind.(workload.Unresolved); is && kind.Name == "" && json.Unmarshal(body, &typed) == nil && typed.GroupVersionKind().Group == c.group {
+		object, err := workload.Read(body)
+		s.Kind, s.HasPodTemplate = workload.Unresolved{At: kind.At, Name: typed.Kind}, err == nil && object.HasPodTemplate()
+	}
+	return s
+}
+
+func (o *observer) fail(c call, how string, routine bool) {
+	o.writeLog.fail(c, Reply{Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: c.name}, how, routine)
+}
+
+// beforeDeletion gives the caller time to read the logs of a Job or a hook that the command made.
+func (o *observer) beforeDeletion(r *http.Request, c call) {
+	if task, made := o.writeLog.task(c.object); made && r.Method == http.MethodDelete {
+		o.writeLog.options.BeforeDeletion(task)
 	}
 }

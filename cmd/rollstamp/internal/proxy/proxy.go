@@ -59,12 +59,15 @@ type Options struct {
 	Command []string
 	// OnChange is called for each write that changed a workload, before the command gets the reply. It must not block.
 	OnChange func(Reply)
+	// OnTask is called likewise for each Job that the command creates, and each pod that is a Helm hook.
+	// BeforeDeletion is called when the command deletes one of those, and the request waits for it.
+	OnTask, BeforeDeletion func(Reply)
 }
 
 // Start listens, and writes the command's kubeconfigs.
 func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 	p := &Proxy{
-		writeLog: newWriteLog(o.OnChange),
+		writeLog: newWriteLog(o),
 		appliers: &appliers{command: o.Command},
 	}
 	if p.dir, err = os.MkdirTemp("", "rollstamp-run-"); err != nil {

@@ -53,7 +53,7 @@ func (c call) concerns(t *Touched) bool {
 	}
 	switch {
 	case c.kind != nil:
-		return c.kind == s.Kind && (name == "" || name == s.Name)
+		return c.at().GroupResource() == s.Kind.Resource().GroupResource() && (name == "" || name == s.Name)
 	case c.group == v1.GroupVersion.Group:
 		workload, _ := selected.RequiresExactMatch(v1.FieldWorkloadName)
 		return workload == s.Name || (name != "" && name == s.ID)
@@ -74,9 +74,9 @@ func (l *writeLog) noteRead(ctx context.Context, c call) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for key, t := range l.workloads {
+	for _, t := range l.workloads {
 		switch {
-		case len(t.Changes) == 0 || l.released[key] || !c.concerns(t):
+		case len(t.Changes) == 0 || l.released[t.Latest.inManifest()] || !c.concerns(t):
 		case c.streaming || waitingTool.MatchString(c.tool):
 			t.waits.watched = true
 		case len(t.waits.polls) < maxPolls:

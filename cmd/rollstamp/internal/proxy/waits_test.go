@@ -43,7 +43,7 @@ func TestWhatCountsAsWaitingOnAWorkload(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				l, began := newWriteLog(func(Reply) {}), time.Now()
+				l, began := newWriteLog(Options{OnChange: func(Reply) {}}), time.Now()
 				write := func() {
 					l.writeWorkload(call{tool: "program"}, Reply{Kind: verdict.Deployment, Namespace: "shop", Name: "web", Changed: true}, true, nil)
 				}

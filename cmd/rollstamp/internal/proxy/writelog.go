@@ -8,93 +8,45 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
-
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// Reply is a workload as one reply showed it.
-type Reply struct {
-	// Config reaches its cluster directly, as whoever made the request.
-	Config          *rest.Config
-	Kind            workload.Kind
-	Namespace, Name string
-	UID             types.UID
-	Generation      int64
-	// ID is the workload's rollstamp.dev/id annotation, which an earlier write may have set.
-	ID string
-	// Changed is true if this very request created the workload or raised its generation.
-	Changed bool
-	// RollsBack is true if a rollback command made that change, such as kubectl's or Helm's.
-	RollsBack bool
-	// AfterWait is true if the command had waited on the workload since its change before this one.
-	AfterWait bool
-
-	cluster string
-	labels  map[string]string
-}
-
-// Summary is what a command did.
-type Summary struct {
-	// Workloads are in the order in which they were first met.
-	Workloads []*Touched
-	// Others are the other objects that it changed, such as jobs/migrate or configmaps/settings.
-	Others []string
-	// FailedHooks are the Helm hooks that failed, such as job/migrate.
-	FailedHooks []string
-	// Unconfirmed describes each write that the command attempted and that is not known to have succeeded.
-	Unconfirmed []string
-}
-
-// Touched is what a command did to one workload.
-type Touched struct {
-	// Changes are the writes that changed it.
-	Changes []Reply
-	// Latest is the command's last change or, if it made none, the version that it saw.
-	Latest Reply
-	// Applied is false if the command only read the workload.
-	Applied bool
-	// Scale is the command's last write to /scale, whether or not that changed the count.
-	Scale *query.Scale
-	// DeletedAfterWait is true if the command waited on its last change, and then deleted the workload.
-	Deleted, DeletedAfterWait bool
-
-	waits waits
-}
-
 // writeLog builds the [Summary] from concurrent requests.
 type writeLog struct {
 	// writes is held for reading by each write in flight.
-	writes   sync.RWMutex
-	onChange func(Reply)
+	writes  sync.RWMutex
+	options Options
 
 	mu        sync.Mutex
 	order     []*Touched
 	workloads map[object]*Touched
 	// released has the workloads of a release that Helm has stored, and has not yet compared with the cluster.
-	released map[object]bool
+	released map[manifestObject]bool
 	// rollingBack has the workloads of a Helm release that is a rollback.
-	rollingBack map[object]bool
+	rollingBack map[manifestObject]bool
 	// watches has the command's open watches.
-	watches     map[*call]bool
-	releases    map[object][]string
-	versions    map[object]string
-	others      []string
+	watches   map[*call]bool
+	releases  map[object][]string
+	versions  map[object]string
+	others    []string
+	podOwners []Reply
+	// tasks are the Jobs and the hooks' pods that the command created.
+	tasks       map[object]Reply
+	closed      bool
 	unconfirmed map[object]unconfirmedWrite
 }
 
 // unconfirmedWrite is a write that is not known to have been made.
 type unconfirmedWrite struct {
-	reason string
+	Unconfirmed
 	// tool is the tool that clears this entry by applying the workload later. Empty means any tool.
 	tool string
 }
 
-func newWriteLog(onChange func(Reply)) *writeLog {
+func newWriteLog(options Options) *writeLog {
 	return &writeLog{
-		onChange: onChange, workloads: map[object]*Touched{}, released: map[object]bool{}, rollingBack: map[object]bool{}, watches: map[*call]bool{},
+		options: options, tasks: map[object]Reply{}, workloads: map[object]*Touched{}, released: map[manifestObject]bool{}, rollingBack: map[manifestObject]bool{}, watches: map[*call]bool{},
 		releases: map[object][]string{}, versions: map[object]string{}, unconfirmed: map[object]unconfirmedWrite{},
 	}
 }
@@ -116,7 +68,7 @@ func (l *writeLog) readWorkload(c call, s Reply, applies bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
-	if applies || l.released[key] {
+	if applies || l.released[s.inManifest()] {
 		l.apply(key, t, s, c.tool)
 	} else if !t.Applied {
 		t.Latest = s
@@ -129,17 +81,19 @@ func (l *writeLog) writeWorkload(c call, s Reply, newSpec bool, scale *query.Sca
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
 	if t.Scale = cmp.Or(scale, t.Scale); s.Changed {
-		s.RollsBack, s.AfterWait = undoingTool.MatchString(c.tool) || l.rollingBack[key], l.waitedOn(t, c.tool)
-		t.waits = waits{changedAt: time.Now(), labels: s.labels}
+		s.RollsBack, s.AfterWait = undoingTool.MatchString(c.tool) || l.rollingBack[s.inManifest()], l.waitedOn(t, c.tool)
+		t.waits = waits{changedAt: time.Now(), labels: s.Labels}
 	}
-	delete(l.rollingBack, key)
+	delete(l.rollingBack, s.inManifest())
 	l.apply(key, t, s, c.tool)
 	if newSpec {
 		delete(l.unconfirmed, key)
 	}
 	if s.Changed {
 		t.Changes = append(t.Changes, s)
-		l.onChange(s)
+	}
+	if s.Changed && !l.closed {
+		l.options.OnChange(s)
 	}
 }
 
@@ -149,7 +103,7 @@ func (l *writeLog) apply(key object, t *Touched, s Reply, tool string) {
 		t.Latest, t.Deleted = s, false
 	}
 	t.Applied = true
-	delete(l.released, key)
+	delete(l.released, s.inManifest())
 	if d := l.unconfirmed[key]; d.tool == "" || d.tool == tool {
 		delete(l.unconfirmed, key)
 	}
@@ -165,7 +119,7 @@ func (l *writeLog) delete(c call) {
 
 // fail records an unconfirmed write to a workload.
 // A routine failure is one that scripts expect and work around, such as a create that conflicts, so any tool's later apply clears it.
-func (l *writeLog) fail(c call, how string, routine bool) {
+func (l *writeLog) fail(c call, s Reply, how string, routine bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	what := "a new " + c.kind.String()
@@ -178,7 +132,7 @@ func (l *writeLog) fail(c call, how string, routine bool) {
 		}
 		c.tool = ""
 	}
-	l.unconfirmed[c.object] = unconfirmedWrite{reason: fmt.Sprintf("its write to %s %s", what, how), tool: c.tool}
+	l.unconfirmed[c.object] = unconfirmedWrite{Unconfirmed: Unconfirmed{s, fmt.Sprintf("its write to %s %s", what, how)}, tool: c.tool}
 }
 
 func (l *writeLog) readOther(key object, version string) {
@@ -202,6 +156,32 @@ func (l *writeLog) writeOther(key object, version string, changed bool) {
 	}
 }
 
+// writePodOwner records a change to a pod, a ReplicaSet or a ReplicationController.
+func (l *writeLog) writePodOwner(c call, s Reply, created bool) {
+	if created && s.IsHook && c.resource == "pods" {
+		l.createTask(c, s)
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.podOwners = append(l.podOwners, s)
+}
+
+func (l *writeLog) createTask(c call, s Reply) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tasks[c.object] = s; !l.closed {
+		l.options.OnTask(s)
+	}
+}
+
+func (l *writeLog) task(key object) (Reply, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s, found := l.tasks[key]
+	return s, found
+}
+
 // storeRelease records a Helm release, but only one that this run created. Helm also writes to the release that it replaces.
 func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable error) {
 	l.mu.Lock()
@@ -210,13 +190,13 @@ func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable err
 		return
 	}
 	if unreadable != nil {
-		l.unconfirmed[c.object] = unconfirmedWrite{reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}
+		l.unconfirmed[c.object] = unconfirmedWrite{Unconfirmed: Unconfirmed{Reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}}
 		return
 	}
 	l.releases[c.object] = r.failedHooks()
 	if created {
 		for _, w := range r.workloads {
-			key := workloadObject(c.cluster, w.Kind, cmp.Or(w.Namespace, c.namespace), w.Name)
+			key := Reply{cluster: c.cluster, Kind: w.Kind, Namespace: cmp.Or(w.Namespace, c.namespace), Name: w.Name}.inManifest()
 			l.released[key], l.rollingBack[key] = true, r.isRollback()
 		}
 	}
@@ -234,20 +214,20 @@ func (l *writeLog) awaitWrites(timeout time.Duration) {
 	case <-time.After(timeout):
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.unconfirmed[object{}] = unconfirmedWrite{reason: "it ended while a write was still under way"}
+		l.unconfirmed[object{}] = unconfirmedWrite{Unconfirmed: Unconfirmed{Reason: "it ended while a write was still under way"}}
 	}
 }
 
 func (l *writeLog) summary() *Summary {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.onChange = func(Reply) {}
-	a := &Summary{Others: slices.Clone(l.others)}
+	l.closed = true
+	a := &Summary{Others: slices.Clone(l.others), PodOwners: slices.Clone(l.podOwners)}
 	slices.SortStableFunc(a.Others, func(a, b string) int { return cmp.Compare(plainness(a), plainness(b)) })
 	for _, d := range l.unconfirmed {
-		a.Unconfirmed = append(a.Unconfirmed, d.reason)
+		a.Unconfirmed = append(a.Unconfirmed, d.Unconfirmed)
 	}
-	slices.Sort(a.Unconfirmed)
+	slices.SortFunc(a.Unconfirmed, func(a, b Unconfirmed) int { return strings.Compare(a.Reason, b.Reason) })
 	for _, t := range l.order {
 		a.Workloads = append(a.Workloads, new(*t))
 	}

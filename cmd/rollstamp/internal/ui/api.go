@@ -77,6 +77,7 @@ type brief struct {
 	Cluster   string            `json:"cluster,omitempty"`
 	Namespace string            `json:"namespace"`
 	Kind      string            `json:"kind"`
+	Group     string            `json:"group,omitempty"`
 	Name      string            `json:"name"`
 	Cause     v1.Cause          `json:"cause"`
 	State     v1.State          `json:"state"`
@@ -92,7 +93,7 @@ func briefOf(r *v1.RolloutRecord) *brief {
 		return nil
 	}
 	return &brief{
-		ID: r.Name, Cluster: r.Spec.Cluster, Namespace: r.Namespace, Kind: r.Spec.Workload.Kind, Name: r.Spec.Workload.Name, Cause: r.Spec.Cause, State: r.Status.State,
+		ID: r.Name, Cluster: r.Spec.Cluster, Namespace: r.Namespace, Kind: r.Spec.Workload.Kind, Group: r.Spec.Workload.Group, Name: r.Spec.Workload.Name, Cause: r.Spec.Cause, State: r.Status.State,
 		Actor: cmp.Or(r.Spec.Actor, &v1.Actor{}).Username, Images: r.Spec.Images, Started: r.Spec.StartedAt, Finished: r.Status.FinishedAt, Running: r.Status.Running,
 	}
 }

@@ -66,7 +66,7 @@ export class Lanes {
   show(rollouts, period, coverage, picked) {
     const now = session.live || !coverage ? Date.now() : Date.parse(coverage.latest), lanes = new Map();
     for (const r of rollouts) {
-      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${place(r)} ${r.name} ${r.kind}`;
+      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${place(r)} ${r.name} ${r.kind} ${r.group ?? ""}`;
       if (bar.to < period.from || bar.from > period.to) continue;
       if (!lanes.has(key)) lanes.set(key, { key, bars: [] });
       lanes.get(key).bars.push(bar);

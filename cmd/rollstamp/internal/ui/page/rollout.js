@@ -13,7 +13,7 @@ function tell(event) {
   switch (event.type) {
     case "Started": return `Started at generation ${event.generation}`;
     case "Joined": return `A write by ${actorName(event.actor?.username)} joined`;
-    case "Progress": return `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
+    case "Progress": return event.message ? `At ${event.message}` : `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
     case "ProblemAppeared": case "Degraded": case "Unhealthy": return `${problem.reason}: ${problem.message}`;
     case "ProblemCleared": return `${problem.reason} cleared`;
     case "Running": return event.running ? `Its pods run ${event.running.map(({ image }) => image).join(", ")}` : "None of its pods runs any more";
