@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,6 +54,8 @@ type Wiring struct {
 	Postgres, Cluster string
 	// DB, if set, is the history file that the recorder starts on.
 	DB string
+	// Kinds, if set, is the chart's value kinds as JSON.
+	Kinds string
 }
 
 // Install applies the real chart, but for its pods and Services. The servers
@@ -68,6 +71,10 @@ func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*
 		in.Recorders = make([]Server, 2)
 		history, values = []string{"--postgres-url-file=" + secret, "--cluster-name=" + wiring.Cluster}, []string{"--set=recorder.postgres.secret=postgres"}
 	}
+	var common []string
+	if wiring.Kinds != "" {
+		common, values = []string{"--kinds=" + wiring.Kinds}, append(values, "--set-json=kinds="+wiring.Kinds)
+	}
 	services, err := place(ctx, in.Recorders, in.Replicas)
 	if err != nil {
 		return nil, err
@@ -82,7 +89,7 @@ func (c *Cluster) Install(ctx context.Context, program string, wiring Wiring) (*
 		}
 		kubeconfig, err := c.writeKubeconfig(name, strings.TrimSpace(token), cmp.Or(cluster, c.server))
 		if err == nil {
-			s.Process, err = c.Spawn(name, append([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, args...)...)
+			s.Process, err = c.Spawn(name, slices.Concat([]string{program, component, "--kubeconfig=" + kubeconfig, "--listen=" + s.Address, "--metrics-listen=" + s.Metrics}, common, args)...)
 		}
 		return err
 	}

@@ -1,9 +1,13 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -15,6 +19,9 @@ import (
 
 // Broken is an image that cannot be pulled.
 const Broken = "localhost/broken:1"
+
+// LastWords is the log of an [App] that has an Exit.
+const LastWords = "the schema is at version 41"
 
 // App describes a workload that behaves alike under the real kubelet and the simulated one.
 type App struct {
@@ -33,6 +40,17 @@ type App struct {
 	OnDelete        bool
 	Partition       *int32
 	FirstOrdinal    int32
+
+	// These are for a Job or a CronJob. Exit is the code with which its program prints LastWords and ends, and nil keeps that running.
+	Exit      *int
+	Retries   int32
+	Suspended bool
+	// TTL is ttlSecondsAfterFinished.
+	TTL *int32
+	// Schedule is each leap day unless set.
+	Schedule string
+
+	Labels, Annotations map[string]string
 
 	NodeSelector map[string]string
 	// Tolerates is the key of a taint.
@@ -64,15 +82,17 @@ func (a App) withDefaults() App {
 // JSON is the manifest.
 func (a App) JSON() string {
 	a = a.withDefaults()
-	kind, meta := metav1.TypeMeta{APIVersion: "apps/v1", Kind: a.Kind}, metav1.ObjectMeta{Name: a.Name}
+	kind, meta := metav1.TypeMeta{APIVersion: "apps/v1", Kind: a.Kind}, metav1.ObjectMeta{Name: a.Name, Labels: a.Labels, Annotations: maps.Clone(a.Annotations)}
 	if a.Deadline != "" {
-		meta.Annotations = map[string]string{v1.AnnotationProgressDeadline: a.Deadline}
+		metav1.SetMetaDataAnnotation(&meta, v1.AnnotationProgressDeadline, a.Deadline)
 	}
 	template := a.template()
 	selector := &metav1.LabelSelector{MatchLabels: template.Labels}
 
 	var object any
 	switch a.Kind {
+	case "Job", "CronJob":
+		object = a.batchObject(meta, template)
 	case "StatefulSet":
 		spec := appsv1.StatefulSetSpec{Replicas: a.Replicas, Selector: selector, Template: template, MinReadySeconds: a.MinReadySeconds}
 		if a.OnDelete {
@@ -104,6 +124,21 @@ func (a App) JSON() string {
 	}
 	manifest, _ := json.Marshal(object) // API types always encode
 	return string(manifest)
+}
+
+func (a App) batchObject(meta metav1.ObjectMeta, template corev1.PodTemplateSpec) any {
+	kind := metav1.TypeMeta{APIVersion: "batch/v1", Kind: a.Kind}
+	if template.Spec.RestartPolicy = corev1.RestartPolicyNever; a.Exit != nil {
+		template.Annotations[kubelet.Exit] = fmt.Sprint(*a.Exit)
+		template.Spec.Containers[0].Command = []string{"sh", "-c", fmt.Sprintf("echo %s; exit %d", LastWords, *a.Exit)}
+	}
+	job := batchv1.JobSpec{Template: template, BackoffLimit: &a.Retries, TTLSecondsAfterFinished: a.TTL}
+	if a.Kind == "CronJob" {
+		spec := batchv1.CronJobSpec{Schedule: cmp.Or(a.Schedule, "0 0 29 2 *"), Suspend: &a.Suspended, JobTemplate: batchv1.JobTemplateSpec{Spec: job}}
+		return batchv1.CronJob{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
+	}
+	job.Suspend = &a.Suspended
+	return batchv1.Job{TypeMeta: kind, ObjectMeta: meta, Spec: job}
 }
 
 // Manifests is several in one text. Without its first line, kubectl 1.30 would take the whole for JSON.

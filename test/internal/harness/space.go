@@ -74,7 +74,7 @@ func (e *Env) NewSpace(t testing.TB) *Space {
 	s.Kubectl("create", "namespace", s.Namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,pods,rolloutrecords", "-o", "wide").Stdout)
+			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,cj,jobs,pods,rolloutrecords", "-o", "wide").Stdout)
 		}
 		s.Kubectl("delete", "namespace", s.Namespace, "--wait=false", "--ignore-not-found")
 	})

@@ -37,6 +37,8 @@ const (
 	Build = "simulate.rollstamp.dev/build"
 	// Dead makes a running program exit, and go on exiting.
 	Dead = "simulate.rollstamp.dev/dead"
+	// Exit is the code with which a running program ends, in a pod that is never restarted.
+	Exit = "simulate.rollstamp.dev/exit"
 )
 
 const (
@@ -106,7 +108,7 @@ func (k kubelet) sync(ctx context.Context, name cache.ObjectName) (bool, error) 
 		}
 		return false, pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	}
-	if pod.Status.Phase == corev1.PodFailed {
+	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return false, nil
 	}
 	next := pod.DeepCopy()

@@ -34,6 +34,9 @@ func (k kubelet) advance(pod *corev1.Pod) bool {
 		if s.State.Running != nil || s.RestartCount > 0 {
 			status.Phase = corev1.PodRunning
 		}
+		if ended := s.State.Terminated; ended != nil {
+			status.Phase = map[bool]corev1.PodPhase{true: corev1.PodSucceeded, false: corev1.PodFailed}[ended.ExitCode == 0]
+		}
 		if !s.Ready {
 			ready = corev1.ConditionFalse
 		}
@@ -63,6 +66,13 @@ func (k kubelet) advanceContainer(pod *corev1.Pod, container corev1.Container, s
 		s.RestartCount++
 		s.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", FinishedAt: metav1.Now()}
 		s.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		return
+	}
+	if code, err := strconv.Atoi(pod.Annotations[Exit]); err == nil && s.State.Running != nil {
+		ended := &corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: "Error", StartedAt: s.State.Running.StartedAt, FinishedAt: metav1.Now()}
+		if s.State = (corev1.ContainerState{Terminated: ended}); code == 0 {
+			ended.Reason = "Completed"
+		}
 		return
 	}
 	if s.State.Running == nil {
