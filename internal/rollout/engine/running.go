@@ -53,6 +53,15 @@ func (t *Tracker) noteRunning(runs []verdict.Run, now time.Time) {
 	if len(t.Origins) == 0 {
 		return
 	}
+	// A Job's pod can start and end between two updates of its status. Its images are then recorded as running for no time, to keep their digests.
+	ended := func(run verdict.Run) bool { return run.Ended }
+	if t.Origins[len(t.Origins)-1].Changes == 0 && slices.ContainsFunc(runs, ended) {
+		t.noteRuns(runs, now)
+	}
+	t.noteRuns(slices.DeleteFunc(runs, ended), now)
+}
+
+func (t *Tracker) noteRuns(runs []verdict.Run, now time.Time) {
 	current := len(t.Origins) - 1
 	t.Origins[current].Template = t.Shape.Template // new API server defaults can change the digest
 	running := make([][]v1.RunningImage, len(t.Origins))

@@ -65,6 +65,8 @@ type Run struct {
 	// Hash identifies the revision of a kind outside apps, whose Template is known only while it is current.
 	Hash   string
 	Images []Started
+	// Ended is true if the pod no longer runs them. Only a Job has such runs.
+	Ended bool
 }
 
 // Runs returns the images that a workload's pods run, including terminating pods.
@@ -109,10 +111,10 @@ func Runs(o Observation) []Run {
 // runsByImages is [Runs] for a kind with no revisions. A pod has the current template if it asks for that template's images.
 func runsByImages(o Observation) (runs []Run) {
 	for _, p := range o.Pods {
-		if p.finished {
+		if p.finished && o.Workload.Kind.Resource() != Job.Resource() {
 			continue
 		}
-		var run Run
+		run := Run{Ended: p.finished}
 		for _, image := range p.asked {
 			run.Hash += image.Value() + " "
 		}
