@@ -35,6 +35,8 @@ type writer struct {
 	now     time.Time
 	changes map[string]*change
 	chains  map[string]*chain
+	// tight is true if the history is in tightFormat.
+	tight bool
 }
 
 func (s *History) commit(write func(*writer) error) error {
@@ -47,7 +49,7 @@ func (s *History) commit(write func(*writer) error) error {
 	}
 	var before, after Head
 	err := s.update(func(tx kv.Tx) error {
-		w.tx, before = tx, headIn(tx)
+		w.tx, w.tight, before = tx, isFile(tx) && formatIn(tx) >= tightFormat, headIn(tx)
 		if err := write(w); err != nil {
 			return err
 		}
@@ -154,7 +156,7 @@ func (w *writer) append(entry Entry) error {
 func (w *writer) putSeries(position uint64, r *record, entry *Entry, body []byte) error {
 	kind, series, _ := r.repeats(entry)
 	r.count(position, kind, &entry.Event)
-	rows := []row{{bucket: bucketSeries, key: key(series.Position)}, {bucketSeries, key(position), pack(nil, body)}}
+	rows := []row{{bucket: bucketSeries, key: key(series.Position)}, {bucketSeries, key(position), w.pack(nil, body)}}
 	if entry.Event.Type == v1.EventJoined {
 		rows = append(rows, aliasRows(r.start(), entry.Event.ID)...)
 	}
@@ -170,7 +172,7 @@ func (w *writer) recordFor(entry Entry) (*record, error) {
 		}
 		r := &record{ID: entry.Record, Namespace: entry.Namespace, Spec: *entry.Spec}
 		w.changes[r.ID] = &change{record: r}
-		return r, nil
+		return r, w.raiseFormatFor(entry.Spec)
 	}
 
 	c := w.changes[entry.Record]
@@ -206,7 +208,7 @@ func (w *writer) putRecords() error {
 		if c.pruned {
 			continue
 		}
-		value, err := packJSON(key(moment(c.record.Spec.StartedAt.Time)), c.record)
+		value, err := w.recordValue(c.record)
 		if err := errors.Join(err, w.tx.Bucket(bucketRecords).Put(key(c.record.start()), value)); err != nil {
 			return err
 		}

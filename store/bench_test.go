@@ -4,6 +4,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -117,5 +118,26 @@ func BenchmarkPostgresEntries(b *testing.B) {
 		rate := float64(size*len(commits)) / total.Seconds()
 		measure.Row(fmt.Sprintf("durable entries a second in PostgreSQL, %d to a commit", size), fmt.Sprintf("%.0f", rate), "2000", rate >= 2000)
 		measure.Ratio("  a commit's time, against the file", took[0], took[1], 50, 0)
+	}
+}
+
+// BenchmarkTightFormat gives the same ordinary rollouts to two files, of which a Job has raised one to format 2.
+func BenchmarkTightFormat(b *testing.B) {
+	for _, size := range []int{1, 16, 256} {
+		var took [2]measure.Series
+		var files [2]*File
+		for i, first := range []Entry{startedJob("first", "shop", "web"), started("first", "shop", "web")} {
+			files[i] = must(openSigned(filepath.Join(b.TempDir(), "history.db")))(b)
+			must(files[i].Append(Batch{Entries: []Entry{first}}))(b)
+		}
+		for n, entries := range busy(size, min(2000, 64000/size)) {
+			// Each file goes first in turn, since the second finds the entries in the processor's cache.
+			for _, i := range []int{n % 2, 1 - n%2} {
+				took[i].Time(func() { must(files[i].Append(Batch{Entries: entries}))(b) })
+			}
+		}
+		measure.Ratio(fmt.Sprintf("a commit of %d in format 2, against format 1", size), took[0], took[1], 50, 1.05)
+		measure.Row("  the file's size", fmt.Sprintf("%.2fx", float64(files[0].UsedBytes())/float64(files[1].UsedBytes())), "", true)
+		require.NoError(b, errors.Join(files[0].Close(), files[1].Close()))
 	}
 }

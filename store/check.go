@@ -185,6 +185,9 @@ func sum(tx kv.Tx, stored *record) (*record, []row, error) {
 
 // sameRecord reports whether two records are equal. If their bytes differ it compares values, since JSON can encode one value in several ways.
 func sameRecord(want, stored *record, packed []byte) bool {
+	if isListed(packed) {
+		return reflect.DeepEqual(want, stored)
+	}
 	text, errWant := journal.Marshal(want)
 	if have, err := unpack(packed); err == nil && bytes.Equal(text, have) {
 		return true

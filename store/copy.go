@@ -33,7 +33,7 @@ type rest struct {
 
 func readRest(tx kv.Tx) (*rest, error) {
 	head := headIn(tx)
-	r := &rest{Format: formatVersion, Epoch: head.Epoch, Position: head.Position, Aliases: map[uint64][]string{}, Workloads: map[types.UID]json.RawMessage{}}
+	r := &rest{Format: backupFormat, Epoch: head.Epoch, Position: head.Position, Aliases: map[uint64][]string{}, Workloads: map[types.UID]json.RawMessage{}}
 	for k := range tx.Bucket(bucketChains).Scan(kv.Range{}) {
 		head, err := readHead(tx, positionOf(k))
 		if err != nil {
@@ -158,8 +158,8 @@ func (w *writer) copyEntry(position uint64, body []byte, inSeries bool) error {
 }
 
 func (w *writer) copyRest(r *rest) error {
-	if r.Format != formatVersion {
-		return fmt.Errorf("the recorder has format %d and this version has format %d; use a rollstamp of the recorder's version", r.Format, formatVersion)
+	if r.Format != backupFormat {
+		return fmt.Errorf("the recorder has format %d and this version has format %d; use a rollstamp of the recorder's version", r.Format, backupFormat)
 	}
 	rows := []row{{bucketMeta, keyEpoch, []byte(r.Epoch)}}
 	for _, head := range r.Heads {

@@ -49,7 +49,7 @@ func (s journalValue) digest() (journal.Hash, error) {
 func (w *writer) putJournalValue(position, chain uint64, hash journal.Hash, body []byte) error {
 	value := append(binary.AppendUvarint(nil, chain), hash[:]...)
 	if body != nil {
-		value = pack(value, body)
+		value = w.pack(value, body)
 	}
 	return w.tx.Bucket(bucketJournal).Put(key(position), value)
 }

@@ -36,9 +36,11 @@ func (db boltDB) Update(write func(kv.Tx) error) error {
 	return db.DB.Update(func(tx *bolt.Tx) error {
 		// Keys are appended to these buckets, overall or within a namespace, so their pages need little spare room.
 		tx.Bucket(bucketJournal).FillPercent = 1
-		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketByWorkload, bucketRunning} {
+		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketRunning} {
 			tx.Bucket(name).FillPercent = 0.8
 		}
+		// Jobs have names of their own, which land anywhere in this index. An uneven split would leave its pages half empty.
+		tx.Bucket(bucketByWorkload).FillPercent = 0.65
 		return write(boltTx{tx})
 	})
 }

@@ -17,7 +17,7 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 	requireEveryFormatWhole(t, func(file *File) *History { return &file.History })
 }
 
-// Each fixture was written by a recorder on a real cluster, with its records and its journal
+// Each fixture was written by a recorder on a real control plane, with its records and its journal
 // as they were exported then. None is ever rewritten: a new format adds another.
 func requireEveryFormatWhole(t *testing.T, open func(file *File) *History) {
 	fixtures, err := filepath.Glob("testdata/format-*.db")

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
-
-const formatVersion = 1
 
 var (
 	// ErrDamaged means that the history is not as it was written.
@@ -69,16 +66,16 @@ func writeMeta(tx kv.Tx) error {
 	return errors.Join(
 		// Positions serve as resource versions, and Kubernetes gives version 0 a meaning of its own.
 		tx.Bucket(bucketJournal).SetSequence(firstPosition),
-		meta.Put(keyFormat, []byte(strconv.Itoa(formatVersion))),
+		putFormat(tx, firstFormat),
 		meta.Put(keyEpoch, []byte(rand.Text())),
 		meta.Put(keyCreated, []byte(time.Now().UTC().Format(time.RFC3339Nano))))
 }
 
 // readMeta loads the metadata, and fails if this version cannot read the format.
 func (s *History) readMeta(tx kv.Tx) (err error) {
-	if format, _ := strconv.Atoi(string(tx.Bucket(bucketMeta).Get(keyFormat))); format > formatVersion {
+	if format := formatIn(tx); format > formatVersion {
 		return fmt.Errorf("it has format %d and this version reads format %d; %w", format, formatVersion, errNewer)
-	} else if format < 1 {
+	} else if format < firstFormat {
 		return errors.New("it has no format")
 	}
 	s.created, err = createdIn(tx)

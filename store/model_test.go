@@ -51,7 +51,11 @@ func (m *model) next() int64 {
 
 func (m *model) start(t *rapid.T) {
 	r := &modelled{id: fmt.Sprint("id", m.next()), namespace: anyName.Draw(t, "namespace"), name: anyName.Draw(t, "name"), state: v1.StateProgressing, generation: 1}
-	m.rollouts, m.pending = append(m.rollouts, r), append(m.pending, started(r.id, r.namespace, r.name))
+	entry := started(r.id, r.namespace, r.name)
+	if rapid.Bool().Draw(t, "job") {
+		entry = startedJob(r.id, r.namespace, r.name)
+	}
+	m.rollouts, m.pending = append(m.rollouts, r), append(m.pending, entry)
 }
 
 func (m *model) add(t *rapid.T) {

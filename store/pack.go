@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/klauspost/compress/s2"
-
-	"github.com/rollstamp/rollstamp/store/internal/journal"
 )
 
 // maxValueBytes is far above any value, and keeps a damaged length from taking all memory.
@@ -39,16 +37,21 @@ var dictionary = s2.MakeDictManual([]byte(phrases), 0)
 // pack compresses text, and appends the result to a slice.
 func pack(to, text []byte) []byte { return append(to, dictionary.Encode(nil, text)...) }
 
+var errLength = errors.New("its length is garbled")
+
+// unpack reads a value of either format.
 func unpack(packed []byte) ([]byte, error) {
-	if size, err := s2.DecodedLen(packed); err != nil || size > maxValueBytes {
-		return nil, errors.New("its length is garbled")
+	if len(packed) > 0 && packed[0] == markTight {
+		return unpackTight(packed[1:])
 	}
-	return dictionary.Decode(nil, packed)
+	return decompress(dictionary, packed)
 }
 
-func packJSON(to []byte, value any) ([]byte, error) {
-	text, err := journal.Marshal(value)
-	return pack(to, text), err
+func decompress(with *s2.Dict, compressed []byte) ([]byte, error) {
+	if size, err := s2.DecodedLen(compressed); err != nil || size > maxValueBytes {
+		return nil, errLength
+	}
+	return with.Decode(nil, compressed)
 }
 
 func unpackJSON(packed []byte, into any) error {

@@ -206,7 +206,12 @@ func readRecord(tx kv.Tx, start uint64) (*record, error) {
 		return nil, fmt.Errorf("%w: no record starts at position %d", ErrDamaged, start)
 	}
 	r := &record{ID: first.Record, Namespace: first.Namespace, Spec: *first.Spec}
-	if err = unpackJSON(value[8:], r); err == nil && (len(r.Major) == 0 || r.start() != start) {
+	if isListed(value[8:]) {
+		err = r.replayListed(tx, start, first, value[8:])
+	} else {
+		err = unpackJSON(value[8:], r)
+	}
+	if err == nil && (len(r.Major) == 0 || r.start() != start) {
 		err = errors.New("it is out of place")
 	}
 	if err != nil {

@@ -34,7 +34,8 @@ func hash(parts ...any) []byte {
 	return sum[:]
 }
 
-func uid(parts ...any) types.UID {
+// UID returns a UID that looks random, and is the same for the same parts.
+func UID(parts ...any) types.UID {
 	h := hash(parts...)
 	return types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", h[:4], h[4:6], h[6:8], h[8:10], h[10:16]))
 }
@@ -66,12 +67,12 @@ func (f Fleet) Rollout(n int) []Entry {
 	}
 	add(n, v1.Event{Type: v1.EventStarted, State: v1.StateProgressing, Reason: v1.ReasonStarted, Generation: int64(n/f.Workloads + 1), SpecDigest: digest("spec")})
 	spec := &v1.RolloutRecordSpec{
-		Workload: v1.WorkloadReference{Kind: "Deployment", Name: name, UID: uid(name), NamespaceUID: uid(namespace)},
+		Workload: v1.WorkloadReference{Kind: "Deployment", Name: name, UID: UID(name), NamespaceUID: UID(namespace)},
 		Cause:    v1.CauseTemplate, Generation: entries[0].Event.Generation, Images: []string{image(n)}, TemplateDigest: digest("template"),
 		ChangedPaths: []string{"spec.containers[app].image"}, Owners: []v1.Owner{{Kind: "Helm release", Name: namespace + "/" + name}},
 		Labels: map[string]string{"app.kubernetes.io/name": name, "app.kubernetes.io/instance": name, "app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": name + "-1.4.2"},
 		Actor: &v1.Actor{
-			Username: "system:serviceaccount:" + namespace + ":deployer", CredentialID: "JTI=" + string(uid("token", n)), FieldManager: "helm",
+			Username: "system:serviceaccount:" + namespace + ":deployer", CredentialID: "JTI=" + string(UID("token", n)), FieldManager: "helm",
 			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
 		},
 		StartedAt: entries[0].Event.Time,
