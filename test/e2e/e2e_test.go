@@ -20,6 +20,7 @@ func TestRealKubelet(t *testing.T) {
 	if cluster.Image != "" {
 		testChart(t, cluster)
 	}
+	t.Run("a preset that is off is named", func(t *testing.T) { testPresetOff(env.NewSpace(t)) })
 	for name, test := range browserTests {
 		t.Run(name, func(t *testing.T) { test(env.NewSpace(t)) })
 	}
@@ -29,7 +30,7 @@ func TestRealKubelet(t *testing.T) {
 		followTutorial(s, cluster, tutorial(s, cluster)[1:]...)
 	})
 	cases.Run(t, env)
-	for _, tests := range []map[string]func(*harness.Space){causeTests, containerTests} {
+	for _, tests := range []map[string]func(*harness.Space){causeTests, containerTests, jobTests} {
 		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -79,7 +79,7 @@ func run(m *testing.M) error {
 	if err := prepareBeforeInstall(ctx); err != nil {
 		return err
 	}
-	if installation, err = cluster.Install(ctx, filepath.Join(bin, "rollstamp-server"), controlplane.Wiring{}); err != nil {
+	if installation, err = cluster.Install(ctx, filepath.Join(bin, "rollstamp-server"), controlplane.Wiring{Kinds: kindsValue}); err != nil {
 		return err
 	}
 

@@ -4,26 +4,14 @@ package integration
 
 import (
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
-	"github.com/rollstamp/rollstamp/test/internal/kubelet"
 )
-
-const failingHook = `
----
-apiVersion: batch/v1
-kind: Job
-metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}
-spec:
-  backoffLimit: 0
-  template:
-    metadata: {annotations: {` + kubelet.Dead + `: "true"}}
-    spec: {restartPolicy: Never, containers: [{name: migrate, image: "localhost/app:v1"}]}
-`
 
 type helm struct {
 	*harness.Space
@@ -90,11 +78,25 @@ func TestHelmRollsItselfBack(t *testing.T) {
 	})
 }
 
-func TestAFailedHookIsNamed(t *testing.T) {
+func TestHelmHooks(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
-		h.upgrade(app{Image: h.Image(1)}.JSON()).Exits(0)
-		records, said := h.upgrade(app{Image: h.Image(2)}.JSON() + failingHook).Exits(20)
-		require.Empty(t, records)
+		release := func(image int, hook app) string {
+			hook.Kind, hook.Name = "Job", "migrate"
+			hook.Annotations = map[string]string{"helm.sh/hook": "pre-install,pre-upgrade", "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded,hook-failed"}
+			return harness.Manifests(app{Image: h.Image(image)}, hook)
+		}
+		records, _ := h.upgrade(release(1, app{Image: h.Image(1), Exit: new(0)})).Exits(0)
+		require.Equal(t, map[string]v1.State{"migrate": v1.StateSucceeded, "web": v1.StateSucceeded}, states(records))
+
+		records, said := h.upgrade(release(2, app{Image: h.Image(2), Exit: new(3)})).Exits(20)
+		require.Equal(t, map[string]v1.State{"migrate": v1.StateFailed}, states(records))
 		require.Contains(t, said, "The Helm hook job/migrate failed")
+		require.Contains(t, said, "exited with code 3")
+		h.Status(v1.StateFailed, records[0].Name)
+
+		waiting := h.upgrade(release(3, app{Image: harness.Broken})).Says("job/migrate: problem: ").Says("failed to pull image")
+		require.NotContains(t, waiting.Stderr(), "UPGRADE FAILED")
+		waiting.Signal(syscall.SIGTERM)
+		waiting.Exits(20)
 	})
 }

@@ -1,6 +1,7 @@
 package stamp
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -48,6 +50,7 @@ func TestFormat1(t *testing.T) {
 func TestAStampHoldsOnlyWhereItWasMade(t *testing.T) {
 	for name, tamper := range map[string]func(*workload.Workload){
 		"kind":      func(w *workload.Workload) { w.Kind = namedKind{name: "DaemonSet"} },
+		"group":     func(w *workload.Workload) { w.Kind = namedKind{name: "Deployment", group: "example.com"} },
 		"namespace": func(w *workload.Workload) { w.Namespace = "other" },
 		"name":      func(w *workload.Workload) { w.Name, w.GenerateName = "other", "web" },
 		"UID":       func(w *workload.Workload) { w.UID = "other" },
@@ -105,7 +108,11 @@ func TestDerivedIDs(t *testing.T) {
 // namedKind has all that a stamp needs of a kind.
 type namedKind struct {
 	workload.Kind
-	name string
+	name, group string
 }
 
 func (k namedKind) String() string { return k.name }
+
+func (k namedKind) Resource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: cmp.Or(k.group, "apps")}
+}

@@ -139,6 +139,22 @@ func (p *post) next(id string) request {
 	}
 }
 
+func TestASinkGetsOtherKindsOnlyIfItAsks(t *testing.T) {
+	for kinds, want := range map[string][]string{"[]": {"Deployment"}, "[jobs]": {"Job"}, "[deploy, cj]": {"Deployment", "CronJob"}, `["*"]`: {"Deployment", "Job", "CronJob"}} {
+		sinks, err := ParseSinks("[{name: ops, type: slack, kinds: "+kinds+"}]", "", verdict.BuiltinKinds)
+		require.NoError(t, err)
+		var got []string
+		for _, w := range []v1.WorkloadReference{{Kind: "Deployment"}, {Group: "batch", Kind: "Job"}, {Group: "batch", Kind: "CronJob"}} {
+			if sinks["ops"].wants(&message{record: &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: w}}, event: v1.Event{State: v1.StateFailed}}) {
+				got = append(got, w.Kind)
+			}
+		}
+		require.Equal(t, want, got, kinds)
+	}
+	_, err := ParseSinks("[{name: ops, type: slack, kinds: [rollout]}]", "", verdict.BuiltinKinds)
+	require.ErrorContains(t, err, `asks for the kind "rollout"`)
+}
+
 func TestDeliveryIsInOrderAtLeastOnceAndNeverOfThePast(t *testing.T) {
 	t.Parallel()
 	testDelivery(t, newPost(t, inFile(t)))

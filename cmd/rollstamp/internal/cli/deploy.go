@@ -12,6 +12,9 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
+// anyKind stands for the kinds that an installation judges, which is not asked if the command wrote nothing.
+const anyKind = "Deployment, StatefulSet or DaemonSet and no other workload"
+
 // deployOf converts the proxy's summary to a [query.Deploy]. It leaves out workloads that the command only read, unless --expect names them.
 // If the command failed, only its changes are kept. unjudged are the notes from [runOptions.sortOut].
 func (o *runOptions) deployOf(ctx context.Context, summary *proxy.Summary, failed bool) (deploy query.Deploy, unjudged []string, err error) {
@@ -90,9 +93,9 @@ func (o *runOptions) conclude(summary *proxy.Summary, result *outcome, someUnjud
 		err = errors.New("the command applied nothing that Rollstamp judges; if that is intended, pass --allow-none")
 	case !gated && !o.allowNone && len(onlyRead(summary)) > 0:
 		read := onlyRead(summary)
-		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", verdict.BuiltinKinds, joinSome(read), read[0])
+		err = fmt.Errorf("the command applied no %s, and only read %s; if it reads what needs no change, pass --expect %s to have that judged", anyKind, joinSome(read), read[0])
 	case !gated && !o.allowNone:
-		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", verdict.BuiltinKinds)
+		err = fmt.Errorf("the command applied no %s through $KUBECONFIG (reads and dry runs do not count); if that is intended, pass --allow-none", anyKind)
 	case !changed && o.requireChange:
 		err = errors.New("the command changed no workload, and --require-change demands it; check that it deploys what you meant")
 	}
