@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -136,7 +138,12 @@ func (t *Tracker) join(w write) {
 
 func (t *Tracker) start(w write, cause v1.Cause) {
 	afterFailure := cause == v1.CauseScale && t.failing()
-	t.end(w.before, w.found, verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.time)
+	ending, written := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.admitted
+	if t.kind == verdict.CronJob && cause != v1.CauseAdopted {
+		written = t.writtenAt(w)
+		ending.Written = written
+	}
+	t.end(w.before, w.found, ending, w.time)
 
 	untried := w.zero && !w.ownsZero && !slices.Contains(w.changes, workload.ChangeReplicas) && !slices.Contains([]v1.Cause{v1.CauseCreate, v1.CauseScale, v1.CauseAdopted}, cause)
 	zeroOK, returned := w.zero && !untried, slices.Contains(t.Templates, w.template)
@@ -163,7 +170,7 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 		owners = append(slices.Clip(owners), t.Rollout.Delegate)
 	}
 	if t.Rollout.Delegated() || t.Workload.Group != "" {
-		t.Rollout.Written, t.Rollout.SameImages = w.admitted, previous != "" && slices.Equal(previousImages, w.images)
+		t.Rollout.Written, t.Rollout.SameImages = written, previous != "" && slices.Equal(previousImages, w.images)
 	}
 
 	at := metav1.NewMicroTime(w.time)
@@ -184,6 +191,21 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 	if cause != v1.CauseScale {
 		t.addOrigin(w)
 	}
+}
+
+// writtenAt dates a write to a CronJob, which tells its Jobs from those of other templates.
+// It prefers the managedFields time, which needs no stamp and comes from the clock that dates the Jobs.
+func (t *Tracker) writtenAt(w write) time.Time {
+	written := cmp.Or(w.admitted, w.time)
+	switch {
+	case w.dated.IsZero() || (!w.dated.After(t.TemplateWritten) && slices.Equal(w.images, t.Images)):
+		return written // a write that only removes a field leaves that time as it was
+	case w.before != nil:
+		return w.dated
+	case written.Before(t.Rollout.Written):
+		written = t.Rollout.Written
+	}
+	return clock.Earlier(written, w.dated)
 }
 
 // hadNoPods reports whether a workload with no replica count had no pods before a write.

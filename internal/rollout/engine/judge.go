@@ -28,6 +28,7 @@ func (t *Tracker) Judge(cached verdict.Observation, live *verdict.Observation, n
 	if live != nil && live.Workload.Generation == t.Generation {
 		live.Warnings, live.DownNodes = cached.Warnings, cached.DownNodes
 		live.Canary, live.Primary, live.Referrer, live.DelegateError = cached.Canary, cached.Primary, cached.Referrer, cached.DelegateError
+		live.Revisions = verdict.WithTombstones(live.Revisions, cached.Revisions)
 		confirmed := verdict.Judge(t.Rollout, *live, now)
 		t.accept(confirmed, now)
 		// The live read may need an earlier wake-up: it can show a restarted container, soon to count as stable, that the cache lacks.

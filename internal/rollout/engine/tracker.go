@@ -95,16 +95,16 @@ func (t *Tracker) Observe(w *workload.Workload, revisions []*verdict.Revision, b
 // Delete ends tracking, and returns the rollouts in which it recorded the deletion. before is the last view of the workload, or nil if it vanished unobserved.
 func (t *Tracker) Delete(before *verdict.Observation, now time.Time) []string {
 	t.end(before, nil, verdict.Ending{}, now)
-	if t.IsFinishedJob() {
-		// Jobs are routinely deleted once they have ended, and recording that would double what each takes in the history.
-		t.Abandon(now)
-		return nil
-	}
 	if before == nil {
 		t.record(t.ID, now, v1.Event{
 			Type: v1.EventGap, Gap: &v1.GenerationRange{From: t.Generation + 1, To: math.MaxInt32},
 			Message: fmt.Sprintf("any generation after %d passed unobserved", t.Generation),
 		})
+	}
+	if t.IsFinishedJob() {
+		// Jobs are routinely deleted once they have ended, and recording that would double what each takes in the history.
+		t.Abandon(now)
+		return nil
 	}
 	for i := range t.Origins {
 		t.stop(&t.Origins[i], now)
@@ -120,8 +120,10 @@ func (t *Tracker) Delete(before *verdict.Observation, now time.Time) []string {
 
 // IsFinishedJob reports whether the workload is a Job that has completed or failed for good.
 func (t *Tracker) IsFinishedJob() bool {
-	return t.kind.Resource() == verdict.Job.Resource() && (!t.Rollout.Completed.IsZero() || t.Rollout.Reason == v1.ReasonJobFailed)
+	return t.isJob() && (!t.Rollout.Completed.IsZero() || t.Rollout.Reason == v1.ReasonJobFailed)
 }
+
+func (t *Tracker) isJob() bool { return t.kind.Resource() == verdict.Job.Resource() }
 
 // Abandon ends the tracking of a workload that may still exist.
 func (t *Tracker) Abandon(now time.Time) {

@@ -18,7 +18,9 @@ type write struct {
 	generation int64
 	time       time.Time
 	// admitted is the time in the write's stamp, if it has one.
-	admitted   time.Time
+	admitted time.Time
+	// dated is the managedFields time of the template, in the version that showed the write. A later write may have moved it on.
+	dated      time.Time
 	actor      *v1.Actor
 	images     []string
 	template   string
@@ -48,7 +50,7 @@ func (t *Tracker) sinceInstall(moment time.Time) bool {
 // committed returns the write that produced w, using only the object and not its stamp.
 func committed(w *workload.Workload, now time.Time) write {
 	return write{
-		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now,
+		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now, dated: w.TemplateWritten,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
 		provenance: w.Provenance, ownsZero: w.ZeroOwnedBy(""), withoutProbe: w.Spec.WithoutProbe, replicas: new(w.Spec.Replicas),
 	}
@@ -62,8 +64,8 @@ func fromTrail(told stamp.Write, w *workload.Workload, now time.Time) write {
 		provenance.ChangeCause = ""
 	}
 	return write{
-		provenance: provenance,
-		id:         told.ID, generation: told.Generation, time: clock.Earlier(told.Time, now), actor: &told.Actor,
+		provenance: provenance, dated: w.TemplateWritten,
+		id: told.ID, generation: told.Generation, time: clock.Earlier(told.Time, now), actor: &told.Actor,
 		images: told.Images, template: told.Template, changes: told.Changes, zero: told.Zero, found: told.Found, override: told.Override,
 		ownsZero: w.ZeroOwnedBy(told.Actor.FieldManager),
 	}
@@ -184,7 +186,8 @@ func (t *Tracker) applyAfterGap(w *workload.Workload, missed write) {
 	// The template may also have been replaced and restored during the gap.
 	// A higher revision number shows that, if the controller saw the other template.
 	// After an unstamped write by a field manager of the template, it cannot be ruled out.
-	returned := t.newestRevision > t.Revision || (missed.passive && w.TemplateWritten.After(t.TemplateWritten))
+	// No write can change a Job's template.
+	returned := t.newestRevision > t.Revision || (missed.passive && w.TemplateWritten.After(t.TemplateWritten) && !t.isJob())
 	if !missed.changes.NewTemplate() && (first || (skipped && (missed.template != t.Shape.Template || returned))) {
 		// Only a stamp shows that the template was there before the write. Without one, that write may have brought it.
 		generation := missed.generation - 1

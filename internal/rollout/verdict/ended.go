@@ -16,6 +16,8 @@ type Ending struct {
 	// Actor and Images are the successor's.
 	Actor  *v1.Actor
 	Images []string
+	// Written, unless zero, is when the API server dated the successor's write.
+	Written time.Time
 }
 
 // End closes an open rollout, given the last view before it was cut short.
@@ -23,9 +25,10 @@ type Ending struct {
 func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	d := Decision{Rollout: r, now: now}
 	if reporter := reporterOf(&r, last); reporter != nil {
+		last.ending = &ending
 		c, rep := d.readReport(last, reporter)
 		switch {
-		case last.DelegateError != "" || (rep.State.Final() && rep.confirm && !rep.confirmsOnlyCause):
+		case last.DelegateError != "" || rep.unsure || (rep.State.Final() && rep.confirm && !rep.confirmsOnlyCause):
 			d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have ended just before "+ending.clause()+"; that can no longer be checked", c.counts)
 		case rep.State.Final():
 			d.endAsReported(c, rep)

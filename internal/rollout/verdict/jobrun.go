@@ -16,6 +16,9 @@ func (c *podSummary) reportRun(job types.UID, status workload.Report, observed b
 	r := c.rollout
 	c.isNew = func(p *Pod) bool { return p.Owner == job }
 	r.PodStarted = r.PodStarted || status.PodStarted || slices.ContainsFunc(slices.Concat(c.Pods, c.finished), func(p *Pod) bool { return c.isNew(p) && p.started })
+	if status.State == v1.StateHeld {
+		r.Clock.restart(c.now) // a Job that is resumed starts over with new pods
+	}
 	var waiting []*Pod
 	for _, p := range c.Pods {
 		if c.isNew(p) && !p.terminating() {

@@ -30,6 +30,8 @@ type jobRun struct {
 	created             time.Time
 	images              []string
 	scheduled, observed bool
+	// deleting is true if it has a deletion timestamp, and deleted if this is its tombstone.
+	deleting, deleted bool
 }
 
 func (cronJob) String() string    { return "CronJob" }
@@ -45,10 +47,11 @@ func (cronJob) RevisionTemplatePath() []string                { return nil }
 
 func (cronJob) Read(w *workload.Workload, object *workload.Object) (err error) {
 	var spec batchv1.CronJobSpec
+	var status batchv1.CronJobStatus
 	var untyped struct {
 		JobTemplate json.RawMessage `json:"jobTemplate"`
 	}
-	if err := cmp.Or(object.Decode(&spec, &struct{}{}), object.Decode(&untyped, &struct{}{})); err != nil {
+	if err := cmp.Or(object.Decode(&spec, &status), object.Decode(&untyped, &struct{}{})); err != nil {
 		return err
 	}
 	pod, errPod := podTemplateOfJob(spec.JobTemplate.Spec.Template)
@@ -57,6 +60,13 @@ func (cronJob) Read(w *workload.Workload, object *workload.Object) (err error) {
 	w.Status.Report = &workload.Report{
 		State: v1.StateHeld, Reason: v1.ReasonAwaitingRun,
 		Message: Shorten("its template has yet to run, on the schedule " + spec.Schedule),
+		Jobs: &workload.JobHistory{
+			SuccessfulLimit: ptr.Deref(spec.SuccessfulJobsHistoryLimit, 3), FailedLimit: ptr.Deref(spec.FailedJobsHistoryLimit, 1),
+			TTL: spec.JobTemplate.Spec.TTLSecondsAfterFinished,
+		},
+	}
+	if status.LastScheduleTime != nil {
+		w.Status.Report.Jobs.LastScheduled = status.LastScheduleTime.Time
 	}
 	if ptr.Deref(spec.Suspend, false) {
 		w.Status.Report.Reason, w.Status.Report.Message = v1.ReasonSuspended, "its template has yet to run, and the CronJob is suspended"
@@ -79,6 +89,7 @@ func (cronJob) readRevision(revision *Revision, object *unstructured.Unstructure
 	revision.Hash = pod.Template
 	revision.run = &jobRun{
 		Report: *reportOfJob(&j), created: j.CreationTimestamp.Time, images: pod.Images, scheduled: isScheduled(&j), observed: j.Status.StartTime != nil,
+		deleting: j.DeletionTimestamp != nil,
 	}
 	return err
 }
@@ -88,18 +99,21 @@ func (cronJob) isCurrent(c *podSummary, revision *Revision) bool {
 }
 
 func (k cronJob) report(c *podSummary) report {
-	r, runs := c.rollout, k.runsOf(c)
-	if len(runs) == 0 {
-		return report{Report: *c.Workload.Status.Report}
+	var run *Revision
+	without, which := report{Report: *c.Workload.Status.Report}, "its first run"
+	if r := c.rollout; r.Unrecovered() {
+		runs := k.runsOf(c)
+		if i := slices.IndexFunc(runs, func(job *Revision) bool { return job.run.State == v1.StateSucceeded }); i >= 0 {
+			run, which = runs[i], "a later run"
+		}
+	} else if !r.State.Final() {
+		if run, without = k.firstRun(c); r.Cause == v1.CauseAdopted {
+			which = "its latest run"
+		}
 	}
-	run, which := runs[0], "its first run"
-	ended := func(state v1.State) int {
-		return slices.IndexFunc(runs, func(r *Revision) bool { return r.run.State == state })
-	}
-	if i := ended(v1.StateSucceeded); r.Unrecovered() && i >= 0 {
-		run, which = runs[i], "a later run"
-	} else if r.Cause == v1.CauseAdopted {
-		run, which = runs[len(runs)-1], "its latest run"
+	if run == nil {
+		c.noteAwaitsController(false)
+		return without
 	}
 	rep := c.reportRun(run.UID, run.run.Report, run.run.observed)
 	subject := which + ", Job " + run.Name
@@ -114,7 +128,7 @@ func (k cronJob) report(c *podSummary) report {
 	return rep
 }
 
-// runsOf returns the Jobs that were made from the rollout's template, oldest first.
+// runsOf returns the Jobs that were made from the rollout's template, oldest first. It leaves out those that were deleted before they ended.
 func (k cronJob) runsOf(c *podSummary) (runs []*Revision) {
 	written := c.rollout.written()
 	for _, revision := range c.Revisions {
@@ -122,7 +136,8 @@ func (k cronJob) runsOf(c *podSummary) (runs []*Revision) {
 		since := c.rollout.Cause == v1.CauseAdopted || !run.created.Before(written.Truncate(time.Second))
 		// A webhook can alter a Job, so that its template matches none.
 		altered := run.scheduled && run.created.After(written.Add(controllerLag)) && slices.Equal(run.images, c.Workload.Spec.Images)
-		if (k.isCurrent(c, revision) && since) || altered {
+		later := c.ending != nil && !c.ending.Written.IsZero() && run.created.After(c.ending.Written)
+		if ((k.isCurrent(c, revision) && since) || altered) && !later && !run.cancelled() {
 			runs = append(runs, revision)
 		}
 	}

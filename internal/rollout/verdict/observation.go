@@ -29,6 +29,9 @@ type Observation struct {
 	Outrun bool
 	// ReadError describes a read from the cluster that keeps failing. If it is set, this view may be out of date.
 	ReadError string
+
+	// ending is set if this is the last view before the rollout was cut short.
+	ending *Ending
 }
 
 // delegate names the object whose controller runs the workload's canaries. It is zero if there is none.

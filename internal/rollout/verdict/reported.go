@@ -22,6 +22,8 @@ type report struct {
 	// confirm is true if a final state has to wait for a live read.
 	// If confirmsOnlyCause is set too, the state is certain without one.
 	confirm, confirmsOnlyCause bool
+	// unsure is true if the rollout may have ended though its state is open, and only a live read can tell.
+	unsure bool
 }
 
 var progressing = workload.Report{State: v1.StateProgressing}
@@ -104,6 +106,7 @@ func (d *Decision) followReport(c *podSummary, rep report) {
 		}
 		return
 	}
+	d.confirmed(c, rep.unsure)
 	r.advance(c.counts, d.now)
 	running := rep.deadlineRuns && rep.State == v1.StateProgressing && c.ReadError == ""
 	r.Clock.setRunning(running, d.now)
@@ -156,6 +159,10 @@ func (d *Decision) endAsReported(c *podSummary, rep report) {
 		counts := d.complete(c)
 		d.noteProblems(settings(c.problems))
 		d.enter(rep.State, rep.Reason, rep.Message, counts)
+		return
+	}
+	if rep.State == v1.StateUnknown {
+		d.enter(rep.State, rep.Reason, rep.Message, c.counts)
 		return
 	}
 	causes := slices.DeleteFunc(c.withLostProblems(), func(p v1.Problem) bool { return p.Type == v1.ProblemRecorder })

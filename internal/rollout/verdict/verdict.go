@@ -21,7 +21,7 @@ type Rollout struct {
 	Reason  string    `json:"reason"`
 	Cause   v1.Cause  `json:"cause"`
 	Started time.Time `json:"started"`
-	// Written is when its write was admitted, if a stamp says so and a rule needs it.
+	// Written is when its write was made, if that is known and a rule needs it.
 	Written time.Time `json:"written,omitzero"`
 	// ZeroOK is true while having no pods would count as success.
 	ZeroOK bool `json:"zeroOK,omitempty"`
@@ -46,6 +46,9 @@ type Rollout struct {
 	Step string `json:"step,omitempty"`
 	// PodStarted is true once a pod of a Job has run.
 	PodStarted bool `json:"podStarted,omitempty"`
+	// Run is the Job that decides a CronJob's rollout. Cancelled is when the last scheduled Job was created that was deleted before it ended.
+	Run       types.UID `json:"run,omitempty"`
+	Cancelled time.Time `json:"cancelled,omitzero"`
 	// SameImages is true if a custom kind's write changed no image.
 	SameImages bool `json:"sameImages,omitempty"`
 	// StaleStatus identifies a status that is left from before the write, and StaleSpec is the digest of that write's spec.
@@ -70,6 +73,7 @@ type Rollout struct {
 	seenUntil    time.Time    // PodsAt as it was before that outage
 	asked        confirmation // the last view that was sent to be confirmed
 	refuted      string       // a resource version whose status a live read showed to be too optimistic
+	candidate    types.UID    // the Job that becomes Run once a live read agrees
 	unshown      []v1.Problem // the open problems that the cached view has stopped showing
 }
 

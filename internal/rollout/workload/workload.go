@@ -144,6 +144,16 @@ type Report struct {
 	RefGeneration int64
 	// Undated is true if a custom kind's status has nothing to say which generation it is about.
 	Undated bool
+	// Jobs is set for a CronJob.
+	Jobs *JobHistory
+}
+
+// JobHistory is when a CronJob last scheduled a Job, and which of its finished Jobs it keeps.
+type JobHistory struct {
+	LastScheduled                time.Time
+	SuccessfulLimit, FailedLimit int32
+	// TTL is the Jobs' ttlSecondsAfterFinished.
+	TTL *int32
 }
 
 // GroupOf returns a kind's API group as a record has it, which is empty for apps.

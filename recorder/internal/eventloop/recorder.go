@@ -78,6 +78,8 @@ type Recorder struct {
 	// versions is, for each kind, the resource version up to which the loop has handled the watch.
 	versions    map[workload.Kind]string
 	syncWaiters []syncWaiter
+	// jobsVersion is the same as versions, for the watch that delivers the Jobs of CronJobs.
+	jobsVersion string
 	// fresh is true if this run began the history.
 	fresh bool
 	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.

@@ -44,6 +44,8 @@ type source[O object, T any] struct {
 	// complete, if set, fills in the parts of a value that need another API request.
 	// It runs before the value goes to the loop, except for a deletion.
 	complete func(context.Context, T)
+	// await, if set, holds a watch event back until the loop is ready for it.
+	await func(ctx context.Context, value T, deleted bool)
 
 	// These run on the loop, unless offLoop is set.
 	offLoop     bool
@@ -91,6 +93,11 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 			f.complete(ctx, value)
 		}
 	}
+	s.holdBack = func(value T, deleted bool) {
+		if f.await != nil {
+			f.await(ctx, value, deleted)
+		}
+	}
 	s.post = func(version string, work func(context.Context)) {
 		if f.offLoop {
 			work(ctx)
@@ -118,24 +125,31 @@ type reflectorStore[O object, T any] struct {
 	recorder *Recorder
 	post     func(version string, work func(context.Context))
 	finish   func(T)
+	holdBack func(value T, deleted bool)
 	listed   func()
 	watched  *watched
 }
 
 var _ cache.TransformingStore = &reflectorStore[object, any]{}
 
-func (s *reflectorStore[O, T]) Add(item any) error    { return s.send(item.(O), s.finish, s.put) }
-func (s *reflectorStore[O, T]) Update(item any) error { return s.send(item.(O), s.finish, s.put) }
-func (s *reflectorStore[O, T]) Delete(item any) error { return s.send(item.(O), func(T) {}, s.remove) }
+func (s *reflectorStore[O, T]) Add(item any) error    { return s.send(item.(O), false) }
+func (s *reflectorStore[O, T]) Update(item any) error { return s.send(item.(O), false) }
+func (s *reflectorStore[O, T]) Delete(item any) error { return s.send(item.(O), true) }
 func (s *reflectorStore[O, T]) Resync() error         { return nil }
 
-func (s *reflectorStore[O, T]) send(item O, finish func(T), handle func(context.Context, T)) error {
+func (s *reflectorStore[O, T]) send(item O, deleted bool) error {
 	value, err := s.reduce(item)
-	if err == nil {
-		finish(value)
-		s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
+	if err != nil {
+		return err
 	}
-	return err
+	handle := s.remove
+	if !deleted {
+		handle = s.put
+		s.finish(value)
+	}
+	s.holdBack(value, deleted)
+	s.post(item.GetResourceVersion(), func(ctx context.Context) { handle(ctx, value) })
+	return nil
 }
 
 // item is all that is kept of a listed object until the list is whole. The objects themselves would take ten times the memory.

@@ -57,7 +57,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	for resource := range revisions {
 		source := ownedSource(r, resource.Resource, c.Revisions, reduceRevision)
 		if resource == verdict.Job.Resource() {
-			source.remove = r.judgeBeforeRemoval(source.remove)
+			source = r.jobSource(ctx)
 		}
 		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{}, source)
 	}
@@ -73,8 +73,12 @@ func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
 }
 
 func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstructured, *workload.Workload] {
+	var await func(context.Context, *workload.Workload, bool)
+	if kind == verdict.CronJob {
+		await = r.awaitJobs
+	}
 	return source[*unstructured.Unstructured, *workload.Workload]{
-		name: kind.Resource().Resource, custom: customResource(kind),
+		name: kind.Resource().Resource, custom: customResource(kind), await: await,
 		unread: func() {
 			if _, listed := r.versions[kind]; !listed {
 				r.versions[kind] = ""
@@ -139,14 +143,6 @@ func (r *Recorder) touch(ctx context.Context, object types.UID) {
 	workload := r.cluster.WorkloadOf(object)
 	if t := cmp.Or(r.trackers[workload], r.named[workload]); t != nil {
 		r.judgeSoon(ctx, t)
-	}
-}
-
-// judgeBeforeRemoval has a CronJob judged before one of its Jobs is forgotten, which can be in the same turn in which that ended.
-func (r *Recorder) judgeBeforeRemoval(remove func(context.Context, engine.Owned[*verdict.Revision])) func(context.Context, engine.Owned[*verdict.Revision]) {
-	return func(ctx context.Context, job engine.Owned[*verdict.Revision]) {
-		r.judge(ctx, r.trackers[r.cluster.Revisions.OwnerOf(job.UID)])
-		remove(ctx, job)
 	}
 }
 
