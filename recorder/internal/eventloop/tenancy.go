@@ -90,8 +90,10 @@ func (r *Recorder) findNamespaceUID(ctx context.Context, w *workload.Workload) t
 // provenNamespace returns the UID of the namespace that is known to have held the workload, or "". present is
 // the UID, if any, that a live read returned after the workload's event arrived.
 func (r *Recorder) provenNamespace(w *workload.Workload, present types.UID) types.UID {
+	// The cluster's clock may have jumped ahead since the workload was created, which would make a former namespace seem to outlast it.
+	now, offset := r.clock.Read()
 	for _, n := range r.namespaces.named(w.Namespace) {
-		if n.precedes(w) && (n.uid == present || n.outlasts(w, r.clock.Now())) {
+		if n.precedes(w) && (n.uid == present || n.outlasts(w, now.Add(-max(offset, 0)))) {
 			return n.uid
 		}
 	}

@@ -1,7 +1,9 @@
 package eventloop
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -82,6 +84,18 @@ func TestANewWorkloadIsNotFiledUnderAFormerNamespaceThatSeemsToLiveOn(t *testing
 		first := s.newTenant("first", time.Minute)
 		s.lag("namespaces")
 		first.leave(time.Second)
+		s.newTenant("second", time.Second)
+		require.Equal(t, map[types.UID]types.UID{"first": "first", "second": "second"}, s.filed())
+	})
+}
+
+func TestAClockThatJumpsAheadMakesNoFormerNamespaceLiveOn(t *testing.T) {
+	simulate(t, "", func(s *simulation) {
+		s.newTenant("first", time.Minute).leave(time.Minute)
+		ahead, err := s.recorder.clock.Follow(roundTripper(func(*http.Request) (*http.Response, error) {
+			return &http.Response{Header: http.Header{"Date": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, Body: http.NoBody}, nil
+		})).RoundTrip(nil)
+		require.NoError(t, errors.Join(err, ahead.Body.Close()))
 		s.newTenant("second", time.Second)
 		require.Equal(t, map[types.UID]types.UID{"first": "first", "second": "second"}, s.filed())
 	})
