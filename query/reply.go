@@ -103,7 +103,7 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 		return unobserved(s.found, w.Generation), nil
 	case committed && w.Generation <= s.found.Status.ObservedGeneration:
 		return s.found, nil
-	case committed:
+	case committed, w.Deleting && w.Generation > s.found.Status.ObservedGeneration:
 		return nil, fmt.Errorf("generation %d of %s is not recorded, as happens to a write while it is being deleted", w.Generation, t)
 	}
 	if err := c.source.requireGeneration(t, s.found.Status.ObservedGeneration, w.Generation); err != nil {
