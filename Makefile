@@ -66,9 +66,10 @@ chaos-file:
 chaos-postgres:
 	$(GO_IN_TEST) run ./chaos -store=postgres
 
-# One bug in a verdict and one in a problem. Each run ends with the first round that finds its bug.
+# Two bugs in verdicts, one of them for Jobs, and one in a problem. Each run ends with the first round that finds its bug.
 chaos-plants:
 	$(GO_IN_TEST) run ./chaos -plant=ignores-availability
+	$(GO_IN_TEST) run ./chaos -plant=fails-on-a-retry
 	$(GO_IN_TEST) run ./chaos -plant=hides-pull-errors
 
 e2e-main: build

@@ -40,6 +40,7 @@ type life struct {
 	podHistories map[types.UID]*podHistory
 	// creationFailed is true if a controller ever reported that it could not make one of its pods or ReplicaSets.
 	creationFailed bool
+	jobHistory
 
 	marker, stampID             string
 	statusComplete, statusMixed bool
@@ -53,6 +54,7 @@ type version struct {
 	at     time.Time
 	image  string
 	wanted int32
+	// paused is also true for a suspended Job or CronJob.
 	paused bool
 	// writer is empty for a write to /scale, and for the controller's own. id is empty unless this write was stamped.
 	writer, id           string
@@ -118,7 +120,7 @@ func (a *account) catchUp(ctx context.Context) error {
 func (a *account) take(event *clientv3.Event, now time.Time) {
 	a.revision = event.Kv.ModRevision
 	key, value, deleted := string(event.Kv.Key), event.Kv.Value, event.Type == mvccpb.DELETE
-	if resource := strings.Split(key+"//", "/")[2]; !slices.Contains([]string{"pods", "deployments", "statefulsets", "daemonsets", "events"}, resource) {
+	if resource := strings.Split(key+"//", "/")[2]; !slices.Contains([]string{"pods", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs", "events"}, resource) {
 		return
 	}
 	if deleted {
@@ -134,6 +136,9 @@ func (a *account) take(event *clientv3.Event, now time.Time) {
 		return
 	}
 	meta := object.(metav1.Object)
+	if a.takeBatch(meta, deleted, now) {
+		return
+	}
 	token := meta.GetLabels()[labelLife]
 	l := a.lives[token]
 	if l == nil {
@@ -190,7 +195,11 @@ func (l *life) update(object metav1.Object, now time.Time) {
 	}
 	l.statusComplete = observed >= object.GetGeneration() && slices.Min(counts) == v.wanted && slices.Max(counts) == v.wanted
 	l.statusMixed = observed < object.GetGeneration() || counts[0] > counts[1]
+	l.noteVersion(object, v)
+}
 
+// noteVersion adds a version if the object has a new generation.
+func (l *life) noteVersion(object metav1.Object, v version) {
 	annotations := object.GetAnnotations()
 	if marker := annotations[annotationWrite]; marker != l.marker {
 		l.marker = marker

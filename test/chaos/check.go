@@ -50,22 +50,40 @@ func (r *round) check(ctx context.Context, records []v1.RolloutRecord) error {
 		}
 	}
 	for _, a := range audits {
-		for i := range a.versions {
-			a.checkWrite(int64(i + 1))
-		}
-		for i := range a.records {
-			r.report.count("records: %s, %s", a.records[i].Status.State, a.records[i].Status.Reason)
-			if a.checkSpec(&a.records[i]) {
-				a.checkVerdict(&a.records[i])
-				a.checkProblems(&a.records[i])
-				a.checkAttributions(&a.records[i])
-			}
-		}
+		a.checkWorkload()
 	}
 	for _, answer := range r.answers {
 		audits[answer.write.UID].checkAnswer(answer)
 	}
 	return nil
+}
+
+func (a *audit) checkWorkload() {
+	if a.scheduled() {
+		if a.report.count("scheduled Jobs, which get no record"); len(a.records) > 0 {
+			a.violate(oneRecord, 1, "a CronJob scheduled it, and it has the record %s", a.records[0].Name)
+		}
+		return
+	}
+	for i := range a.versions {
+		a.checkWrite(int64(i + 1))
+	}
+	for i := range a.records {
+		r := &a.records[i]
+		if !a.checkSpec(r) {
+			continue
+		}
+		if a.checkAttributions(r); isBatch(a.kind) {
+			t := a.trialOf(r)
+			t.count()
+			t.checkVerdict()
+			t.checkProblems()
+		} else {
+			a.report.count("records: %s, %s", r.Status.State, r.Status.Reason)
+			a.checkVerdict(r)
+			a.checkProblems(r)
+		}
+	}
 }
 
 func (a *audit) violate(p promise, generation int64, format string, args ...any) {
@@ -93,7 +111,9 @@ func (a *audit) checkWrite(generation int64) {
 		return
 	}
 	a.report.count("committed writes to a spec")
-	if v.newTemplate {
+	if isBatch(a.kind) {
+		a.report.count("committed writes to a spec: of %ss", a.kind)
+	} else if v.newTemplate {
 		a.report.count("committed pushes")
 	}
 	found := 0
@@ -167,7 +187,7 @@ func (a *audit) checkAttributions(r *v1.RolloutRecord) {
 		case e.Actor == nil:
 		case e.Type == v1.EventAttributed:
 			a.report.count("deletes and scales with an actor")
-			if !slices.Contains(a.attempts, attempt{name: a.name, user: e.Actor.Username, replicas: ptr.Deref(e.Replicas, -1)}) {
+			if !slices.Contains(a.attempts, attempt{name: a.name, user: e.Actor.Username, replicas: ptr.Deref(e.Replicas, -1)}) && !a.collectedBy(e.Actor.Username) {
 				a.violate(rightActor, r.Spec.Generation, "%s says that %s", r.Name, e.Message)
 			}
 		case !slices.ContainsFunc(a.versions, func(v version) bool { return v.id == e.ID && v.writer == e.Actor.Username }):
@@ -182,6 +202,9 @@ var exitCodes = map[v1.State]int{v1.StateSucceeded: 0, v1.StateFailed: 10, v1.St
 func (a *audit) checkAnswer(answer answer) {
 	g, r := answer.write.Generation, answer.record
 	a.report.count("waiters: exit %d", answer.code)
+	if isBatch(a.kind) {
+		a.report.count("waiters for %ss", a.kind)
+	}
 	// The reply to a write that changed nothing is just what an undo prints, if that came before the CLI could look.
 	if answer.code == 1 && strings.Contains(answer.said, "from just before a rollback") && int(g) < len(a.versions) &&
 		a.versions[g].at.Before(answer.began.Add(slack)) && slices.ContainsFunc(a.versions[:g], func(v version) bool { return v.image == a.versions[g].image }) {
@@ -214,7 +237,11 @@ func (a *audit) checkAnswer(answer answer) {
 		a.violate(waiterAnswers, g, "it was told of another write: %s", answer.said)
 		return
 	}
-	if s := a.spanOf(r); want == 0 && !s.completedBy(answer.ended.Add(slack)) {
+	switch by := answer.ended.Add(slack); {
+	case want != 0:
+	case isBatch(a.kind) && !completedBy(a.trialOf(r).sameTemplate(), by):
+		a.violate(noFalseSuccess, g, "a waiter passed before a Job had completed: %s", answer.said)
+	case !isBatch(a.kind) && !a.spanOf(r).completedBy(by):
 		a.violate(noFalseSuccess, g, "a waiter passed before the pods were complete: %s", answer.said)
 	}
 }

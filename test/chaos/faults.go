@@ -73,7 +73,7 @@ var faults = []fault{
 		l.severed.Store(false)
 		return sleep(ctx, 4*time.Second)
 	}},
-	{"pod and namespace watches lag", watches, func(ctx context.Context, r *round, dice *rand.Rand) error {
+	{"pod, namespace and CronJob watches lag", watches, func(ctx context.Context, r *round, dice *rand.Rand) error {
 		return holdBack(ctx, &r.recorderLink.podLag, dice)
 	}},
 	{"workload watches lag", watches, func(ctx context.Context, r *round, dice *rand.Rand) error {

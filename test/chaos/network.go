@@ -26,6 +26,7 @@ type link struct {
 	// skew is added to the API server's Date, which the servers set their clocks by.
 	skew atomic.Int64
 	// These hold back what the watches of pods and namespaces, and those of workloads, deliver.
+	// CronJobs go with the pods, so that their watch is sometimes behind that of their Jobs and sometimes ahead.
 	podLag, workloadLag atomic.Int64
 	// While compacted, no watch resumes. While severed, no watch opens.
 	compacted, severed atomic.Bool
@@ -57,9 +58,9 @@ func newLink(cluster *controlplane.Cluster) (*link, error) {
 			r.Header.Set("Date", time.Now().Add(time.Duration(l.skew.Load())).UTC().Format(http.TimeFormat))
 			if r.Request.URL.Query().Has("watch") {
 				switch path.Base(r.Request.URL.Path) {
-				case "pods", "namespaces":
+				case "pods", "namespaces", "cronjobs":
 					r.Body = lagging{r.Body, &l.podLag}
-				case "deployments", "statefulsets", "daemonsets":
+				case "deployments", "statefulsets", "daemonsets", "jobs":
 					r.Body = lagging{r.Body, &l.workloadLag}
 				}
 			}

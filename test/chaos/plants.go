@@ -27,6 +27,7 @@ var plants = map[string]plant{
 	"hides-pull-errors":    {"internal/rollout/verdict/container.go", `"ErrImagePull":`, `"":`, noMissedProblem},
 	"blames-old-pods":      {"internal/rollout/verdict/problems.go", "range c.fresh {\n\t\tif !c.available(p)", "range slices.Concat(c.fresh, c.old) {\n\t\tif !c.available(p)", realProblem},
 	"fails-in-silence":     {"internal/rollout/verdict/open.go", "d.noteProblems(c.causes())", "d.noteProblems(nil)", hasACause},
+	"fails-on-a-retry":     {"internal/rollout/verdict/kind_job.go", "\tfor _, condition := range j.Status.Conditions {", "\tif j.Status.Failed > 0 {\nr.State, r.Reason = v1.StateFailed, v1.ReasonJobFailed\n}\nfor _, condition := range j.Status.Conditions {", noFalseFailure},
 	"drops-the-trail":      {"internal/rollout/stamp/stamp.go", "maxTrail = 8", "maxTrail = 1", oneRecord},
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ type podHistory struct {
 	name, image string
 	created     time.Time
 	// These are true if it was ever so.
-	couldNotPull, unschedulable, ranUnready, terminated bool
+	couldNotPull, unschedulable, ranUnready, failed, terminated bool
 }
 
 func (l *life) notePod(pod *corev1.Pod, now time.Time) {
@@ -22,9 +23,14 @@ func (l *life) notePod(pod *corev1.Pod, now time.Time) {
 		l.podHistories[pod.UID] = h
 	}
 	h.terminated = h.terminated || pod.DeletionTimestamp != nil
+	h.failed = h.failed || pod.Status.Phase == corev1.PodFailed
 	h.couldNotPull = h.couldNotPull || cannotPull(pod)
 	h.unschedulable = h.unschedulable || hasCondition(pod, corev1.PodScheduled, corev1.ConditionFalse)
 	h.ranUnready = h.ranUnready || (pod.Status.Phase == corev1.PodRunning && hasCondition(pod, corev1.PodReady, corev1.ConditionFalse))
+}
+
+func (l *life) hadPod(is func(*podHistory) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.podHistories)), is)
 }
 
 func cannotPull(pod *corev1.Pod) bool {

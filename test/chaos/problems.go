@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -71,7 +70,7 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 	surplus := func(pod *podHistory) bool {
 		return slices.ContainsFunc(s.samples, func(at sample) bool { return pod.name >= fmt.Sprint(a.name, "-", a.versions[at.generation-1].wanted) })
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(a.podHistories)), func(pod *podHistory) bool {
+	return a.hadPod(func(pod *podHistory) bool {
 		own := pod.image == image
 		// No pod here outlasts its grace period, unless a clock or a view that is out of date makes it seem so.
 		if strings.HasSuffix(p.Reason, "Terminating") {

@@ -21,7 +21,8 @@ import (
 const (
 	writers, workloadsOfEachKind = 5, 8
 	// deadline is that of every rollout.
-	deadline = 6 * time.Second
+	deadline           = 6 * time.Second
+	annotationDeadline = "rollstamp.dev/progress-deadline"
 )
 
 // round is one namespace, which is written to under faults, left to settle, and checked.
@@ -29,13 +30,17 @@ type round struct {
 	*world
 	namespace string
 	seed      uint64
-	slots     []*slot
+	// jobSlots are the Jobs and CronJobs, which have writers of their own.
+	slots, jobSlots []*slot
+	// listed is when the records that are checked were read.
+	listed time.Time
 	// leader is the recorder that led when the present faults began.
 	leader controlplane.Server
 	pushed atomic.Int64
 	// numbers makes images, lives and writes unique.
 	numbers atomic.Int64
-	waiting sync.WaitGroup
+	// waiting are the runs of the CLI, and following the writes that wait for a Job to end.
+	waiting, following sync.WaitGroup
 
 	mu       sync.Mutex
 	answers  []answer
@@ -48,6 +53,12 @@ func newRound(w *world, seed uint64, number int) *round {
 		for n := range workloadsOfEachKind {
 			r.slots = append(r.slots, &slot{kind: kind, name: fmt.Sprint("app-", len(r.slots)), variant: n%2 == 1})
 		}
+	}
+	for n := range jobNames {
+		r.jobSlots = append(r.jobSlots, &slot{kind: "Job", name: fmt.Sprint("job-", n)})
+	}
+	for n := range cronJobNames {
+		r.jobSlots = append(r.jobSlots, &slot{kind: "CronJob", name: fmt.Sprint("cron-", n), variant: n%2 == 1})
 	}
 	return r
 }
@@ -65,7 +76,11 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 	var working sync.WaitGroup
 	for n := range writers {
 		w := r.newWriter(fmt.Sprint("writer-", n), rand.New(rand.NewPCG(r.seed, uint64(1+n))))
-		working.Go(func() { w.work(ctx, writing) })
+		working.Go(func() { w.work(ctx, writing, r.slots, rests) })
+	}
+	for n := range jobWriters {
+		w := r.newWriter(fmt.Sprint("job-writer-", n), rand.New(rand.NewPCG(r.seed, uint64(1+writers+n))))
+		working.Go(func() { w.work(ctx, writing, r.jobSlots, jobRests) })
 	}
 	working.Go(func() { r.told.keepAsking(writing, r.namespace) })
 	tenants := &tenants{round: r, name: r.namespace + "-reused"}
@@ -73,6 +88,9 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 	err := cmp.Or(r.strikeAll(ctx, faults), until(ctx, "the pushes", func() (bool, error) { return r.pushed.Load() >= int64(pushes), nil }))
 	stopWriting()
 	working.Wait()
+	r.following.Wait()
+	operator := r.newWriter("operator", nil)
+	err = cmp.Or(err, until(ctx, "the Jobs to be suspended", func() (bool, error) { return operator.suspendJobs(ctx) }))
 	r.waiting.Wait()
 
 	if err != nil {
@@ -80,6 +98,11 @@ func (r *round) play(ctx context.Context, faults []fault, pushes int) error {
 	}
 	var records []v1.RolloutRecord
 	if err := until(ctx, "every rollout to end or be held", func() (done bool, err error) {
+		// A CronJob's controller may have made one more Job.
+		if done, err = operator.suspendJobs(ctx); !done {
+			return false, err
+		}
+		r.listed = time.Now()
 		records, err = r.list(ctx, r.namespace)
 		return !slices.ContainsFunc(records, func(r v1.RolloutRecord) bool { return r.Status.State == v1.StateProgressing }), err
 	}); err != nil {

@@ -46,13 +46,16 @@ func (w *world) ask(ctx context.Context, input []byte, args ...string) answer {
 func (w *writer) await(ctx context.Context, o outcome) {
 	var reply metav1.PartialObjectMetadata
 	roll := w.dice.IntN(6)
-	if roll > 2 || o.err != nil || json.Unmarshal(o.reply, &reply) != nil {
+	// A write to a workload whose deletion has begun is no rollout.
+	if roll > 2 || o.err != nil || json.Unmarshal(o.reply, &reply) != nil || reply.DeletionTimestamp != nil {
 		return
 	}
 	args, id := []string{"wait", "--timeout=3m", "-f", "-"}, reply.Annotations[v1.AnnotationID]
 	byID := roll == 0 && id != ""
 	if byID {
 		args = append(args[:2], id)
+	} else if reply.Kind == "CronJob" {
+		args = append(args, "--expect", "cronjob/"+reply.Name)
 	}
 	w.waiting.Go(func() {
 		a := w.ask(ctx, o.reply, args...)

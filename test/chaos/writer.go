@@ -18,12 +18,14 @@ import (
 // slot is a name, under which workloads come and go. Any writer may write to it at any time.
 type slot struct {
 	kind, name string
-	// variant picks the Recreate strategy for a Deployment, and parallel pods for a StatefulSet.
+	// variant picks the Recreate strategy for a Deployment, parallel pods for a StatefulSet, and a run each minute for a CronJob.
 	variant bool
 
 	mu        sync.Mutex
 	images    []string
 	restUntil time.Time
+	// lastRun is the latest Job that was made by hand from a CronJob.
+	lastRun string
 }
 
 // attempt is a delete or a scale that was not plainly refused.
@@ -47,17 +49,23 @@ func (r *round) newWriter(user string, dice *rand.Rand) *writer {
 var rests = []time.Duration{0, 0, 0, 50 * time.Millisecond, 300 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, deadline + 4*time.Second}
 
 // work draws the same numbers whatever the cluster does, so that a seed gives each writer the same intentions.
-func (w *writer) work(ctx, writing context.Context) {
+func (w *writer) work(ctx, writing context.Context, slots []*slot, rests []time.Duration) {
 	for sleep(writing, between(w.dice, 0, 250*time.Millisecond)) == nil {
-		s, rest, dice := w.slots[w.dice.IntN(len(w.slots))], rests[w.dice.IntN(len(rests))], rand.New(rand.NewPCG(w.dice.Uint64(), 0))
+		s, rest, dice := slots[w.dice.IntN(len(slots))], rests[w.dice.IntN(len(rests))], rand.New(rand.NewPCG(w.dice.Uint64(), 0))
 		s.mu.Lock()
 		free := time.Now().After(s.restUntil)
 		if free {
 			s.restUntil = time.Now().Add(rest)
 		}
 		s.mu.Unlock()
-		if free {
-			w.newWriter(w.user, dice).act(ctx, s)
+		switch next := w.newWriter(w.user, dice); {
+		case !free:
+		case s.kind == "Job":
+			next.actOnJob(ctx, s)
+		case s.kind == "CronJob":
+			next.actOnCronJob(ctx, s)
+		default:
+			next.act(ctx, s)
 		}
 	}
 }
@@ -131,7 +139,7 @@ func (w *writer) push(ctx context.Context, s *slot, image string) {
 }
 
 func (w *writer) annotations() string {
-	return fmt.Sprintf(`"annotations": {%q: "%s/%d", "rollstamp.dev/progress-deadline": %q}`, annotationWrite, w.user, w.numbers.Add(1), deadline)
+	return fmt.Sprintf(`"annotations": {%q: "%s/%d", %q: %q}`, annotationWrite, w.user, w.numbers.Add(1), annotationDeadline, deadline)
 }
 
 func (w *writer) patch(ctx context.Context, s *slot, spec string) outcome {
@@ -145,7 +153,11 @@ func (w *writer) request(verb string, s *slot) *rest.Request {
 	if verb == "PATCH" {
 		content = string(types.MergePatchType)
 	}
-	return w.cluster.Client.AppsV1().RESTClient().Verb(verb).Namespace(w.namespace).Resource(strings.ToLower(s.kind)+"s").MaxRetries(0).
+	client := w.cluster.Client.AppsV1().RESTClient()
+	if isBatch(s.kind) {
+		client = w.cluster.Client.BatchV1().RESTClient()
+	}
+	return client.Verb(verb).Namespace(w.namespace).Resource(strings.ToLower(s.kind)+"s").MaxRetries(0).
 		SetHeader("Content-Type", content).SetHeader("Accept", "application/json").
 		SetHeader("Impersonate-User", w.user).SetHeader("Impersonate-Group", "system:masters")
 }
