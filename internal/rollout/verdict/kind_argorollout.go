@@ -20,6 +20,8 @@ const (
 	argoHashLabel = "rollouts-pod-template-hash"
 	// argoDeadlineGrace lets Argo Rollouts miss its own deadline first. Ours is for when it does not say so.
 	argoDeadlineGrace = time.Minute
+	// argoStatusLag is how long a status with the write's generation may still be about the former template.
+	argoStatusLag = 10 * time.Second
 )
 
 type argoRollout struct{}
@@ -99,6 +101,8 @@ func (c *podSummary) reportArgo(observed bool) report {
 	switch {
 	// A scale or a restart leaves the template as it was, and so its failure too.
 	case r.Cause == v1.CauseScale || r.Cause == v1.CauseRestart:
+	case !r.ActedOn && c.hasFormerHash(rep.PodHash, observed):
+		observed = false
 	case !observed && !r.ActedOn && rep.State == v1.StateFailed:
 		r.StaleStatus = rep.Evidence
 	case observed && rep.State != v1.StateFailed:
@@ -135,4 +139,19 @@ func (c *podSummary) reportArgo(observed bool) report {
 	}
 	rep.deadlineRuns = observed && (c.blocked() || c.crashing())
 	return rep
+}
+
+// hasFormerHash reports whether a status that names the write's generation is still about the template before it.
+// Argo Rollouts raises observedGeneration when it updates a condition, a moment before it resets the phase, the pause and the abort.
+// A hash that lasts is believed, since a write can also return to a template that the controller never left.
+func (c *podSummary) hasFormerHash(hash string, observed bool) bool {
+	r := c.rollout
+	if !observed {
+		r.FormerHash, r.NamedAt = hash, time.Time{}
+	}
+	if !observed || hash == "" || hash != r.FormerHash {
+		return false
+	}
+	r.NamedAt = cmp.Or(r.NamedAt, c.now)
+	return !c.passed(r.NamedAt.Add(argoStatusLag))
 }

@@ -54,6 +54,9 @@ type Rollout struct {
 	// StaleStatus identifies a status that is left from before the write, and StaleSpec is the digest of that write's spec.
 	StaleStatus string `json:"staleStatus,omitempty"`
 	StaleSpec   string `json:"staleSpec,omitempty"`
+	// FormerHash is the pod hash that an Argo Rollout's status had before it named the write's generation, and NamedAt when it did.
+	FormerHash string    `json:"formerHash,omitempty"`
+	NamedAt    time.Time `json:"namedAt,omitzero"`
 
 	Clock    clock        `json:"clock"`
 	Marks    *bestCounts  `json:"marks,omitempty"`

@@ -83,7 +83,8 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if a.down {
 		return nil, errors.New("no route to the API server")
 	}
-	_, path, _ := strings.Cut(request.URL.Path, "/v1/")
+	_, versioned, _ := strings.Cut(request.URL.Path, "/v1")
+	_, path, _ := strings.Cut(versioned, "/")
 	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 {
 		path = parts[2]
 	}

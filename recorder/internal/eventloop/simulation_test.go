@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -34,10 +35,11 @@ func TestMain(m *testing.M) {
 type simulation struct {
 	*testing.T
 	*apiServer
-	history      *store.File
-	recorder     *Recorder
-	stopRecorder func()
-	began        time.Time
+	history        *store.File
+	recorder       *Recorder
+	cancelRecorder func()
+	began          time.Time
+	judged         kinds.Judged
 
 	generation, revision int
 	// spec has the Deployment's members beside its template, each followed by a comma.
@@ -75,18 +77,19 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 func (s *simulation) startRecorder() {
 	r, err := New(Config{
 		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
-		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(),
+		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(), Judged: s.judged,
 	})
 	require.NoError(s, err)
 	ctx, stop := context.WithCancel(s.Context())
 	go r.Run(ctx)
-	s.recorder = r
-	s.stopRecorder = func() {
-		stop()
-		// A request that was waiting to be tried again needs time to pass before it ends.
-		time.Sleep(retryInterval)
-		synctest.Wait()
-	}
+	s.recorder, s.cancelRecorder = r, stop
+	synctest.Wait()
+}
+
+func (s *simulation) stopRecorder() {
+	s.cancelRecorder()
+	// A request that was waiting to be tried again needs time to pass before it ends.
+	time.Sleep(retryInterval)
 	synctest.Wait()
 }
 
