@@ -100,7 +100,7 @@ kinds:
 notifications:
   # Puts a Kubernetes Event on the workload for each rollout's start and end.
   events: true
-  # Where each verdict is sent, as in `[{name: ops, type: slack, secret: ops-slack, states: [Failed]}]`.
+  # Where each verdict is sent, as in `[{name: ops, type: slack, secret: ops-slack, states: [Failed]}]`. A sink may also list `namespaces` and `kinds`.
   sinks: []
 
 metrics:
