@@ -28,7 +28,7 @@ type judgedKinds struct {
 // judged returns the kinds that the source has records of. A backup or a database does not say, so it is taken to have all that have rules.
 func (c *Client) judged(ctx context.Context) (verdict.Kinds, error) {
 	if _, stored := c.source.kubeconfig(); stored != nil {
-		return verdict.KnownKinds, nil //nolint:nilerr // the error only says that the source is no cluster
+		return verdict.KnownKinds, nil // the error only says that the source is no cluster
 	}
 	c.kinds.mu.Lock()
 	defer c.kinds.mu.Unlock()
@@ -199,9 +199,9 @@ func (c *Client) errUnjudged(ctx context.Context, t Target) error {
 	if err != nil {
 		return err
 	}
-	job, err := client.Resource(kind.Resource()).Namespace(c.namespace).Get(ctx, t.Name, metav1.GetOptions{})
+	job, _ := client.Resource(kind.Resource()).Namespace(c.namespace).Get(ctx, t.Name, metav1.GetOptions{})
 	switch jobs, _ := judged.Of(t.reference()); {
-	case err != nil:
+	case job == nil: // it is gone, or may not be read
 	case verdict.LeavesOut(verdict.Job, job):
 		return fmt.Errorf("%s is a scheduled run, which has no record of its own; ask about cronjob/%s", t, metav1.GetControllerOf(job).Name)
 	case verdict.LeavesOut(jobs, job):
