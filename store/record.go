@@ -156,7 +156,9 @@ func (r *record) apply(position uint64, event *v1.Event) {
 	case v1.EventProblemAppeared:
 		s.Problems = append(slices.DeleteFunc(s.Problems, event.Problem.Same), *event.Problem)
 	case v1.EventProblemCleared:
-		s.Problems = slices.DeleteFunc(s.Problems, event.Problem.Same)
+		if s.Problems = slices.DeleteFunc(s.Problems, event.Problem.Same); len(s.Problems) == 0 {
+			s.Problems = nil // as in a record that is read from JSON
+		}
 	case v1.EventRecovered:
 		s.RecoveredAt = at
 	case v1.EventDrained:
