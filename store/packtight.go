@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -43,12 +44,16 @@ var tightDictionary = s2.MakeDictManual([]byte(tightPhrases), 0)
 
 // packTight is like pack, in format 2: the mark, the length of the digits, the digits, and the compressed outline.
 func packTight(to, text []byte) []byte {
-	outline, digits, ok := splitDigits(text)
+	// Most values fit these, and so make no garbage.
+	var outlineRoom, compressedRoom [1280]byte
+	var digitsRoom [256]byte
+	outline, digits, ok := splitDigits(outlineRoom[:0], digitsRoom[:0], text)
 	if !ok {
 		return pack(to, text)
 	}
-	to = append(binary.AppendUvarint(append(to, markTight), uint64(len(digits))), digits...)
-	return append(to, tightDictionary.Encode(nil, outline)...)
+	compressed := tightDictionary.Encode(compressedRoom[:], outline)
+	to = slices.Grow(to, 1+binary.MaxVarintLen32+len(digits)+len(compressed))
+	return append(append(binary.AppendUvarint(append(to, markTight), uint64(len(digits))), digits...), compressed...)
 }
 
 // unpackTight takes what follows the mark.

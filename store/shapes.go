@@ -103,9 +103,9 @@ func (s *shape) appendText(to, digits []byte) []byte {
 
 func isPlaceholder(c byte) bool { return c-1 < byte(len(shapes)) }
 
-// splitDigits replaces each shape with its placeholder, and returns the digits in order. It fails for a text that already has a placeholder.
-func splitDigits(text []byte) (outline, digits []byte, ok bool) {
-	outline, digits = make([]byte, 0, len(text)), make([]byte, 0, len(text)/2)
+// splitDigits appends a text to outline with a placeholder for each shape, and the shapes' bits to digits.
+// It fails for a text that already has a placeholder.
+func splitDigits(outline, digits, text []byte) (_, _ []byte, ok bool) {
 	copied, quote := 0, 0
 	for i, c := range text {
 		if c > '"' {

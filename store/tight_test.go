@@ -115,7 +115,7 @@ func TestEachShapeIsStoredAsBits(t *testing.T) {
 		`"sha256:` + strings.Repeat("9f", 32) + `"`: 32, `"app:` + strings.Repeat("0a", 20) + `"`: 20, `"specDigest":"b-I0Z0BHG4ncCavJQc_jrQ"`: 17,
 		`"2027-01-02T06:40:13Z"`: 0, `"E078CB80-A315-C154-5D53-96567810BF94"`: 0,
 	} {
-		outline, digits, ok := splitDigits([]byte(text))
+		outline, digits, ok := splitDigits(nil, nil, []byte(text))
 		require.True(t, ok)
 		require.Len(t, digits, size, text)
 		require.Equal(t, text, string(must(joinDigits(outline, digits))(t)))
