@@ -198,3 +198,27 @@ func requireWholeRecord(t *testing.T, typical measure.Job, record *v1.RolloutRec
 		require.Contains(t, record.Status.Message, "code 1")
 	}
 }
+
+func TestMemoryUnder10000JobsThatEndAndAreDeleted(t *testing.T) {
+	const jobJSON = `{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"namespace": "shop", "name": "NAME", "uid": "NAME", "generation": 1, "resourceVersion": "1"},
+		"spec": {"selector": {}, "template": {}}, "status": {"conditions": [{"type": "Complete", "status": "True"}]}}`
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t)
+		b.staysFlat(100, func(batch int) {
+			uid := func(n int) types.UID { return types.UID(fmt.Sprint("job-", batch, "-", n)) }
+			for n := range 100 {
+				w, err := workload.Parse(verdict.Job, named(jobJSON, uid(n)))
+				require.NoError(t, err)
+				b.putWorkload(b.Context(), w, true)
+			}
+			b.pass(time.Second)
+			for n := range 100 {
+				b.removeWorkload(b.Context(), uid(n), true)
+			}
+			b.pass(time.Minute)
+		})
+		newest, err := b.history.List(store.Filter{}, 1, "")
+		require.NoError(t, err)
+		require.Equal(t, v1.StateSucceeded, newest.Items[0].Status.State)
+	})
+}
