@@ -59,6 +59,8 @@ type version struct {
 	// writer is empty for a write to /scale, and for the controller's own. id is empty unless this write was stamped.
 	writer, id           string
 	newTemplate, newSpec bool
+	// ownsReplicas is true if the writers' field manager owns the count. The API server can drop that after a write to /scale that changes nothing.
+	ownsReplicas bool
 }
 
 // sample is how the pods stood after one change.
@@ -195,6 +197,9 @@ func (l *life) update(object metav1.Object, now time.Time) {
 	}
 	l.statusComplete = observed >= object.GetGeneration() && slices.Min(counts) == v.wanted && slices.Max(counts) == v.wanted
 	l.statusMixed = observed < object.GetGeneration() || counts[0] > counts[1]
+	v.ownsReplicas = slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && strings.Contains(string(entry.FieldsV1.GetRawBytes()), `"f:replicas"`)
+	})
 	l.noteVersion(object, v)
 }
 

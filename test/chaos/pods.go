@@ -11,7 +11,8 @@ import (
 // podHistory is all that one pod has ever shown. A StatefulSet's next pod of that name has its own.
 type podHistory struct {
 	name, image string
-	created     time.Time
+	// created and ready are when the account first heard of that.
+	created, ready time.Time
 	// These are true if it was ever so.
 	couldNotPull, unschedulable, ranUnready, failed, terminated bool
 }
@@ -21,6 +22,9 @@ func (l *life) notePod(pod *corev1.Pod, now time.Time) {
 	if h == nil {
 		h = &podHistory{name: pod.Name, image: pod.Spec.Containers[0].Image, created: now}
 		l.podHistories[pod.UID] = h
+	}
+	if h.ready.IsZero() && hasCondition(pod, corev1.PodReady, corev1.ConditionTrue) {
+		h.ready = now
 	}
 	h.terminated = h.terminated || pod.DeletionTimestamp != nil
 	h.failed = h.failed || pod.Status.Phase == corev1.PodFailed

@@ -49,7 +49,7 @@ func (l *life) ownsZero(generation int64) bool {
 	for i > 0 && l.versions[i-1].wanted == 0 {
 		i--
 	}
-	return l.versions[generation-1].wanted == 0 && l.versions[i].writer != ""
+	return l.versions[generation-1].wanted == 0 && l.versions[i].writer != "" && l.versions[generation-1].ownsReplicas
 }
 
 func (s span) complete(at sample) bool {
@@ -63,6 +63,19 @@ func (s span) plain(at sample) bool {
 
 func (s span) completedBy(moment time.Time) bool {
 	return slices.ContainsFunc(s.samples, func(at sample) bool { return s.complete(at) && at.at.Before(moment) })
+}
+
+// completedJustAfter reports whether all its pods were there, and the last became ready just after it was cut short.
+// The watch of pods can deliver that before the watch of workloads delivers the write.
+func (s span) completedJustAfter() bool {
+	last := s.samples[len(s.samples)-1]
+	v, late := s.versions[last.generation-1], int32(0)
+	for _, pod := range s.podHistories {
+		if pod.image == v.image && pod.ready.After(s.to) && pod.ready.Before(s.to.Add(slack)) {
+			late++
+		}
+	}
+	return late > 0 && last.ready+late >= v.wanted
 }
 
 // longestStall is the longest time, before it was plainly complete, with no new high of new pods and no new low of old ones.
@@ -142,7 +155,7 @@ func (a *audit) knowable(r *v1.RolloutRecord, s span) string {
 		return ""
 	case !under(blind...):
 		// It may have been replaced in the moment between completing and being confirmed.
-		if !slices.ContainsFunc(s.samples, func(at sample) bool { return at.complete || at.reported }) {
+		if !slices.ContainsFunc(s.samples, func(at sample) bool { return at.complete || at.reported }) && !s.completedJustAfter() {
 			return "it was being watched"
 		}
 		return ""
