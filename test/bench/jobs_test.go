@@ -25,6 +25,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/store"
+	"github.com/rollstamp/rollstamp/test/internal/controlplane"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -32,9 +33,13 @@ import (
 type jobMaker struct {
 	*rig
 	client kubernetes.Interface
-	// made counts the Jobs so far, and failing those among them that fail.
-	made, failing int
+	// made counts the Jobs so far, judged those among them that get a verdict, and failing those that get Failed.
+	made, judged, failing int
+	// leaveOut gives the next Jobs the label leftOut.
+	leaveOut bool
 }
+
+const leftOut = "example.com/left-out"
 
 func (r *rig) newJobMaker() *jobMaker {
 	r.Kubectl("create", "serviceaccount", "scheduler")
@@ -57,7 +62,9 @@ func (r *rig) newJobMaker() *jobMaker {
 // create makes the next Job, which is deleted a TTL after it ends. With no TTL it stays.
 func (m *jobMaker) create(ttl *int32) error {
 	job := measure.NthJob(m.made)
-	if m.made++; job.Exit != 0 {
+	if m.made++; m.leaveOut {
+		job.Labels[leftOut] = "true"
+	} else if m.judged++; job.Exit != 0 {
 		m.failing++
 	}
 	app := harness.App{Kind: "Job", Name: job.Name, Image: job.Image, Labels: job.Labels, Exit: &job.Exit, TTL: ttl}
@@ -91,13 +98,15 @@ var shortTTL = new(int32(1))
 // awaitVerdicts returns once each Job has the right verdict, and only so many Jobs and pods are left.
 func (m *jobMaker) awaitVerdicts(staying, deployments int) {
 	m.Eventually("every Job's verdict", func() bool {
-		return m.ended(v1.StateSucceeded)+m.ended(v1.StateFailed) >= m.made+deployments
+		return m.ended(v1.StateSucceeded)+m.ended(v1.StateFailed) >= m.judged+deployments
 	})
 	require.Equal(m, m.failing, m.ended(v1.StateFailed))
 	m.Eventually("the Jobs and their pods to be deleted", func() bool {
 		pods, err := m.Client.CoreV1().Pods("").List(m.Context(), metav1.ListOptions{LabelSelector: "job-name", Limit: int64(staying + 1)})
 		require.NoError(m, err)
-		return len(pods.Items) == staying
+		jobs, err := m.Client.BatchV1().Jobs("").List(m.Context(), metav1.ListOptions{Limit: int64(staying + 1)})
+		require.NoError(m, err)
+		return len(pods.Items) == staying && len(jobs.Items) == staying
 	})
 }
 
@@ -124,13 +133,17 @@ func (r *rig) push(generation int64) (whole, lag time.Duration) {
 	return to.Sub(began), to.Sub(from)
 }
 
-// BenchmarkVerdictsAmongJobs takes turns between pushes with no Jobs, and pushes while Jobs come and go.
+// BenchmarkVerdictsAmongJobs takes turns between pushes with no Jobs, among Jobs, and among Jobs that the selector leaves out.
+// The last shows what the Jobs cost the control plane, which shares the cores.
 func BenchmarkVerdictsAmongJobs(b *testing.B) {
-	const perSecond, rounds, pushes = 2, 10, 20
-	r := newRig(b).install()
+	const perSecond, rounds, pushes = 2, 10, 15
+	r := newRig(b)
+	var err error
+	r.Installation, err = r.Install(b.Context(), filepath.Join(r.bin, "rollstamp-server"), controlplane.Wiring{Kinds: `{"jobSelector": "!` + leftOut + `"}`})
+	require.NoError(b, err)
 	jobs := r.newJobMaker()
 	var generation int64
-	var whole, lag [2]measure.Series
+	var whole, lag [3]measure.Series
 	pushInto := func(series int) {
 		// The pushes are paced, so that they meet Jobs at every stage of their lives.
 		tick := time.Tick(230 * time.Millisecond)
@@ -143,14 +156,17 @@ func BenchmarkVerdictsAmongJobs(b *testing.B) {
 	}
 	for range rounds {
 		pushInto(0)
-		jobs.during(perSecond, func() { pushInto(1) })
-		jobs.awaitVerdicts(0, int(generation))
+		for series := 1; series <= 2; series++ {
+			jobs.leaveOut = series == 2
+			jobs.during(perSecond, func() { pushInto(series) })
+			jobs.awaitVerdicts(0, int(generation))
+		}
 	}
 	what := fmt.Sprintf("a push to its verdict, at %d times 10,000 Jobs a day", perSecond*24*60*60/measure.JobsPerDay)
 	measure.Ratio(what, whole[1], whole[0], 50, 1.1)
-	measure.Ratio(what, whole[1], whole[0], 90, 0)
+	measure.Ratio("  against as many Jobs that are left out", whole[1], whole[2], 50, 1.1)
 	for _, percentile := range []int{50, 99} {
-		measure.Row(fmt.Sprintf("  the recorder's lag in that, p%d", percentile),
+		measure.Row(fmt.Sprintf("  the recorder's lag, against no Jobs, p%d", percentile),
 			fmt.Sprintf("%s against %s", measure.Short(lag[1].P(percentile)), measure.Short(lag[0].P(percentile))), "250ms", lag[1].P(percentile) <= 250*time.Millisecond)
 	}
 }
