@@ -108,11 +108,10 @@ func isPlaceholder(c byte) bool { return c-1 < byte(len(shapes)) }
 func splitDigits(outline, digits, text []byte) (_, _ []byte, ok bool) {
 	copied, quote := 0, 0
 	for i, c := range text {
-		if c > '"' {
-			continue
-		} else if isPlaceholder(c) {
+		if isPlaceholder(c) {
 			return nil, nil, false
-		} else if c != '"' {
+		}
+		if c != '"' {
 			continue
 		}
 		if i-quote > shortestString {
