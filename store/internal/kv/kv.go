@@ -1,5 +1,5 @@
 // Package kv is the key-value interface that the store is written on: named buckets of sorted keys, and transactions.
-// Chains, records and indexes are implemented once on top of it, so they are the same bytes in every database.
+// Chains, records and indexes are implemented once on top of it, so they are the same in every database.
 package kv
 
 import (
