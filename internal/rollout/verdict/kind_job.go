@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,9 @@ import (
 
 // manualRun is the annotation that `kubectl create job --from=cronjob/NAME` sets.
 const manualRun = "cronjob.kubernetes.io/instantiate"
+
+// jobStartNamedAfter is longer than for other kinds. Most pods take a few seconds to start, and recording that would add a third to what a Job takes in the history.
+const jobStartNamedAfter = 30 * time.Second
 
 // generatedLabels are those that the API server adds to a Job's template, and to a Job that has no others.
 var generatedLabels = []string{batchv1.ControllerUidLabel, batchv1.JobNameLabel, "controller-uid", "job-name"}

@@ -48,7 +48,11 @@ func (c *podSummary) report(problem v1.Problem) {
 // reportWaiting adds a problem that may only need more time, once it has lasted for waitingNamedAfter.
 func (c *podSummary) reportWaiting(problem v1.Problem, since time.Time) {
 	problem.Waiting = true
-	if slices.ContainsFunc(c.rollout.Problems, problem.Same) || c.passed(since.Add(waitingNamedAfter)) {
+	after := waitingNamedAfter
+	if problem.Type == v1.ProblemStarting && c.Workload.Kind.Resource() == Job.Resource() {
+		after = jobStartNamedAfter
+	}
+	if slices.ContainsFunc(c.rollout.Problems, problem.Same) || c.passed(since.Add(after)) {
 		c.report(problem)
 	} else if !slices.ContainsFunc(c.recent, problem.Same) {
 		c.recent = append(c.recent, problem)

@@ -98,7 +98,7 @@ func (p jobPlayer) run(typical measure.Job, speed podSpeed) string {
 		Name: "app", Image: typical.Image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}},
 	}}}
 	if p.send(watch.Added, "pods", pod); speed == slowToStart {
-		time.Sleep(10 * time.Second)
+		time.Sleep(35 * time.Second)
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{
 		Name: "app", Image: typical.Image, ImageID: fmt.Sprintf("%s@sha256:%x", typical.Image, sha256.Sum256([]byte(typical.Image))),
