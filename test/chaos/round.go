@@ -138,8 +138,10 @@ func (r *round) strikeAll(ctx context.Context, faults []fault) error {
 	// A loss takes the evidence of earlier faults with it, so it comes first, once there is something to lose.
 	isLoss := func(f fault) bool { return f.target == history }
 	faults = slices.Concat(slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !isLoss(f) }), slices.DeleteFunc(faults, isLoss))
-	if err := sleep(ctx, 3*time.Second); err != nil {
-		return err
+	if isLoss(faults[0]) {
+		if err := sleep(ctx, 3*time.Second); err != nil {
+			return err
+		}
 	}
 	for len(faults) > 0 {
 		err := sleep(ctx, between(dice, 0, time.Second))

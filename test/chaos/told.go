@@ -42,12 +42,12 @@ func (w *world) ask(ctx context.Context, input []byte, args ...string) answer {
 	return a
 }
 
-// await attaches a waiter to every other write. It asks by the reply or, now and then, by the reply's ID.
+// await attaches a waiter to two writes in five. It asks by the reply or, now and then, by the reply's ID.
 func (w *writer) await(ctx context.Context, o outcome) {
 	var reply metav1.PartialObjectMetadata
-	roll := w.dice.IntN(6)
+	roll := w.dice.IntN(5)
 	// A write to a workload whose deletion has begun is no rollout.
-	if roll > 2 || o.err != nil || json.Unmarshal(o.reply, &reply) != nil || reply.DeletionTimestamp != nil {
+	if roll > 1 || o.err != nil || json.Unmarshal(o.reply, &reply) != nil || reply.DeletionTimestamp != nil {
 		return
 	}
 	args, id := []string{"wait", "--timeout=3m", "-f", "-"}, reply.Annotations[v1.AnnotationID]
