@@ -37,6 +37,8 @@ type writer struct {
 	chains  map[string]*chain
 	// tight is true if the history is in tightFormat.
 	tight bool
+	// indexedFrom is the position from which every record is in the index by commit.
+	indexedFrom uint64
 }
 
 func (s *History) commit(write func(*writer) error) error {
@@ -50,12 +52,13 @@ func (s *History) commit(write func(*writer) error) error {
 	var before, after Head
 	err := s.update(func(tx kv.Tx) error {
 		w.tx, w.tight, before = tx, isFile(tx) && formatIn(tx) >= tightFormat, headIn(tx)
+		w.indexedFrom = indexedFrom(tx)
 		if err := write(w); err != nil {
 			return err
 		}
 		err := errors.Join(w.putRecords(), w.sign())
 		after = headIn(tx)
-		return err
+		return errors.Join(err, w.putIndexed(after))
 	})
 	if err != nil || s.recent == nil || len(s.recent) > maxRecent {
 		s.recent = map[string]*record{}
@@ -200,7 +203,8 @@ func (w *writer) recordFor(entry Entry) (*record, error) {
 func (w *writer) putRecords() error {
 	summarizer, summarizes := w.tx.(kv.Summarizer)
 	for _, c := range w.changes {
-		if summarizes && c.pruned {
+		// The SQL view has only rollouts.
+		if summarizes := summarizes && !c.record.Spec.Cause.IsGitOps(); summarizes && c.pruned {
 			summarizer.Summarize(c.record.start(), nil)
 		} else if summarizes {
 			summarizer.Summarize(c.record.start(), c.record.object())

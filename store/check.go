@@ -145,6 +145,9 @@ func (c *checker) addsUp(stored *record) error {
 		return disagrees("the record of rollout %s is not what its entries add up to", stored.ID)
 	}
 	for _, row := range rows {
+		if bytes.Equal(row.bucket, bucketByCommit) && stored.start() < indexedFrom(c.tx) {
+			continue
+		}
 		if !bytes.Equal(c.tx.Bucket(row.bucket).Get(row.key), row.value) {
 			return disagrees("the index %s is wrong about rollout %s", row.bucket, stored.ID)
 		}

@@ -34,6 +34,9 @@ func (db boltDB) PriorityView(read func(kv.Tx) error) error { return db.View(rea
 
 func (db boltDB) Update(write func(kv.Tx) error) error {
 	return db.DB.Update(func(tx *bolt.Tx) error {
+		if _, err := tx.CreateBucketIfNotExists(bucketByCommit); err != nil {
+			return err
+		}
 		// Keys are appended to these buckets, overall or within a namespace, so their pages need little spare room.
 		tx.Bucket(bucketJournal).FillPercent = 1
 		for _, name := range [][]byte{bucketRecords, bucketIDs, bucketByNamespace, bucketRunning} {

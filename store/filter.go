@@ -8,9 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 )
 
-// Filter selects records. Its zero value selects all.
+// Filter selects records. Its zero value selects all rollouts. Syncs and applications have to be asked for, by their cause or their name.
 type Filter struct {
 	// Namespace, unless empty, selects one namespace.
 	Namespace string
@@ -19,6 +20,8 @@ type Filter struct {
 	Labels labels.Selector
 	// Image, if set, must return true for an image of the template, or for an image that the pods ran.
 	Image func(v1.RunningImage) bool
+	// Commit, unless empty, is the start of a lower-case SHA that the record has as its source or as a claim.
+	Commit string
 	// Since and Until, unless zero, bound the rollout's start time. Both are inclusive.
 	Since, Until time.Time
 	// RunningAt, unless zero, selects the rollouts that had pods at that time. Watches do not support it.
@@ -67,6 +70,8 @@ func (f Filter) matches(r *v1.RolloutRecord) bool {
 func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
 	switch {
 	case f.Namespace != "" && f.Namespace != r.Namespace,
+		r.Spec.Cause.IsGitOps() && !f.asksFor(r),
+		f.Commit != "" && !commits.Has(r, f.Commit),
 		!f.spans(r.Spec.StartedAt.Time),
 		f.Labels != nil && !f.Labels.Matches(labels.Set(r.Spec.Labels)),
 		f.Image != nil && !f.hasImage(r):
@@ -77,6 +82,12 @@ func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
 	set := Fields(r)
 	set[v1.FieldState] = string(state)
 	return f.Fields.Matches(set)
+}
+
+func (f Filter) asksFor(r *v1.RolloutRecord) bool {
+	cause, _ := f.Exactly(v1.FieldCause)
+	name, _ := f.Exactly("metadata.name")
+	return cause == string(r.Spec.Cause) || name == r.Name
 }
 
 func (f Filter) spans(started time.Time) bool {

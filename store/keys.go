@@ -22,6 +22,8 @@ var (
 	bucketRunning      = []byte("running")
 	bucketWorkloads    = []byte("workloads")
 	bucketGaps         = []byte("gaps")
+	// bucketByCommit is not among buckets, since a file from the first release lacks it.
+	bucketByCommit = []byte("by-commit")
 
 	buckets = [][]byte{
 		bucketMeta, bucketJournal, bucketSeries, bucketAliases, bucketChains, bucketChainNumbers,
@@ -33,6 +35,7 @@ var (
 	keyEpoch        = []byte("epoch")
 	keyPrunedBefore = []byte("pruned-before")
 	keyBatch        = []byte("batch")
+	keyIndexed      = []byte("by-commit")
 	keyMigrating    = []byte("migrating")
 )
 

@@ -136,6 +136,14 @@ func candidates(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 			}
 		}
 	}
+	if prefix, indexed := commitPrefix(filter); indexed {
+		return byCommit(tx, filter, prefix, from)
+	}
+	return byName(tx, filter, from)
+}
+
+// byName yields the records of the filter's workload, or else of its namespace, or else all.
+func byName(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
 	bucket, names := bucketRecords, []string(nil)
 	if name, ok := filter.Exactly(v1.FieldWorkloadName); ok && filter.Namespace != "" {
 		bucket, names = bucketByWorkload, []string{filter.Namespace, name}

@@ -125,6 +125,9 @@ func (r *record) add(position uint64, entry *Entry) []row {
 	}
 	r.apply(position, event)
 	r.remember(position, event.Type)
+	if event.Source != nil || event.Claims[v1.ClaimCommit] != "" {
+		rows = append(rows, r.commitRows()...)
+	}
 	return rows
 }
 
@@ -143,6 +146,14 @@ func (r *record) apply(position uint64, event *v1.Event) {
 	}
 	if event.Generation != 0 {
 		s.ObservedGeneration, s.SpecDigest = event.Generation, event.SpecDigest
+	}
+	if event.Source != nil {
+		s.Source = event.Source
+	}
+	if event.State.Final() {
+		s.Rollouts = event.Rollouts
+	} else if event.Rollouts != nil {
+		s.Rollouts = slices.Concat(s.Rollouts, event.Rollouts)
 	}
 	switch event.Type {
 	case v1.EventStarted, v1.EventStateChanged:

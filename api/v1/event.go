@@ -40,6 +40,8 @@ const (
 	EventOverrode EventType = "Overrode"
 	// EventClaimed carries claims that the actor attached.
 	EventClaimed EventType = "Claimed"
+	// EventSourced carries the commit that the rollout was made for.
+	EventSourced EventType = "Sourced"
 	// EventRunning carries all that the template's pods run from then on, which may be nothing.
 	EventRunning EventType = "Running"
 	// EventGap states that generations passed unobserved, or that their history was lost.
@@ -82,6 +84,11 @@ type Event struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// Claims are those that were attached.
 	Claims Claims `json:"claims,omitempty"`
+	// Source is the application and its commit.
+	Source *Source `json:"source,omitempty"`
+	// Rollouts are those of a sync: all of them once it ends, and before that one that it has just made.
+	// +listType=atomic
+	Rollouts []string `json:"rollouts,omitempty"`
 	// Gap is the generations that passed unobserved.
 	Gap *GenerationRange `json:"gap,omitempty"`
 }
@@ -130,6 +137,8 @@ const (
 	ProblemAnalysis ProblemType = "Analysis"
 	// ProblemCondition is what the workload's own controller says is wrong, such as that a Job has run out of retries.
 	ProblemCondition ProblemType = "Condition"
+	// ProblemSync is what a GitOps tool says keeps it from syncing.
+	ProblemSync ProblemType = "Sync"
 	// ProblemExpression is an expression of a custom kind that cannot be evaluated. While it lasts, the rollout cannot be judged.
 	ProblemExpression ProblemType = "Expression"
 )

@@ -48,7 +48,7 @@ type RolloutRecordSpec struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Workload is the object that was written.
 	Workload WorkloadReference `json:"workload"`
-	// Cause is Create, Template, Restart, Rollback, Scale or Adopted.
+	// Cause is Create, Template, Restart, Rollback, Scale or Adopted. A record about a GitOps application has Sync or Application.
 	Cause Cause `json:"cause"`
 	// Generation is the workload's generation after the write.
 	Generation int64 `json:"generation"`
@@ -157,6 +157,11 @@ type RolloutRecordStatus struct {
 	WorkloadDeletedBy *Actor `json:"workloadDeletedBy,omitempty"`
 	// Claims are what the actor says about the rollout, such as its CI job. Unlike spec.actor, they are not authenticated.
 	Claims Claims `json:"claims,omitempty"`
+	// Source is the GitOps application and the commit that the write was made for. It is added a moment after the write, and only if that is certain.
+	Source *Source `json:"source,omitempty"`
+	// Rollouts is set for a sync. It has the IDs of the rollouts that the sync made or, if it changed nothing, of those that were running.
+	// +listType=atomic
+	Rollouts []string `json:"rollouts,omitempty"`
 	// Pods are the latest recorded counts.
 	Pods *PodCounts `json:"pods,omitempty"`
 	// Running is what the pods of its template run now or, in a list by runningAt, ran then. A Scale rollout has no template of its own.

@@ -84,6 +84,8 @@ const (
 const (
 	// FieldImage is an image of the template or one that ran: a name, a name with its tag, or a digest.
 	FieldImage = "image"
+	// FieldCommit is a commit of status.source, or the claim commit: a whole SHA, or at least its first four digits.
+	FieldCommit = "commit"
 	// FieldSince and FieldUntil bound spec.startedAt, and are both included.
 	FieldSince = "since"
 	FieldUntil = "until"

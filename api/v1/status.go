@@ -75,6 +75,9 @@ type RecorderStatus struct {
 	WriteError string `json:"writeError,omitempty"`
 	// ReadError is a read from the cluster that keeps failing, and so holds up verdicts.
 	ReadError string `json:"readError,omitempty"`
+	// GitOpsAccounts are the users whose writes can be tied to a commit.
+	// +listType=atomic
+	GitOpsAccounts []string `json:"gitOpsAccounts,omitempty"`
 	// KindErrors are the reads of custom resources that keep failing. Each holds up only the verdicts of its own kind.
 	// +listType=atomic
 	KindErrors []string `json:"kindErrors,omitempty"`

@@ -61,6 +61,11 @@ func (in RecorderStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Revision) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Revision"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutClaims) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.RolloutClaims"
 }
@@ -108,6 +113,11 @@ func (in RunningImage) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ServerStatus) OpenAPIModelName() string {
 	return "dev.rollstamp.v1.ServerStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Source) OpenAPIModelName() string {
+	return "dev.rollstamp.v1.Source"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -41,7 +43,7 @@ func takeTerms(selector fields.Selector, filter *store.Filter) error {
 	var plain []fields.Selector
 	for _, term := range selector.Requirements() {
 		moment, differs := times[term.Field], term.Operator == selection.NotEquals
-		switch isField := moment == nil && term.Field != v1.FieldImage && term.Field != v1.FieldTimeline; {
+		switch isField := moment == nil && term.Field != v1.FieldImage && term.Field != v1.FieldCommit && term.Field != v1.FieldTimeline; {
 		case isField && differs:
 			plain = append(plain, fields.OneTermNotEqualSelector(term.Field, term.Value))
 		case isField:
@@ -50,6 +52,10 @@ func takeTerms(selector fields.Selector, filter *store.Filter) error {
 			return fmt.Errorf("%s can be given once, with =", term.Field)
 		case term.Field == v1.FieldTimeline:
 			filter.Brief = term.Value == "false"
+		case term.Field == v1.FieldCommit:
+			if filter.Commit = strings.ToLower(term.Value); !commits.IsSHA(filter.Commit) {
+				return fmt.Errorf("%s takes 4 to 64 hexadecimal digits, not %q", term.Field, term.Value)
+			}
 		case moment == nil:
 			filter.Image = images.Search(term.Value)
 		case moment.UnmarshalText([]byte(term.Value)) != nil:

@@ -24,6 +24,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.PodCounts{}.OpenAPIModelName():           schema_rollstamp_rollstamp_api_v1_PodCounts(ref),
 		v1.Problem{}.OpenAPIModelName():             schema_rollstamp_rollstamp_api_v1_Problem(ref),
 		v1.RecorderStatus{}.OpenAPIModelName():      schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref),
+		v1.Revision{}.OpenAPIModelName():            schema_rollstamp_rollstamp_api_v1_Revision(ref),
 		v1.RolloutClaims{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_RolloutClaims(ref),
 		v1.RolloutJournal{}.OpenAPIModelName():      schema_rollstamp_rollstamp_api_v1_RolloutJournal(ref),
 		v1.RolloutLocation{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RolloutLocation(ref),
@@ -34,6 +35,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.RollstampStatus{}.OpenAPIModelName():     schema_rollstamp_rollstamp_api_v1_RollstampStatus(ref),
 		v1.RunningImage{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_RunningImage(ref),
 		v1.ServerStatus{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_ServerStatus(ref),
+		v1.Source{}.OpenAPIModelName():              schema_rollstamp_rollstamp_api_v1_Source(ref),
 		v1.StorageStatus{}.OpenAPIModelName():       schema_rollstamp_rollstamp_api_v1_StorageStatus(ref),
 		v1.WorkloadKind{}.OpenAPIModelName():        schema_rollstamp_rollstamp_api_v1_WorkloadKind(ref),
 		v1.WorkloadReference{}.OpenAPIModelName():   schema_rollstamp_rollstamp_api_v1_WorkloadReference(ref),
@@ -351,6 +353,31 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 							},
 						},
 					},
+					"source": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Source is the application and its commit.",
+							Ref:         ref(v1.Source{}.OpenAPIModelName()),
+						},
+					},
+					"rollouts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Rollouts are those of a sync: all of them once it ends, and before that one that it has just made.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"gap": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Gap is the generations that passed unobserved.",
@@ -362,7 +389,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 			},
 		},
 		Dependencies: []string{
-			v1.Actor{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), v1.Source{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
 	}
 }
 
@@ -705,6 +732,25 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 							Format:      "",
 						},
 					},
+					"gitOpsAccounts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "GitOpsAccounts are the users whose writes can be tied to a commit.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"kindErrors": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -768,6 +814,54 @@ func schema_rollstamp_rollstamp_api_v1_RecorderStatus(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			v1.Gap{}.OpenAPIModelName(), v1.StorageStatus{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_Revision(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Revision is a commit of a Git repository.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"repository": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Repository is the URL that the tool reads, without any credential.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ref": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Ref is the branch, tag or commit that the application follows.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"commit": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Commit is the whole SHA.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"url": {
+						SchemaProps: spec.SchemaProps{
+							Description: "URL is the commit's web page, as the common Git hosts would have it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"unchanged": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Unchanged is true if the sync before had this commit too, so that this sync is for another source's.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -1063,7 +1157,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordSpec(ref common.ReferenceCal
 					},
 					"cause": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Cause is Create, Template, Restart, Rollback, Scale or Adopted.",
+							Description: "Cause is Create, Template, Restart, Rollback, Scale or Adopted. A record about a GitOps application has Sync or Application.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1321,6 +1415,31 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 							},
 						},
 					},
+					"source": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Source is the GitOps application and the commit that the write was made for. It is added a moment after the write, and only if that is certain.",
+							Ref:         ref(v1.Source{}.OpenAPIModelName()),
+						},
+					},
+					"rollouts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Rollouts is set for a sync. It has the IDs of the rollouts that the sync made or, if it changed nothing, of those that were running.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"pods": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Pods are the latest recorded counts.",
@@ -1444,7 +1563,7 @@ func schema_rollstamp_rollstamp_api_v1_RolloutRecordStatus(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1.Actor{}.OpenAPIModelName(), v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
+			v1.Actor{}.OpenAPIModelName(), v1.Event{}.OpenAPIModelName(), v1.GenerationRange{}.OpenAPIModelName(), v1.PodCounts{}.OpenAPIModelName(), v1.Problem{}.OpenAPIModelName(), v1.RunningImage{}.OpenAPIModelName(), v1.Source{}.OpenAPIModelName(), "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"},
 	}
 }
 
@@ -1644,6 +1763,120 @@ func schema_rollstamp_rollstamp_api_v1_ServerStatus(ref common.ReferenceCallback
 		},
 		Dependencies: []string{
 			"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
+	}
+}
+
+func schema_rollstamp_rollstamp_api_v1_Source(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Source is the GitOps application that made a rollout, and the commit that it made it for.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"tool": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Tool is \"Argo CD\" or \"Flux\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is Application, Kustomization or HelmRelease.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"application": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Application is that object's namespace and name, as in argocd/shop.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"parent": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Parent is the Kustomization that applies a HelmRelease, in the same form.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"repository": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Repository is the URL that the tool reads, without any credential.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ref": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Ref is the branch, tag or commit that the application follows.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"commit": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Commit is the whole SHA.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"url": {
+						SchemaProps: spec.SchemaProps{
+							Description: "URL is the commit's web page, as the common Git hosts would have it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"unchanged": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Unchanged is true if the sync before had this commit too, so that this sync is for another source's.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"others": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Others are the commits of the application's other Git sources.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.Revision{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"sync": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Sync is the ID of the sync's record.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"afterGap": {
+						SchemaProps: spec.SchemaProps{
+							Description: "AfterGap is true for a sync if the recorder may have missed others just before it.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"tool", "kind", "application"},
+			},
+		},
+		Dependencies: []string{
+			v1.Revision{}.OpenAPIModelName()},
 	}
 }
 
