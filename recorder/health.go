@@ -38,6 +38,7 @@ func (h *recorderHealth) status() *v1.RecorderStatus {
 	health, leading, caughtUp := h.health()
 	status := &v1.RecorderStatus{ServerStatus: server.Status(h.keyring), CaughtUp: caughtUp, LagSeconds: int64(health.Lag / time.Second), Storage: h.historyStore.storage()}
 	status.ReadError, status.KindErrors, status.AwaitingController = health.ReadError, health.KindErrors, health.AwaitingController
+	status.GitOpsAccounts = h.runner.config.Trust.Accounts
 	if health.WriteError != nil {
 		status.WriteError = health.WriteError.Error()
 	} else if !leading && h.runner.standby != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server"
@@ -42,6 +43,9 @@ type Options struct {
 	Events bool
 	// Sinks is the chart's notifications.sinks, as JSON or YAML. SinkSecrets is a folder with each sink's Secret, in a folder of the sink's name.
 	Sinks, SinkSecrets string
+	// GitOpsNamespaces are those whose Applications, Kustomizations and HelmReleases count for any namespace that they name.
+	// GitOpsAccounts are the users that Argo CD and Flux write as. An entry of either may have * for any text, and nil means the tools' usual ones.
+	GitOpsNamespaces, GitOpsAccounts []string
 	// RotationDelay is how long each step of a change of certificate authority is given to reach every server.
 	RotationDelay time.Duration
 }
@@ -70,6 +74,17 @@ func (o Options) readSinks(config *rest.Config, judged verdict.Kinds) (map[strin
 	return sinks, err
 }
 
+func (o Options) trust() gitops.Trust {
+	trust := gitops.UsualTrust
+	if o.GitOpsNamespaces != nil {
+		trust.Namespaces = o.GitOpsNamespaces
+	}
+	if o.GitOpsAccounts != nil {
+		trust.Accounts = o.GitOpsAccounts
+	}
+	return trust
+}
+
 // Run records and answers questions until the context ends. It waits out an outage of the cluster or of the
 // database, and returns an error only for what waiting cannot mend, such as a damaged history or a wrong password.
 func Run(ctx context.Context, o Options) (err error) {
@@ -94,7 +109,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		rotator: keys.Rotator{Secrets: secrets, Keyring: keyring, Certificates: o.Certificates == server.SelfManaged, Delay: o.RotationDelay},
 		sinks:   sinks,
 		config: eventloop.Config{
-			Cluster: config, Judged: judged, Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
+			Cluster: config, Judged: judged, Trust: o.trust(), Retention: eventloop.Retention{Age: o.RetentionAge, Bytes: o.RetentionBytes},
 			Keys:  func() []ed25519.PublicKey { return keyring.Signing().Public },
 			Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name + "-history"}, Log: klog.Background(),
 		},

@@ -97,6 +97,17 @@ kinds:
   # A label selector for the Jobs that are judged, as in `!queue` or `app.kubernetes.io/managed-by=Helm`. Empty means all.
   jobSelector: ""
 
+gitops:
+  # The namespaces whose Applications, Kustomizations and HelmReleases count for any namespace that they name. `*` stands for any text.
+  namespaces: [argocd, openshift-gitops, flux-system]
+  # The users that Argo CD and Flux write as. Only their writes are tied to a commit. `*` stands for any text.
+  accounts:
+    - system:serviceaccount:argocd:*argocd-application-controller
+    - system:serviceaccount:openshift-gitops:openshift-gitops-argocd-application-controller
+    - system:serviceaccount:kube-system:argocd-manager
+    - system:serviceaccount:flux-system:kustomize-controller
+    - system:serviceaccount:flux-system:helm-controller
+
 notifications:
   # Puts a Kubernetes Event on the workload for each rollout's start and end.
   events: true

@@ -48,6 +48,8 @@ func newRecorderCommand(in *server.Installation) *cobra.Command {
 	flags.BoolVar(&o.Events, "events", true, "put a Kubernetes Event on a workload for each rollout's start and end")
 	flags.StringVar(&o.Sinks, "sinks", "[]", "where verdicts are sent, as the chart's notifications.sinks in JSON")
 	flags.StringVar(&o.SinkSecrets, "sink-secrets", "/etc/rollstamp/sinks", "folder with each sink's Secret, in a folder of the sink's name")
+	flags.StringSliceVar(&o.GitOpsNamespaces, "gitops-namespaces", nil, "namespaces whose GitOps applications count for any namespace that they name (default: the tools' usual ones)")
+	flags.StringSliceVar(&o.GitOpsAccounts, "gitops-accounts", nil, "users that Argo CD and Flux write as (default: the tools' usual ones)")
 	flags.DurationVar(&o.RotationDelay, "rotation-delay", time.Minute, "how long each step of a change of certificate authority is given to spread")
 	return cmd
 }

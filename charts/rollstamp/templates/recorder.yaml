@@ -53,6 +53,10 @@ spec:
             {{- include "rollstamp.args" . | nindent 12 }}
             - --listen=:{{ $port }}
             - --events={{ .Values.notifications.events }}
+            {{- with .Values.gitops }}
+            - {{ printf "--gitops-namespaces=%s" (join "," .namespaces) | quote }}
+            - {{ printf "--gitops-accounts=%s" (join "," .accounts) | quote }}
+            {{- end }}
             {{- with .Values.notifications.sinks }}
             - {{ printf "--sinks=%s" (toJson .) | quote }}
             {{- end }}

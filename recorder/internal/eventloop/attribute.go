@@ -18,6 +18,12 @@ import (
 // Entries by any other actor are summarised only once their rollout has many.
 var autoscalers = []string{"system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"}
 
+// actorSearch has its actor, if there is one, once done is closed.
+type actorSearch struct {
+	done  chan struct{}
+	actor *v1.Actor
+}
+
 // attributeWrite asks who made the tracker's latest version, if that write has no stamp. previous is the version just before it, or nil for a create.
 func (r *Recorder) attributeWrite(ctx context.Context, t *tracker, previous *workload.Workload) {
 	w := t.Last
@@ -54,13 +60,13 @@ func (r *Recorder) attributeDeletion(ctx context.Context, t *tracker, rollouts [
 // separate entry, so that no verdict waits for the lookup.
 func (r *Recorder) attribute(ctx context.Context, t *tracker, change attribution.Change, rollouts []string, event v1.Event) {
 	event.Type, event.Time = v1.EventAttributed, metav1.NewMicroTime(r.clock.Now())
-	before, done := t.attributed, make(chan struct{})
-	t.attributed = done
+	before, search := t.attributed, &actorSearch{done: make(chan struct{})}
+	t.attributed = search
 	go func() {
-		defer close(done)
-		event.Actor = r.attempts.Who(ctx, change)
-		if before != nil {
-			<-before
+		defer close(search.done)
+		search.actor = r.attempts.Who(ctx, change)
+		if event.Actor = search.actor; before != nil {
+			<-before.done
 		}
 		if event.Actor == nil {
 			if event.Reason == v1.ReasonWritten {

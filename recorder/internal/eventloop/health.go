@@ -103,6 +103,7 @@ func (r *Recorder) takeWatermark(ctx context.Context) {
 				r.healthState.update(func() { r.healthState.steadyAt = r.clock.Now() })
 			}
 			r.metrics.countOpen(r.trackers)
+			r.applications.Tick()
 			r.noteWatchError()
 			r.noteAwaitingController()
 		})

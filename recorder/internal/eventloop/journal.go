@@ -4,12 +4,14 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -17,7 +19,8 @@ import (
 // journal connects the engine to the store.
 type journal struct {
 	*engine.Engine
-	store *store.History
+	applications *gitops.Engine
+	store        *store.History
 	// stall reports a failure of the store, and whether to try again.
 	stall func(error) bool
 	// batch is the ID of the next commit. It stays the same when that commit is retried.
@@ -40,6 +43,11 @@ func (j *journal) load(kinds verdict.Kinds) (map[types.UID]*tracker, error) {
 	}
 	trackers := map[types.UID]*tracker{}
 	for uid, state := range states {
+		if isApplication, err := j.applications.Restore(uid, state); err != nil {
+			return nil, fmt.Errorf("%s: %w", uid, err)
+		} else if isApplication {
+			continue
+		}
 		restored, err := j.Restore(state, kinds)
 		if err != nil {
 			return nil, fmt.Errorf("workload %s: %w", uid, err)
@@ -75,7 +83,11 @@ func (j *journal) commit() (refused []error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	batch := store.Batch{ID: j.batch, Gap: j.gap, Beyond: j.beyond, Workloads: pending.States}
+	batch := store.Batch{ID: j.batch, Gap: j.gap, Beyond: j.beyond, Workloads: maps.Clone(pending.States)}
+	committed, err := j.applications.Pending(batch.Workloads)
+	if err != nil {
+		return nil, err
+	}
 	for _, entry := range pending.Entries {
 		batch.Entries = append(batch.Entries, store.Entry(entry))
 	}
@@ -85,6 +97,7 @@ func (j *journal) commit() (refused []error, err error) {
 		}
 	}
 	j.Committed(pending)
+	committed()
 	j.batch, j.gap = rand.Text(), nil
 	return refused, nil
 }

@@ -22,9 +22,11 @@ type tracker struct {
 	*engine.Tracker
 	timer    *time.Timer
 	debounce debounce
-	// attributed is closed once the latest unstamped change has been attributed.
-	// Each attribution waits for the previous one, which keeps them in order.
-	attributed chan struct{}
+	// attributed is the search for the actor of the latest unstamped change.
+	// Each waits for the previous one, which keeps them in order.
+	attributed *actorSearch
+	// starts are those of the latest rollouts, if an application manages the workload.
+	starts []start
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool
 	// live is a finished live read that waits for the watch to catch up with it. askedAt is when the latest live read began.

@@ -49,8 +49,10 @@ func (m metrics) countOpen(trackers map[types.UID]*tracker) {
 func (r *Recorder) announce(entries []engine.Entry) {
 	r.metrics.unstamped.Add(float64(r.journal.Unstamped))
 	r.journal.Unstamped = 0
+	defer clear(r.notRollouts)
 	for _, entry := range entries {
 		switch spec, event := entry.Spec, entry.Event; {
+		case r.notRollouts[entry.Record]:
 		case spec != nil:
 			actor := ""
 			if spec.Actor != nil {

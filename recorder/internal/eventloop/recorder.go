@@ -26,6 +26,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
@@ -37,6 +38,7 @@ const (
 	// maxWorkPerCommit keeps a busy cluster from putting a commit off.
 	maxWorkPerCommit = 256
 	retryInterval    = time.Second
+	concurrentLists  = 8
 )
 
 // Recorder follows every workload of a cluster.
@@ -66,6 +68,8 @@ type Recorder struct {
 	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
 	syncingAll  *semaphore.Weighted
 	syncedAllAt time.Time
+	// listing bounds the lists that are made for syncs, since one commit can end hundreds at once.
+	listing *semaphore.Weighted
 
 	// Only the loop's goroutine may use the fields below.
 	journal  *journal
@@ -75,6 +79,11 @@ type Recorder struct {
 	named     map[types.UID]*tracker
 	referrers *engine.Index[*tracker]
 	dirty     map[types.UID]bool
+	// applications follows Argo CD and Flux. applicationVersions is for their watches what versions is for those of workloads.
+	applications        *gitops.Engine
+	applicationVersions map[*gitops.Kind]string
+	// notRollouts has the IDs of the syncs and applications among the pending entries.
+	notRollouts map[string]bool
 	// versions is, for each kind, the resource version up to which the loop has handled the watch.
 	versions    map[workload.Kind]string
 	syncWaiters []syncWaiter
@@ -103,6 +112,8 @@ type Config struct {
 	Retention Retention
 	// Judged is what to record. Its zero value means [kinds.Default].
 	Judged kinds.Judged
+	// Trust says which GitOps applications and controllers count.
+	Trust gitops.Trust
 	// Lease names the Lease in which the recorder keeps the history's head.
 	Lease types.NamespacedName
 	// Keys returns the public keys that verify stamps.
@@ -142,7 +153,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	if c.Judged.Kinds == nil {
 		c.Judged = kinds.Default
 	}
-	return &Recorder{
+	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
 		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1),
@@ -151,7 +162,12 @@ func newRecorder(c Config) (*Recorder, error) {
 		cluster:  engine.NewCache(),
 		dirty:    map[types.UID]bool{},
 		versions: map[workload.Kind]string{},
-	}, nil
+
+		applicationVersions: map[*gitops.Kind]string{}, notRollouts: map[string]bool{}, listing: semaphore.NewWeighted(concurrentLists),
+	}
+	r.applications = gitops.New(applicationsCluster{r}, c.Trust)
+	r.journal.applications = r.applications
+	return r, nil
 }
 
 func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
@@ -182,6 +198,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	go r.keepLease(ctx)
 	go r.takeWatermark(ctx)
 	go r.prune(ctx)
+	go r.indexCommits(ctx)
 	for {
 		select {
 		case <-ctx.Done():
@@ -204,6 +221,7 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 		r.judge(ctx, r.trackers[uid])
 	}
 	clear(r.dirty)
+	r.finishSyncs(ctx)
 	// After history was lost, commit only once every kind is listed.
 	// Otherwise a crash could hide the loss from the kinds that were yet to be listed.
 	listed, lost := len(r.versions) == len(r.judged.Kinds), r.journal.HistoryLost

@@ -88,6 +88,9 @@ func (r *Recorder) kept() store.Retention {
 			keep.Spared[o.ID] = true
 		}
 	}
+	for _, id := range r.applications.Spared() {
+		keep.Spared[id] = true
+	}
 	for _, entry := range r.journal.Entries() {
 		keep.Spared[entry.Record] = true
 	}

@@ -30,13 +30,18 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 		close(taken)
 	})
 	tick(ctx, taken)
+	var all sync.WaitGroup
 	// Argo Rollouts come first, since a Deployment at zero replicas would pass if the Rollout that refers to it were not known.
 	for _, kind := range slices.Backward(r.judged.Kinds) {
 		var listed sync.WaitGroup
 		if follow(ctx, r, &listed, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadSource(kind)); kind == verdict.ArgoRollout {
 			listed.Wait()
 		}
+		all.Go(listed.Wait)
 	}
+	// A sync can be told from the writes that it made only once the workloads are known.
+	all.Wait()
+	r.watchApplications(ctx)
 }
 
 // startSecondaryWatches watches pods, events, revisions, nodes and namespaces. None of these leads to an entry by itself.

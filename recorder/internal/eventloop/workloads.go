@@ -48,9 +48,11 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		r.judgeSoon(ctx, t)
 		return
 	}
+	earlier, searched := len(r.journal.Entries()), t.attributed
 	t.Observe(w, revisions, r.viewBefore(t, inOrder), r.nowFor(t))
 	if inOrder {
 		r.attributeWrite(ctx, t, previous)
+		r.tellApplications(ctx, t, r.journal.Entries()[earlier:], t.attributed != searched)
 	}
 	r.judge(ctx, t)
 }
@@ -101,6 +103,9 @@ func (r *Recorder) replaceWorkloads(ctx context.Context, kind workload.Kind, lis
 	}
 	for _, w := range listed {
 		r.putWorkload(ctx, w, false)
+	}
+	if len(listed) > 0 {
+		r.applications.MissedWrites()
 	}
 	if kind == verdict.ArgoRollout {
 		r.rolloutsListed = true

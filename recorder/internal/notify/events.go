@@ -65,6 +65,9 @@ func (e Events) send(ctx context.Context, m *message) error {
 			event.Type = corev1.EventTypeWarning
 		}
 	}
+	if source := r.Status.Source; source != nil {
+		event.Message = strings.Replace(event.Message, ": ", " of "+wording.Commit(source.Commit)+": ", 1)
+	}
 	event.Message = verdict.ShortenTo(event.Message, maxEventBytes)
 	switch _, err := e.Client.Events(r.Namespace).Create(ctx, event, metav1.CreateOptions{}); {
 	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):

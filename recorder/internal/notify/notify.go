@@ -19,6 +19,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -175,7 +176,8 @@ func (c *sender) advance(ctx context.Context) error {
 }
 
 func (c *sender) mayLearnMore(m *message) bool {
-	return m.record.Spec.Actor == nil || (m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName)
+	managed, _ := gitops.ManagerOf(m.record.Spec.Owners)
+	return m.record.Spec.Actor == nil || (managed != nil && m.record.Status.Source == nil) || (m.isEnd() && m.record.Status.Claims == nil && c.name != EventsName)
 }
 
 // read returns nil if there is nothing to send.
@@ -189,7 +191,7 @@ func (c *sender) read(entry store.Placed) (*message, error) {
 	m := &message{record: record, event: entry.Event}
 	// An install adopts every workload at once, and nobody pushed those.
 	quiet := record.Spec.Cause == v1.CauseAdopted && (!m.isEnd() || m.event.State == v1.StateSucceeded)
-	if quiet || !c.sink.wants(m) {
+	if quiet || record.Spec.Cause.IsGitOps() || !c.sink.wants(m) {
 		return nil, nil
 	}
 	return m, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
@@ -58,6 +59,11 @@ func slackMessage(_ *webhook, m *message, header http.Header) ([]byte, error) {
 	details := []slackText{*text("%s by %s", r.Spec.Cause, quote(verdict.ShortenTo(wording.ActorName(r.Spec.Actor), 200))), *text("%s", quote(strings.Join(r.Spec.Images, ", "))), *text("`%s`", r.Name)}
 	if link := wording.JobLink(r.Status.Claims); link != nil {
 		details = append(details, *text("<%s|job on %s>", slackEscape(r.Status.Claims[v1.ClaimJobURL]), slackEscape(verdict.ShortenTo(link.Hostname(), 80))))
+	}
+	if commit := commits.Shown(r); commit.URL != "" {
+		details = append(details, *text("<%s|%s>", slackEscape(commit.URL), wording.Commit(commit.Commit)))
+	} else if commit.Commit != "" {
+		details = append(details, *text("%s", wording.Commit(commit.Commit)))
 	}
 	header.Set("Content-Type", "application/json")
 	return json.Marshal(slackPayload{
