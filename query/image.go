@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
@@ -27,6 +28,9 @@ func (c *Client) byImage(ctx context.Context, t Target) (*v1.RolloutRecord, erro
 		})
 		if err != nil {
 			return nil, err
+		}
+		if !noticed && s.newest != nil {
+			c.warnOfGitOps(t, s.newest)
 		}
 		if r := s.found; r != nil {
 			current := r == s.newest && r.Status.WorkloadDeletedAt == nil
@@ -65,4 +69,11 @@ func (c *Client) awaitNewRecord(ctx context.Context, t Target, version string) {
 		}
 	}
 	clock.Pause(ctx, retryInterval)
+}
+
+// warnOfGitOps warns that an image does not tell one commit from another.
+func (c *Client) warnOfGitOps(t Target, r *v1.RolloutRecord) {
+	if kind, _ := gitops.ManagerOf(r.Spec.Owners); kind != nil {
+		c.say("warning: %s manages %s, so --image may answer for an earlier commit with the same image; use --commit", kind.Tool, t)
+	}
 }

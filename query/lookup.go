@@ -193,6 +193,9 @@ func (c *Client) Neighbours(ctx context.Context, r *v1.RolloutRecord) (before, a
 		}
 	}
 	next := sameWorkload(r)
+	if r.Spec.Cause.IsGitOps() {
+		next[v1.FieldCause] = string(r.Spec.Cause)
+	}
 	next[v1.FieldPrevious], next[v1.FieldTimeline] = r.Name, "false"
 	// Resource version 0 reads the history without waiting for the recorder to catch up, so it works while the recorder cannot write.
 	for page, err := range c.Pages(ctx, r.Namespace, metav1.ListOptions{FieldSelector: next.AsSelector().String(), ResourceVersion: "0"}) {

@@ -125,6 +125,8 @@ func (a *answer) ending(now time.Time) []string {
 	switch {
 	case a.override != nil:
 		return []string{a.override.reason}
+	case a.record.Spec.Cause.IsGitOps():
+		return []string{status.Message}
 	case status.RecoveredAt != nil:
 		return []string{fmt.Sprintf("it failed at %s (%s), and completed after all at %s", wording.MicroTime(status.FinishedAt), status.Message, wording.MicroTime(status.RecoveredAt))}
 	case status.State == v1.StateFailed:

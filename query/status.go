@@ -18,6 +18,11 @@ func (c *Client) Status(ctx context.Context, targets ...Target) (Results, error)
 	if slices.ContainsFunc(asked, func(a *answer) bool { return !a.isOf(verdict.CronJob) }) {
 		new(waiter).markUnawaited(asked, true)
 	}
+	return statusOf(ctx, asked)
+}
+
+// statusOf is how some rollouts stand now.
+func statusOf(ctx context.Context, asked answers) (Results, error) {
 	var all answers
 	for _, a := range asked {
 		for a != nil {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 )
 
 const wide = 1
@@ -25,6 +26,7 @@ var columns = []metav1.TableColumnDefinition{
 	{Name: "Took", Type: "string", Priority: wide, Description: "How long it took to end."},
 	{Name: "Reason", Type: "string", Priority: wide, Description: "One word for why it stands so."},
 	{Name: "Message", Type: "string", Priority: wide, Description: "The same in plain words."},
+	{Name: "Commit", Type: "string", Priority: wide, Description: "The commit that it was made for, or claims."},
 }
 
 // Table is what kubectl and the CLI both print.
@@ -43,7 +45,7 @@ func Table(records []v1.RolloutRecord, now time.Time) *metav1.Table {
 			Object: runtime.RawExtension{Object: r},
 			Cells: []any{
 				r.Name, WorkloadName(r), string(r.Spec.Cause), StateLabel(r), strings.Join(r.Spec.Images, ","), ActorName(r.Spec.Actor),
-				age, r.Spec.Generation, took, r.Status.Reason, r.Status.Message,
+				age, r.Spec.Generation, took, r.Status.Reason, r.Status.Message, commits.Short(commits.Shown(r).Commit),
 			},
 		}
 	}

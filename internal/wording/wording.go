@@ -9,13 +9,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // WorkloadName is a record's workload as kubectl takes it, such as deployment/web.
 func WorkloadName(r *v1.RolloutRecord) string {
-	if r.Spec.Workload.Name == "" {
+	if w := r.Spec.Workload; w.Name == "" {
 		return "<unknown>"
+	} else if r.Spec.Cause.IsGitOps() {
+		return strings.ToLower(w.Kind) + "/" + w.Name
 	}
 	return Workload(r.Spec.Workload)
 }
@@ -49,12 +52,23 @@ func ActorName(actor *v1.Actor) string {
 	return actor.Username
 }
 
-// Images lists the images of a rollout. For a kind that has none, it names the generation.
+// Images lists the images of a rollout. For a kind that has none, it names the generation, and for a sync the commit.
 func Images(r *v1.RolloutRecord) string {
+	if r.Spec.Cause.IsGitOps() {
+		return Commit(commits.Shown(r).Commit)
+	}
 	if len(r.Spec.Images) == 0 && r.Spec.Workload.Group != "" {
 		return fmt.Sprint("generation ", r.Spec.Generation)
 	}
 	return strings.Join(r.Spec.Images, ", ")
+}
+
+// Commit names a commit by the start of its SHA, as in "commit 4e1a9c2".
+func Commit(sha string) string {
+	if sha == "" {
+		return "an unknown commit"
+	}
+	return "commit " + commits.Short(sha)
 }
 
 // MicroTime is [Time] for a field of a record.

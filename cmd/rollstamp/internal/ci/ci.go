@@ -21,6 +21,8 @@ type Report struct {
 // Rollout is one verdict.
 type Rollout struct {
 	ID, Namespace, Workload, State, Images, Actor, Sentence string
+	// Commit is the SHA that the rollout was made for, if that is known, and CommitURL its web page.
+	Commit, CommitURL string
 	// Brief is Sentence for the job log. It leaves out causes that were already reported for an earlier rollout.
 	Brief  string
 	Took   time.Duration

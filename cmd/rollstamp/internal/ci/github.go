@@ -25,10 +25,12 @@ func TellGitHub(getenv func(string) string, log io.Writer, report Report) error 
 		return nil
 	}
 	var ids []string
+	var commit string
 	for _, r := range report.Rollouts {
 		if !r.Aside && r.ID != "" {
 			ids = append(ids, r.ID)
 		}
+		commit = cmp.Or(commit, r.Commit)
 		if !r.Passed {
 			fmt.Fprintf(log, "::error title=%s::%s\n", escapeProperty.Replace(r.Workload+": "+r.State), escapeMessage.Replace(cmp.Or(r.Brief, r.Sentence)))
 		}
@@ -37,6 +39,9 @@ func TellGitHub(getenv func(string) string, log io.Writer, report Report) error 
 		fmt.Fprintf(log, "::error title=Rollstamp::%s\n", escapeMessage.Replace(report.Error))
 	}
 	outputs := fmt.Sprintf("state=%s\nexit-code=%d\nids=%s\n", report.State, report.ExitCode, strings.Join(ids, " "))
+	if commit != "" {
+		outputs += "commit=" + commit + "\n"
+	}
 	return errors.Join(appendTo(getenv("GITHUB_OUTPUT"), outputs), appendTo(getenv("GITHUB_STEP_SUMMARY"), summary(report)))
 }
 
@@ -50,6 +55,15 @@ func summary(report Report) string {
 				code(r.Namespace+"/"+r.Workload), r.State, code(r.Images), code(r.Actor), r.Took.Round(time.Second), r.ID)
 		}
 		out.WriteString("\n")
+	}
+	told := map[string]bool{"": true}
+	for _, r := range report.Rollouts {
+		if !told[r.Commit] && r.CommitURL != "" {
+			fmt.Fprintf(&out, "Commit <a href=\"%s\">%s</a>\n\n", html.EscapeString(r.CommitURL), code(r.Commit))
+		} else if !told[r.Commit] {
+			fmt.Fprintf(&out, "Commit %s\n\n", code(r.Commit))
+		}
+		told[r.Commit] = true
 	}
 	for _, r := range report.Rollouts {
 		if !r.Passed {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/when"
@@ -112,6 +113,7 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 	for _, name := range []string{"Workload", "Image", "Digest", "Rollout", "Actor", "Started", "Outcome", "Note"} {
 		table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: name, Type: "string"})
 	}
+	table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: "Commit", Type: "string", Priority: 1})
 	digest, sought := shortDigest, images.Search(strings.TrimSpace(o.image))
 	if o.printer.format == formatWide {
 		digest = strings.Clone
@@ -124,8 +126,9 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 			}
 			id, actor, started, outcome := r.Name, wording.ActorName(r.Spec.Actor), formatCell(r.Spec.StartedAt.Time), wording.StateLabel(r)
 			var notes []string
+			commit := commits.Short(commits.Shown(r).Commit)
 			if image.Inherited {
-				id, actor, started, outcome = unknown, unknown, unknown, unknown
+				id, actor, started, outcome, commit = unknown, unknown, unknown, unknown, ""
 				notes = append(notes, "left from before rollout "+r.Name)
 			}
 			if image.Added {
@@ -139,7 +142,7 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 			}
 			table.Rows = append(table.Rows, metav1.TableRow{
 				Object: runtime.RawExtension{Object: r},
-				Cells:  []any{wording.WorkloadName(r), image.Image, cmp.Or(digest(image.Digest), unknown), id, actor, started, outcome, strings.Join(notes, "; ")},
+				Cells:  []any{wording.WorkloadName(r), image.Image, cmp.Or(digest(image.Digest), unknown), id, actor, started, outcome, strings.Join(notes, "; "), commit},
 			})
 		}
 	}

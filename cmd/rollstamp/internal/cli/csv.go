@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
@@ -29,6 +30,7 @@ func cellsOf(r *v1.RolloutRecord) []cell {
 		}
 		return t.UTC().Format("2006-01-02T15:04:05.000Z07:00")
 	}
+	commit, source := commits.Shown(r), ptr.Deref(status.Source, v1.Source{})
 	var ran, problems []string
 	for _, image := range status.Ran {
 		if !image.Inherited && image.Digest != "" {
@@ -51,6 +53,7 @@ func cellsOf(r *v1.RolloutRecord) []cell {
 		{"deleted_at", moment(status.WorkloadDeletedAt)}, {"deleted_by", ptr.Deref(status.WorkloadDeletedBy, v1.Actor{}).Username},
 		{"generation", fmt.Sprint(spec.Generation)}, {"workload_uid", string(spec.Workload.UID)}, {"namespace_uid", string(spec.Workload.NamespaceUID)},
 		{"cluster", spec.Cluster}, {"group", spec.Workload.Group},
+		{"commit", commit.Commit}, {"commit_url", commit.URL}, {"repository", commit.Repository}, {"application", source.Application}, {"gitops_tool", source.Tool},
 	}
 }
 

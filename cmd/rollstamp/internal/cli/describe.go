@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
@@ -21,8 +22,9 @@ import (
 
 func newDescribeCommand(a *app) *cobra.Command {
 	q := &question{app: a}
+	var commit string
 	cmd := &cobra.Command{
-		Use:   "describe (ID | TYPE/NAME)",
+		Use:   "describe (ID | TYPE/NAME | --commit SHA)",
 		Short: "Show one rollout and its timeline",
 		Long:  "Show one rollout and its timeline. For a workload, that is its latest rollout.\nThe exit code is 0 whatever the rollout's state.",
 		Example: `  rollstamp describe 01kd9x3v7q8m2n4p6r8t0w2y4z
@@ -32,7 +34,9 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if q.targets, err = query.ParseTargets(args...); err != nil {
 				return err
 			}
-			if len(q.targets) != 1 {
+			if cmd.Flags().Changed("commit") && len(args) == 0 {
+				return a.describeCommit(cmd.Context(), commit)
+			} else if len(q.targets) != 1 || commit != "" {
 				return errors.New("describe takes one rollout ID, or one workload such as deploy/web")
 			}
 			c, err := a.connect(cmd.Context())
@@ -50,6 +54,7 @@ func newDescribeCommand(a *app) *cobra.Command {
 			return describe(a.Out, record, before, after)
 		},
 	}
+	cmd.Flags().StringVar(&commit, "commit", "", "show the syncs of this commit, and the rollouts that were made for it or claim it")
 	a.addDBFlag(cmd)
 	return cmd
 }
@@ -107,12 +112,17 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	if spec.Workload.Name != "" {
 		field("Workload", fmt.Sprintf("%s (UID %s)", wording.WorkloadName(r), spec.Workload.UID))
 		field("Cause", string(spec.Cause))
+	}
+	isRollout := !spec.Cause.IsGitOps()
+	if isRollout && spec.Workload.Name != "" {
 		field("Generation", fmt.Sprint(spec.Generation))
 	}
 	field("Labels", labels.Set(spec.Labels).String())
 	list("Managed by", describeOwners(spec.Owners))
-	field("Images", wording.Images(r))
-	if slices.Equal(spec.PreviousImages, spec.Images) && spec.Previous != "" {
+	if isRollout {
+		field("Images", wording.Images(r))
+	}
+	if isRollout && slices.Equal(spec.PreviousImages, spec.Images) && spec.Previous != "" {
 		field("  Before", "the same")
 	} else {
 		field("  Before", joinList(spec.PreviousImages))
@@ -136,15 +146,30 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 			field("Change cause", event.Message+" (set at "+wording.MicroTime(&event.Time)+")")
 		}
 	}
-	field("Actor", wording.ActorName(spec.Actor))
+	if isRollout {
+		field("Actor", wording.ActorName(spec.Actor))
+	}
 	if actor := spec.Actor; actor != nil {
 		field("  Groups", strings.Join(actor.Groups, ", "))
 		field("  Credential", actor.CredentialID)
 		field("  Tool", actor.FieldManager)
-		if isGitOps(actor) {
+		if isGitOps(actor) && status.Source == nil {
 			field("  Note", "this is a GitOps controller; who changed its source is not known here")
 		}
 	}
+	if source := status.Source; source != nil {
+		field("Source", fmt.Sprintf("%s %s %s", source.Tool, source.Kind, source.Application))
+		field("  Applied by", source.Parent)
+		for _, revision := range source.Revisions() {
+			field("  Commit", revision.Commit)
+			field("  Repository", strings.TrimSpace(revision.Repository+" "+revision.Ref))
+			field("  Link", revision.URL)
+		}
+		field("  Sync", source.Sync)
+	} else {
+		field("Commit link", commits.Shown(r).URL)
+	}
+	list("Rollouts", status.Rollouts)
 	list("Claimed", describeClaims(status.Claims))
 	field("State", wording.StateLabel(r))
 	field("  Reason", status.Reason)

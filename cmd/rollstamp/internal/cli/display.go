@@ -95,7 +95,7 @@ func (d *display) event(r *v1.RolloutRecord, event v1.Event, detailed bool) {
 	}
 	name := wording.WorkloadName(r)
 	switch event.Type {
-	case v1.EventClaimed, v1.EventRunning:
+	case v1.EventClaimed, v1.EventRunning, v1.EventSourced:
 	case v1.EventProblemAppeared, v1.EventDegraded, v1.EventUnhealthy:
 		d.problem(r, *event.Problem, detailed)
 	case v1.EventProblemCleared:

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/ci"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -95,9 +96,12 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 
 	out := r.ErrOut
 	if len(o.results) > 0 || (o.err == nil && r.printer.structured != nil) {
-		records := make([]v1.RolloutRecord, len(o.results))
-		for i, a := range o.results {
-			records[i] = *a.Record
+		var records []v1.RolloutRecord
+		for _, a := range o.results {
+			// A sync that went well is no rollout, and gets only its sentence.
+			if !a.Record.Spec.Cause.IsGitOps() || a.ExitCode != query.ExitSucceeded {
+				records = append(records, *a.Record)
+			}
 		}
 		several := slices.ContainsFunc(records, func(record v1.RolloutRecord) bool { return record.Namespace != records[0].Namespace })
 		if err := r.printer.print(r.Out, records, several, r.now()); err != nil && code == query.ExitSucceeded {
@@ -150,6 +154,8 @@ func (r *reporter) tellCI(o outcome, code query.ExitCode) {
 			Sentence: printable(sentence(query.Results{a}, false)), Brief: printable(sentence(query.Results{a}, slices.Contains(r.explained, record.Name) && told[causesOf(a)])),
 			Passed: a.ExitCode == query.ExitSucceeded, Aside: a.Aside,
 		}
+		commit := commits.Shown(record)
+		rollout.Commit, rollout.CommitURL = commit.Commit, commit.URL
 		if end := record.Status.FinishedAt; end != nil {
 			rollout.Took = end.Sub(record.Spec.StartedAt.Time)
 		}

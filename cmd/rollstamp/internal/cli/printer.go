@@ -26,7 +26,8 @@ type printer struct {
 	format    string
 	noHeaders bool
 	// structured is set for the formats that print one list.
-	structured printers.ResourcePrinter
+	structured  printers.ResourcePrinter
+	withCommits bool
 	// columns is the tab writer, which is kept so that column widths stay the same across pages.
 	columns interface {
 		io.Writer
@@ -80,6 +81,10 @@ func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate 
 		return nil
 	}
 	table := tabulate(list.Items)
+	// The first page decides the columns.
+	if p.withCommits = p.withCommits || (p.columns == nil && slices.ContainsFunc(list.Items, hasSource)); p.withCommits {
+		showCommits(table)
+	}
 	if len(list.Items) > 0 && list.Items[0].Spec.Cluster != "" {
 		addPlaces(table, withNamespace)
 		withNamespace = false

@@ -14,7 +14,7 @@ import (
 	"github.com/rollstamp/rollstamp/query"
 )
 
-const questionUsage = "(ID... | TYPE/NAME... [--image REF | --generation N] | -f FILE)"
+const questionUsage = "(ID... | TYPE/NAME... [--image REF | --generation N] | -f FILE | --commit SHA)"
 
 // question is the part of the command line that wait and status share: which rollouts.
 type question struct {
@@ -22,6 +22,7 @@ type question struct {
 	files      []string
 	image      string
 	generation int64
+	commitFlags
 
 	targets []query.Target
 }
@@ -31,6 +32,7 @@ func (q *question) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVarP(&q.files, "filename", "f", nil, "the API server's reply to a write, as JSON or YAML; - for standard input")
 	flags.StringVar(&q.image, "image", "", "the workload's rollout that has this image")
 	flags.Int64Var(&q.generation, "generation", 0, "the workload's rollout that this generation belongs to")
+	q.commitFlags.addFlags(cmd)
 	cmd.ValidArgsFunction = q.completeTargets
 }
 
@@ -41,9 +43,12 @@ func (q *question) read(cmd *cobra.Command, args []string) (err error) {
 	}
 	byImage, byGeneration := cmd.Flags().Changed("image"), cmd.Flags().Changed("generation")
 	q.image = strings.TrimSpace(q.image)
+	if err := q.readCommit(cmd, len(args)+len(q.files) > 0 || byImage || byGeneration); err != nil || q.commit.SHA != "" {
+		return err
+	}
 	switch {
 	case len(args) == 0 && len(q.files) == 0:
-		return fmt.Errorf("name a rollout ID, a workload such as deploy/web, or a reply with -f; see %s --help", cmd.CommandPath())
+		return fmt.Errorf("name a rollout ID, a workload such as deploy/web, or a reply with -f, or pass --commit; see %s --help", cmd.CommandPath())
 	case byImage && byGeneration:
 		return errors.New("--image and --generation each pick a rollout; pass one of them")
 	case (byImage || byGeneration) && (len(q.files) > 0 || slices.ContainsFunc(q.targets, func(t query.Target) bool { return t.ID != "" })):

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/internal/wording"
@@ -35,10 +36,10 @@ var (
 // selection is the part of the command line that history, export and at share: which records.
 type selection struct {
 	*app
-	allNamespaces                  bool
-	actor, image, since, until     string
-	states, causes, claims, labels []string
-	limit                          int
+	allNamespaces                      bool
+	actor, image, commit, since, until string
+	states, causes, claims, labels     []string
+	limit                              int
 
 	// These follow from the flags. from and to may each be zero.
 	terms    []fields.Selector
@@ -53,6 +54,7 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 	s.addScopeFlags(cmd)
 	cmd.Flags().StringVar(&s.actor, "actor", "", "only rollouts that this user or service account started")
 	cmd.Flags().StringVar(&s.image, "image", "", "only this image: a name, a name with its tag, or a digest")
+	cmd.Flags().StringVar(&s.commit, "commit", "", "only rollouts that were made for this commit, or claim it; a SHA or its start")
 }
 
 func (s *selection) addPeriodFlags(cmd *cobra.Command) {
@@ -100,7 +102,7 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 		s.workload = &targets[0]
 	}
 	// An empty flag, as from an unset shell variable, must not silently widen the query.
-	for _, name := range []string{"actor", "image", "since", "until", "state", "cause", "selector"} {
+	for _, name := range []string{"actor", "image", "commit", "since", "until", "state", "cause", "selector"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), `[]" `) == "" {
 			return fmt.Errorf("--%s is empty; check the variable that it came from", name)
 		}
@@ -113,6 +115,9 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 		set[v1.FieldClaimPrefix+key] = value
 	}
 	set[v1.FieldActor], set[v1.FieldImage] = strings.TrimSpace(s.actor), strings.TrimSpace(s.image)
+	if set[v1.FieldCommit] = strings.ToLower(strings.TrimSpace(s.commit)); s.commit != "" && !commits.IsSHA(set[v1.FieldCommit]) {
+		return fmt.Errorf("--commit takes a SHA, or the first 4 or more digits of one, not %q", s.commit)
+	}
 	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
 	if set[v1.FieldActor] == unknown {
 		set[v1.FieldActor] = ""
@@ -121,7 +126,10 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 		s.terms = append(s.terms, fields.OneTermEqualSelector(field, value))
 	}
 	states, errStates := s.readStates()
-	causes, errCauses := parseWords("cause", s.causes, allCauses)
+	causes, errCauses := parseWords("cause", s.causes, append(slices.Clone(allCauses), v1.CauseSync))
+	if len(causes) > 1 && slices.Contains(causes, v1.CauseSync) {
+		return errors.New("--cause sync lists syncs and no rollouts, so it goes with no other cause")
+	}
 	s.terms = slices.Concat(s.terms, states, oneOf(v1.FieldCause, causes, allCauses))
 	return errors.Join(errClaims, errStates, errCauses, s.readPeriod())
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -33,6 +34,10 @@ func sentence(alike query.Results, brief bool) string {
 		subject += " to " + wording.Images(r)
 	case r.Spec.Workload.Name == "":
 		subject = "rollout " + r.Name
+	case r.Spec.Cause.IsGitOps():
+		subject = strings.TrimSuffix(fmt.Sprintf("%s in %s (%s)", wording.Images(r), subject, commits.Shown(r).URL), " ()")
+	case r.Status.Source != nil:
+		subject = fmt.Sprintf("%s to %s (rollout %s, %s)", subject, wording.Images(r), r.Name, strings.TrimSpace(wording.Commit(r.Status.Source.Commit)+" "+r.Status.Source.URL))
 	case r.Name != "":
 		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, wording.Images(r), r.Name)
 	}

@@ -17,6 +17,7 @@ func newWaitCommand(a *app) *cobra.Command {
 		Long:  "Wait until rollouts end or are held, showing progress and problems meanwhile.\n\n" + exitCodeHelp,
 		Example: `  kubectl apply -f web.yaml -o json | rollstamp wait -f -
   kubectl set image deploy/web app=shop/web:2.1 -o json | rollstamp wait -f - --fail-fast
+  git push && rollstamp wait --commit "$(git rev-parse HEAD)" -n shop
   rollstamp wait deploy/web --image shop/web:2.1 --timeout 10m
   rollstamp wait 01kd9x3v7q8m2n4p6r8t0w2y4z --settle 30s --follow`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,6 +31,9 @@ func newWaitCommand(a *app) *cobra.Command {
 				return w.finish(cmd.Context(), outcome{err: err})
 			}
 			return w.await(cmd.Context(), func(c *cluster, options query.WaitOptions) (query.Results, error) {
+				if q.commit.SHA != "" {
+					return c.WaitCommit(cmd.Context(), options, q.commit)
+				}
 				return c.Wait(cmd.Context(), options, q.targets...)
 			})
 		},

@@ -80,6 +80,12 @@ func describeEvent(e v1.Event) string {
 
 func describeOne(e v1.Event) string {
 	switch {
+	case e.Type == v1.EventStarted && e.Source != nil:
+		return "started"
+	case e.Type == v1.EventSourced && e.Source != nil:
+		return fmt.Sprintf("it is for %s, by %s %s", wording.Commit(e.Source.Commit), e.Source.Kind, e.Source.Application)
+	case e.Type == v1.EventProgress && e.Rollouts != nil:
+		return "it made rollout " + joinList(e.Rollouts)
 	case e.Type == v1.EventStarted:
 		return fmt.Sprintf("started at generation %d", e.Generation)
 	case e.Type == v1.EventJoined:

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
@@ -148,6 +149,8 @@ type detail struct {
 	Next     *brief            `json:"next,omitempty"`
 	// Job is the job's link, if it is safe to follow.
 	Job string `json:"job,omitempty"`
+	// Commit is the one that the rollout was made for, or claims.
+	Commit v1.Revision `json:"commit,omitzero"`
 }
 
 func (c Config) rollout(r *http.Request) (*detail, error) {
@@ -161,6 +164,7 @@ func (c Config) rollout(r *http.Request) (*detail, error) {
 	}
 	before, after, err := c.Client.Neighbours(r.Context(), record)
 	d := &detail{Record: record, Previous: briefOf(before), Next: briefOf(after)}
+	d.Commit = commits.Shown(record)
 	if link := wording.JobLink(record.Status.Claims); link != nil {
 		d.Job = link.String()
 	}

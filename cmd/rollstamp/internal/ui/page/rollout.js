@@ -11,13 +11,14 @@ const facts = (pairs) => el("dl", {}, Object.entries(pairs).filter(([, value]) =
 function tell(event) {
   const { pods, problem } = event;
   switch (event.type) {
-    case "Started": return `Started at generation ${event.generation}`;
+    case "Started": return event.source ? "Started" : `Started at generation ${event.generation}`;
     case "Joined": return `A write by ${actorName(event.actor?.username)} joined`;
-    case "Progress": return event.message ? `At ${event.message}` : `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
+    case "Progress": return event.rollouts ? `It made rollout ${event.rollouts}` : event.message ? `At ${event.message}` : `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
     case "ProblemAppeared": case "Degraded": case "Unhealthy": return `${problem.reason}: ${problem.message}`;
     case "ProblemCleared": return `${problem.reason} cleared`;
     case "Running": return event.running ? `Its pods run ${event.running.map(({ image }) => image).join(", ")}` : "None of its pods runs any more";
     case "Claimed": return `Its actor claimed ${Object.keys(event.claims).join(", ")}`;
+    case "Sourced": return `It is for commit ${event.source.commit?.slice(0, 7)}, by ${event.source.application}`;
     case "StateChanged": return [badge(event.state), " ", event.message];
     default: return event.reason === "ChangeCause" ? `Its change cause was set to: ${event.message}` : event.message.replace(/^(the|it|its|no) /, (word) => word[0].toUpperCase() + word.slice(1));
   }
@@ -39,7 +40,12 @@ function neighbour(label, r) {
     el("small", {}, label), el("div", {}, badge(r.state), ` ${r.cause} by ${actorName(r.actor)}`), code(r.images?.join(", ")));
 }
 
-function page({ record: { metadata, spec, status }, previous, next, job }, back) {
+function commitLink({ commit, url }) {
+  const text = code(commit?.slice(0, 12));
+  return /^https?:\/\//.test(url) ? el("a", { href: url, target: "_blank", rel: "noopener noreferrer", title: commit }, text, " ↗") : text;
+}
+
+function page({ record: { metadata, spec, status }, previous, next, job, commit }, back) {
   const started = Date.parse(spec.startedAt), actor = spec.actor ?? {}, ran = (status.ran ?? []).filter((image) => !image.inherited);
   const later = { Recovered: status.recoveredAt, "A pod went wrong": status.degradedAt, "The workload was deleted": status.workloadDeletedAt };
   return el("article", { class: "rollout" },
@@ -54,6 +60,8 @@ function page({ record: { metadata, spec, status }, previous, next, job }, back)
       card("Who", facts({
         Actor: actor.username ?? "Not known: the write carried no valid stamp", Groups: actor.groups?.join(", "), Tool: actor.fieldManager, Credential: code(actor.credentialID),
         Job: job && el("a", { href: job, target: "_blank", rel: "noopener noreferrer" }, `Open on ${new URL(job).host} ↗`),
+        Source: status.source && `${status.source.tool} ${status.source.kind} ${status.source.application}`,
+        Commit: commit && lines([commit, ...status.source?.others ?? []].map(commitLink)), Repository: code(commit?.repository),
         Claimed: lines(Object.entries(status.claims ?? {}).map(([key, value]) => code(`${key}=${value}`))),
         "Managed by": lines(spec.owners?.map(({ kind, name }) => `${kind} ${name}`)),
       })),
