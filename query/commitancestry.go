@@ -32,7 +32,11 @@ func (s *standing) findWithoutSync(ctx context.Context, meant bool) error {
 		if err != nil {
 			return err
 		}
-		if s.own != nil && sync.Name == s.own.Name {
+		// The commit's own sync may have begun since it was looked for.
+		if commits.Has(sync, s.sha) {
+			if s.own = sync; sync.Status.Reason != v1.ReasonSkipped {
+				return s.decideBy(ctx, sync, nil)
+			}
 			return s.concludeSkipped(ctx, newer, sync)
 		}
 		if s.own != nil || commits.Shown(sync).Commit == "" {

@@ -112,6 +112,8 @@ func (a *answer) heading() string {
 		return a.override.heading
 	case a.record.Status.RecoveredAt != nil && !a.byID:
 		return "Recovered"
+	case a.record.Spec.Cause == v1.CauseSync && a.record.Status.State == v1.StateSucceeded:
+		return "Synced" // its rollouts say whether it succeeded
 	}
 	return string(a.record.Status.State)
 }

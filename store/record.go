@@ -201,7 +201,7 @@ func (r *record) apply(position uint64, event *v1.Event) {
 		}
 	}
 	completed := event.State == v1.StateSucceeded || event.Type == v1.EventRecovered
-	if completed && (event.Pods == nil || event.Pods.Terminating == 0) {
+	if completed && !r.Spec.Cause.IsGitOps() && (event.Pods == nil || event.Pods.Terminating == 0) {
 		s.DrainedAt = at
 	}
 }

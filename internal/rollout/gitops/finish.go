@@ -62,7 +62,10 @@ func (e *Engine) Finish(ended Ended) bool {
 		s.Ending.Message = "it was synced while the recorder was not watching, and its writes cannot be told from later ones"
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(s.Records)) {
-		t.add(s.Records[namespace].ID, t.lastEvent(s, namespace))
+		r, problem := s.Records[namespace], t.problem(namespace, s.Ending.Reason, s.Ending.Failure, time.Time{})
+		problem.Waiting = false
+		t.update(r, "", r.Hold, problem)
+		t.add(r.ID, t.lastEvent(s, namespace))
 	}
 	t.Syncs = t.Syncs[1:]
 	if t.app.Kind == Kustomization {

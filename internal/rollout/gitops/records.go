@@ -230,7 +230,7 @@ func (t *tracker) start(namespace string, p *place, cause v1.Cause, previous str
 
 // update records a change of an open record's hold or problem. A problem with no message is none.
 func (t *tracker) update(r *record, holdReason, hold string, problem v1.Problem) {
-	if problem.Message != r.Problem || !problem.Since.Time.Equal(r.Since) {
+	if problem.Message != r.Problem || !problem.Since.Time.Equal(r.Since) || (problem.Message != "" && !problem.Waiting) {
 		event := v1.Event{Type: v1.EventProblemAppeared, Problem: &problem}
 		if r.Problem, r.Since = problem.Message, problem.Since.Time; problem.Message == "" {
 			event.Type = v1.EventProblemCleared
@@ -239,7 +239,7 @@ func (t *tracker) update(r *record, holdReason, hold string, problem v1.Problem)
 			problem.Since = metav1.NewMicroTime(t.now())
 		}
 		event.Time = metav1.NewMicroTime(t.now())
-		t.engine.cluster.Add(engine.Entry{Record: r.ID, Event: event, Routine: true})
+		t.engine.cluster.Add(engine.Entry{Record: r.ID, Event: event, Routine: problem.Waiting})
 	}
 	switch {
 	case hold == r.Hold:

@@ -102,3 +102,15 @@ func showCommits(table *metav1.Table) {
 	table.ColumnDefinitions = slices.Clone(table.ColumnDefinitions)
 	table.ColumnDefinitions[slices.IndexFunc(table.ColumnDefinitions, func(column metav1.TableColumnDefinition) bool { return column.Name == "Commit" })].Priority = 0
 }
+
+// commitLinks returns a line with the web page of each commit that a result has as its source.
+func commitLinks(results query.Results) (lines []string) {
+	for _, a := range results {
+		if source := a.Record.Status.Source; source != nil && source.URL != "" {
+			if line := "Commit " + commits.Short(source.Commit) + ": " + source.URL; !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
+}

@@ -80,6 +80,9 @@ func describeOwners(owners []v1.Owner) []string {
 }
 
 func describeNeighbour(r *v1.RolloutRecord) string {
+	if r.Spec.Cause.IsGitOps() {
+		return fmt.Sprintf("%s: %s at %s, %s", r.Name, wording.Images(r), wording.MicroTime(&r.Spec.StartedAt), r.Status.State)
+	}
 	return fmt.Sprintf("%s: %s by %s at %s, %s", r.Name, r.Spec.Cause, wording.ActorName(r.Spec.Actor), wording.MicroTime(&r.Spec.StartedAt), wording.StateLabel(r))
 }
 

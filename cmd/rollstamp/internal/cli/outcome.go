@@ -119,7 +119,7 @@ func (r *reporter) finish(ctx context.Context, o outcome) error {
 		return a.ExitCode.Precedence()
 	}
 	sorted := slices.SortedStableFunc(slices.Values(o.results), func(a, b query.Result) int { return weight(a) - weight(b) })
-	lines := slices.Concat(sentences(sorted, r.explained), o.notes)
+	lines := slices.Concat(commitLinks(sorted), sentences(sorted, r.explained), o.notes)
 	if note := probeNote(sorted); r.gates && !r.settles && o.failure == "" && note != "" {
 		lines = append(lines, note)
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -35,9 +34,9 @@ func sentence(alike query.Results, brief bool) string {
 	case r.Spec.Workload.Name == "":
 		subject = "rollout " + r.Name
 	case r.Spec.Cause.IsGitOps():
-		subject = strings.TrimSuffix(fmt.Sprintf("%s in %s (%s)", wording.Images(r), subject, commits.Shown(r).URL), " ()")
+		subject = wording.Images(r) + " in " + subject
 	case r.Status.Source != nil:
-		subject = fmt.Sprintf("%s to %s (rollout %s, %s)", subject, wording.Images(r), r.Name, strings.TrimSpace(wording.Commit(r.Status.Source.Commit)+" "+r.Status.Source.URL))
+		subject = fmt.Sprintf("%s to %s (rollout %s, %s)", subject, wording.Images(r), r.Name, wording.Commit(r.Status.Source.Commit))
 	case r.Name != "":
 		subject = fmt.Sprintf("%s to %s (rollout %s)", subject, wording.Images(r), r.Name)
 	}
@@ -93,6 +92,8 @@ func lastLine(deciding query.Results, code query.ExitCode) string {
 		causes = []string{problem.Message, problem.Reason}
 	case status.Reason == v1.ReasonUntried && code != query.ExitSucceeded:
 		causes = []string{"untried; see --ok untried", status.Reason}
+	case a.Record.Spec.Cause.IsGitOps():
+		causes = []string{status.Message, status.Reason}
 	case !a.Overruled && status.State == v1.StateSuperseded:
 		replacer, _, _ := strings.Cut(status.Message, " with ")
 		causes = []string{replacer}
