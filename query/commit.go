@@ -102,7 +102,8 @@ type commitQuestion struct {
 	// git is nil without a checkout that has the commit, and noGit then says why.
 	git   *checkout.Checkout
 	noGit string
-	began time.Time
+	// made is when the commit was made, if Git says. began is when the first look was.
+	made, began time.Time
 	// said is the last notice about each application. ended has the rollouts that need not be read again.
 	said  map[string]string
 	ended map[string]*v1.RolloutRecord
@@ -138,7 +139,7 @@ func (c *Client) askAbout(ctx context.Context, commit Commit, follow bool) (q *c
 	}
 	whole, err := git.Resolve(ctx, q.sha)
 	if q.noGit = "neither the Git checkout nor its remotes have that commit"; whole != "" {
-		q.sha, q.git = whole, git
+		q.sha, q.git, q.made = whole, git, git.Time(ctx, whole)
 	} else if errors.Is(err, checkout.ErrAmbiguous) {
 		return nil, q.errAmbiguous()
 	}

@@ -122,7 +122,9 @@ func (s *standing) isOffBranch(ctx context.Context, r v1.Revision) bool {
 func (s *standing) concludeSkipped(ctx context.Context, newer []*v1.RolloutRecord, before *v1.RolloutRecord) error {
 	slices.Reverse(newer)
 	i := slices.IndexFunc(newer, func(sync *v1.RolloutRecord) bool { return hasCommit(sync) && sync.Status.Reason != v1.ReasonSkipped })
-	if i < 0 && (s.own == nil || s.follow) {
+	if i < 0 && isGone(s.app) && s.own == nil {
+		return nil
+	} else if i < 0 && !isGone(s.app) && (s.own == nil || s.follow) {
 		s.conclude(v1.StateProgressing, v1.ReasonStarted, "it has gone on to a later commit, and has yet to sync that")
 		return nil
 	} else if i < 0 {
@@ -172,6 +174,9 @@ func (s *standing) isSoleSuspect(ctx context.Context, failure, before *v1.Rollou
 // unknown is true if Git cannot say whether that sync contains the commit.
 func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutRecord, at v1.Revision, unknown bool) error {
 	tool, status := s.app.Status.Source.Tool, s.app.Status
+	if isGone(s.app) {
+		return nil
+	}
 	if now, found := s.revisionOf(ctx, s.app); found {
 		at.Repository, at.Ref = now.Repository, now.Ref
 	}
@@ -217,7 +222,7 @@ func (s *standing) concludeUnrendered(ctx context.Context, failure *v1.RolloutRe
 		tip.Commit = s.git.Tip(ctx, good)
 		since, _ := s.git.Since(ctx, good.Commit, tip)
 		// A failure from before the commit was made has another cause, such as a change of the Application.
-		isTip, isOnly = tip.Commit == s.sha, slices.Equal(since, []string{s.sha}) && !failure.Spec.StartedAt.Time.Before(s.git.Time(ctx, s.sha))
+		isTip, isOnly = tip.Commit == s.sha, slices.Equal(since, []string{s.sha}) && !failure.Spec.StartedAt.Time.Before(s.made)
 	}
 	switch {
 	case isOnly || (isTip && tried):

@@ -37,14 +37,16 @@ func (q *commitQuestion) look(ctx context.Context) (*commitView, error) {
 		return nil, err
 	}
 	q.began = cmp.Or(q.began, q.clock.Now())
-	// An application that has been deleted still has its syncs.
+	// The record of an application that was deleted can be pruned before its syncs.
 	for _, sync := range synced {
 		if !slices.ContainsFunc(apps, func(app *v1.RolloutRecord) bool { return sameApplication(app, sync) }) {
 			apps = append(apps, sync)
 		}
 	}
 	apps = slices.DeleteFunc(apps, func(app *v1.RolloutRecord) bool {
-		return q.app != "" && app.Status.Source.Application != q.app && app.Status.Source.Parent != q.app
+		hasSync := slices.ContainsFunc(synced, func(sync *v1.RolloutRecord) bool { return sameApplication(app, sync) })
+		goneBefore := isGone(app) && !hasSync && (q.git == nil || app.Status.FinishedAt.Time.Before(q.made))
+		return goneBefore || (q.app != "" && app.Status.Source.Application != q.app && app.Status.Source.Parent != q.app)
 	})
 	slices.SortStableFunc(apps, func(a, b *v1.RolloutRecord) int {
 		return strings.Compare(wording.WorkloadName(a), wording.WorkloadName(b))
@@ -72,6 +74,9 @@ func (q *commitQuestion) look(ctx context.Context) (*commitView, error) {
 	}
 	return view, ctx.Err()
 }
+
+// isGone reports whether an application has been deleted, or no longer deploys to the namespace.
+func isGone(app *v1.RolloutRecord) bool { return app.Status.State.Final() }
 
 // completeSHA learns the whole SHA from the records that have it.
 func (q *commitQuestion) completeSHA(records []*v1.RolloutRecord) error {

@@ -14,6 +14,7 @@ import (
 
 // syncSource has the records of a namespace's applications and syncs: from the history, or made up from an Application on a hub.
 type syncSource interface {
+	// applications has those too that have been deleted.
 	applications(ctx context.Context) ([]*v1.RolloutRecord, error)
 	// syncsFor returns the syncs of a commit, and syncsOf those of an application. Both are newest first.
 	syncsFor(ctx context.Context, sha string) ([]*v1.RolloutRecord, error)
@@ -54,7 +55,13 @@ func collect(records iter.Seq2[*v1.RolloutRecord, error]) (all []*v1.RolloutReco
 
 func (s recordedSyncs) applications(ctx context.Context) ([]*v1.RolloutRecord, error) {
 	all, err := collect(s.records(ctx, fields.Set{v1.FieldCause: string(v1.CauseApplication)}, listPage))
-	return slices.DeleteFunc(all, func(r *v1.RolloutRecord) bool { return r.Status.State.Final() }), err
+	var latest []*v1.RolloutRecord
+	for _, app := range all {
+		if !slices.ContainsFunc(latest, func(later *v1.RolloutRecord) bool { return sameApplication(app, later) }) {
+			latest = append(latest, app)
+		}
+	}
+	return latest, err
 }
 
 func (s recordedSyncs) syncsFor(ctx context.Context, sha string) ([]*v1.RolloutRecord, error) {

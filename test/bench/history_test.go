@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -36,6 +37,8 @@ type history struct {
 	measure.Fleet
 	rollouts int
 	path     string
+	// fromCommits gives each rollout a commit of its own.
+	fromCommits bool
 }
 
 func plan(rollouts int) history {
@@ -63,6 +66,10 @@ func (h history) fill(b *testing.B, s *store.History) {
 	for n := range h.rollouts {
 		for _, entry := range h.Rollout(n) {
 			batch.Entries = append(batch.Entries, store.Entry(entry))
+		}
+		if h.fromCommits {
+			source := &v1.Source{Tool: "Argo CD", Kind: "Application", Application: "argocd/shop", Revision: commits.NewRevision("https://git.example.com/shop/deploy.git", "main", commitOf(n))}
+			batch.Entries = append(batch.Entries, store.Entry{Record: h.ID(n), Event: v1.Event{Type: v1.EventSourced, Source: source}})
 		}
 		if n%min(h.Workloads, 500) == 0 || n == h.rollouts-1 {
 			refused, err := s.Append(batch)

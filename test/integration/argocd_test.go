@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/porttest"
@@ -20,11 +21,6 @@ import (
 )
 
 const (
-	argoKind = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.argoproj.io},
-  spec: {group: argoproj.io, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s},
-    versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
----
-`
 	argoObjects = `---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}}
 ---
@@ -33,17 +29,18 @@ const (
 {apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: default},
   spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], orphanedResources: {warn: true}}}
 ---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: argocd-application-controller}}
+---
 {apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: web},
-  spec: {project: default, source: {repoURL: "file://%s", path: ., targetRevision: HEAD}, syncPolicy: {automated: {}},
+  spec: {project: default, source: {repoURL: "file://%s", path: ., targetRevision: HEAD}, syncPolicy: {automated: {selfHeal: true}},
     destination: {server: "https://kubernetes.default.svc", namespace: %s}}}
 `
 )
 
 // argoCD is the real programs with their default settings, and one Application that syncs deployment/web from a repository.
 type argoCD struct {
-	*harness.Space
+	*repository
 	own        *harness.Space
-	repository string
 	controller *controlplane.Process
 }
 
@@ -52,12 +49,13 @@ func startArgoCD(t *testing.T) *argoCD {
 	require.NoError(t, err)
 	bin, err := set.Conda(t.Context(), "argocd-3.4.3", "argocd-cli=3.4.3", "redis-server")
 	require.NoError(t, err)
-	a := &argoCD{Space: env.NewSpace(t), own: env.NewSpace(t), repository: t.TempDir()}
-	a.Must(a.Script(a.repository, "git init -q"))
+	a := &argoCD{repository: newRepository(env.NewSpace(t)), own: &harness.Space{TB: t, Env: env, Namespace: "argocd"}}
 	a.commit(a.Image(1))
-	a.Must(a.Run("---\n"+fmt.Sprintf(argoKind, "Application", "applications")+fmt.Sprintf(argoKind, "AppProject", "appprojects"), env.Kubectl, "apply", "-f", "-"))
+	require.NoError(t, installArgoCRDs())
 	a.Kubectl("wait", "--for=condition=Established", "crd/applications.argoproj.io", "crd/appprojects.argoproj.io")
-	a.own.Must(a.own.Run(fmt.Sprintf(argoObjects, a.repository, a.Namespace), env.Kubectl, "apply", "-f", "-"))
+	a.own.Must(a.own.Run(fmt.Sprintf(argoObjects, a.origin, a.Namespace), env.Kubectl, "apply", "-f", "-"))
+	t.Cleanup(func() { a.own.Kubectl("delete", "application/web") })
+	account := &clientcmdapi.AuthInfo{Token: strings.TrimSpace(a.own.Kubectl("create", "token", "argocd-application-controller"))}
 
 	var ports [4]string
 	for i := range ports {
@@ -65,7 +63,7 @@ func startArgoCD(t *testing.T) *argoCD {
 		require.NoError(t, err)
 		ports[i] = fmt.Sprint(port)
 	}
-	variables := []string{"env", a.own.KubeconfigOf(nil), "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "TMPDIR=" + t.TempDir()}
+	variables := []string{"env", a.own.KubeconfigOf(account), "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "TMPDIR=" + t.TempDir()}
 	spawn := func(name, program string, args ...string) *controlplane.Process {
 		p, err := cluster.Spawn(name, slices.Concat(variables, []string{"ARGOCD_BINARY_NAME=" + name, filepath.Join(bin, program)}, args)...)
 		require.NoError(t, err)
@@ -79,9 +77,13 @@ func startArgoCD(t *testing.T) *argoCD {
 	return a
 }
 
-func (a *argoCD) commit(image string) {
-	require.NoError(a, os.WriteFile(filepath.Join(a.repository, "web.json"), []byte(app{Image: image}.JSON()), 0o600))
-	a.Must(a.Script(a.repository, "git add . && git -c user.name=test -c user.email=test@example.com commit -q -m "+image))
+func (a *argoCD) commit(image string) (sha string) {
+	require.NoError(a, os.WriteFile(filepath.Join(a.checkout, "web.json"), []byte(app{Image: image}.JSON()), 0o600))
+	return a.push()
+}
+
+func (a *argoCD) refresh() {
+	a.own.Kubectl("annotate", "application/web", "--overwrite", "argocd.argoproj.io/refresh=normal")
 }
 
 // awaitSync returns the Application once the image has been applied.
@@ -95,7 +97,7 @@ func (a *argoCD) awaitSync(image string) (application string) {
 	a.Eventually("Argo CD to apply "+image, func() bool {
 		application = a.own.Kubectl("get", "application/web", "-o", "yaml")
 		if !strings.Contains(application, "argocd.argoproj.io/refresh") {
-			a.own.Kubectl("annotate", "application/web", "--overwrite", "argocd.argoproj.io/refresh=normal")
+			a.refresh()
 		}
 		applied := a.Run("", env.Kubectl, "get", "deploy/web", "-o", "jsonpath={..image}").Stdout
 		return applied == image && strings.Contains(application, "status: Healthy") && strings.Contains(application, "- "+image+"\n")
@@ -124,4 +126,62 @@ func TestArgoCDSyncsWhateverBecomesOfRollstamp(t *testing.T) {
 	log, err := os.ReadFile(a.controller.Log)
 	require.NoError(t, err)
 	require.NotContains(t, string(log), "RolloutRecord")
+}
+
+// Every other commit is broken, so an answer for a neighbour would be wrong. Each image is in one commit only.
+func TestArgoCDSyncsTwentyCommitsWhileTheRecorderIsKilled(t *testing.T) {
+	a := startArgoCD(t)
+	a.awaitSync(a.Image(1))
+	images, waiters, answers := map[string]string{}, map[string]*harness.Running{}, map[int]int{}
+	var last string
+	for n := 2; n <= 21; n++ {
+		image := a.Image(n)
+		if n%2 == 0 {
+			image = fmt.Sprint(malformed, n)
+		}
+		last = a.commit(image)
+		images[last], waiters[last] = image, a.wait(last)
+		// Most commits are left to Argo CD to sync or skip. Waiting for some makes sure that it does not skip all.
+		if a.refresh(); n%3 == 0 {
+			a.Eventually("Argo CD to apply "+image, func() bool {
+				a.refresh()
+				return a.Kubectl("get", "deploy/web", "-o", "jsonpath={..image}") == image
+			})
+		}
+		switch n % 7 {
+		case 3:
+			installation.Recorder.Kill()
+		case 5:
+			require.NoError(t, installation.Recorder.Start())
+			require.NoError(t, installation.Await(t.Context()))
+		}
+	}
+	a.awaitSync(images[last])
+
+	stored := a.History(app{})
+	for _, r := range stored {
+		if source := r.Status.Source; source != nil {
+			require.Equal(t, []string{images[source.Commit]}, r.Spec.Images)
+		}
+	}
+	for sha, image := range images {
+		written := slices.IndexFunc(stored, func(r v1.RolloutRecord) bool { return r.Spec.Images[0] == image })
+		for _, result := range []harness.Result{waiters[sha].Result(), a.wait(sha).Result()} {
+			answers[result.Code]++
+			switch state, judged := map[int]v1.State{0: v1.StateSucceeded, 10: v1.StateFailed}[result.Code]; {
+			case judged:
+				records := a.Records(result.Stdout)
+				require.Len(t, records, 1)
+				require.Equal(t, []string{image}, records[0].Spec.Images, result.Stderr)
+				require.Equal(t, state, records[0].Status.State)
+				require.Equal(t, strings.HasPrefix(image, malformed), result.Code == 10)
+			case result.Code == 11:
+				require.True(t, written < 0 || stored[written].Status.State == v1.StateSuperseded, result.Stderr)
+			default:
+				require.Equal(t, 15, result.Code, result.Stderr)
+			}
+		}
+	}
+	t.Log("Answers by exit code:", answers)
+	a.wait(last).Ends(v1.StateSucceeded)
 }

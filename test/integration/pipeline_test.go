@@ -124,3 +124,17 @@ func TestTheActionsScript(t *testing.T) {
 	require.Contains(t, outputs, "state=Failed\nexit-code=10\n")
 	require.Contains(t, summary, "a&#124;&lt;b&gt;")
 }
+
+func TestTheActionWaitsForACommit(t *testing.T) {
+	s := parallel(t)
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(read(t, root, "action.yml")), &action))
+	a, sha := newRepository(s).newFollowedApp("web", automated)
+	folder := t.TempDir()
+	s.Must(s.With("ROLLSTAMP_RUN=", "ROLLSTAMP_FLAGS=--timeout 1m", "ROLLSTAMP_COMMIT="+sha, "GITHUB_ACTIONS=true",
+		"GITHUB_OUTPUT="+folder+"/outputs", "GITHUB_STEP_SUMMARY="+folder+"/summary").Script(a.checkout, action.Runs.Steps[0].Run))
+	require.Equal(t, "state=Succeeded\nexit-code=0\nids="+s.Status(v1.StateSucceeded, "deploy/web").Name+"\ncommit="+sha+"\n", read(t, folder, "outputs"))
+	require.Contains(t, read(t, folder, "summary"), `<a href="https://git.example.com/shop/deploy/commit/`+sha+`">`)
+}

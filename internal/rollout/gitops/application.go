@@ -107,8 +107,10 @@ type Attempt struct {
 	// Revisions are empty until every commit is known.
 	Revisions []v1.Revision `json:"revisions,omitempty"`
 	Failure   Failure       `json:"failure,omitzero"`
-	// SelfHeal is true if the tool only puts back what someone changed, and Partial if it applies only some resources.
-	SelfHeal bool `json:"selfHeal,omitempty"`
+	// MayBeFormer is true if Revisions may be left from the attempt before.
+	MayBeFormer bool `json:"-"`
+	// NoCommit is true for a self-heal, a dry run or a sync of local files, and Partial if only some resources are applied.
+	NoCommit bool `json:"noCommit,omitempty"`
 	Partial  bool `json:"partial,omitempty"`
 	// Began and Ended are in whole seconds, and zero if the tool does not say. From Alone on, no earlier attempt can have been under way.
 	Began time.Time `json:"began,omitzero"`

@@ -49,7 +49,7 @@ type argoApplication struct {
 			} `json:"automated"`
 		} `json:"syncPolicy"`
 	} `json:"spec"`
-	Operation *struct{} `json:"operation"`
+	Operation *argoRequest `json:"operation"`
 	Status    struct {
 		ReconciledAt metav1.Time `json:"reconciledAt"`
 		Conditions   []struct {
@@ -100,20 +100,25 @@ type (
 		HookPhase string `json:"hookPhase"`
 		Message   string `json:"message"`
 	}
+	argoRequest struct {
+		Sync struct {
+			argoRevisions         `json:",inline"`
+			DryRun                bool           `json:"dryRun"`
+			Resources             []argoResource `json:"resources"`
+			Manifests             []string       `json:"manifests"`
+			AutoHealAttemptsCount int64          `json:"autoHealAttemptsCount"`
+		} `json:"sync"`
+		Retry struct {
+			Refresh bool `json:"refresh"`
+		} `json:"retry"`
+	}
 	argoOperation struct {
 		Phase      string      `json:"phase"`
 		Message    string      `json:"message"`
 		StartedAt  metav1.Time `json:"startedAt"`
 		FinishedAt metav1.Time `json:"finishedAt"`
-		Operation  struct {
-			Sync struct {
-				argoRevisions         `json:",inline"`
-				DryRun                bool           `json:"dryRun"`
-				Resources             []argoResource `json:"resources"`
-				Manifests             []string       `json:"manifests"`
-				AutoHealAttemptsCount int64          `json:"autoHealAttemptsCount"`
-			} `json:"sync"`
-		} `json:"operation"`
+		RetryCount int64       `json:"retryCount"`
+		Operation  argoRequest `json:"operation"`
 		SyncResult struct {
 			argoRevisions `json:",inline"`
 			Resources     []argoResource `json:"resources"`
@@ -214,16 +219,24 @@ func (a *argoApplication) comparison() (c *Comparison, waiting string) {
 // attempt reads the latest operation. status.sync.revision is no guide to that: behind a slow hook it already names the next commit.
 func (a *argoApplication) attempt(history []Attempt) *Attempt {
 	state := a.Status.OperationState
-	if state == nil || state.Operation.Sync.DryRun {
+	if state == nil {
 		return nil
 	}
-	asked := state.Operation.Sync
+	// The controller merges a new operation's state into the last one's, so that can keep fields of both.
+	request, ended := state.Operation, state.Phase != "Running" && state.Phase != "Terminating"
+	if !ended && a.Operation != nil {
+		request = *a.Operation
+	}
+	asked := request.Sync
 	attempt := &Attempt{
 		Key: state.StartedAt.UTC().Format(time.RFC3339), Phase: Running, Began: state.StartedAt.Time, Alone: state.StartedAt.Time,
-		SelfHeal: asked.AutoHealAttemptsCount > 0 || len(asked.Manifests) > 0, Partial: len(asked.Resources) > 0,
+		NoCommit: asked.AutoHealAttemptsCount > 0 || len(asked.Manifests) > 0 || asked.DryRun, Partial: len(asked.Resources) > 0,
 	}
-	if attempt.Revisions = state.SyncResult.commits(a.Spec.argoSources); attempt.Revisions == nil {
+	if !request.Retry.Refresh || state.RetryCount == 0 {
 		attempt.Revisions = asked.commits(a.Spec.argoSources)
+	}
+	if result := state.SyncResult.commits(a.Spec.argoSources); result != nil && (ended || attempt.Revisions == nil) {
+		attempt.Revisions, attempt.MayBeFormer = result, !ended
 	}
 	if slices.ContainsFunc(history, func(past Attempt) bool {
 		return !past.Ended.Before(attempt.Began) && commitsOf(past.Revisions) != commitsOf(attempt.Revisions)

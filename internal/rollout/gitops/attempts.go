@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -50,8 +51,22 @@ func (a *attempt) isFollowedBy(next *Attempt) bool {
 	return a.Key != next.Key || otherCommits || (a.Phase != Running && next.Phase == Running) || (a.Phase == Failed && next.Phase == Succeeded)
 }
 
+// showsNewCommits reports whether an attempt has other commits than the last that was seen to have any.
+func (t *tracker) showsNewCommits(next *Attempt) bool {
+	for _, a := range slices.Backward(t.Attempts) {
+		if len(a.Revisions) > 0 {
+			return commitsOf(a.Revisions) != commitsOf(next.Revisions) && !a.Gap
+		}
+	}
+	return !t.AfterGap
+}
+
 func (t *tracker) noteAttempt(inOrder bool) {
 	last, next, version := t.lastAttempt(), t.app.Attempt, t.app.ResourceVersion
+	if next != nil && next.MayBeFormer && !t.showsNewCommits(next) {
+		next = new(*next)
+		next.Revisions = nil
+	}
 	if last != nil && (next == nil || last.isFollowedBy(next)) {
 		if last.To = cmp.Or(last.To, version); !last.ended() && (next == nil || last.Key != next.Key || last.Phase == Running) {
 			last.Phase = Abandoned
@@ -67,9 +82,12 @@ func (t *tracker) noteAttempt(inOrder bool) {
 	} else if last.ended() {
 		return
 	}
-	known := last.Revisions
+	known := last.Attempt
 	if last.Attempt = *next; len(next.Revisions) == 0 {
-		last.Revisions = known
+		last.Revisions = known.Revisions
+	}
+	if known.Key != "" {
+		last.NoCommit, last.Partial = known.NoCommit, known.Partial
 	}
 	if last.Phase != Running {
 		last.To = cmp.Or(last.To, version)

@@ -25,7 +25,7 @@ type PastSync struct {
 // PastSyncs returns an Argo CD Application's syncs, newest first. Whoever can read it may read all of its messages.
 func (a *Application) PastSyncs(now time.Time) (all []PastSync) {
 	attempts := a.Comparison.History
-	if last := a.Attempt; last != nil && !last.SelfHeal && !last.Partial && len(last.Revisions) > 0 {
+	if last := a.Attempt; last != nil && !last.NoCommit && !last.Partial && len(last.Revisions) > 0 {
 		attempts = append(slices.Clip(attempts), *last)
 	}
 	for _, attempt := range attempts {

@@ -128,7 +128,7 @@ func (t *tracker) followAttempts() {
 func (t *tracker) assign(a *attempt) {
 	again := t.open() == nil && t.isSettled(a.Revisions)
 	switch {
-	case a.SelfHeal, again && t.Settled.Failure == nil:
+	case a.NoCommit, again && t.Settled.Failure == nil:
 		a.Sync, a.Made = noSync, nil // the commit had been applied, so this only puts back what someone changed
 	case len(a.Revisions) == 0, again && t.app.Kind == Kustomization && a.Phase != Succeeded:
 		// Flux tries a failed commit again for ever, and only a success is news.
