@@ -20,6 +20,8 @@ type standing struct {
 	own    *v1.RolloutRecord
 	// follows is the application's source that the commit is of.
 	follows v1.Revision
+	// busy is true while it syncs an earlier commit.
+	busy bool
 }
 
 // findWithoutSync answers for an application that has not applied the commit itself. Only Git knows whether that is yet to come.
@@ -57,6 +59,7 @@ func (s *standing) findWithoutSync(ctx context.Context, meant bool) error {
 		if !contains && slices.ContainsFunc(newer, hasCommit) {
 			return s.concludeSkipped(ctx, newer, sync)
 		} else if !contains {
+			s.busy = sync.Status.State == v1.StateProgressing
 			return s.concludeUnsynced(ctx, newer, revision, !known)
 		}
 		newer = append(newer, sync)
@@ -182,7 +185,9 @@ func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutReco
 	}
 	offBranch := s.isOffBranch(ctx, at)
 	message := tool + " has yet to fetch it"
-	if at.Commit != "" {
+	if s.busy {
+		message = tool + " is still syncing " + wording.Commit(at.Commit)
+	} else if at.Commit != "" {
 		message += ", and is at " + wording.Commit(at.Commit)
 	}
 	switch {

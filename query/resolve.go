@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,6 +115,10 @@ func (c *Client) find(ctx context.Context, t Target, known replyProof) (*v1.Roll
 }
 
 func (c *Client) answerForName(ctx context.Context, t Target, record *v1.RolloutRecord) (*answer, error) {
+	if record.Spec.Cause.IsGitOps() {
+		// A sync succeeds once it is applied, whatever becomes of the pods.
+		return nil, fmt.Errorf("%s is a sync or an application, and no rollout; for a verdict, pass --commit %s", t.ID, cmp.Or(record.Status.Source.Commit, "SHA"))
+	}
 	record, err := c.confirm(ctx, t, record)
 	if err != nil {
 		return nil, err

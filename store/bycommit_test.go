@@ -38,6 +38,14 @@ func listedIDs(t *testing.T, s *History, filter Filter) (ids []string) {
 	return ids
 }
 
+func commitKey(t *testing.T, s *History, id string) (k []byte) {
+	require.NoError(t, s.view(func(tx kv.Tx) error {
+		k = must(findRecord(tx, id))(t).commitRows()[0].key
+		return nil
+	}))
+	return k
+}
+
 func TestALookupByCommit(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, begin maker) {
 		s := begin(t)()
@@ -65,7 +73,7 @@ func TestALookupByCommit(t *testing.T) {
 			require.Equal(t, c.want, listedIDs(t, s, c.filter), "%+v", c.filter)
 		}
 
-		undo := tamper(t, s, row{bucket: bucketByCommit, key: key(firstPosition+1, commitA[:7], "shop")})
+		undo := tamper(t, s, row{bucket: bucketByCommit, key: commitKey(t, s, "a")})
 		require.ErrorContains(t, s.view(checkAll), "the index by-commit is wrong about rollout a")
 		undo()
 	})
@@ -79,7 +87,7 @@ func TestClaimsFromTheFirstReleaseAreFoundAndThenIndexed(t *testing.T) {
 			entries = append(entries, started(fmt.Sprint(n), "shop", "web"))
 		}
 		commit(t, s, entries...)
-		oldRow := key(firstPosition+1, commitA[:7], "shop")
+		oldRow := commitKey(t, s, "old")
 		tamper(t, s, row{bucket: bucketByCommit, key: oldRow})
 		tamper(t, s, row{bucket: bucketMeta, key: keyIndexed})
 		require.Equal(t, []string{"old"}, listedIDs(t, s, Filter{Commit: commitA}))

@@ -80,6 +80,13 @@ func TestOnlyTheControllersWriteForANewCommitIsCredited(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{second, first}, credited)
+
+	third := a.push()
+	a.begin(third)
+	a.write(app{Image: s.Image(3)}, "mallory")
+	a.end("Succeeded", "")
+	_, said := a.wait(third).Exits(15)
+	require.Contains(t, said, "mallory wrote its workload during the sync")
 }
 
 func TestAnotherTenantsApplicationDecidesNothing(t *testing.T) {

@@ -76,9 +76,10 @@ func TestActionlintPassesTheActionAndTheWorkflows(t *testing.T) {
 		".git/HEAD":                    "",
 		"action.yml":                   read(t, root, "action.yml"),
 		".github/workflows/deploy.yml": strings.Replace(snippets(t, "yaml", 2)[0], "rollstamp/rollstamp@main", "./", 1),
+		".github/workflows/gitops.yml": strings.Replace(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, root, "docs", "gitops.md"))[1], "rollstamp/rollstamp@main", "./", 1),
 	})
 	lint := exec.CommandContext(t.Context(), "go", "tool", "-C", filepath.Join(root, "tools"), "actionlint",
-		filepath.Join(repository, ".github/workflows/deploy.yml"), filepath.Join(root, ".github/workflows/ci.yaml"))
+		filepath.Join(repository, ".github/workflows/deploy.yml"), filepath.Join(repository, ".github/workflows/gitops.yml"), filepath.Join(root, ".github/workflows/ci.yaml"))
 	output, err := lint.CombinedOutput()
 	require.NoError(t, err, string(output))
 }

@@ -63,6 +63,9 @@ func (t *tracker) showsNewCommits(next *Attempt) bool {
 
 func (t *tracker) noteAttempt(inOrder bool) {
 	last, next, version := t.lastAttempt(), t.app.Attempt, t.app.ResourceVersion
+	if t.app.Kind == Kustomization && last != nil && next != nil && last.Key == next.Key && last.Phase == Succeeded {
+		return // it only corrects drift, at every interval
+	}
 	if next != nil && next.MayBeFormer && !t.showsNewCommits(next) {
 		next = new(*next)
 		next.Revisions = nil

@@ -33,6 +33,7 @@ type Cluster interface {
 	// Workloads returns those of a namespace whose labels or annotations name an application.
 	// Each has the rollout that was its latest at a resource version, or is now if that is empty.
 	Workloads(namespace, version string) []Workload
+	HasPreset(name string) bool
 	// Spec returns that of a stored rollout, or nil.
 	Spec(id string) *v1.RolloutRecordSpec
 }
@@ -118,10 +119,7 @@ func (e *Engine) Put(app *Application, inOrder bool) {
 	}
 	e.named[objectKey{app.Kind.Name, app.String()}] = t
 	t.observe(app, inOrder)
-	t.reconcile()
-	for _, child := range t.children() {
-		child.reconcile()
-	}
+	t.reconcileWithChildren()
 }
 
 // Remove ends the following of an application that has been deleted.
@@ -161,8 +159,11 @@ func (e *Engine) PutSource(s *FluxSource) {
 	}
 	e.sources[s.key] = s
 	for _, t := range e.trackers {
-		if t.app != nil && t.app.Flux != nil && (t.app.Flux.source == s.key || t.app.Kind == HelmRelease) {
-			t.reconcile()
+		if t.app == nil || t.app.Flux == nil {
+			continue
+		}
+		if own := e.sources[t.app.Flux.source]; own == s || (own != nil && own.from == s.key) {
+			t.reconcileWithChildren()
 		}
 	}
 }

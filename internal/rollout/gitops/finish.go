@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -96,11 +98,21 @@ func (t *tracker) lastEvent(s *sync, namespace string) v1.Event {
 	}
 	managed := slices.DeleteFunc(t.engine.cluster.Workloads(namespace, version), func(w Workload) bool { return !t.manages(w) })
 	own := slices.DeleteFunc(slices.Clone(s.Made), func(m made) bool { return m.Namespace != namespace })
-	if s.Gap && s.From != "" && !s.Since.IsZero() && !t.hasWrittenSince(s) {
+	if s.Gap && end.State == v1.StateSucceeded && s.From != "" && !s.Since.IsZero() {
 		own = t.withMissedWrites(s, own, managed)
 	}
 	anonymous := slices.ContainsFunc(own, func(m made) bool { return m.Anonymous })
-	own = slices.DeleteFunc(own, func(m made) bool { return m.Anonymous })
+	var stranger string
+	for _, m := range own {
+		if slices.ContainsFunc(managed, func(w Workload) bool { return w.Rollout == m.Rollout }) {
+			stranger = cmp.Or(stranger, m.Stranger)
+		}
+	}
+	own = slices.DeleteFunc(own, func(m made) bool {
+		isHook := m.Job && !slices.ContainsFunc(managed, func(w Workload) bool { return w.UID == m.Workload })
+		return !m.isOwn() || (isHook && m.Retried && end.State == v1.StateSucceeded)
+	})
+	unjudged := t.unjudgedIn(namespace)
 	for _, m := range own {
 		event.Rollouts = append(event.Rollouts, m.Rollout)
 	}
@@ -114,6 +126,11 @@ func (t *tracker) lastEvent(s *sync, namespace string) v1.Event {
 		event.Message = "a write to one of its workloads is not known to be " + t.app.Kind.Tool + "'s, so it cannot be tied to the commit"
 	case slices.ContainsFunc(own, func(m made) bool { return !m.Job && !m.CronJob }):
 		event.Reason, event.Message = v1.ReasonApplied, madeRollouts(len(own))
+	case stranger != "":
+		event.State, event.Reason = v1.StateUnknown, v1.ReasonUnobserved
+		event.Message = stranger + " wrote its workload during the sync, and is not among the chart's gitops.accounts, so that write cannot be tied to the commit"
+	case unjudged != "" && s.From != "":
+		event.State, event.Reason, event.Message = v1.StateUnknown, v1.ReasonUnobserved, "it made no rollout that is judged"
 	default:
 		// Hooks run again at every sync, so they alone must not turn a commit green whose workloads are still broken.
 		event.Reason, event.Message = v1.ReasonUnchanged, changedNothing
@@ -123,14 +140,33 @@ func (t *tracker) lastEvent(s *sync, namespace string) v1.Event {
 			event.Message = "it changed nothing here but Jobs, so the verdict is also that of what runs"
 		} else if s.Gap || s.AfterGap {
 			event.Message = "it is synced, and the recorder saw no write for it, so the verdict is that of what runs"
+		} else if s.From != "" {
+			event.Message = "it changed nothing here that runs pods, so the verdict is that of what runs"
 		}
 		for _, w := range managed {
 			event.Rollouts = append(event.Rollouts, w.Rollout)
 		}
 	}
+	if unjudged != "" {
+		event.Message += "; " + unjudged
+	}
 	slices.Sort(event.Rollouts)
 	event.Rollouts = slices.Compact(event.Rollouts)
 	return event
+}
+
+// unjudgedIn names a canary of the application's whose preset is off, or returns "".
+func (t *tracker) unjudgedIn(namespace string) string {
+	for _, r := range t.app.Resources {
+		preset := map[[2]string]string{
+			{verdict.ArgoRollout.Resource().Group, verdict.ArgoRollout.String()}: verdict.PresetArgoRollouts,
+			{verdict.Canaries.Group, "Canary"}:                                   verdict.PresetFlagger,
+		}[[2]string{r.Group, r.Kind}]
+		if preset != "" && r.Namespace == namespace && !t.engine.cluster.HasPreset(preset) {
+			return fmt.Sprintf("%s %s is not judged, since the chart's kinds.presets lacks %s", r.Kind, r.Name, preset)
+		}
+	}
+	return ""
 }
 
 // withMissedWrites adds the rollouts that started during a sync while the recorder was not watching.
@@ -138,7 +174,7 @@ func (t *tracker) lastEvent(s *sync, namespace string) v1.Event {
 func (t *tracker) withMissedWrites(s *sync, own []made, managed []Workload) []made {
 	for _, w := range managed {
 		spec := t.engine.cluster.Spec(w.Rollout)
-		if spec == nil || spec.StartedAt.Time.Before(s.Since) || slices.ContainsFunc(own, func(m made) bool { return m.Rollout == w.Rollout }) {
+		if spec == nil || spec.StartedAt.Time.Before(s.Since) || slices.ContainsFunc(own, func(m made) bool { return m.Rollout == w.Rollout && m.isOwn() }) {
 			continue
 		}
 		m, started, latest := madeOf(w), spec.StartedAt.Time, s.Latest
@@ -146,7 +182,7 @@ func (t *tracker) withMissedWrites(s *sync, own []made, managed []Workload) []ma
 		case t.engine.trust.IsController(spec.Actor, t.app):
 			m.Credit = !latest.Alone.IsZero() && !started.Before(latest.Alone) && started.Before(latest.Ended.Add(time.Second))
 			t.credit(s, m)
-		case slices.ContainsFunc(own, func(m made) bool { return m.Workload == w.UID && !m.Anonymous }):
+		case slices.ContainsFunc(own, func(m made) bool { return m.Workload == w.UID && m.isOwn() }):
 			continue // someone overtook the sync's own write
 		case spec.Cause == v1.CauseAdopted && s.Number == 1:
 			continue // the sync is from before the install

@@ -15,7 +15,7 @@ const maxSpecs = 16
 type releaseState struct {
 	// Specs are the latest generations, oldest first.
 	Specs []releaseSpec `json:"specs,omitempty"`
-	// Reconciles counts how often the controller was seen to start on it.
+	// Reconciles counts how often the controller was seen to start on it, if it has values from elsewhere.
 	Reconciles  int  `json:"reconciles,omitempty"`
 	Reconciling bool `json:"reconciling,omitempty"`
 	// FromParent is what the Kustomization's latest sync means for it.
@@ -58,10 +58,11 @@ func (t *tracker) noteRelease() {
 	if len(r.Specs) == 0 || r.Specs[len(r.Specs)-1].Generation != details.generation {
 		r.Specs = append(r.Specs[max(0, len(r.Specs)-maxSpecs+1):], releaseSpec{details.generation, t.app.ResourceVersion, details.spec})
 	}
-	if details.reconciling && !r.Reconciling {
+	reconciling := details.reconciling && len(details.valuesFrom) > 0
+	if reconciling && !r.Reconciling {
 		r.Reconciles++
 	}
-	r.Reconciling = details.reconciling
+	r.Reconciling = reconciling
 	if a := t.lastAttempt(); a != nil {
 		if i := slices.IndexFunc(r.Specs, func(s releaseSpec) bool { return s.Generation == a.Generation }); i >= 0 {
 			a.Spec = r.Specs[i].Digest

@@ -89,7 +89,9 @@ func (t *tracker) publish() {
 	named := slices.Clone(t.namespaces)
 	for _, s := range t.Syncs {
 		for _, m := range s.Made {
-			named = append(named, m.Namespace)
+			if m.isOwn() {
+				named = append(named, m.Namespace)
+			}
 		}
 		named = slices.AppendSeq(named, maps.Keys(s.Records))
 	}
@@ -178,7 +180,7 @@ func (t *tracker) publishSync(s *sync, namespace string, p *place) {
 		if m.Namespace == namespace && !m.Told {
 			s.Made[i].Told = true
 			t.credit(s, m)
-			if !m.Anonymous {
+			if m.isOwn() {
 				t.add(r.ID, v1.Event{Type: v1.EventProgress, Rollouts: []string{m.Rollout}})
 			}
 		}

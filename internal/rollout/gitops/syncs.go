@@ -142,22 +142,24 @@ func (t *tracker) assign(a *attempt) {
 
 func (s *sync) claim(a *attempt) {
 	if s.From == "" {
-		s.From = a.From
+		// What was missed before its first attempt does not matter.
+		s.From, s.Gap = a.From, s.Gap && s.Expects != nil
 		if !a.Began.IsZero() {
 			s.Since = a.Began
 		} else if !a.Late {
 			s.Since = a.Seen.Add(-time.Second)
 		}
 	}
-	// The hooks of an earlier attempt run again.
-	s.Made = slices.DeleteFunc(s.Made, func(m made) bool { return m.Job && s.Latest.Phase == Retrying })
+	for i := range s.Made {
+		s.Made[i].Retried = s.Made[i].Retried || s.Latest.Phase == Retrying
+	}
 	a.Sync, s.Gap = s.Number, s.Gap || a.Gap
 }
 
 // takeWrites keeps the latest write to each workload.
 func (s *sync) takeWrites(a *attempt) {
 	for _, next := range a.Made {
-		s.Made = append(slices.DeleteFunc(s.Made, func(m made) bool { return m.Workload == next.Workload && m.Told }), next)
+		s.Made = append(slices.DeleteFunc(s.Made, func(m made) bool { return m.Workload == next.Workload && m.Told && m.isOwn() == next.isOwn() }), next)
 	}
 	a.Made = nil
 }

@@ -118,6 +118,13 @@ func (t *tracker) reconcile() {
 	t.publish()
 }
 
+func (t *tracker) reconcileWithChildren() {
+	t.reconcile()
+	for _, child := range t.children() {
+		child.reconcile()
+	}
+}
+
 // children returns the HelmReleases that a Kustomization applies. Both have to say so.
 func (t *tracker) children() (children []*tracker) {
 	if t.app.Kind != Kustomization {

@@ -40,9 +40,15 @@ type made struct {
 	Credit bool `json:"credit,omitempty"`
 	// Anonymous is true if the write has no actor, and so may be anyone's.
 	Anonymous bool `json:"anonymous,omitempty"`
+	// Stranger is who made the write, if that was not the application's controller.
+	Stranger string `json:"stranger,omitempty"`
+	// Retried is true if the attempt failed, and another followed.
+	Retried bool `json:"retried,omitempty"`
 	// Told is true once it is on record.
 	Told bool `json:"told,omitempty"`
 }
+
+func (m made) isOwn() bool { return !m.Anonymous && m.Stranger == "" }
 
 func madeOf(w Workload) made {
 	batch := w.Group == "batch"
@@ -102,7 +108,8 @@ func isAccountOf(actor *v1.Actor, namespace string) bool {
 // tieWrites gives an application's attempts the writes up to a resource version.
 func (e *Engine) tieWrites(t *tracker, upTo string) {
 	e.writes = slices.DeleteFunc(e.writes, func(w *Write) bool {
-		if w.AwaitsActor || earlier(upTo, w.ResourceVersion) {
+		kind, name := ManagerOf(w.Owners)
+		if w.AwaitsActor || (kind != nil && name != t.app.Name && name != t.app.String()) || earlier(upTo, w.ResourceVersion) {
 			return false
 		}
 		owners := e.ownersOf(w)
@@ -137,7 +144,7 @@ func (t *tracker) tie(w *Write) {
 	case w.Actor == nil:
 		m.Anonymous = true
 	case !t.engine.trust.IsController(w.Actor, t.app):
-		return
+		m.Stranger = w.Actor.Username
 	default:
 		t.trustFor(w.Namespace)
 		if m.Credit = !w.Joined && t.Written[w.UID] != w.Spec; !m.Job {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,8 @@ type change struct {
 	kind           watch.EventType
 	object         string
 }
+
+var upToVersion = regexp.MustCompile(`^.*?/v\d\w*/`)
 
 func newAPIServer() *apiServer { return &apiServer{changed: make(chan struct{})} }
 
@@ -83,8 +86,7 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if a.down {
 		return nil, errors.New("no route to the API server")
 	}
-	_, versioned, _ := strings.Cut(request.URL.Path, "/v1")
-	_, path, _ := strings.Cut(versioned, "/")
+	path := upToVersion.ReplaceAllString(request.URL.Path, "")
 	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 {
 		path = parts[2]
 	}
@@ -125,13 +127,13 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (a *apiServer) list(path, resource string) ([]byte, error) {
 	list := struct {
-		Kind     string            `json:"kind,omitempty"`
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
+		metav1.TypeMeta `json:",inline"`
+		Metadata        metav1.ListMeta   `json:"metadata"`
+		Items           []json.RawMessage `json:"items"`
 	}{Metadata: metav1.ListMeta{ResourceVersion: strconv.Itoa(len(a.changes))}, Items: slices.Collect(maps.Values(a.objects(resource)))}
 	// The dynamic client needs some kind, and a typed one takes none for its own.
 	if strings.HasPrefix(path, "/apis/") {
-		list.Kind = "List"
+		list.Kind, list.APIVersion = "List", "v1"
 	}
 	return json.Marshal(list)
 }

@@ -78,6 +78,8 @@ type applicationsCluster struct{ *Recorder }
 
 func (c applicationsCluster) Now() time.Time { return c.clock.Now() }
 
+func (c applicationsCluster) HasPreset(name string) bool { return c.judged.Has(name) }
+
 func (c applicationsCluster) Add(entry engine.Entry) {
 	if c.journal.Add(entry); entry.Event.Type != v1.EventSourced {
 		c.notRollouts[entry.Record] = true

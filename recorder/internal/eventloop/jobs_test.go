@@ -3,18 +3,13 @@ package eventloop
 import (
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/store"
@@ -50,7 +45,7 @@ func simulateBatch(t *testing.T, test func(*batch)) {
 		s := &simulation{T: t, apiServer: newAPIServer(), history: openHistory(t, filepath.Join(t.TempDir(), "history.db")), began: time.Now()}
 		s.write(watch.Added, "namespaces", "shop", `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "uid": "shop", "resourceVersion": "VERSION"}}`)
 		b := &batch{simulation: s}
-		b.start()
+		b.startRecorder()
 		defer func() {
 			s.stopRecorder()
 			require.NoError(t, errors.Join(s.history.Check(), s.history.Close()))
@@ -59,23 +54,6 @@ func simulateBatch(t *testing.T, test func(*batch)) {
 		test(b)
 	})
 }
-
-// start gives the recorder lists that have an apiVersion, which its metadata client needs.
-func (b *batch) start() {
-	b.startRecorder()
-	b.recorder.metadata = metadata.NewForConfigOrDie(&rest.Config{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
-		response, err := b.RoundTrip(request)
-		if err == nil && strings.HasSuffix(request.URL.Path, "/jobs") {
-			_, err = response.Body.Read(make([]byte, 1))
-			response.Body = io.NopCloser(io.MultiReader(strings.NewReader(`{"apiVersion": "batch/v1",`), response.Body))
-		}
-		return response, err
-	})})
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 func podsOf(image int) string {
 	return fmt.Sprintf(`"template": {"spec": {"containers": [{"name": "app", "image": "app:%d"}]}}`, image)
@@ -137,7 +115,7 @@ func (j *simulatedJob) remove() { j.send(watch.Deleted, "") }
 func (b *batch) whileStopped(meanwhile func()) {
 	b.stopRecorder()
 	meanwhile()
-	b.start()
+	b.startRecorder()
 }
 
 func (b *batch) whileLagging(resource string, meanwhile func()) {

@@ -14,10 +14,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -28,6 +32,8 @@ type recordedWrite struct {
 	Name     string    `json:"name"`
 	// Patch is a merge patch to the object's last version. A deletion has none.
 	Patch json.RawMessage `json:"patch"`
+	// Actor is set if the write had a stamp.
+	Actor *v1.Actor `json:"actor"`
 }
 
 func readRecording(t *testing.T, name string) (writes []recordedWrite) {
@@ -40,7 +46,7 @@ func readRecording(t *testing.T, name string) (writes []recordedWrite) {
 	return writes
 }
 
-// replay makes each write at its time, and returns the records, oldest first. before is called with the number of each write.
+// replay makes each write at its time, and returns the syncs and then the rollouts, oldest first. before is called with the number of each write.
 func replay(t *testing.T, writes []recordedWrite, before func(*simulation, int)) (records []v1.RolloutRecord) {
 	judged, err := kinds.Parse("presets: [argo-rollouts, flagger]")
 	require.NoError(t, err)
@@ -63,19 +69,47 @@ func replay(t *testing.T, writes []recordedWrite, before func(*simulation, int))
 			}
 			if w.Patch != nil {
 				event = watch.Modified
-				objects[key], err = jsonpatch.MergePatch(objects[key], w.Patch)
-				require.NoError(t, err)
+				former := objects[key]
+				objects[key], err = jsonpatch.MergePatch(former, w.Patch)
+				if require.NoError(t, err); w.Actor != nil {
+					objects[key] = stamped(t, w, former, objects[key])
+				}
 			}
 			s.write(event, w.Resource, w.Name, string(objects[key]))
-			synctest.Wait()
+			if synctest.Wait(); event == watch.Deleted {
+				delete(objects, key)
+			}
 		}
 		time.Sleep(time.Minute)
-		list, err := s.history.List(store.Filter{}, 0, "")
-		require.NoError(t, err)
-		records = list.Items
+		for _, filter := range []store.Filter{{}, {Fields: fields.OneTermEqualSelector(v1.FieldCause, string(v1.CauseSync))}} {
+			list, err := s.history.List(filter, 0, "")
+			require.NoError(t, err)
+			records = append(records, list.Items...)
+		}
 	})
 	slices.Reverse(records)
 	return records
+}
+
+// stamped signs a write as the webhook would have, with no trail.
+func stamped(t *testing.T, write recordedWrite, former, object []byte) []byte {
+	kind := verdict.BuiltinKinds.Parse(write.Resource)
+	w, err := workload.Parse(kind, object)
+	require.NoError(t, err)
+	signed := stamp.Stamp{Spec: w.Spec.Digest, Write: stamp.Write{
+		ID: stamp.NewID(write.Time), Generation: w.Generation, Time: write.Time, Actor: *write.Actor, Images: w.Spec.Images, Template: w.Spec.Template,
+		Changes: workload.Changes{workload.ChangeCreate},
+	}}
+	if w.Generation > 1 {
+		before, err := workload.Parse(kind, former)
+		require.NoError(t, err)
+		signed.Changes = w.Spec.ChangesFrom(before.Spec.Shape)
+	}
+	text, err := stamp.Sign(testKey, signed, w, stamp.MaxSize)
+	require.NoError(t, err)
+	object, err = jsonpatch.MergePatch(object, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q, %q: %q}}}`, v1.AnnotationID, signed.ID, v1.AnnotationStamp, text))
+	require.NoError(t, err)
+	return object
 }
 
 // restartRecorder misses no write, and takes no time.

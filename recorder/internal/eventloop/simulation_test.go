@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/store"
@@ -77,7 +78,7 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 func (s *simulation) startRecorder() {
 	r, err := New(Config{
 		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
-		Keys: func() []ed25519.PublicKey { return nil }, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(), Judged: s.judged,
+		Keys: func() []ed25519.PublicKey { return []ed25519.PublicKey{testKey.Public().(ed25519.PublicKey)} }, Trust: gitops.UsualTrust, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(), Judged: s.judged,
 	})
 	require.NoError(s, err)
 	ctx, stop := context.WithCancel(s.Context())

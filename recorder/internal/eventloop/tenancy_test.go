@@ -113,3 +113,7 @@ func TestAWorkloadWhoseNamespaceWasNeverSeenIsFiledUnderNone(t *testing.T) {
 		require.Equal(t, map[types.UID]types.UID{"first": "first", "second": "", "third": "third"}, s.filed())
 	})
 }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }

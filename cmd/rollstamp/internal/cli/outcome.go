@@ -154,6 +154,9 @@ func (r *reporter) tellCI(o outcome, code query.ExitCode) {
 			Sentence: printable(sentence(query.Results{a}, false)), Brief: printable(sentence(query.Results{a}, slices.Contains(r.explained, record.Name) && told[causesOf(a)])),
 			Passed: a.ExitCode == query.ExitSucceeded, Aside: a.Aside,
 		}
+		if record.Spec.Cause.IsGitOps() {
+			rollout.ID = "" // the IDs are those of rollouts
+		}
 		commit := commits.Shown(record)
 		rollout.Commit, rollout.CommitURL = commit.Commit, commit.URL
 		if end := record.Status.FinishedAt; end != nil {
