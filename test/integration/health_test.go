@@ -75,6 +75,6 @@ func TestACommandThatOnlyReadsIsToldOfExpect(t *testing.T) {
 	require.Contains(t, said, "pass --expect deployment/web")
 	require.NotContains(t, said, "--allow-none")
 
-	_, said = s.WrapScript("kubectl create job migrate --image=" + s.Image(1) + "; kubectl set image deploy/web app=" + s.Image(2)).Exits(0)
-	require.Contains(t, said, "also changed jobs/migrate, which Rollstamp does not judge")
+	_, said = s.WrapScript("kubectl create configmap settings; kubectl set image deploy/web app=" + s.Image(2)).Exits(0)
+	require.Contains(t, said, "also changed configmaps/settings, which Rollstamp does not judge")
 }

@@ -45,7 +45,7 @@ func testFleet(t *testing.T, first, second member, database *pgtest.Server) {
 	}
 	require.NotContains(t, ask("history", "--cluster=us"), records[0].Name)
 	require.Regexp(t, `(?s)Cluster: +us\n.*Previous: +`+records[1].Name, ask("describe", records[2].Name))
-	require.Regexp(t, `(?m)^`+records[0].Name+`,.*,eu$`, ask("export"))
+	require.Regexp(t, `(?m)^`+records[0].Name+`,.*,eu,,,,,,$`, ask("export"))
 	require.Regexp(t, `(?s)^Cluster eu\nWhole: .*\nCluster us\nWhole: `, ask("verify"))
 	require.Regexp(t, `(?m)^us +`+us.Namespace+` +2 `, ask("report"))
 	require.Contains(t, eu.Must(eu.Run(ask("export", "--journal", "--cluster=us"), eu.Env.CLI, "verify", "-A", "-")), "Whole: ")

@@ -13,6 +13,9 @@ rules:
   - apiGroups: [apps]
     resources: [{{ include "rollstamp.revisionResources" . }}]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, events, nodes]
+    verbs: [list, watch]
   {{- range include "rollstamp.otherKinds" . | fromJsonArray }}
   - apiGroups: [{{ .group | quote }}]
     resources: {{ toJson .resources }}
@@ -34,9 +37,6 @@ rules:
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, helmcharts]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [pods, events, nodes]
     verbs: [list, watch]
   {{- if .Values.notifications.events }}
   - apiGroups: [""]

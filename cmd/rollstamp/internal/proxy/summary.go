@@ -59,7 +59,7 @@ type Unconfirmed struct {
 type Summary struct {
 	// Workloads are in the order in which they were first met. They include each Job, CronJob and custom resource, judged or not.
 	Workloads []*Touched
-	// Others are the objects that it changed and that may not be judged, such as jobs/migrate or configmaps/settings.
+	// Others are the objects that it changed and that may not be judged, such as configmaps/settings.
 	Others []string
 	// PodOwners are the pods, ReplicaSets and ReplicationControllers among them.
 	PodOwners []Reply
