@@ -225,7 +225,7 @@ func (q *commitQuestion) nameSuccessors(ctx context.Context, results Results) {
 	for i, r := range results {
 		if id := r.Record.Status.SupersededBy; id != "" {
 			if next, err := q.source.Get(ctx, r.Record.Namespace, id); err == nil && commits.Shown(next).Commit != "" {
-				results[i].Remarks = append(r.Remarks, "that was for "+wording.Commit(commits.Shown(next).Commit))
+				results[i].Remarks = append(results[i].Remarks, "that was for "+wording.Commit(commits.Shown(next).Commit))
 			}
 		}
 	}

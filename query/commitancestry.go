@@ -60,7 +60,8 @@ func (s *standing) findWithoutSync(ctx context.Context, meant bool) error {
 			return s.concludeSkipped(ctx, newer, sync)
 		} else if !contains {
 			s.busy = sync.Status.State == v1.StateProgressing
-			return s.concludeUnsynced(ctx, newer, revision, !known)
+			s.concludeUnsynced(ctx, newer, revision, !known)
+			return nil
 		}
 		newer = append(newer, sync)
 	}
@@ -68,7 +69,8 @@ func (s *standing) findWithoutSync(ctx context.Context, meant bool) error {
 		return s.concludeSkipped(ctx, newer, nil)
 	}
 	if _, found := s.revisionOf(ctx, s.app); found || (meant && (s.git == nil || s.commitQuestion.app != "")) {
-		return s.concludeUnsynced(ctx, newer, v1.Revision{}, s.git == nil || !found)
+		s.concludeUnsynced(ctx, newer, v1.Revision{}, s.git == nil || !found)
+		return nil
 	}
 	return nil
 }
@@ -125,12 +127,14 @@ func (s *standing) isOffBranch(ctx context.Context, r v1.Revision) bool {
 func (s *standing) concludeSkipped(ctx context.Context, newer []*v1.RolloutRecord, before *v1.RolloutRecord) error {
 	slices.Reverse(newer)
 	i := slices.IndexFunc(newer, func(sync *v1.RolloutRecord) bool { return hasCommit(sync) && sync.Status.Reason != v1.ReasonSkipped })
-	if i < 0 && isGone(s.app) && s.own == nil {
+	switch {
+	case i >= 0:
+	case isGone(s.app) && s.own == nil:
 		return nil
-	} else if i < 0 && !isGone(s.app) && (s.own == nil || s.follow) {
+	case !isGone(s.app) && (s.own == nil || s.follow):
 		s.conclude(v1.StateProgressing, v1.ReasonStarted, "it has gone on to a later commit, and has yet to sync that")
 		return nil
-	} else if i < 0 {
+	default:
 		return s.decideBy(ctx, s.own, nil)
 	}
 	next, tool := newer[i], s.app.Status.Source.Tool
@@ -175,10 +179,10 @@ func (s *standing) isSoleSuspect(ctx context.Context, failure, before *v1.Rollou
 
 // concludeUnsynced answers for a commit that no sync contains. newer are the failures to render since the last sync, which was of at.
 // unknown is true if Git cannot say whether that sync contains the commit.
-func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutRecord, at v1.Revision, unknown bool) error {
+func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutRecord, at v1.Revision, unknown bool) {
 	tool, status := s.app.Status.Source.Tool, s.app.Status
 	if isGone(s.app) {
-		return nil
+		return
 	}
 	if now, found := s.revisionOf(ctx, s.app); found {
 		at.Repository, at.Ref = now.Repository, now.Ref
@@ -192,16 +196,16 @@ func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutReco
 	}
 	switch {
 	case offBranch && len(s.synced) > 0 && s.commitQuestion.app == "":
-		return nil
+		return
 	case offBranch:
 		message = fmt.Sprintf("it is not on %s, which the application follows", cmp.Or(at.Ref, "the default branch"))
 	case len(newer) > 0 && !newer[0].Status.State.Final() && len(newer[0].Status.Problems) > 0:
 		s.concludeUnrendered(ctx, newer[0], at)
-		return nil
+		return
 	}
 	if status.State == v1.StateHeld && (!unknown || s.git == nil) {
 		s.conclude(v1.StateHeld, status.Reason, status.Message)
-		return nil
+		return
 	}
 	if unknown && s.git != nil {
 		s.unknowable = fmt.Errorf("%s has no sync of %s, and Git cannot fetch the commit that it is at, to see whether that contains it; check --repo, and that its remote can be reached",
@@ -213,7 +217,6 @@ func (s *standing) concludeUnsynced(ctx context.Context, newer []*v1.RolloutReco
 		s.notice("", "waiting, though "+s.unknowable.Error())
 	}
 	s.conclude(v1.StateProgressing, v1.ReasonStarted, message, status.Problems...)
-	return nil
 }
 
 // concludeUnrendered answers while Argo CD cannot render, for which it names no commit. good is the last commit that it could.

@@ -127,7 +127,7 @@ func nextCommitRows(tx kv.Tx) (rows []row, from uint64, err error) {
 			}
 			rows, from = append(rows, r.commitRows()...), c.start
 		}
-		return rows, from, nil //nolint:staticcheck // one batch is all that a commit takes
+		return rows, from, nil // one batch is all that a commit takes
 	}
 	return nil, firstPosition, nil
 }

@@ -42,6 +42,8 @@ type argoCD struct {
 	*repository
 	own        *harness.Space
 	controller *controlplane.Process
+	// first is the commit of the first image.
+	first string
 }
 
 func startArgoCD(t *testing.T) *argoCD {
@@ -50,7 +52,7 @@ func startArgoCD(t *testing.T) *argoCD {
 	bin, err := set.Conda(t.Context(), "argocd-3.4.3", "argocd-cli=3.4.3", "redis-server")
 	require.NoError(t, err)
 	a := &argoCD{repository: newRepository(env.NewSpace(t)), own: &harness.Space{TB: t, Env: env, Namespace: "argocd"}}
-	a.commit(a.Image(1))
+	a.first = a.commit(a.Image(1))
 	require.NoError(t, installArgoCRDs())
 	a.Kubectl("wait", "--for=condition=Established", "crd/applications.argoproj.io", "crd/appprojects.argoproj.io")
 	a.own.Must(a.own.Run(fmt.Sprintf(argoObjects, a.origin, a.Namespace), env.Kubectl, "apply", "-f", "-"))
@@ -132,8 +134,8 @@ func TestArgoCDSyncsWhateverBecomesOfRollstamp(t *testing.T) {
 func TestArgoCDSyncsTwentyCommitsWhileTheRecorderIsKilled(t *testing.T) {
 	a := startArgoCD(t)
 	a.awaitSync(a.Image(1))
-	images, waiters, answers := map[string]string{}, map[string]*harness.Running{}, map[int]int{}
-	var last string
+	last := a.first
+	images, waiters, answers := map[string]string{last: a.Image(1)}, map[string]*harness.Running{last: a.wait(last)}, map[int]int{}
 	for n := 2; n <= 21; n++ {
 		image := a.Image(n)
 		if n%2 == 0 {

@@ -134,13 +134,14 @@ func (t *tracker) lastEvent(s *sync, namespace string) v1.Event {
 	default:
 		// Hooks run again at every sync, so they alone must not turn a commit green whose workloads are still broken.
 		event.Reason, event.Message = v1.ReasonUnchanged, changedNothing
-		if len(own)+len(managed) == 0 {
+		switch {
+		case len(own)+len(managed) == 0:
 			event.Message = "it is applied, and has no workload of its own here"
-		} else if len(own) > 0 {
+		case len(own) > 0:
 			event.Message = "it changed nothing here but Jobs, so the verdict is also that of what runs"
-		} else if s.Gap || s.AfterGap {
+		case s.Gap || s.AfterGap:
 			event.Message = "it is synced, and the recorder saw no write for it, so the verdict is that of what runs"
-		} else if s.From != "" {
+		case s.From != "":
 			event.Message = "it changed nothing here that runs pods, so the verdict is that of what runs"
 		}
 		for _, w := range managed {

@@ -243,9 +243,9 @@ func (t *tracker) update(r *record, holdReason, hold string, problem v1.Problem)
 		event.Time = metav1.NewMicroTime(t.now())
 		t.engine.cluster.Add(engine.Entry{Record: r.ID, Event: event, Routine: problem.Waiting})
 	}
-	switch {
-	case hold == r.Hold:
-	case hold == "":
+	switch hold {
+	case r.Hold:
+	case "":
 		t.add(r.ID, v1.Event{Type: v1.EventStateChanged, State: v1.StateProgressing, Reason: v1.ReasonResumed})
 	default:
 		t.add(r.ID, v1.Event{Type: v1.EventStateChanged, State: v1.StateHeld, Reason: holdReason, Message: hold})
