@@ -98,7 +98,7 @@ bench: bench-local bench-kubelet
 
 # One package at a time, and each benchmark once: they repeat and interleave by themselves.
 bench-local: build
-	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./store ./recorder/internal/eventloop $(TESTFLAGS)
+	$(GO) test -tags integration -p 1 -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./store ./internal/eventloop $(TESTFLAGS)
 	$(GO_IN_TEST) test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./bench $(TESTFLAGS)
 
 bench-kubelet: build bin/compare.test

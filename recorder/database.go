@@ -17,7 +17,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/server"
-	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/eventloop"
 	"github.com/rollstamp/rollstamp/store"
 )
 

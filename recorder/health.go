@@ -14,7 +14,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/doctor"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
-	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/eventloop"
 )
 
 // recorderHealth gives the probes, the metrics and doctor the same facts.

@@ -20,7 +20,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
-	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/eventloop"
 	"github.com/rollstamp/rollstamp/recorder/internal/notify"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
-	"github.com/rollstamp/rollstamp/recorder/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/eventloop"
 	"github.com/rollstamp/rollstamp/recorder/internal/notify"
 )
 

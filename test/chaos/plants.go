@@ -22,7 +22,7 @@ type plant struct {
 
 var plants = map[string]plant{
 	"ignores-availability": {"internal/rollout/verdict/trail.go", " && s.Available >= s.Wanted", "", noFalseSuccess},
-	"trusts-the-clock":     {"recorder/internal/eventloop/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
+	"trusts-the-clock":     {"internal/eventloop/judge.go", "offset-t.ClockOffset", "0", noFalseFailure},
 	"credits-the-last":     {"internal/rollout/engine/writes.go", "missed := fromTrail(told, w, now)", "told.Actor = signed.Actor; missed := fromTrail(told, w, now)", rightActor},
 	"hides-pull-errors":    {"internal/rollout/verdict/container.go", `"ErrImagePull":`, `"":`, noMissedProblem},
 	"blames-old-pods":      {"internal/rollout/verdict/problems.go", "range c.fresh {\n\t\tif !c.available(p)", "range slices.Concat(c.fresh, c.old) {\n\t\tif !c.available(p)", realProblem},
