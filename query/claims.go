@@ -15,7 +15,9 @@ import (
 
 // claim attaches claims to a rollout of the caller's own. It only warns if it fails: a verdict does not depend on claims.
 func (a *answer) claim(ctx context.Context, claims v1.Claims) {
-	a.awaitActor(ctx)
+	if !a.client.isStandalone() {
+		a.awaitActor(ctx)
+	}
 	r, c := a.record, a.client
 	if !a.own || r.Spec.Actor == nil || len(claims) == 0 || maps.Equal(r.Status.Claims, claims) {
 		return

@@ -16,6 +16,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/restore"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/protocol/backend"
+	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
 	"github.com/rollstamp/rollstamp/query/internal/fleet"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -26,6 +27,10 @@ type Options struct {
 	Namespace string
 	// OnNotice, if set, receives one-line messages for the user, such as about an outage. It can be called from several goroutines.
 	OnNotice func(text string)
+	// Standalone says when a client from [New] judges by itself. Call [Client.Close] to end the watches that this starts.
+	Standalone StandaloneMode
+	// Kinds is what it then judges: the chart's value kinds, as YAML or JSON. Empty means Kubernetes' own kinds and both presets.
+	Kinds string
 }
 
 // Client looks up rollouts in one cluster, backup or database. It is safe for concurrent use.
@@ -40,6 +45,8 @@ type Client struct {
 	// reached is true once the source has answered at all.
 	reached *atomic.Bool
 	kinds   *judgedKinds
+	// choice is nil for a backup or a database.
+	choice *standaloneChoice
 }
 
 const dialTimeout = 5 * time.Second
@@ -59,7 +66,14 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newClient(&clusterSource{Source: client, discover: client.Discover, config: config}, now, options), nil
+	c := newClient(&clusterSource{Source: client, absent: client.Absent, config: config}, now, options)
+	c.choice = &standaloneChoice{mode: options.Standalone, judged: kinds.WithPresets, config: config, absent: client.Absent, turn: make(chan struct{}, 1)}
+	if options.Kinds != "" {
+		if c.choice.judged, err = kinds.ParseValues(options.Kinds); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 // FromFile returns a client for a backup that [store.OpenReadOnly] has opened.

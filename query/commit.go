@@ -114,6 +114,9 @@ func (c *Client) askAbout(ctx context.Context, commit Commit, follow bool) (q *c
 		Client: c, sha: strings.ToLower(strings.TrimSpace(commit.SHA)), app: strings.TrimSpace(commit.App), follow: follow,
 		noGit: "there is no Git checkout", said: map[string]string{}, ended: map[string]*v1.RolloutRecord{},
 	}
+	if err := c.requireServer("a verdict by commit"); err != nil {
+		return nil, err
+	}
 	namespace, name, _ := strings.Cut(q.app, "/")
 	switch {
 	case !commits.IsSHA(q.sha):

@@ -41,6 +41,8 @@ type Write struct {
 	Namespace  string
 	Workload   v1.WorkloadReference
 	Generation int64
+	// ResourceVersion comes from the reply too. A standalone client starts there, unless [Client.BeforeWrite] has started it earlier.
+	ResourceVersion string
 	// ID is the workload's rollstamp.dev/id annotation, which an earlier write may have set.
 	ID string
 	// Changed is true if this request created the workload or raised its generation.
@@ -153,14 +155,20 @@ func (a *answer) yieldsTo(later *answer) bool {
 }
 
 func (w Write) answer(ctx context.Context) (*answer, error) {
-	kind, err := w.Client.patiently().kindOf(ctx, w.Workload)
+	c, err := w.Client.patiently().judging(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := w.Client.patiently()
+	kind, err := c.kindOf(ctx, w.Workload)
+	if err != nil {
+		return nil, err
+	}
 	reply := &workload.Workload{Kind: kind, Namespace: w.Namespace, Name: w.Workload.Name, UID: w.Workload.UID, Generation: w.Generation, ID: w.ID}
-	if !w.Changed {
+	if reply.ResourceVersion = w.ResourceVersion; !w.Changed {
 		reply.Status.ObservedGeneration = w.Generation // as in the reply to an apply that changes nothing
+	}
+	if err := c.followWrites(ctx, reply); err != nil {
+		return nil, err
 	}
 	record, err := c.byReply(ctx, reply, seenCommitted)
 	if err != nil {

@@ -2,6 +2,7 @@
 // waits for it, and gives the result and the exit code that the rollstamp command gives. That command is built on it.
 //
 // [New] asks a cluster, with the rights of a rest.Config. [FromFile] asks a backup, and [FromDatabase] PostgreSQL.
+// On a cluster with no Rollstamp, a client from [New] watches and judges by itself: see [StandaloneMode].
 //
 // Guarantees:
 //

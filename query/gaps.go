@@ -154,7 +154,7 @@ func unobserved(neighbour *v1.RolloutRecord, generation int64) *v1.RolloutRecord
 		Spec:       v1.RolloutRecordSpec{Cluster: neighbour.Spec.Cluster, Workload: neighbour.Spec.Workload, Generation: generation, StartedAt: neighbour.Spec.StartedAt},
 		Status: v1.RolloutRecordStatus{
 			State: v1.StateUnknown, Reason: v1.ReasonUnobserved, ObservedGeneration: generation,
-			Message: fmt.Sprintf("generation %d passed while the recorder was not watching", generation),
+			Message: fmt.Sprintf("generation %d passed while Rollstamp was not watching", generation),
 		},
 	}
 }

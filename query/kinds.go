@@ -43,7 +43,11 @@ func (c *Client) judged(ctx context.Context) (verdict.Kinds, error) {
 }
 
 // Kinds returns the fields Kinds and Presets of the installation's [v1.RollstampStatus]. It rides out a short outage.
+// For a standalone client they are its own.
 func (c *Client) Kinds(ctx context.Context) (kinds []v1.WorkloadKind, presets []string, err error) {
+	if c, err = c.judging(ctx); err != nil {
+		return nil, nil, err
+	}
 	status, err := ask(ctx, c, c.source.Status)
 	if err != nil {
 		return nil, nil, c.explain(ctx, err, c.namespace)

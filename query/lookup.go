@@ -148,6 +148,8 @@ func (c *Client) byWorkload(ctx context.Context, t Target) (*v1.RolloutRecord, e
 		return s.found, nil
 	case generation > s.newest.Status.ObservedGeneration && !inGap(s.newest, generation):
 		return nil, fmt.Errorf("%s has only reached generation %d; check the number, and that the write was not a dry run", t, s.newest.Status.ObservedGeneration)
+	case s.found == nil && c.isStandalone():
+		return unobserved(s.newest, generation), nil
 	case s.found == nil || s.found.Spec.Workload.UID != s.newest.Spec.Workload.UID || s.passesOver(generation):
 		return nil, errBeforeHistory(t, generation)
 	case inGap(s.found, generation):
@@ -159,6 +161,8 @@ func (c *Client) byWorkload(ctx context.Context, t Target) (*v1.RolloutRecord, e
 func (c *Client) errNoRecords(ctx context.Context, t Target) error {
 	if err := c.errUnjudged(ctx, t); err != nil {
 		return err
+	} else if c.isStandalone() {
+		return fmt.Errorf("there is no %s in namespace %q; check the name, and -n", t, c.namespace)
 	}
 	if status, err := c.source.Status(ctx); err == nil && status.Recorder != nil && status.Recorder.PrunedBefore != nil {
 		return fmt.Errorf("no rollout of %s is recorded in namespace %q; check the name, and -n, or it is older than the history, which is pruned before %s",

@@ -85,6 +85,8 @@ func (c *Client) byReply(ctx context.Context, w *workload.Workload, known replyP
 	switch {
 	case err != nil || outage != nil:
 		return nil, cmp.Or(err, outage)
+	case c.isStandalone() && (s.found == nil || inGap(s.found, w.Generation)):
+		return unwatched(w, s.newest), nil
 	case s.newest == nil && placeholder != nil:
 		// The workload may have been created and deleted while the recorder was not watching.
 		placeholder.Namespace, placeholder.Spec.Generation = w.Namespace, w.Generation
@@ -132,7 +134,7 @@ func agrees(r *v1.RolloutRecord, w *workload.Workload) bool {
 		}
 		if event.Type == v1.EventStarted && timeline.Stamped(r) {
 			stamps = append(stamps, r.Name)
-		} else if event.Type == v1.EventJoined && event.Actor != nil {
+		} else if event.Type == v1.EventJoined && event.Actor != nil && event.Actor.Username != "" {
 			stamps = append(stamps, event.ID)
 		}
 		if event.SpecDigest != "" {

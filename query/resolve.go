@@ -48,7 +48,15 @@ func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error)
 			return nil
 		})
 	}
-	_ = checks.Wait() // none fails
+	var replies []*workload.Workload
+	for _, t := range targets {
+		if t.reply != nil {
+			replies = append(replies, t.reply)
+		}
+	}
+	if err := cmp.Or(c.followWrites(ctx, replies...), checks.Wait()); err != nil {
+		return nil, err
+	}
 
 	var all answers
 	for i, t := range targets {

@@ -118,8 +118,8 @@ func (s *simulation) wait(line string) (ExitCode, string) {
 }
 
 func clientFor(records protocol.Source, kubernetes http.RoundTripper) *Client {
-	installed := func(context.Context) error { return nil }
-	return newClient(&clusterSource{Source: records, discover: installed, config: &rest.Config{Transport: kubernetes}}, clock.Steady(), Options{Namespace: "shop"})
+	absent := func(context.Context) (bool, error) { return false, nil }
+	return newClient(&clusterSource{Source: records, absent: absent, config: &rest.Config{Transport: kubernetes}}, clock.Steady(), Options{Namespace: "shop"})
 }
 
 func (s *simulation) append(batch store.Batch) {

@@ -18,8 +18,8 @@ import (
 // A list of one workload reflects every earlier write, so the require methods have nothing to check.
 type clusterSource struct {
 	protocol.Source
-	discover func(context.Context) error
-	config   *rest.Config
+	absent func(context.Context) (bool, error)
+	config *rest.Config
 }
 
 func (c *clusterSource) String() string                             { return c.config.Host }
@@ -52,7 +52,8 @@ func (*clusterSource) whyBehind(r *v1.RecorderStatus, moment time.Time) error {
 func (c *clusterSource) notInstalled(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, firstContactPatience)
 	defer cancel()
-	return apierrors.IsNotFound(c.discover(ctx))
+	absent, _ := c.absent(ctx) // without an answer, it may well be installed
+	return absent
 }
 
 func (c *clusterSource) explain(ctx context.Context, err error, namespace string) error {
@@ -65,7 +66,7 @@ func (c *clusterSource) explain(ctx context.Context, err error, namespace string
 	case protocol.Transient(err):
 		return fmt.Errorf("no answer from Rollstamp (%w); try again, or find out why with: rollstamp doctor", err)
 	case c.notInstalled(ctx):
-		return fmt.Errorf("the cluster at %s does not have Rollstamp installed; install its Helm chart, or check --context", c.config.Host)
+		return errNotInstalled(c.config.Host)
 	case apierrors.IsForbidden(err) && namespace == "":
 		return errors.New("you have no permission to read rolloutrecords.rollstamp.dev in all namespaces; name one with -n, or ask for that right")
 	case apierrors.IsForbidden(err):

@@ -10,6 +10,10 @@ import (
 
 // Status returns the current result of each target's rollout, without waiting for it to end. It implements `rollstamp status`.
 func (c *Client) Status(ctx context.Context, targets ...Target) (Results, error) {
+	c, err := c.judgingTargets(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
 	asked, err := c.resolve(ctx, targets)
 	if err != nil {
 		return nil, err

@@ -54,14 +54,17 @@ type WaitOptions struct {
 // Wait waits until the targets' rollouts have ended or are Held. It implements `rollstamp wait`.
 func (c *Client) Wait(ctx context.Context, options WaitOptions, targets ...Target) (Results, error) {
 	return (*waiter)(&options).wait(ctx, func(ctx context.Context) (answers, error) {
+		c, err := c.patiently().judgingTargets(ctx, targets)
+		if err != nil {
+			return nil, err
+		}
 		options.Expect = slices.Clone(options.Expect)
 		for i, t := range options.Expect {
-			var err error
-			if options.Expect[i], err = c.patiently().ResolveKind(ctx, t); err != nil {
+			if options.Expect[i], err = c.ResolveKind(ctx, t); err != nil {
 				return nil, err
 			}
 		}
-		all, err := c.patiently().resolve(ctx, targets)
+		all, err := c.resolve(ctx, targets)
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ type testingT interface {
 type maker func(t testingT) (open func() *History)
 
 // databases has PostgreSQL too under the build tag integration.
-var databases = map[string]maker{"bbolt": inFile}
+var databases = map[string]maker{"bbolt": inFile, "memory": inMemory}
 
 func onEachDatabase(t *testing.T, test func(*testing.T, maker)) {
 	t.Parallel()
@@ -44,6 +44,16 @@ func inFile(t testingT) func() *History {
 		require.NoError(t, err)
 		s.file.NoSync = true
 		return &s.History
+	}
+}
+
+func inMemory(t testingT) func() *History {
+	first, err := InMemory()
+	require.NoError(t, err)
+	return func() *History {
+		s := &History{db: first.db, created: first.created}
+		signWith(s, 1)
+		return s
 	}
 }
 

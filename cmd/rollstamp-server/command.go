@@ -49,7 +49,7 @@ func newDoctorCommand(in *server.Installation) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return doctor.Run(cmd.Context(), config, in.Namespace, func(line string) { fmt.Fprintln(cmd.OutOrStdout(), line) })
+			return doctor.Run(cmd.Context(), config, in.Namespace, false, func(line string) { fmt.Fprintln(cmd.OutOrStdout(), line) })
 		},
 	}
 }

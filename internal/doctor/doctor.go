@@ -56,8 +56,27 @@ type checker struct {
 	notInstalled bool
 }
 
+type check struct {
+	name string
+	run  func(context.Context) finding
+}
+
+// checksFor returns the checks that follow the one of the cluster.
+func (e *checker) checksFor(ctx context.Context, standalone bool) []check {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if absent, _ := e.rollstamp.Absent(ctx); absent && standalone {
+		return e.standaloneChecks()
+	}
+	return []check{
+		{"API", e.api}, {"rights", e.rights}, {"namespace", e.coverage}, {"webhook", e.webhook}, {"certificates", e.certificates},
+		{"recorder", e.recorder}, {"controllers", e.controllers}, {"kinds", e.kinds}, {"disk", e.disk}, {"versions", e.versions},
+	}
+}
+
 // Run runs the checks and calls say with each line of the report. It returns an error if any check failed.
-func Run(ctx context.Context, config *rest.Config, namespace string, say func(line string)) error {
+// If standalone is true, a cluster with no installation is healthy.
+func Run(ctx context.Context, config *rest.Config, namespace string, standalone bool, say func(line string)) error {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext, config.QPS = rest.NoWarnings{}, -1
 	e := &checker{host: config.Host, namespace: namespace}
@@ -70,13 +89,9 @@ func Run(ctx context.Context, config *rest.Config, namespace string, say func(li
 	}
 
 	failed := 0
-	for i, check := range []struct {
-		name string
-		run  func(context.Context) finding
-	}{
-		{"cluster", e.cluster}, {"API", e.api}, {"rights", e.rights}, {"namespace", e.coverage}, {"webhook", e.webhook},
-		{"certificates", e.certificates}, {"recorder", e.recorder}, {"controllers", e.controllers}, {"kinds", e.kinds}, {"disk", e.disk}, {"versions", e.versions},
-	} {
+	checks := []check{{"cluster", e.cluster}}
+	for i := 0; i < len(checks); i++ {
+		check := checks[i]
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		f := check.run(limited)
 		cancel()
@@ -91,6 +106,8 @@ func Run(ctx context.Context, config *rest.Config, namespace string, say func(li
 			if failed++; i == 0 {
 				return errors.New("without the cluster, nothing else can be checked")
 			}
+		} else if i == 0 {
+			checks = append(checks, e.checksFor(ctx, standalone)...)
 		}
 	}
 	if failed > 0 {

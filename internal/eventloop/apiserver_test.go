@@ -69,8 +69,12 @@ func (a *apiServer) write(kind watch.EventType, resource, name, object string) {
 }
 
 func (a *apiServer) objects(resource string) map[string]json.RawMessage {
+	return a.objectsAt(len(a.changes), resource)
+}
+
+func (a *apiServer) objectsAt(version int, resource string) map[string]json.RawMessage {
 	objects := map[string]json.RawMessage{}
-	for _, c := range a.changes {
+	for _, c := range a.changes[:version] {
 		if c.resource == resource && c.kind == watch.Deleted {
 			delete(objects, c.name)
 		} else if c.resource == resource {
@@ -116,8 +120,11 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 		body = a.lease
 	case name != "":
 		body = a.objects(resource)[name]
+	case query.Get("resourceVersionMatch") == string(metav1.ResourceVersionMatchExact):
+		version, _ := strconv.Atoi(query.Get("resourceVersion"))
+		body, err = a.list(version, request.URL.Path, resource)
 	default:
-		body, err = a.list(request.URL.Path, resource)
+		body, err = a.list(len(a.changes), request.URL.Path, resource)
 	}
 	if body == nil && err == nil {
 		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
@@ -125,12 +132,12 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return okReply(io.NopCloser(strings.NewReader(string(body)))), err
 }
 
-func (a *apiServer) list(path, resource string) ([]byte, error) {
+func (a *apiServer) list(version int, path, resource string) ([]byte, error) {
 	list := struct {
 		metav1.TypeMeta `json:",inline"`
 		Metadata        metav1.ListMeta   `json:"metadata"`
 		Items           []json.RawMessage `json:"items"`
-	}{Metadata: metav1.ListMeta{ResourceVersion: strconv.Itoa(len(a.changes))}, Items: slices.Collect(maps.Values(a.objects(resource)))}
+	}{Metadata: metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}, Items: slices.Collect(maps.Values(a.objectsAt(version, resource)))}
 	// The dynamic client needs some kind, and a typed one takes none for its own.
 	if strings.HasPrefix(path, "/apis/") {
 		list.Kind, list.APIVersion = "List", "v1"

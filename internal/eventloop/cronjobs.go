@@ -1,6 +1,7 @@
 package eventloop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -24,7 +25,7 @@ const (
 type ownedJob = engine.Owned[*verdict.Revision]
 
 // jobSource delivers the Jobs of CronJobs, and keeps a tombstone of each for a while after its deletion.
-func (r *Recorder) jobSource(watching context.Context) source[*unstructured.Unstructured, ownedJob] {
+func (r *Recorder) jobSource(watching context.Context, namespace string) source[*unstructured.Unstructured, ownedJob] {
 	index := ownedSource(r, verdict.Job.Resource().Resource, r.cluster.Revisions, reduceRevision)
 	known := map[types.UID]ownedJob{}
 	keep := func(ctx context.Context, job ownedJob) {
@@ -44,7 +45,7 @@ func (r *Recorder) jobSource(watching context.Context) source[*unstructured.Unst
 	deleting := func(job ownedJob) bool { return job.Value != nil && job.Value.Deleting() }
 
 	jobs := index
-	jobs.reached = func(version string) { r.jobsVersion = version }
+	jobs.reached = func(version string) { r.jobsVersions[namespace] = version }
 	jobs.remove = func(ctx context.Context, job ownedJob) { bury(ctx, known[job.UID], true) }
 	jobs.put = func(ctx context.Context, job ownedJob) {
 		if deleting(job) {
@@ -113,7 +114,8 @@ func (r *Recorder) syncJobs(ctx context.Context, w *workload.Workload) error {
 	}
 	gone := func(job *verdict.Revision) bool { return !job.Deleted() && !present[job.UID] }
 	return r.await(ctx, func() bool {
-		return atLeast(r.jobsVersion, list.ResourceVersion) ||
-			((latest == "" || atLeast(r.jobsVersion, latest)) && !slices.ContainsFunc(r.cluster.Revisions.Of(w.UID), gone))
+		reached := cmp.Or(r.jobsVersions[w.Namespace], r.jobsVersions[""])
+		return atLeast(reached, list.ResourceVersion) ||
+			((latest == "" || atLeast(reached, latest)) && !slices.ContainsFunc(r.cluster.Revisions.Of(w.UID), gone))
 	})
 }

@@ -29,16 +29,20 @@ type tracker struct {
 	starts []start
 	// confirming is true from asking for a live read until it has been judged, and asksAgain if another was asked for meanwhile.
 	confirming, asksAgain bool
+	// confirmed is true once any live read has been judged.
+	confirmed bool
 	// live is a finished live read that waits for the watch to catch up with it. askedAt is when the latest live read began.
 	live    *verdict.Observation
 	askedAt time.Time
 	// readError is why the workload's live reads keep failing, if they do.
 	readError string
+	// predatesWrite is true while a replay has yet to reach the write that it is for. The pods are then no longer those of Last.
+	predatesWrite bool
 }
 
 // judge has the tracker's latest rollout judged by what is known now.
 func (r *Recorder) judge(ctx context.Context, t *tracker) {
-	if t == nil || t.Last == nil {
+	if t == nil || t.Last == nil || t.predatesWrite {
 		return
 	}
 	now := r.nowFor(t)
@@ -54,7 +58,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if t.live != nil && atLeast(t.Last.ResourceVersion, t.live.Workload.ResourceVersion) {
 		read, again = t.live, t.asksAgain
 		read.Age = time.Since(t.askedAt)
-		t.live, t.confirming, t.asksAgain = nil, false, false
+		t.live, t.confirming, t.asksAgain, t.confirmed = nil, false, false, true
 	}
 	next := t.Judge(cached, read, now)
 	if (next.Confirm || again) && t.CanComplete() {

@@ -63,6 +63,8 @@ type Recorder struct {
 	metrics                          metrics
 	retention                        Retention
 	judged                           kinds.Judged
+	// standalone is true if the recorder belongs to a [Standalone], and so lists no kind in full.
+	standalone bool
 	// secondaryWatches is nil until the watches of everything but workloads have started, and done once each has its first list.
 	secondaryWatches *sync.WaitGroup
 	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
@@ -87,8 +89,8 @@ type Recorder struct {
 	// versions is, for each kind, the resource version up to which the loop has handled the watch.
 	versions    map[workload.Kind]string
 	syncWaiters []syncWaiter
-	// jobsVersion is the same as versions, for the watch that delivers the Jobs of CronJobs.
-	jobsVersion string
+	// jobsVersions is the same as versions, for the watches that deliver the Jobs of CronJobs. Its key is their namespace, or empty for all.
+	jobsVersions map[string]string
 	// fresh is true if this run began the history.
 	fresh bool
 	// cutOff is when the API server was last out of reach. No rollout can progress without it, so each deadline starts again then.
@@ -161,7 +163,7 @@ func newRecorder(c Config) (*Recorder, error) {
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  engine.NewCache(),
 		dirty:    map[types.UID]bool{},
-		versions: map[workload.Kind]string{},
+		versions: map[workload.Kind]string{}, jobsVersions: map[string]string{},
 
 		applicationVersions: map[*gitops.Kind]string{}, notRollouts: map[string]bool{}, listing: semaphore.NewWeighted(concurrentLists),
 	}
@@ -199,12 +201,15 @@ func (r *Recorder) Run(ctx context.Context) {
 	go r.takeWatermark(ctx)
 	go r.prune(ctx)
 	go r.indexCommits(ctx)
+	if r.loop(ctx); r.CaughtUp() {
+		_ = r.renewLease(context.WithoutCancel(ctx)) // it has been logged
+	}
+}
+
+func (r *Recorder) loop(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			if r.CaughtUp() {
-				_ = r.renewLease(context.WithoutCancel(ctx)) // it has been logged
-			}
 			return
 		case work := <-r.inbox:
 			work(ctx)
@@ -224,7 +229,7 @@ func (r *Recorder) finishTurn(ctx context.Context) {
 	r.finishSyncs(ctx)
 	// After history was lost, commit only once every kind is listed.
 	// Otherwise a crash could hide the loss from the kinds that were yet to be listed.
-	listed, lost := len(r.versions) == len(r.judged.Kinds), r.journal.HistoryLost
+	listed, lost := r.standalone || len(r.versions) == len(r.judged.Kinds), r.journal.HistoryLost
 	if (listed || !lost) && r.commit(ctx) {
 		// Until the Lease has the new epoch, a restart would be taken for another loss.
 		for lost && ctx.Err() == nil && r.renewLease(ctx) != nil {

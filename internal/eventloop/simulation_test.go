@@ -43,6 +43,7 @@ type simulation struct {
 	judged         kinds.Judged
 
 	generation, revision int
+	edited               time.Time
 	// spec has the Deployment's members beside its template, each followed by a comma.
 	spec string
 	pods map[int]*simulatedPod
@@ -110,7 +111,7 @@ func (s *simulation) push() {
 }
 
 func (s *simulation) edit(spec string) {
-	s.generation, s.spec = s.generation+1, spec
+	s.generation, s.spec, s.edited = s.generation+1, spec, time.Now()
 	s.writeDeployment()
 }
 
@@ -126,10 +127,11 @@ func (s *simulation) writeDeployment() {
 		}
 	}
 	s.write(watch.Modified, "deployments", "web", fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment",
-		"metadata": {"namespace": "shop", "name": "web", "uid": "web", "creationTimestamp": "2000-01-01T00:00:00Z", "generation": %[1]d, "resourceVersion": "VERSION"},
-		"spec": {%s "replicas": 1, "progressDeadlineSeconds": %.0f, "selector": {}, %s},
+		"metadata": {"namespace": "shop", "name": "web", "uid": "web", "creationTimestamp": "2000-01-01T00:00:00Z", "generation": %[1]d, "resourceVersion": "VERSION",
+			"managedFields": [{"manager": "kubectl", "operation": "Update", "time": %[8]q}]},
+		"spec": {%[2]s "replicas": 1, "progressDeadlineSeconds": %.0f, "selector": {}, %s},
 		"status": {"observedGeneration": %[1]d, "replicas": %[5]d, "updatedReplicas": %d, "availableReplicas": %d}}`,
-		s.generation, s.spec, deadline.Seconds(), s.template(), len(s.pods), updated, available))
+		s.generation, s.spec, deadline.Seconds(), s.template(), len(s.pods), updated, available, timestamp(s.edited)))
 	synctest.Wait()
 }
 

@@ -60,17 +60,20 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 		}
 	}
 	for resource := range revisions {
-		source := ownedSource(r, resource.Resource, c.Revisions, reduceRevision)
-		if resource == verdict.Job.Resource() {
-			source = r.jobSource(ctx)
-		}
-		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{}, source)
+		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{}, r.revisionSource(ctx, resource, ""))
 	}
 	if r.judged.Has(verdict.PresetFlagger) {
 		follow(ctx, r, listed, r.dynamic.Resource(verdict.Canaries), &unstructured.Unstructured{}, r.canarySource())
 	}
 	follow(ctx, r, listed, core.Nodes(), &corev1.Node{}, r.nodeSource())
 	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.source())
+}
+
+func (r *Recorder) revisionSource(ctx context.Context, resource schema.GroupVersionResource, namespace string) source[*unstructured.Unstructured, engine.Owned[*verdict.Revision]] {
+	if resource == verdict.Job.Resource() {
+		return r.jobSource(ctx, namespace)
+	}
+	return ownedSource(r, resource.Resource, r.cluster.Revisions, reduceRevision)
 }
 
 func infallible[O, T any](reduce func(O) T) func(O) (T, error) {

@@ -13,30 +13,10 @@ import (
 
 // putWorkload takes in one version. inOrder is true if no version before it was missed.
 func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrder bool) {
-	t := r.trackers[w.UID]
-	if t == nil && w.LeftOut {
-		return
-	}
-	if w.Deleting {
-		r.removeWorkload(ctx, w.UID, inOrder)
-		return
-	}
-	if ctx.Err() != nil {
-		return // its namespace may not have been read
-	}
-	if w.Unreadable != nil {
-		r.log.Error(w.Unreadable, "Skipping a version of a workload", "kind", w.Kind, "namespace", w.Namespace, "name", w.Name)
-		if t != nil {
-			t.Last = nil // nothing is judged until a version can be read, and that one follows a gap
-		}
-		return
-	}
+	t := r.trackerFor(ctx, w, inOrder)
 	if t == nil {
-		t = &tracker{Tracker: r.journal.Track(w, inOrder)}
-		r.trackers[w.UID] = t
+		return
 	}
-	r.named[t.key()] = t
-	r.noteWorkloadRef(ctx, t, w.Spec.WorkloadRef)
 	previous, revisions := t.Last, r.cluster.Revisions.Of(w.UID)
 	inOrder = inOrder && (previous != nil || t.ID == "")
 	t.Stamping = r.stampingOf(w)
@@ -55,6 +35,35 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 		r.tellApplications(ctx, t, r.journal.Entries()[earlier:], t.attributed != searched)
 	}
 	r.judge(ctx, t)
+}
+
+// trackerFor returns the tracker that is to observe a version, or nil if there is nothing to observe.
+func (r *Recorder) trackerFor(ctx context.Context, w *workload.Workload, inOrder bool) *tracker {
+	t := r.trackers[w.UID]
+	if t == nil && w.LeftOut {
+		return nil
+	}
+	if w.Deleting {
+		r.removeWorkload(ctx, w.UID, inOrder)
+		return nil
+	}
+	if ctx.Err() != nil {
+		return nil // its namespace may not have been read
+	}
+	if w.Unreadable != nil {
+		r.log.Error(w.Unreadable, "Skipping a version of a workload", "kind", w.Kind, "namespace", w.Namespace, "name", w.Name)
+		if t != nil {
+			t.Last = nil // nothing is judged until a version can be read, and that one follows a gap
+		}
+		return nil
+	}
+	if t == nil {
+		t = &tracker{Tracker: r.journal.Track(w, inOrder)}
+		r.trackers[w.UID] = t
+	}
+	r.named[t.key()] = t
+	r.noteWorkloadRef(ctx, t, w.Spec.WorkloadRef)
+	return t
 }
 
 // stampingOf says why the workload's writes may have no stamp, if there is a reason.

@@ -2,9 +2,12 @@ package protocol
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/url"
+	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -94,6 +97,24 @@ func (c *Client) Status(ctx context.Context) (*v1.RollstampStatus, error) {
 // It fails with NotFound if the API is not installed, and with another error if the API does not answer.
 func (c *Client) Discover(ctx context.Context) error {
 	return c.rest.Get().MaxRetries(0).Do(ctx).Error()
+}
+
+// Absent reports whether the cluster definitely has no Rollstamp. One that is down or forbidden is not absent.
+// The API server answers both requests itself, so an installation that hangs does not delay them.
+func (c *Client) Absent(ctx context.Context) (bool, error) {
+	if err := c.rest.Get().MaxRetries(0).AbsPath("/apis", v1.GroupVersion.Group).Do(ctx).Error(); !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	// A 404 may also come from a proxy, or from a server that is not Kubernetes.
+	body, err := c.rest.Get().MaxRetries(0).AbsPath("/apis").DoRaw(ctx)
+	var served metav1.APIGroupList
+	if err != nil || json.Unmarshal(body, &served) != nil {
+		return false, err
+	}
+	serves := func(name string) bool {
+		return slices.ContainsFunc(served.Groups, func(group metav1.APIGroup) bool { return group.Name == name })
+	}
+	return serves(appsv1.GroupName) && !serves(v1.GroupVersion.Group), nil
 }
 
 // Cause drops the URL from a network error.

@@ -2,6 +2,7 @@
 package wording
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -46,10 +47,10 @@ func StateLabel(r *v1.RolloutRecord) string {
 
 // ActorName returns an actor's user name, or "<unknown>" if there is no actor.
 func ActorName(actor *v1.Actor) string {
-	if actor == nil {
+	if actor == nil || actor.Username+actor.FieldManager == "" {
 		return "<unknown>"
 	}
-	return actor.Username
+	return cmp.Or(actor.Username, actor.FieldManager)
 }
 
 // Images lists the images of a rollout. For a kind that has none, it names the generation, and for a sync the commit.
@@ -140,3 +141,6 @@ func Details(message string, problems []v1.Problem, remarks []string, brief bool
 	}
 	return strings.TrimRight(strings.Join(append(details, remarks...), "; "), ".")
 }
+
+// HowToInstall ends a sentence about something that needs the server.
+const HowToInstall = "to get the server, install Rollstamp's Helm chart: helm install rollstamp charts/rollstamp -n rollstamp --create-namespace (see docs/install.md for its image)"

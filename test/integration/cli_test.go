@@ -15,7 +15,7 @@ import (
 )
 
 // refused requires no answer, and one line that gives the cause.
-func refused(t *testing.T, result harness.Result, cause string) {
+func refused(t testing.TB, result harness.Result, cause string) {
 	t.Helper()
 	require.Equal(t, 1, result.Code, "%s%s", result.Stdout, result.Stderr)
 	require.Empty(t, result.Stdout)
@@ -24,7 +24,7 @@ func refused(t *testing.T, result harness.Result, cause string) {
 }
 
 func TestNotInstalled(t *testing.T) {
-	require.Contains(t, beforeInstall, "does not have Rollstamp installed; install its Helm chart")
+	require.Contains(t, beforeInstall, "does not have Rollstamp installed; check --context, or to get the server, install Rollstamp's Helm chart")
 }
 
 func TestWhatIsNotRecordedGetsNoAnswer(t *testing.T) {

@@ -92,9 +92,9 @@ func run(m *testing.M) error {
 }
 
 func prepareBeforeInstall(ctx context.Context) error {
-	said, _ := exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "wait", "deploy/elder").CombinedOutput()
+	said, _ := exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "wait", "deploy/elder", "--standalone=never").CombinedOutput()
 	beforeInstall = string(said)
-	said, _ = exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "doctor").CombinedOutput()
+	said, _ = exec.CommandContext(ctx, env.CLI, "--kubeconfig", env.Kubeconfig, "doctor", "--standalone=never").CombinedOutput()
 	doctorBeforeInstall = string(said)
 	return cluster.Client.AppsV1().RESTClient().Post().Namespace("default").Resource("deployments").
 		Body([]byte(app{Name: "elder", Image: "localhost/app:v1"}.JSON())).Do(ctx).Error()

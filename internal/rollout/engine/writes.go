@@ -50,7 +50,7 @@ func (t *Tracker) sinceInstall(moment time.Time) bool {
 // committed returns the write that produced w, using only the object and not its stamp.
 func committed(w *workload.Workload, now time.Time) write {
 	return write{
-		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now, dated: w.TemplateWritten,
+		id: stamp.DerivedID(w, w.Generation), generation: w.Generation, time: now, dated: w.TemplateWritten, actor: w.Writer,
 		images: w.Spec.Images, template: w.Spec.Template, specDigest: w.Spec.Digest, zero: w.ScaledToZero(), override: w.Override,
 		provenance: w.Provenance, ownsZero: w.ZeroOwnedBy(""), withoutProbe: w.Spec.WithoutProbe, replicas: new(w.Spec.Replicas),
 	}

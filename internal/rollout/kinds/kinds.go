@@ -2,6 +2,7 @@
 package kinds
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,9 @@ type Judged struct {
 
 // Default is what an installation judges unless it is told more.
 var Default = Judged{Kinds: verdict.BuiltinKinds}
+
+// WithPresets is what a client with no server judges unless it is told otherwise. It can look for their CRDs with the caller's own rights.
+var WithPresets = Judged{Kinds: verdict.KnownKinds, Presets: []string{verdict.PresetArgoRollouts, verdict.PresetFlagger}}
 
 // Has reports whether a preset is on.
 func (j Judged) Has(preset string) bool { return slices.Contains(j.Presets, preset) }
@@ -76,6 +80,19 @@ func Parse(text string) (Judged, error) {
 		j.Kinds = append(j.Kinds, verdict.Custom(described, checks))
 	}
 	return j, nil
+}
+
+// ParseValues is [Parse] for a file that has either the value kinds, or the chart's values with kinds among them.
+func ParseValues(text string) (Judged, error) {
+	var chart struct {
+		Kinds json.RawMessage `json:"kinds"`
+	}
+	if err := yaml.Unmarshal([]byte(text), &chart); err != nil {
+		return Judged{}, err
+	} else if chart.Kinds != nil {
+		text = string(chart.Kinds)
+	}
+	return Parse(text)
 }
 
 func (c customKind) validate(earlier verdict.Kinds) error {

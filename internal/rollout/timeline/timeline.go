@@ -43,7 +43,7 @@ func CrashedEarly(r *v1.RolloutRecord) bool {
 // Stamped reports whether a rollout's own write carried a stamp.
 // An observed write or a write to /scale has no stamp, but may still have an actor.
 func Stamped(r *v1.RolloutRecord) bool {
-	return r.Spec.Actor != nil && !slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventAttributed && e.ID == r.Name })
+	return r.Spec.Actor != nil && r.Spec.Actor.Username != "" && !slices.ContainsFunc(r.Status.Timeline, func(e v1.Event) bool { return e.Type == v1.EventAttributed && e.ID == r.Name })
 }
 
 // Degradation is what first went wrong after a rollout had completed.

@@ -122,6 +122,9 @@ func (daemonSet) statusLags(c *podSummary) bool {
 }
 
 func (c *podSummary) placesOn(node string, labels map[string]string) bool {
+	if labels == nil {
+		return true // the controller would have removed a pod from a node that no longer matches
+	}
 	spec := c.Workload.Spec
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: &corev1.Affinity{NodeAffinity: spec.NodeAffinity}}}
 	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: labels}})

@@ -13,7 +13,7 @@ type Observation struct {
 	Revisions []*Revision
 	Pods      []*Pod
 	Warnings  []*Warning
-	// DownNodes holds the labels of each node that is not ready, by its name.
+	// DownNodes holds the labels of each node that is not ready, by its name. They are nil if the node itself could not be read.
 	DownNodes map[string]map[string]string
 	// Canary is the Flagger Canary that targets the workload, and Primary the workload that it promotes to. Either may be nil.
 	Canary  *Canary

@@ -19,6 +19,7 @@ type confirmation struct {
 
 func (d *Decision) judgeOpen(c *podSummary) {
 	r := &d.Rollout
+	unwatched := r.unwatched
 	d.allowForOutage(c)
 	if d.proves(c) {
 		d.succeed(c)
@@ -33,7 +34,9 @@ func (d *Decision) judgeOpen(c *podSummary) {
 		r.awaitedSince = d.now
 	}
 	running := held == nil && !c.awaitsController && !c.awaitsOnlyShutdown()
-	r.Clock.setRunning(running, d.now)
+	if r.Clock.setRunning(running, d.now); running && unwatched {
+		d.backdate(c)
+	}
 	limit, _ := Deadline(c.Workload)
 	due := r.Clock.IdleSince.Add(limit)
 
@@ -47,8 +50,10 @@ func (d *Decision) judgeOpen(c *podSummary) {
 	} else if held != nil && held.reason == v1.ReasonScaledToZero && (r.AfterFailure || r.Doubtful) {
 		reason, message, held = held.reason, "it was scaled to zero, and its template has not recovered from an earlier failure", nil
 	}
+	// Whoever joins late asks how the change stands now, and a crash loop fails that even if it had once completed.
+	doubtful := r.Doubtful && (r.lateSince.IsZero() || !c.crashLooping())
 	switch {
-	case reason != "" && confirmed && r.Doubtful:
+	case reason != "" && confirmed && doubtful:
 		d.noteProblems(c.problems)
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it is not complete now, and may have been while it was not being watched", c.counts)
 		return

@@ -40,6 +40,7 @@ type Pod struct {
 	ready              bool
 	readySince         time.Time
 	unreadySince       time.Time
+	lostNode           bool // its containers are ready, and the node controller has marked it unready
 	wasReady           bool // was ready earlier, and no longer is
 	problems           []v1.Problem
 	// next is what the pod waits for, if it has no problem and is not ready.
@@ -54,6 +55,17 @@ type Pod struct {
 
 // Name is the pod's name.
 func (p *Pod) Name() string { return p.name }
+
+// Node is the name of the pod's node, or empty.
+func (p *Pod) Node() string { return p.node }
+
+// Serves reports whether the pod is ready, and not terminating.
+func (p *Pod) Serves() bool { return p.ready && !p.terminating() }
+
+// NodeIsDown is what the pod alone tells of its node. known is false if it tells nothing.
+func (p *Pod) NodeIsDown() (down, known bool) {
+	return p.lostNode, p.node != "" && (p.lostNode || (p.admitted && !p.terminating() && !p.finished))
+}
 
 // Finished reports whether none of the pod's containers will run again.
 func (p *Pod) Finished() bool { return p.finished }
@@ -113,6 +125,8 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		p.deleted = p.graceEnds.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
 	}
 	p.readConditions(pod)
+	p.lostNode = podCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
+		podCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
 		if i >= 0 {

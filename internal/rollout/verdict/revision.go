@@ -17,6 +17,8 @@ type Revision struct {
 	Name       string
 	UID, Owner types.UID
 	Number     int64
+	// Created is in Unix seconds.
+	Created int64
 	// Hash is what the controller labels this revision's pods with or, for a Job, the digest of its pod template.
 	Hash string
 	// Template is the digest of its pod template, if that can be compared with the workload's.
@@ -42,7 +44,7 @@ func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
 	if ownerKind == nil || !KnownKinds.HasGroupOf(owner.APIVersion) || (ownerKind == CronJob) != (object.GetKind() == Job.String()) || ownerKind == Job {
 		return nil, nil
 	}
-	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID}
+	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID, Created: object.GetCreationTimestamp().Unix()}
 	if path := ownerKind.RevisionTemplatePath(); path != nil {
 		template, _, errPath := unstructured.NestedFieldNoCopy(object.Object, path...)
 		raw, errJSON := json.Marshal(template)

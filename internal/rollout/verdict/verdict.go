@@ -74,6 +74,7 @@ type Rollout struct {
 	awaitedSince time.Time    // when it began to wait for the control plane
 	unwatched    bool         // true from an outage of the watches until a live read has been judged
 	seenUntil    time.Time    // PodsAt as it was before that outage
+	lateSince    time.Time    // see JoinLate
 	asked        confirmation // the last view that was sent to be confirmed
 	refuted      string       // a resource version whose status a live read showed to be too optimistic
 	candidate    types.UID    // the Job that becomes Run once a live read agrees

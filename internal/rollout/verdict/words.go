@@ -81,7 +81,7 @@ func (e Ending) event(at time.Time) v1.Event {
 	}
 	who := "an unknown actor"
 	if e.Actor != nil {
-		who = e.Actor.Username
+		who = cmp.Or(e.Actor.Username, e.Actor.FieldManager, who)
 	}
 	event.State, event.Reason = v1.StateSuperseded, v1.ReasonReplaced
 	event.Message = fmt.Sprintf("%s replaced it with %s, in rollout %s", who, cmp.Or(strings.Join(e.Images, ", "), "another spec"), e.Successor)

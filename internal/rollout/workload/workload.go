@@ -47,6 +47,8 @@ type Workload struct {
 	Generation      int64
 	Created         time.Time
 	Deleting        bool
+	// Writer is not part of it either. A client with no server sets it to the field manager that made this version.
+	Writer *v1.Actor
 	// Unreadable is the parse error, if there was one. In that case only the fields above are set.
 	Unreadable error
 	// OptedOut is true if the workload has the label that keeps its writes from the webhook.

@@ -24,8 +24,10 @@ const Patience = 2 * time.Minute
 
 const pollInterval = 200 * time.Millisecond
 
-// Env is a cluster with Rollstamp on it.
+// Env is a cluster.
 type Env struct {
+	// Bare is true while it has no Rollstamp.
+	Bare bool
 	Kubeconfig string
 	// Kubectl, Helm and CLI are paths of programs.
 	Kubectl, Helm, CLI string
@@ -74,7 +76,7 @@ func (e *Env) NewSpace(t testing.TB) *Space {
 	s.Kubectl("create", "namespace", s.Namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,cj,jobs,pods,rolloutrecords", "-o", "wide").Stdout)
+			t.Log(s.Run("", e.Kubectl, "get", "deploy,rs,sts,ds,cj,jobs,pods", "-o", "wide").Stdout, s.Run("", e.Kubectl, "get", "rolloutrecords", "-o", "wide").Stdout)
 		}
 		s.Kubectl("delete", "namespace", s.Namespace, "--wait=false", "--ignore-not-found")
 	})

@@ -17,8 +17,12 @@ func (s *Space) Grant(role string, users ...string) {
 		args = append(args, "--user", user)
 	}
 	s.Kubectl(args...)
+	resource := "rolloutrecords.rollstamp.dev"
+	if s.Env.Bare {
+		resource = "deployments"
+	}
 	s.Eventually("the right to take effect", func() bool {
-		return s.Run("", s.Env.Kubectl, "auth", "can-i", "watch", "rolloutrecords.rollstamp.dev", "--as", users[0]).Code == 0
+		return s.Run("", s.Env.Kubectl, "auth", "can-i", "watch", resource, "--as", users[0]).Code == 0
 	})
 }
 

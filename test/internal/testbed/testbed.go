@@ -23,6 +23,16 @@ type Testbed struct {
 
 // Start returns once writes are stamped and questions are answered.
 func Start(t testing.TB, wiring controlplane.Wiring) Testbed {
+	b := StartBare(t)
+	var err error
+	b.Installation, err = b.Cluster.Install(t.Context(), filepath.Join(filepath.Dir(b.Env.CLI), "rollstamp-server"), wiring)
+	require.NoError(t, err)
+	b.Env.Bare = false
+	return *b
+}
+
+// StartBare returns a control plane with no Rollstamp on it.
+func StartBare(t testing.TB) *Testbed {
 	set, err := programs.Find(t.Context(), os.Stderr)
 	require.NoError(t, err)
 	bin, err := set.Build(t.Context())
@@ -45,9 +55,8 @@ func Start(t testing.TB, wiring controlplane.Wiring) Testbed {
 		}
 	})
 	b.Env = NewEnv(set, bin, b.Cluster.Kubeconfig, dir)
-	b.Installation, err = b.Cluster.Install(t.Context(), filepath.Join(bin, "rollstamp-server"), wiring)
-	require.NoError(t, err)
-	return b
+	b.Env.Bare = true
+	return &b
 }
 
 // NewEnv describes a cluster with simulated nodes. bin holds Rollstamp's programs, and dir may be written to.

@@ -37,6 +37,8 @@ type app struct {
 	db       string
 	database *store.Database
 	opened   []io.Closer
+	// standalone is set only by the commands that have its flags.
+	standalone standaloneFlags
 }
 
 // Run runs a command line, with the program's name first, and returns its exit code. Only here do errors become codes.
@@ -44,6 +46,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	// client-go's logs are discarded, since the commands report errors themselves.
 	ctx = klog.NewContext(ctx, logr.Discard())
 	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now}
+	a.standalone.mode = query.StandaloneNever
 	a.display = &display{out: a.ErrOut, now: a.now, size: terminalSize(a.ErrOut)}
 	root := newRootCommand(a)
 	root.SetArgs(args[1:])

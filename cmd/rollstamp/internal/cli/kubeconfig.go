@@ -44,7 +44,10 @@ func (a *app) newClient(config *rest.Config, namespace string) (*query.Client, e
 }
 
 func (a *app) clientOptions(namespace string) query.Options {
-	return query.Options{Namespace: namespace, OnNotice: func(text string) { a.display.say("%s", text) }}
+	return query.Options{
+		Namespace: namespace, OnNotice: func(text string) { a.display.say("%s", text) },
+		Standalone: a.standalone.mode, Kinds: a.standalone.kinds,
+	}
 }
 
 func (a *app) current() (config *rest.Config, namespace string, err error) {

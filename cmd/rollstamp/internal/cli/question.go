@@ -33,12 +33,16 @@ func (q *question) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&q.image, "image", "", "the workload's rollout that has this image")
 	flags.Int64Var(&q.generation, "generation", 0, "the workload's rollout that this generation belongs to")
 	q.commitFlags.addFlags(cmd)
+	q.standalone.addFlags(cmd)
 	cmd.ValidArgsFunction = q.completeTargets
 }
 
 // read checks the command line and reads the files, before anything is asked of the cluster.
 func (q *question) read(cmd *cobra.Command, args []string) (err error) {
 	if q.targets, err = query.ParseTargets(args...); err != nil {
+		return err
+	}
+	if err := q.standalone.read(cmd, q.db); err != nil {
 		return err
 	}
 	byImage, byGeneration := cmd.Flags().Changed("image"), cmd.Flags().Changed("generation")

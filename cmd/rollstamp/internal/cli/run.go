@@ -50,7 +50,9 @@ func newRunCommand(a *app) *cobra.Command {
   rollstamp run --fail-fast --undo-on-failure -- kubectl apply -f manifests/
   rollstamp run --expect deploy/web -- ./deploy.sh`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if err := cmp.Or(checkCommand(command), o.validate(cmd), o.readExpected(cmd.Context())); err != nil {
+			if err := cmp.Or(checkCommand(command), o.validate(cmd), o.standalone.read(cmd, "")); err != nil {
+				return o.finish(cmd.Context(), outcome{err: err})
+			} else if err := cmp.Or(o.readExpected(cmd.Context()), o.requireServer(cmd.Context())); err != nil {
 				return o.finish(cmd.Context(), outcome{err: err})
 			}
 			return o.finish(cmd.Context(), o.run(cmd.Context(), command))
@@ -65,6 +67,7 @@ func newRunCommand(a *app) *cobra.Command {
 	flags.BoolVar(&o.undoOnFailure, "undo-on-failure", false, "undo each failed rollout that the command itself started")
 	flags.BoolVar(&o.force, "force", false, "with --undo-on-failure, also undo a workload that Helm, Argo CD or Flux manages")
 	o.addFlags(cmd)
+	o.standalone.addFlags(cmd)
 	return cmd
 }
 
@@ -147,7 +150,9 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	defer stop()
 	p, err := proxy.Start(ctx, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
-		OnChange: func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
+		OnCluster:    func(config *rest.Config) { shows.Go(func() { o.chooseMode(showing, config) }) },
+		BeforeUpdate: func(s proxy.Reply) { o.watchBeforeUpdate(showing, s) },
+		OnChange:     func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
 		OnTask: func(s proxy.Reply) {
 			if h := o.hooks.add(s); s.IsHook {
 				shows.Go(func() { o.watchHook(showing, h) })

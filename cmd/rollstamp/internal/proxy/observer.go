@@ -28,6 +28,7 @@ type observer struct {
 }
 
 func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
+	o.route.used.Do(func() { o.writeLog.options.OnCluster(o.route.config) })
 	c := classify(o.inbound)
 	if c.cluster = o.route.url.String(); r.Method == http.MethodGet {
 		o.writeLog.noteRead(o.inbound.Context(), c)
@@ -74,6 +75,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error) {
 	var before *metav1.ObjectMeta
 	if r.Method == http.MethodPut || r.Method == http.MethodPatch {
+		o.writeLog.options.BeforeUpdate(Reply{Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: c.name})
 		before = o.lookAt(r, c)
 	} else if r.Method == http.MethodPost && r.Body != nil {
 		manifest, err := io.ReadAll(r.Body)
@@ -211,7 +213,7 @@ var podOwners = map[schema.GroupResource]string{
 
 func (o *observer) reply(c call, meta *metav1.ObjectMeta, body []byte) Reply {
 	s := Reply{
-		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name, UID: meta.UID, Generation: meta.Generation,
+		Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: meta.Name, UID: meta.UID, Generation: meta.Generation, ResourceVersion: meta.ResourceVersion,
 		ID: meta.Annotations[v1.AnnotationID], Labels: meta.Labels, IsHook: meta.Annotations[hookAnnotation] != "", cluster: c.cluster,
 		Scheduled: verdict.LeavesOut(c.kind, meta),
 	}

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -57,6 +58,10 @@ type Options struct {
 	Kubeconfigs []Kubeconfig
 	// Command is the command line that will run. It shows what kubectl or Terraform was asked to do if /proc cannot.
 	Command []string
+	// OnCluster is called at the first request with each [Reply.Config]. It must not block.
+	OnCluster func(*rest.Config)
+	// BeforeUpdate is called before each update or patch of what may be a workload, and the request waits for it.
+	BeforeUpdate func(Reply)
 	// OnChange is called for each write that changed a workload, before the command gets the reply. It must not block.
 	OnChange func(Reply)
 	// OnTask is called likewise for each Job that the command creates, and each pod that is a Helm hook.

@@ -17,6 +17,7 @@ type Reply struct {
 	Namespace, Name string
 	UID             types.UID
 	Generation      int64
+	ResourceVersion string
 	// ID is the workload's rollstamp.dev/id annotation, which an earlier write may have set.
 	ID string
 	// Changed is true if this very request created the workload or raised its generation.

@@ -38,6 +38,7 @@ type route struct {
 	forwardsToken bool
 	// config acts as the same identity without the proxy, and renews its own credentials.
 	config *rest.Config
+	used   sync.Once
 }
 
 // newUsers replaces, in the substitute kubeconfig, each credential that cannot be passed through.

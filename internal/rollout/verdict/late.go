@@ -1,0 +1,49 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+)
+
+// JoinLate tells the next judgements that the rollout has been under way since some time after notBefore, with nobody watching.
+// A client with no server would otherwise wait a whole deadline for a rollout that has been stuck for days.
+func (r *Rollout) JoinLate(notBefore time.Time) {
+	r.lateSince = notBefore
+	r.Resume()
+}
+
+// backdate starts the deadline at the last progress that the objects' own timestamps allow.
+// It does so only if the rollout is blocked, and either never completed or is crashing.
+// Otherwise it may have completed long ago, and lost a pod since.
+func (d *Decision) backdate(c *podSummary) {
+	r, status := &d.Rollout, c.Workload.Status
+	neverCompleted := c.counts.Old > 0 || status.Stalled || status.CurrentRevision != status.UpdateRevision
+	if r.lateSince.IsZero() || !c.blocked() || (!neverCompleted && !c.crashLooping()) {
+		return
+	}
+	moments := []time.Time{r.lateSince}
+	for _, revision := range c.Revisions {
+		moments = append(moments, time.Unix(revision.Created, 0))
+	}
+	for _, p := range c.fresh {
+		if moments = append(moments, p.created); c.available(p) {
+			moments = append(moments, p.readySince.Add(c.Workload.Spec.MinReady))
+		} else if p.wasReady && len(p.crashes) == 0 {
+			moments = append(moments, p.unreadySince)
+		}
+	}
+	for _, p := range c.leaving {
+		moments = append(moments, p.deleted)
+	}
+	// These times are whole seconds.
+	if last := slices.MaxFunc(moments, time.Time.Compare).Add(time.Second); last.Before(r.Clock.IdleSince) {
+		r.Clock.restart(last)
+	}
+}
+
+// crashLooping reports whether a new pod keeps crashing.
+func (c *podSummary) crashLooping() bool {
+	return slices.ContainsFunc(c.fresh, func(p *Pod) bool {
+		return slices.ContainsFunc(p.crashes, func(crash crash) bool { return crash.looping && c.unresolved(crash) })
+	})
+}
