@@ -174,6 +174,7 @@ func (w Write) answer(ctx context.Context) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.announceStandalone()
 	return &answer{record: record, client: c, own: w.Changed && startedBy(record, reply), wrote: w.Changed && !sameSpecAsBefore(record, w.Generation)}, nil
 }
 

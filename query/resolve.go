@@ -83,6 +83,7 @@ func (c *Client) resolve(ctx context.Context, targets []Target) (answers, error)
 			}
 		}
 	}
+	c.announceStandalone()
 	return all, nil
 }
 

@@ -143,19 +143,12 @@ func errNotInstalled(host string) error {
 	return fmt.Errorf("this needs Rollstamp's server, and the cluster at %s does not have Rollstamp installed; check --context, or %s", host, wording.HowToInstall)
 }
 
-// followWrites makes a standalone client watch each workload from its earliest reply, or from now if it has none.
+// followWrites makes a standalone client watch each workload from its earliest reply.
 func (c *Client) followWrites(ctx context.Context, replies ...*workload.Workload) error {
 	alone, isAlone := c.source.(*standaloneSource)
 	if !isAlone {
 		return nil
 	}
-	c.choice.announce.Do(func() {
-		if c.choice.mode == StandaloneAlways {
-			c.say("standalone: judging here, with no server and no history")
-		} else {
-			c.say("standalone: the cluster has no Rollstamp server, so judging here, with no history")
-		}
-	})
 	earliest := map[eventloop.Subject]string{}
 	for _, w := range replies {
 		kind, err := alone.judged.Kinds.Of(w.Reference())
@@ -180,6 +173,20 @@ func (c *Client) followWrites(ctx context.Context, replies ...*workload.Workload
 		})
 	}
 	return all.Wait()
+}
+
+// announceStandalone says once that the client judges by itself, if it does.
+func (c *Client) announceStandalone() {
+	if !c.isStandalone() {
+		return
+	}
+	c.choice.announce.Do(func() {
+		if c.choice.mode == StandaloneAlways {
+			c.say("standalone: judging here, with no server and no history")
+		} else {
+			c.say("standalone: the cluster has no Rollstamp server, so judging here, with no history")
+		}
+	})
 }
 
 func (c *Client) isStandalone() bool {

@@ -51,6 +51,7 @@ func (t *tracker) keyNamed(name string) types.UID {
 // view is what the watches show of a tracker's workload, and of whatever runs its canaries.
 func (r *Recorder) view(t *tracker) verdict.Observation {
 	o := r.cluster.View(t.Last)
+	o.NodesUnwatched = r.standalone
 	o.ReadError = cmp.Or(t.readError, r.watchError, r.kindErrors[t.Kind().Resource()])
 	if primary := r.named[t.keyNamed(t.Workload.Name+verdict.PrimarySuffix)]; o.Canary != nil && primary != nil && primary.Last != nil {
 		o.Primary = new(r.cluster.View(primary.Last))

@@ -22,8 +22,9 @@ import (
 type followedWorkload struct {
 	Subject
 	standalone *Standalone
-	// managedFields are those of the last version. Only the watch's goroutine uses them.
+	// managedFields and images are those of the last version. Only the watch's goroutine uses them.
 	managedFields []metav1.ManagedFieldsEntry
+	images        []string
 
 	// Only the loop's goroutine may use the fields below.
 
@@ -119,8 +120,9 @@ func (f *followedWorkload) source() source[*unstructured.Unstructured, workloadV
 		name: usual.name,
 		reduce: func(object *unstructured.Unstructured) (workloadVersion, error) {
 			w, err := usual.reduce(object)
-			v := workloadVersion{w, workload.LastWriteOf(f.managedFields, object.GetManagedFields())}
-			f.managedFields = object.GetManagedFields()
+			newImage := slices.ContainsFunc(w.Spec.Images, func(image string) bool { return !slices.Contains(f.images, image) })
+			v := workloadVersion{w, workload.LastWriteOf(f.managedFields, object.GetManagedFields(), newImage)}
+			f.managedFields, f.images = object.GetManagedFields(), w.Spec.Images
 			// A client has no key to verify a stamp with.
 			w.OptedOut, w.ID, w.Stamp, w.Writer = true, "", "", &v1.Actor{FieldManager: v.write.Manager}
 			return v, err

@@ -19,7 +19,6 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 	}
 	previous, revisions := t.Last, r.cluster.Revisions.Of(w.UID)
 	inOrder = inOrder && (previous != nil || t.ID == "")
-	t.Stamping = r.stampingOf(w)
 	// A status update that only changes pod counts cannot end a rollout, so a large workload's judgement can be debounced.
 	routine := inOrder && previous != nil && previous.Generation == w.Generation && t.debounce.pods > podsPerEvent &&
 		w.Status.Report == nil && !verdict.AtRest(w) && w.Spec.Partition == 0 && t.live == nil
@@ -61,7 +60,7 @@ func (r *Recorder) trackerFor(ctx context.Context, w *workload.Workload, inOrder
 		t = &tracker{Tracker: r.journal.Track(w, inOrder)}
 		r.trackers[w.UID] = t
 	}
-	r.named[t.key()] = t
+	r.named[t.key()], t.Stamping = t, r.stampingOf(w)
 	r.noteWorkloadRef(ctx, t, w.Spec.WorkloadRef)
 	return t
 }

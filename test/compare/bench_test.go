@@ -27,6 +27,12 @@ func BenchmarkPushToExit(b *testing.B) {
 	pushToExit(env.NewSpace(b), "an earlier template", func(n int) int { return n % 2 })
 }
 
+func BenchmarkStandalonePushToExit(b *testing.B) {
+	env := bare(b)
+	pushToExit(env.NewSpace(b), "a new template, with no server,", func(n int) int { return n })
+	pushToExit(env.NewSpace(b), "an earlier template, with no server,", func(n int) int { return n % 2 })
+}
+
 func pushToExit(s *harness.Space, what string, template func(push int) int) {
 	s.Roll(app{Image: s.Image(1)})
 	var took [2]measure.Series

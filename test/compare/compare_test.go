@@ -4,6 +4,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -30,6 +31,15 @@ func installed(t testing.TB) *harness.Env {
 	if cluster.Image != "" {
 		cluster.Install(t)
 	}
+	return cluster.Env
+}
+
+// bare returns the cluster without Rollstamp. It removes only an installation that [installed] can put back.
+func bare(t testing.TB) *harness.Env {
+	cluster := harness.RealCluster(t)
+	require.NotEmpty(t, cluster.Image, "the standalone mode needs a cluster with no Rollstamp, so set E2E_IMAGE")
+	s := &harness.Space{TB: t, Env: cluster.Env, Namespace: "rollstamp"}
+	s.Must(s.Run("", cluster.Helm, "uninstall", "rollstamp", "--ignore-not-found", "--wait"))
 	return cluster.Env
 }
 
@@ -63,36 +73,54 @@ func kubectlSays(result harness.Result) (said string, state v1.State) {
 	return "an error", ""
 }
 
-func TestCompare(t *testing.T) {
-	env := installed(t)
-	rows, scores := make([]string, len(hardCases)), make([][2]string, len(hardCases))
-	t.Run("case", func(t *testing.T) {
+func score(want, got v1.State) string {
+	return cmp.Or(map[v1.State]string{want: right, "": noAnswer, v1.StateUnknown: noAnswer}[got], wrong)
+}
+
+// playAll plays every case in a namespace of its own, and passes on what each tool said.
+func playAll(t *testing.T, name string, env *harness.Env, each func(t *testing.T, i int, ours, kubectl harness.Result)) {
+	t.Run(name, func(t *testing.T) {
 		for i, c := range hardCases {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()
-				s := env.NewSpace(t)
-				q := c.play(s)
-				result := q.ours.Result()
-				ours := answers[result.Code]
-				said, state := kubectlSays(q.kubectl.Result())
-				for tool, state := range []v1.State{ours, state} {
-					if scores[i][tool] = map[v1.State]string{c.want: right, "": noAnswer}[state]; scores[i][tool] == "" {
-						scores[i][tool] = wrong
-					}
-				}
-				rows[i] = fmt.Sprintf("%s\t%s\t%s\t%s (%s)\n", c.name, c.want, ours, said, scores[i][1])
-				require.Equal(t, c.want, ours, result.Stderr)
+				q := c.play(env.NewSpace(t))
+				each(t, i, q.ours.Result(), q.kubectl.Result())
 			})
 		}
 	})
+}
+
+func TestCompare(t *testing.T) {
+	type row struct {
+		server, standalone, kubectl v1.State
+		kubectlSaid                 string
+	}
+	rows := make([]row, len(hardCases))
+	playAll(t, "standalone", bare(t), func(t *testing.T, i int, ours, _ harness.Result) {
+		rows[i].standalone = answers[ours.Code]
+		require.Contains(t, ours.Stderr, "the cluster has no Rollstamp server")
+		require.Equal(t, hardCases[i].want, rows[i].standalone, ours.Stderr)
+	})
+	playAll(t, "server", installed(t), func(t *testing.T, i int, ours, kubectl harness.Result) {
+		rows[i].server = answers[ours.Code]
+		rows[i].kubectlSaid, rows[i].kubectl = kubectlSays(kubectl)
+		require.Equal(t, hardCases[i].want, rows[i].server, ours.Stderr)
+	})
+
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "WHAT HAPPENS\tRIGHT ANSWER\tROLLSTAMP\tKUBECTL ROLLOUT STATUS\n", strings.Join(rows, ""), "\n")
-	for tool, name := range []string{"rollstamp", "kubectl rollout status"} {
-		counts := map[string]int{}
-		for _, score := range scores {
-			counts[score[tool]]++
+	fmt.Fprintln(table, "WHAT HAPPENS\tRIGHT ANSWER\tROLLSTAMP\tWITH NO SERVER\tKUBECTL ROLLOUT STATUS")
+	counts := [3]map[string]int{{}, {}, {}}
+	for i, r := range rows {
+		c := hardCases[i]
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s (%s)\n", c.name, c.want, r.server, r.standalone, r.kubectlSaid, score(c.want, r.kubectl))
+		for tool, state := range []v1.State{r.server, r.standalone, r.kubectl} {
+			counts[tool][score(c.want, state)]++
 		}
-		fmt.Fprintf(table, "%s: %d right, %d wrong, %d with no answer, of %d chosen hard cases\n", name, counts[right], counts[wrong], counts[noAnswer], len(hardCases))
+	}
+	fmt.Fprintln(table)
+	for tool, name := range []string{"rollstamp", "rollstamp with no server", "kubectl rollout status"} {
+		n := counts[tool]
+		fmt.Fprintf(table, "%s: %d right, %d wrong, %d with no answer, of %d chosen hard cases\n", name, n[right], n[wrong], n[noAnswer], len(hardCases))
 	}
 	require.NoError(t, table.Flush())
 }

@@ -85,5 +85,8 @@ func standaloneNodeDown(s *harness.Space, c *controlplane.Cluster) {
 
 	_, kubeconfig := s.ServiceAccount("view")
 	set.Image = s.Image(2)
-	s.ExpireDeadline(set, s.With(kubeconfig).Wait(s.Apply(set)).Says("node "+down+" is not ready"))
+	waiter := s.With(kubeconfig).Wait(s.Apply(set)).Says("1 of 2 updated")
+	// The deadline does not run during a pod's grace period.
+	s.Kubectl("delete", "pods", "--field-selector=spec.nodeName="+down, "--grace-period=1", "--wait=false")
+	s.ExpireDeadline(set, waiter)
 }

@@ -26,7 +26,7 @@ func (t *Tracker) Judge(cached verdict.Observation, live *verdict.Observation, n
 	d := verdict.Judge(t.Rollout, cached, now)
 	t.accept(d, now)
 	if live != nil && live.Workload.Generation == t.Generation {
-		live.Warnings, live.DownNodes = cached.Warnings, cached.DownNodes
+		live.Warnings, live.DownNodes, live.NodesUnwatched = cached.Warnings, cached.DownNodes, cached.NodesUnwatched
 		live.Canary, live.Primary, live.Referrer, live.DelegateError = cached.Canary, cached.Primary, cached.Referrer, cached.DelegateError
 		live.Revisions = verdict.WithTombstones(live.Revisions, cached.Revisions)
 		confirmed := verdict.Judge(t.Rollout, *live, now)

@@ -93,6 +93,8 @@ func (daemonSet) countPods(c *podSummary) {
 		if labels, down := c.DownNodes[p.node]; down && !served[p.node] && c.placesOn(p.node, labels) {
 			stranded[p.node] = true
 			c.report(nodeProblem(p))
+		} else if !down && c.NodesUnwatched && !served[p.node] && p.terminating() && p.node != "" {
+			stranded[p.node] = true // only the pod's end shows that its node is up, and no longer wanted
 		}
 	}
 	c.counts.Wanted = max(w.Status.Wanted, c.counts.Updated+int32(len(stranded)))

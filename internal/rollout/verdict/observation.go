@@ -15,6 +15,8 @@ type Observation struct {
 	Warnings  []*Warning
 	// DownNodes holds the labels of each node that is not ready, by its name. They are nil if the node itself could not be read.
 	DownNodes map[string]map[string]string
+	// NodesUnwatched is true if a node may be down without being in DownNodes, as for a client with no server.
+	NodesUnwatched bool
 	// Canary is the Flagger Canary that targets the workload, and Primary the workload that it promotes to. Either may be nil.
 	Canary  *Canary
 	Primary *Observation

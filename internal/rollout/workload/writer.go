@@ -18,8 +18,8 @@ type LastWrite struct {
 	Dated     bool
 }
 
-// LastWriteOf compares the managedFields of two consecutive versions.
-func LastWriteOf(before, after []metav1.ManagedFieldsEntry) (write LastWrite) {
+// LastWriteOf compares the managedFields of two consecutive versions. newImage is true if the later one has an image that the earlier lacks.
+func LastWriteOf(before, after []metav1.ManagedFieldsEntry, newImage bool) (write LastWrite) {
 	var latest, gained []string
 	for _, entry := range after {
 		if entry.Subresource == "status" {
@@ -40,9 +40,9 @@ func LastWriteOf(before, after []metav1.ManagedFieldsEntry) (write LastWrite) {
 			latest = append(latest, entry.Manager)
 		}
 	}
-	// A manager that writes the same fields twice within a second leaves no trace the second time.
-	if len(gained) == 0 && slices.EqualFunc(before, after, func(a, b metav1.ManagedFieldsEntry) bool { return fieldCount(a) == fieldCount(b) }) {
-		gained = latest
+	// A manager that sets a field twice within a second leaves its entry as it was. So does anyone who only removes a field.
+	if len(gained) == 0 && newImage {
+		gained, write.Dated = latest, len(latest) > 0
 	}
 	if len(gained) == 1 {
 		write.Manager = clip(gained[0], maxWordBytes)

@@ -27,7 +27,7 @@ const pollInterval = 200 * time.Millisecond
 // Env is a cluster.
 type Env struct {
 	// Bare is true while it has no Rollstamp.
-	Bare bool
+	Bare       bool
 	Kubeconfig string
 	// Kubectl, Helm and CLI are paths of programs.
 	Kubectl, Helm, CLI string
