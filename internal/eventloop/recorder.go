@@ -1,5 +1,7 @@
 // Package eventloop watches the cluster, has each rollout judged, and stores every transition.
 //
+// A [Recorder] does that for a whole cluster, and a [Standalone] for the few workloads that a client waits on.
+//
 // One goroutine owns all state. Watches, timers and live reads post work to it,
 // and it commits whenever it runs out of work. Workload events are taken one by
 // one, in order: a reconcile queue would merge them, and lose a short-lived push.

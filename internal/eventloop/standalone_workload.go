@@ -74,19 +74,24 @@ func (f *followedWorkload) start(ctx context.Context, written string) error {
 	if err := reads.Wait(); err != nil {
 		return err
 	}
+	// Only the first watch's refusal is final. A later one may come from an API server that is starting.
 	from.onWatch = func(err error) {
-		s.post(s.lifetime, func(context.Context) { f.opened = f.opened || err == nil })
-		f.noteRefusal(err)
+		s.post(s.lifetime, func(context.Context) {
+			if !f.opened {
+				f.opened, f.refusal = err == nil, refusalIn(err)
+			}
+		})
 	}
 	follow(s.lifetime, s.Recorder, new(sync.WaitGroup), from, &unstructured.Unstructured{}, f.source())
 	return nil
 }
 
-func (f *followedWorkload) noteRefusal(err error) {
-	if err != nil && protocol.Transient(err) {
-		err = nil
+// refusalIn returns nil for an error that is worth retrying.
+func refusalIn(err error) error {
+	if protocol.Transient(err) {
+		return nil
 	}
-	f.standalone.post(f.standalone.lifetime, func(context.Context) { f.refusal = err })
+	return err
 }
 
 // await returns once reached is true, or the API server has refused a read.
@@ -145,13 +150,13 @@ func (f *followedWorkload) source() source[*unstructured.Unstructured, workloadV
 
 // watchOwned holds a version back until its pods and revisions are known. Only a new workload has to wait for that.
 func (f *followedWorkload) watchOwned(ctx context.Context, v workloadVersion) {
-	for v.Unreadable == nil && !v.LeftOut {
+	for failed := false; v.Unreadable == nil && !v.LeftOut; failed = true {
 		limited, cancel := context.WithTimeout(ctx, liveReadTimeout)
 		err := f.standalone.watchOwned(limited, v.Workload)
-		if cancel(); err == nil {
-			return
+		if cancel(); err != nil || failed {
+			f.standalone.post(ctx, func(context.Context) { f.refusal = refusalIn(err) })
 		}
-		if f.noteRefusal(err); !tick(ctx, time.After(retryInterval)) {
+		if err == nil || !tick(ctx, time.After(retryInterval)) {
 			return
 		}
 	}
