@@ -16,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/store"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/doctor"
+	"github.com/rollstamp/rollstamp/internal/eventloop"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
-	"github.com/rollstamp/rollstamp/internal/eventloop"
 )
 
 // recorderHealth gives the probes, the metrics and doctor the same facts.
