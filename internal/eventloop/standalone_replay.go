@@ -73,7 +73,7 @@ func (p *pastVersions) begin(ctx context.Context, r *Recorder, v workloadVersion
 	// A revision that the write itself led to would make it look like a rollback.
 	earlier := slices.DeleteFunc(r.cluster.Revisions.Of(v.UID), func(revision *verdict.Revision) bool { return revision.Created >= v.write.NotBefore.Unix() })
 	t.Observe(v.Workload, earlier, nil, r.nowFor(t))
-	t.Rollout.JoinLate(v.write.NotBefore)
+	t.Rollout.JoinLate(v.Workload, v.write.NotBefore)
 	t.predatesWrite, p.began = true, v.write.NotBefore
 }
 
@@ -103,7 +103,7 @@ func (p *pastVersions) put(ctx context.Context, r *Recorder, v workloadVersion) 
 		p.began, p.lostRest = v.write.NotBefore, false
 		t.Rollout.RestartClock(r.nowFor(t))
 		if now.Sub(earliest) > usualLag {
-			t.Rollout.JoinLate(earliest)
+			t.Rollout.JoinLate(v.Workload, earliest)
 		}
 	}
 	r.judge(ctx, t)

@@ -200,7 +200,7 @@ func (f *followedWorkload) replace(ctx context.Context, listed []workloadVersion
 		} else if t := r.trackerFor(ctx, v.Workload, false); t != nil {
 			t.Observe(v.Workload, r.cluster.Revisions.Of(v.UID), nil, r.nowFor(t))
 			if late {
-				t.Rollout.JoinLate(v.write.NotBefore)
+				t.Rollout.JoinLate(v.Workload, v.write.NotBefore)
 			}
 			r.judge(ctx, t)
 		}

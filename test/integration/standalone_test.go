@@ -54,6 +54,9 @@ func standalonePushes(s *harness.Space, _ *controlplane.Cluster) {
 	require.Equal(s, v1.CauseCreate, records[0].Spec.Cause)
 	require.Equal(s, 1, strings.Count(said, "standalone: the cluster has no Rollstamp server"), said)
 
+	s.WrapScript("kubectl scale deploy/web --replicas=0").Exits(0)
+	s.WrapScript("kubectl scale deploy/web --replicas=1").Exits(0)
+
 	mine := s.WrapScript("kubectl set image deploy/web app=" + harness.Broken).Says("problem: ")
 	theirs := s.Wait(s.Apply(app{Image: s.Image(2)}, "--field-manager=bob"))
 	require.Contains(s, mine.Ends(v1.StateSuperseded).Status.Message, "bob replaced it with "+s.Image(2))
@@ -93,6 +96,7 @@ func standaloneReplies(s *harness.Space, _ *controlplane.Cluster) {
 	s.Kubectl("scale", "deploy/web", "--replicas=0")
 	untried := s.Apply(app{Image: harness.Broken})
 	s.Wait(untried).Ends(v1.StateHeld)
+	s.WrapApply(app{Image: harness.Broken}.JSON()).Ends(v1.StateHeld)
 	s.Kubectl("delete", "deploy/web")
 	s.Wait(untried).Ends(v1.StateDeleted)
 	s.Wait(last).Ends(v1.StateSucceeded)

@@ -3,12 +3,18 @@ package verdict
 import (
 	"slices"
 	"time"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // JoinLate tells the next judgements that the rollout has been under way since some time after notBefore, with nobody watching.
 // A client with no server would otherwise wait a whole deadline for a rollout that has been stuck for days.
-func (r *Rollout) JoinLate(notBefore time.Time) {
-	r.lateSince = notBefore
+func (r *Rollout) JoinLate(w *workload.Workload, notBefore time.Time) {
+	// If someone else has scaled it to zero, nothing shows that its template ever ran.
+	if r.lateSince = notBefore; r.Cause == v1.CauseAdopted && w.ScaledToZero() && !w.ZeroOwnedBy("") {
+		r.ZeroOK, r.Untried = false, true
+	}
 	r.Resume()
 }
 
