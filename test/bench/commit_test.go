@@ -28,6 +28,7 @@ func BenchmarkLookupByCommit(b *testing.B) {
 		b.Cleanup(func() { require.NoError(b, stores[i].Close()) })
 		h.fromCommits = true
 		h.fill(b, &stores[i].History)
+		readIntoPageCache(b, stores[i].String())
 	}
 	for _, digits := range []int{40, 7} {
 		var took [2]measure.Series

@@ -103,17 +103,21 @@ func benchmarkStore(b *testing.B, both [2]history) {
 			})
 		}
 	}
-	// Both are to be in the page cache, or this would measure the disk.
 	for _, h := range both {
-		file, err := os.Open(h.path)
-		require.NoError(b, err)
-		_, err = io.Copy(io.Discard, file)
-		require.NoError(b, errors.Join(err, file.Close()))
+		readIntoPageCache(b, h.path)
 	}
 	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
 	compareLookups(b, both, [2]*store.History{&stores[0].History, &stores[1].History})
 	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
 	measure.Ratio("opening the history"+sizes(both), opening[0], opening[1], 50, 2)
+}
+
+// readIntoPageCache keeps a lookup from measuring the disk.
+func readIntoPageCache(b *testing.B, path string) {
+	file, err := os.Open(path)
+	require.NoError(b, err)
+	_, err = io.Copy(io.Discard, file)
+	require.NoError(b, errors.Join(err, file.Close()))
 }
 
 func sizes(both [2]history) string {
