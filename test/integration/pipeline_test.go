@@ -17,7 +17,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
 
-func read(t *testing.T, path ...string) string {
+func read(t testing.TB, path ...string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
 	require.NoError(t, err)

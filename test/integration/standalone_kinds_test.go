@@ -37,7 +37,7 @@ func standaloneCustomKind(s *harness.Space, _ *controlplane.Cluster) {
 	folder := s.WriteFiles(map[string]string{"kinds.json": kindsValue, "values.yaml": "replicas: 2\nkinds: " + kindsValue, "bad.yaml": "presets: [argo]"})
 	manifest := app{Image: s.Image(1)}.As(example, "Service")
 	_, said := s.WrapApply(manifest).Exits(1)
-	require.Contains(s, said, "Not judged: service")
+	require.Regexp(s, "Not judged: service.* with --kinds", said)
 	for generation, file := range []string{"kinds.json", "values.yaml"} {
 		pushed := s.WrapApply(app{Image: s.Image(generation + 2)}.As(example, "Service"), "--kinds", filepath.Join(folder, file)).Says("waiting for rollout")
 		s.SetStatus("services.example.com/web", fmt.Sprintf(`{"observedGeneration": %d, "conditions": [{"type": "Ready", "status": "True"}]}`, generation+2))

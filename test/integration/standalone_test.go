@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/query"
@@ -30,7 +31,7 @@ func TestOnAClusterWithNoRollstamp(t *testing.T) {
 			"pushes are kept apart": standalonePushes, "old replies are replayed": standaloneReplies, "the view role is enough": standaloneRights,
 			"an undo spares another's push": standaloneUndo, "Jobs and hooks": standaloneJobs, "the rest needs the server": standaloneRefusals,
 			"the Go client": standaloneClient, "an Argo Rollout": standaloneArgoRollout, "a custom kind": standaloneCustomKind,
-			"a Flagger target": standaloneFlagger, "a node is down": standaloneNodeDown,
+			"a Flagger target": standaloneFlagger, "a node is down": standaloneNodeDown, "the Action": standaloneAction,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -41,11 +42,17 @@ func TestOnAClusterWithNoRollstamp(t *testing.T) {
 	t.Run("the API server restarts", func(t *testing.T) {
 		s := bare.Env.NewSpace(t)
 		s.Roll(app{Image: s.Image(1)})
-		waiter := s.Wait(s.Apply(app{Image: s.Image(2), ConfigMap: "settings"})).Says("problem: ")
+		replaced := s.Apply(app{Image: s.Image(3), NeverReady: true})
+		current := s.Apply(app{Image: s.Image(2), ConfigMap: "settings"})
+		waiter := s.Wait(current).Says("problem: ")
 		bare.Cluster.APIServer.Kill()
 		require.NoError(t, errors.Join(bare.Cluster.APIServer.Start(), bare.Cluster.AwaitAPIServer(t.Context())))
 		s.Kubectl("create", "configmap", "settings")
 		require.Equal(t, []string{s.Image(2)}, waiter.Ends(v1.StateSucceeded).Spec.Images)
+
+		// A watch can no longer start at these replies.
+		s.Wait(current).Ends(v1.StateSucceeded)
+		s.Wait(replaced).Ends(v1.StateUnknown)
 	})
 }
 
@@ -163,6 +170,20 @@ func standaloneRefusals(s *harness.Space, _ *controlplane.Cluster) {
 	refused(s, s.WrapApply(app{Image: s.Image(1)}.JSON(), "--standalone=never").Result(), "the command was not run")
 	require.Empty(s, s.Kubectl("get", "deploy", "-o", "name"))
 	refused(s, s.Rollstamp("status", "deploy/web", "--standalone=sometimes"), "takes auto, always or never")
+}
+
+func standaloneAction(s *harness.Space, _ *controlplane.Cluster) {
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	require.NoError(s, yaml.Unmarshal([]byte(read(s, root, "action.yml")), &action))
+	folder := s.WriteFiles(map[string]string{"web.json": app{Image: harness.Broken}.JSON()})
+	result := s.With("ROLLSTAMP_RUN=kubectl apply -f web.json", "ROLLSTAMP_FLAGS=--standalone --fail-fast=0s --junit report.xml", "GITHUB_ACTIONS=true",
+		"GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary").Script(folder, action.Runs.Steps[0].Run)
+	require.Equal(s, 10, result.Code, result.Stderr)
+	require.Contains(s, read(s, folder, "outputs"), "state=Failed\nexit-code=10\n")
+	require.Contains(s, read(s, folder, "summary"), harness.Broken)
+	require.Contains(s, read(s, folder, "report.xml"), "<failure")
 }
 
 func standaloneClient(s *harness.Space, c *controlplane.Cluster) {

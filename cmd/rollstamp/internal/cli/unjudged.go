@@ -29,6 +29,8 @@ const ownersTimeout = 3 * time.Second
 type installation struct {
 	kinds   verdict.Kinds
 	presets []string
+	// standalone is true if the cluster has none, and the CLI judges by itself.
+	standalone bool
 	// err is why it is not known.
 	err error
 }
@@ -48,6 +50,7 @@ func (o *runOptions) installationOf(ctx context.Context, s proxy.Reply) (install
 	var described []v1.WorkloadKind
 	if described, in.presets, in.err = client.Kinds(ctx); in.err == nil {
 		in.kinds, in.err = verdict.KindsFrom(described)
+		in.standalone, _ = client.IsStandalone(ctx) // Kinds has found that out
 	}
 	o.installations[s.Config] = in
 	return in, in.err
@@ -67,6 +70,8 @@ func (o *runOptions) kindOf(ctx context.Context, s proxy.Reply) (kind workload.K
 		return nil, "", err
 	case resource == verdict.Canaries.GroupResource() && slices.Contains(in.presets, verdict.PresetFlagger), s.Scheduled:
 		return nil, "", nil
+	case kind == nil && in.standalone:
+		return nil, "to have it judged, " + verdict.WouldJudge(s.Kind) + ", and pass those values with --kinds", nil
 	case kind == nil:
 		return nil, "to have it judged, " + verdict.WouldJudge(s.Kind), nil
 	case verdict.LeavesOut(kind, &metav1.ObjectMeta{Labels: s.Labels}):
