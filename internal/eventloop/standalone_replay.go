@@ -13,6 +13,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // usualLag is how old a write can be, by a time in whole seconds, and still count as watched from its start.
@@ -27,8 +28,8 @@ type pastVersions struct {
 
 	// began is a time before the latest rollout's write.
 	began time.Time
-	// lostRest is true if that rollout's status showed it complete, and then no longer did.
-	lostRest bool
+	// wasComplete is true if a status has shown that rollout complete, and wavered if a later one has not.
+	wasComplete, wavered bool
 }
 
 // planReplay moves the first list back to just before a write. It returns nil, and changes nothing, if the API server no longer has that version.
@@ -73,8 +74,8 @@ func (p *pastVersions) begin(ctx context.Context, r *Recorder, v workloadVersion
 	// A revision that the write itself led to would make it look like a rollback.
 	earlier := slices.DeleteFunc(r.cluster.Revisions.Of(v.UID), func(revision *verdict.Revision) bool { return revision.Created >= v.write.NotBefore.Unix() })
 	t.Observe(v.Workload, earlier, nil, r.nowFor(t))
-	t.Rollout.JoinLate(v.Workload, v.write.NotBefore)
-	t.predatesWrite, p.began = true, v.write.NotBefore
+	t.Rollout.JoinLate(v.Workload, r.cluster.Revisions.Of(v.UID), v.write.NotBefore)
+	t.predatesWrite, p.began, p.wasComplete = true, v.write.NotBefore, showsComplete(v.Workload)
 }
 
 func (p *pastVersions) put(ctx context.Context, r *Recorder, v workloadVersion) {
@@ -87,11 +88,7 @@ func (p *pastVersions) put(ctx context.Context, r *Recorder, v workloadVersion) 
 	inOrder := true
 	if t := r.trackers[v.UID]; t != nil && t.Last != nil {
 		t.predatesWrite = false
-		if v.Generation == t.Generation && !v.Deleting {
-			p.lostRest = p.lostRest || (verdict.AtRest(t.Last) && !verdict.AtRest(v.Workload))
-		} else {
-			inOrder = !p.mayHaveEnded(t, latest)
-		}
+		inOrder = (v.Generation == t.Generation && !v.Deleting) || !p.mayHaveEnded(t, latest)
 	}
 	t := r.trackerFor(ctx, v.Workload, inOrder)
 	if t == nil {
@@ -100,13 +97,26 @@ func (p *pastVersions) put(ctx context.Context, r *Recorder, v workloadVersion) 
 	former := t.ID
 	t.Observe(v.Workload, r.cluster.Revisions.Of(v.UID), r.viewBefore(t, inOrder), earliest)
 	if t.ID != former {
-		p.began, p.lostRest = v.write.NotBefore, false
+		p.began, p.wasComplete, p.wavered = v.write.NotBefore, false, false
 		t.Rollout.RestartClock(r.nowFor(t))
 		if now.Sub(earliest) > usualLag {
-			t.Rollout.JoinLate(v.Workload, earliest)
+			t.Rollout.JoinLate(v.Workload, nil, earliest)
 		}
 	}
+	if showsComplete(v.Workload) {
+		p.wasComplete = true
+	} else if p.wasComplete && v.Observed() && t.Open() {
+		p.wavered = true
+		t.Rollout.MayHaveCompleted()
+	}
 	r.judge(ctx, t)
+}
+
+// showsComplete reports whether a status has as many updated and available pods as its rollout needs, which a partition lowers.
+func showsComplete(w *workload.Workload) bool {
+	s := w.Status
+	partitioned := w.Spec.Partition > 0 && w.Observed() && s.Updated >= s.Wanted-w.Spec.Partition && s.Available >= s.Wanted
+	return s.Report == nil && s.Wanted > 0 && (verdict.AtRest(w) || partitioned)
 }
 
 // mayHaveEnded reports whether an open rollout may have had a verdict before a moment, which the versions so far do not show.
@@ -119,6 +129,9 @@ func (p *pastVersions) mayHaveEnded(t *tracker, moment time.Time) bool {
 		return false
 	}
 	deadline, _ := verdict.Deadline(t.Last)
-	// Flagger's verdicts are in its Canary, whose versions are not replayed.
-	return p.lostRest || (t.Rollout.Delegated() && moment.Sub(p.began) > usualLag) || (!verdict.AtRest(t.Last) && moment.Sub(p.began) >= deadline)
+	if t.Rollout.Delegated() {
+		// Its verdicts are in a Canary or a Rollout, whose versions are not replayed.
+		return moment.Sub(p.began) > usualLag
+	}
+	return p.wavered || (!verdict.AtRest(t.Last) && (p.wasComplete || moment.Sub(p.began) >= deadline))
 }

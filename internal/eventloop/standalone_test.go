@@ -158,3 +158,33 @@ func TestAClientRidesOutAnOutageLongerThanTheDeadline(t *testing.T) {
 		require.EqualValues(t, v1.StateSucceeded, s.outcomes(watching)[2])
 	})
 }
+
+func TestAReplayedSuccessIsNotBlamedForAPodThatIsLostLater(t *testing.T) {
+	for name, then := range map[string]func(*simulation){"the deadline passes": func(s *simulation) { s.at(10 * deadline) }, "someone pushes": (*simulation).push} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, "", func(s *simulation) {
+				written := strconv.Itoa(len(s.changes) - 1)
+				s.setPod(2, true, "")
+				s.deletePod(1)
+				s.at(deadline / 4).deletePod(2)
+				s.setPod(2, false, cannotPull)
+				late := s.standalone(written)
+				then(s)
+				require.EqualValues(t, v1.StateUnknown, s.outcomes(late)[2])
+			})
+		})
+	}
+}
+
+func TestAnOutageRestartsADeadlineThatWasDatedFromThePods(t *testing.T) {
+	simulate(t, "", func(s *simulation) {
+		s.setPod(2, false, cannotPull)
+		late := s.at(deadline / 2).standalone("")
+		s.setDown(true)
+		s.at(3 * deadline).setDown(false)
+		s.at(3*deadline + deadline/2)
+		require.EqualValues(t, v1.StateProgressing, s.outcomes(late)[2])
+		s.at(5 * deadline)
+		require.EqualValues(t, v1.StateFailed, s.outcomes(late)[2])
+	})
+}

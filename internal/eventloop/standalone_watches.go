@@ -18,6 +18,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -152,8 +153,10 @@ func (s *Standalone) followCanary(ctx context.Context, w Subject) error {
 		return err
 	default:
 		// The view role does not cover Canaries. That matters only for a workload that has one.
-		object, absent := s.dynamic.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, primary.Name, metav1.GetOptions{})
-		if absent == nil && len(object.GetOwnerReferences()) > 0 && strings.HasPrefix(object.GetOwnerReferences()[0].APIVersion, verdict.Canaries.Group+"/") {
+		object, unread := s.dynamic.Resource(w.Kind.Resource()).Namespace(w.Namespace).Get(ctx, primary.Name, metav1.GetOptions{})
+		if unread != nil && protocol.Transient(unread) {
+			return &live.Error{Verb: "get", Resource: w.Kind.Resource().Resource, Err: unread}
+		} else if unread == nil && len(object.GetOwnerReferences()) > 0 && strings.HasPrefix(object.GetOwnerReferences()[0].APIVersion, verdict.Canaries.Group+"/") {
 			return fmt.Errorf("the canaries of %s are run by Flagger: %w", w.Name, err)
 		}
 		return nil

@@ -198,9 +198,9 @@ func (f *followedWorkload) replace(ctx context.Context, listed []workloadVersion
 		if f.replay != nil {
 			f.replay.begin(ctx, r, v)
 		} else if t := r.trackerFor(ctx, v.Workload, false); t != nil {
-			t.Observe(v.Workload, r.cluster.Revisions.Of(v.UID), nil, r.nowFor(t))
-			if late {
-				t.Rollout.JoinLate(v.Workload, v.write.NotBefore)
+			revisions := r.cluster.Revisions.Of(v.UID)
+			if t.Observe(v.Workload, revisions, nil, r.nowFor(t)); late {
+				t.Rollout.JoinLate(v.Workload, revisions, v.write.NotBefore)
 			}
 			r.judge(ctx, t)
 		}

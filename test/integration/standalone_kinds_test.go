@@ -90,3 +90,29 @@ func standaloneNodeDown(s *harness.Space, c *controlplane.Cluster) {
 	s.Kubectl("delete", "pods", "--field-selector=spec.nodeName="+down, "--grace-period=1", "--wait=false")
 	s.ExpireDeadline(set, waiter)
 }
+
+func standaloneNoNodes(s *harness.Space, _ *controlplane.Cluster) {
+	nowhere := app{Kind: "DaemonSet", Name: "windows", Image: s.Image(1), NodeSelector: map[string]string{"pool": "none"}}
+	s.WrapApply(nowhere.JSON()).Ends(v1.StateSucceeded)
+	nowhere.Image = s.Image(2)
+	s.WrapApply(nowhere.JSON()).Ends(v1.StateSucceeded)
+	s.WrapApply(nowhere.JSON()).Ends(v1.StateSucceeded)
+
+	s.Roll(app{Kind: "DaemonSet", Image: s.Image(1)})
+	mistyped := app{Kind: "DaemonSet", Image: s.Image(1), NodeSelector: nowhere.NodeSelector}
+	s.WrapApply(mistyped.JSON()).Ends(v1.StateHeld)
+	s.WrapApply(mistyped.JSON()).Ends(v1.StateHeld)
+}
+
+func standalonePartition(s *harness.Space, _ *controlplane.Cluster) {
+	set := app{Kind: "StatefulSet", Image: s.Image(1), Replicas: new(int32(2)), Partition: new(int32(1))}
+	s.Roll(set)
+	set.Image = s.Image(2)
+	completed := s.Apply(set)
+	s.Wait(completed).Ends(v1.StateSucceeded)
+	s.Kubectl("wait", "sts/web", "--for=jsonpath={.status.updatedReplicas}=1")
+	s.Kubectl("wait", "sts/web", "--for=jsonpath={.status.availableReplicas}=2")
+	set.Image = s.Image(3)
+	s.Roll(set)
+	s.Wait(completed).Ends(v1.StateUnknown)
+}

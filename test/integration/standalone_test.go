@@ -32,6 +32,7 @@ func TestOnAClusterWithNoRollstamp(t *testing.T) {
 			"an undo spares another's push": standaloneUndo, "Jobs and hooks": standaloneJobs, "the rest needs the server": standaloneRefusals,
 			"the Go client": standaloneClient, "an Argo Rollout": standaloneArgoRollout, "a custom kind": standaloneCustomKind,
 			"a Flagger target": standaloneFlagger, "a node is down": standaloneNodeDown, "the Action": standaloneAction,
+			"a DaemonSet matches no node": standaloneNoNodes, "a partition": standalonePartition,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

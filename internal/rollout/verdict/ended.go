@@ -45,7 +45,7 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	// Cached pods alone prove nothing: they may have become ready after the write that ended the rollout.
 	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess()):
 		d.succeed(c)
-	case plausible:
+	case plausible || (r.Doubtful && r.joinedLate):
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)
 	default:
 		d.cutShort(ending, c.counts)

@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"fmt"
+	"hash/crc32"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -48,6 +50,11 @@ func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error)
 
 func (daemonSet) readRevision(revision *Revision, object *unstructured.Unstructured) (err error) {
 	revision.Hash = object.GetLabels()[appsv1.ControllerRevisionHashLabelKey]
+	field := func(name string) any {
+		value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "data", "spec", "template", "spec", name)
+		return value
+	}
+	revision.placement = crc32.ChecksumIEEE(fmt.Append(nil, field("nodeSelector"), field("affinity"), field("tolerations")))
 	revision.Number, _, err = unstructured.NestedInt64(object.Object, "revision")
 	return err
 }

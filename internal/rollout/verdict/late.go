@@ -10,13 +10,23 @@ import (
 
 // JoinLate tells the next judgements that the rollout has been under way since some time after notBefore, with nobody watching.
 // A client with no server would otherwise wait a whole deadline for a rollout that has been stuck for days.
-func (r *Rollout) JoinLate(w *workload.Workload, notBefore time.Time) {
-	// If someone else has scaled it to zero, nothing shows that its template ever ran.
-	if r.lateSince = notBefore; r.Cause == v1.CauseAdopted && w.ScaledToZero() && !w.ZeroOwnedBy("") {
-		r.ZeroOK, r.Untried = false, true
-	}
+func (r *Rollout) JoinLate(w *workload.Workload, revisions []*Revision, notBefore time.Time) {
+	r.joinedLate, r.backdateTo = true, notBefore
 	r.Resume()
+	moved := func(revision *Revision) bool { return revision.placement != revisions[0].placement }
+	switch {
+	case r.Cause != v1.CauseAdopted:
+	case w.ScaledToZero() && !w.ZeroOwnedBy(""):
+		// Someone else has scaled it to zero, and nothing shows that its template ever ran.
+		r.ZeroOK, r.Untried = false, true
+	case w.Kind == DaemonSet && (w.Status.Wanted > 0 || slices.ContainsFunc(revisions, moved)):
+		// Matching no node is fine only for a DaemonSet that never matched one.
+		r.ZeroOK = false
+	}
 }
+
+// MayHaveCompleted tells the next judgements that a past status showed the rollout complete, and that its pods of that time are gone.
+func (r *Rollout) MayHaveCompleted() { r.joinedLate, r.Doubtful = true, true }
 
 // backdate starts the deadline at the last progress that the objects' own timestamps allow.
 // It does so only if the rollout is blocked, and either never completed or is crashing.
@@ -24,10 +34,10 @@ func (r *Rollout) JoinLate(w *workload.Workload, notBefore time.Time) {
 func (d *Decision) backdate(c *podSummary) {
 	r, status := &d.Rollout, c.Workload.Status
 	neverCompleted := c.counts.Old > 0 || status.Stalled || status.CurrentRevision != status.UpdateRevision
-	if r.lateSince.IsZero() || !c.blocked() || (!neverCompleted && !c.crashLooping()) {
+	if r.backdateTo.IsZero() || !c.blocked() || (!neverCompleted && !c.crashLooping()) {
 		return
 	}
-	moments := []time.Time{r.lateSince}
+	moments := []time.Time{r.backdateTo}
 	for _, revision := range c.Revisions {
 		moments = append(moments, time.Unix(revision.Created, 0))
 	}

@@ -19,7 +19,6 @@ type confirmation struct {
 
 func (d *Decision) judgeOpen(c *podSummary) {
 	r := &d.Rollout
-	unwatched := r.unwatched
 	d.allowForOutage(c)
 	if d.proves(c) {
 		d.succeed(c)
@@ -34,8 +33,11 @@ func (d *Decision) judgeOpen(c *podSummary) {
 		r.awaitedSince = d.now
 	}
 	running := held == nil && !c.awaitsController && !c.awaitsOnlyShutdown()
-	if r.Clock.setRunning(running, d.now); running && unwatched {
+	if r.Clock.setRunning(running, d.now); running {
 		d.backdate(c)
+	}
+	if c.Confirmed {
+		r.backdateTo = time.Time{} // a later outage has to restart the deadline
 	}
 	limit, _ := Deadline(c.Workload)
 	due := r.Clock.IdleSince.Add(limit)
@@ -51,7 +53,7 @@ func (d *Decision) judgeOpen(c *podSummary) {
 		reason, message, held = held.reason, "it was scaled to zero, and its template has not recovered from an earlier failure", nil
 	}
 	// Whoever joins late asks how the change stands now, and a crash loop fails that even if it had once completed.
-	doubtful := r.Doubtful && (r.lateSince.IsZero() || !c.crashLooping())
+	doubtful := r.Doubtful && (!r.joinedLate || !c.crashLooping())
 	switch {
 	case reason != "" && confirmed && doubtful:
 		d.noteProblems(c.problems)

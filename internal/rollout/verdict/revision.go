@@ -28,6 +28,8 @@ type Revision struct {
 	// Behind is true if the ReplicaSet controller has neither reached the replica count nor reported why not.
 	Behind bool
 
+	// placement is a checksum of the nodes that a DaemonSet's revision selects.
+	placement uint32
 	// run is set for a Job.
 	run *jobRun
 }

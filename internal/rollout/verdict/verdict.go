@@ -74,7 +74,8 @@ type Rollout struct {
 	awaitedSince time.Time    // when it began to wait for the control plane
 	unwatched    bool         // true from an outage of the watches until a live read has been judged
 	seenUntil    time.Time    // PodsAt as it was before that outage
-	lateSince    time.Time    // see JoinLate
+	joinedLate   bool         // true if a client with no server did not see it begin
+	backdateTo   time.Time    // from JoinLate until a live read has been judged
 	asked        confirmation // the last view that was sent to be confirmed
 	refuted      string       // a resource version whose status a live read showed to be too optimistic
 	candidate    types.UID    // the Job that becomes Run once a live read agrees
