@@ -36,7 +36,8 @@ func TestANewDefaultDoesNotTurnAScaleIntoARollout(t *testing.T) {
 				}
 				s.rewrite(`"containers"`, `"newDefault": true, "containers"`, `"replicas": 1, "progress`, `"replicas": 2, "progress`,
 					`"observedGeneration": 2`, fmt.Sprint(`"observedGeneration": `, 2+c.generations),
-					`"generation": 2`, fmt.Sprintf(`"generation": %d, "managedFields": [{"subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}}]`, 2+c.generations))
+					`"generation": 2`, fmt.Sprint(`"generation": `, 2+c.generations),
+					`"managedFields": [`, `"managedFields": [{"subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}}, `)
 				if c.down {
 					s.startRecorder()
 				}
