@@ -42,7 +42,10 @@ func testChart(t *testing.T, cluster harness.Real) {
 	r := release{tenant: env.NewSpace(t), cluster: cluster, client: dynamic.NewForConfigOrDie(config), first: &v1.RolloutRecord{}}
 	r.tenant.Kubectl("create", "namespace", "rollstamp")
 	r.tenant.Apply(harness.App{Image: r.tenant.Image(1)})
-	require.Contains(t, r.tenant.Rollstamp("status", "deploy/web").Stderr, "does not have Rollstamp installed")
+	require.Contains(t, r.tenant.Rollstamp("history", "deploy/web").Stderr, "does not have Rollstamp installed")
+	standalone := r.tenant.Rollstamp("wait", "deploy/web")
+	require.Zero(t, standalone.Code, standalone.Stderr)
+	require.Contains(t, standalone.Stderr, "the cluster has no Rollstamp server")
 
 	for _, step := range chartSteps {
 		require.True(t, t.Run("the chart "+step.name, func(t *testing.T) {
