@@ -77,7 +77,8 @@ func standaloneNodeDown(s *harness.Space, c *controlplane.Cluster) {
 	}
 	taints := func() string { return s.Kubectl("get", "nodes", "-l", "pool="+pool, "-o", "jsonpath={..taints}") }
 	s.Eventually("the nodes to be in service", func() bool { return !strings.Contains(taints(), corev1.TaintNodeNotReady) })
-	set := app{Kind: "DaemonSet", Image: s.Image(1), NodeSelector: map[string]string{"pool": pool}, Tolerates: pool}
+	// The controller takes the nodes in any order. Replacing one pod at a time, it could start with the node that is down, and never reach the other.
+	set := app{Kind: "DaemonSet", Image: s.Image(1), NodeSelector: map[string]string{"pool": pool}, Tolerates: pool, MaxUnavailable: "2"}
 	s.Roll(set)
 	down := pool + "-1"
 	s.Kubectl("patch", "node", down, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`)

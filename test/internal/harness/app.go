@@ -108,6 +108,8 @@ func (a App) JSON() string {
 		spec := appsv1.DaemonSetSpec{Selector: selector, Template: template, MinReadySeconds: a.MinReadySeconds}
 		if a.OnDelete {
 			spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
+		} else if a.MaxUnavailable != "" {
+			spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxUnavailable: ptr.To(intstr.Parse(a.MaxUnavailable))}
 		}
 		object = appsv1.DaemonSet{TypeMeta: kind, ObjectMeta: meta, Spec: spec}
 	default:
