@@ -32,9 +32,8 @@ func (r *Rollout) MayHaveCompleted() { r.joinedLate, r.Doubtful = true, true }
 // It does so only if the rollout is blocked, and either never completed or is crashing.
 // Otherwise it may have completed long ago, and lost a pod since.
 func (d *Decision) backdate(c *podSummary) {
-	r, status := &d.Rollout, c.Workload.Status
-	neverCompleted := c.counts.Old > 0 || status.Stalled || status.CurrentRevision != status.UpdateRevision
-	if r.backdateTo.IsZero() || !c.blocked() || (!neverCompleted && !c.crashLooping()) {
+	r := &d.Rollout
+	if r.backdateTo.IsZero() || !c.blocked() || (!c.neverCompleted() && !c.crashLooping()) {
 		return
 	}
 	moments := []time.Time{r.backdateTo}
@@ -55,6 +54,16 @@ func (d *Decision) backdate(c *podSummary) {
 	if last := slices.MaxFunc(moments, time.Time.Compare).Add(time.Second); last.Before(r.Clock.IdleSince) {
 		r.Clock.restart(last)
 	}
+}
+
+// neverCompleted reports whether the objects prove that the rollout has not been complete at any time.
+func (c *podSummary) neverCompleted() bool {
+	spec, status := c.Workload.Spec, c.Workload.Status
+	// A StatefulSet's currentRevision catches up only when a rolling update has replaced every pod.
+	catchesUp := spec.Partition == 0 && spec.Strategy != onDelete
+	// A pod of this template is among the old ones if a later scale down has yet to remove it.
+	otherTemplate := func(p *Pod) bool { return !c.isNew(p) }
+	return status.Stalled || (catchesUp && status.CurrentRevision != status.UpdateRevision) || slices.ContainsFunc(c.old, otherTemplate)
 }
 
 // crashLooping reports whether a new pod keeps crashing.
