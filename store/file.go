@@ -70,7 +70,7 @@ func (b boltBucket) Scan(r kv.Range) iter.Seq2[[]byte, []byte] {
 		if r.Down {
 			next = cursor.Prev
 		}
-		for k, value := seek(cursor, r); k != nil && bytes.HasPrefix(k, r.Prefix); k, value = next() {
+		for k, value := seek(cursor, r); k != nil && r.Reaches(k); k, value = next() {
 			if r.Takes(value) && !yield(k, value) {
 				return
 			}

@@ -26,6 +26,14 @@ type Filter struct {
 	Since, Until time.Time
 	// RunningAt, unless zero, selects the rollouts that had pods at that time. Watches do not support it.
 	RunningAt time.Time
+	// Actor, unless empty, is the actor's user name, or NAMESPACE:NAME for a service account.
+	Actor string
+	// IDPrefix, unless empty, is the start of an ID or an alias. Watches do not support it.
+	IDPrefix string
+	// Current selects each existing workload's latest rollout, and the one that brought its template. Watches do not support it.
+	Current bool
+	// Changes lists rollouts by their latest change, as [v1.FieldChanges] describes. A watch then ignores Since and Until.
+	Changes bool
 	// Brief leaves the timelines out of a list.
 	Brief bool
 }
@@ -72,7 +80,8 @@ func (f Filter) matchesIn(r *v1.RolloutRecord, state v1.State) bool {
 	case f.Namespace != "" && f.Namespace != r.Namespace,
 		r.Spec.Cause.IsGitOps() && !f.asksFor(r),
 		f.Commit != "" && !commits.Has(r, f.Commit),
-		!f.spans(r.Spec.StartedAt.Time),
+		!f.Changes && !f.spans(r.Spec.StartedAt.Time),
+		f.Actor != "" && !r.Spec.Actor.IsNamed(f.Actor),
 		f.Labels != nil && !f.Labels.Matches(labels.Set(r.Spec.Labels)),
 		f.Image != nil && !f.hasImage(r):
 		return false
@@ -90,8 +99,8 @@ func (f Filter) asksFor(r *v1.RolloutRecord) bool {
 	return cause == string(r.Spec.Cause) || name == r.Name
 }
 
-func (f Filter) spans(started time.Time) bool {
-	return (f.Since.IsZero() || !started.Before(f.Since)) && (f.Until.IsZero() || !started.After(f.Until))
+func (f Filter) spans(t time.Time) bool {
+	return (f.Since.IsZero() || !t.Before(f.Since)) && (f.Until.IsZero() || !t.After(f.Until))
 }
 
 func (f Filter) hasImage(r *v1.RolloutRecord) bool {

@@ -60,6 +60,9 @@ func (s *History) List(filter Filter, limit int, token string) (*v1.RolloutRecor
 				return err
 			}
 		}
+		if filter.Changes {
+			return listChanged(tx, filter, at, limit, list)
+		}
 		records, next, err := match(tx, filter, at.next, limit)
 		if err != nil {
 			return err
@@ -126,8 +129,11 @@ func (c candidate) read(tx kv.Tx) (*record, error) {
 
 // candidates yields the records that may match, from a position downwards, using the most selective index.
 func candidates(tx kv.Tx, filter Filter, from uint64) iter.Seq[candidate] {
-	if !filter.RunningAt.IsZero() {
+	switch {
+	case !filter.RunningAt.IsZero():
 		return slices.Values(runningAt(tx, filter, from))
+	case filter.Current || filter.IDPrefix != "":
+		return slices.Values(byIDs(tx, filter, from))
 	}
 	if id, ok := filter.Exactly("metadata.name"); ok {
 		return func(yield func(candidate) bool) {

@@ -60,7 +60,7 @@ type Event struct {
 	Count int64 `json:"count,omitempty"`
 	// State is the new state.
 	State State `json:"state,omitempty"`
-	// Reason is one word for why the state changed, or for what was observed or is attributed.
+	// Reason is one word for why the state changed, or for what was observed or is attributed. A write that joined may have Paused or Resumed, or Scaled for a canary's target.
 	Reason string `json:"reason,omitempty"`
 	// Message says what happened in plain words. Its wording may change.
 	Message string `json:"message,omitempty"`
@@ -73,7 +73,7 @@ type Event struct {
 	Generation int64 `json:"generation,omitempty"`
 	// SpecDigest identifies the workload's spec at that generation.
 	SpecDigest string `json:"specDigest,omitempty"`
-	// Replicas is what a write to /scale asked for.
+	// Replicas is what a write asked for, if it changed them.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Pods are the counts at this moment.
 	Pods *PodCounts `json:"pods,omitempty"`

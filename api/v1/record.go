@@ -130,6 +130,11 @@ type Actor struct {
 	FieldManager string `json:"fieldManager,omitempty"`
 }
 
+// IsNamed reports whether name is the actor's user name, or NAMESPACE:NAME for a service account. A nil actor has no name.
+func (a *Actor) IsNamed(name string) bool {
+	return a != nil && (a.Username == name || a.Username == "system:serviceaccount:"+name)
+}
+
 // RolloutRecordStatus is the sum of a rollout's timeline.
 type RolloutRecordStatus struct {
 	// State is Progressing or Held while the rollout is open. Succeeded, Failed, Superseded, Deleted and Unknown never change.

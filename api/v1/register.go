@@ -93,6 +93,15 @@ const (
 	FieldRunningAt = "runningAt"
 	// FieldTimeline, set to "false", lists records without status.timeline, which is most of each.
 	FieldTimeline = "timeline"
+	// FieldActorName is the actor's user name, or NAMESPACE:NAME for a service account.
+	FieldActorName = "actor"
+	// FieldID is at least the first six characters of an ID or an alias. It can only be listed.
+	FieldID = "id"
+	// FieldCurrent, set to "true", lists for each workload that still exists its latest rollout, and the one that brought its template.
+	FieldCurrent = "current"
+	// FieldChanges, set to "true", lists the rollouts by their latest change, which is any event but pod counts, images, problems and sources.
+	// Since and until then bound the time of any change, and the timelines have only the changes.
+	FieldChanges = "changes"
 )
 
 // AddToScheme registers this API's types.

@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/store"
 )
+
+// Terms are what a field selector takes besides the fields of a record.
+var Terms = []string{
+	v1.FieldImage, v1.FieldCommit, v1.FieldSince, v1.FieldUntil, v1.FieldRunningAt, v1.FieldTimeline, v1.FieldActorName, v1.FieldID, v1.FieldCurrent, v1.FieldChanges,
+}
+
+// minIDPrefix characters are shared by the IDs of about 17 minutes.
+const minIDPrefix = 6
 
 func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, error) {
 	filter := store.Filter{Namespace: namespace}
@@ -38,30 +47,25 @@ func parseFilter(namespace string, options metav1.ListOptions) (store.Filter, er
 // Terms that are not plain fields of a record, such as the image and the time range, get their own part of the filter.
 // The rest go into filter.Fields.
 func takeTerms(selector fields.Selector, filter *store.Filter) error {
-	times := map[string]*time.Time{v1.FieldSince: &filter.Since, v1.FieldUntil: &filter.Until, v1.FieldRunningAt: &filter.RunningAt}
 	taken := map[string]bool{}
 	var plain []fields.Selector
 	for _, term := range selector.Requirements() {
-		moment, differs := times[term.Field], term.Operator == selection.NotEquals
-		switch isField := moment == nil && term.Field != v1.FieldImage && term.Field != v1.FieldCommit && term.Field != v1.FieldTimeline; {
+		switch isField, differs := !slices.Contains(Terms, term.Field), term.Operator == selection.NotEquals; {
 		case isField && differs:
 			plain = append(plain, fields.OneTermNotEqualSelector(term.Field, term.Value))
 		case isField:
 			plain = append(plain, fields.OneTermEqualSelector(term.Field, term.Value))
 		case differs || taken[term.Field]:
 			return fmt.Errorf("%s can be given once, with =", term.Field)
-		case term.Field == v1.FieldTimeline:
-			filter.Brief = term.Value == "false"
-		case term.Field == v1.FieldCommit:
-			if filter.Commit = strings.ToLower(term.Value); !commits.IsSHA(filter.Commit) {
-				return fmt.Errorf("%s takes 4 to 64 hexadecimal digits, not %q", term.Field, term.Value)
+		default:
+			if err := takeTerm(term.Field, term.Value, filter); err != nil {
+				return err
 			}
-		case moment == nil:
-			filter.Image = images.Search(term.Value)
-		case moment.UnmarshalText([]byte(term.Value)) != nil:
-			return fmt.Errorf("%s takes a time such as 2026-03-01T14:05:00Z, not %q", term.Field, term.Value)
 		}
 		taken[term.Field] = true
+	}
+	if filter.Changes && !filter.RunningAt.IsZero() {
+		return fmt.Errorf("%s and %s cannot be given together", v1.FieldChanges, v1.FieldRunningAt)
 	}
 	// A client that names no group means Kubernetes' own kind, and not a custom kind of the same name.
 	named, _ := selector.RequiresExactMatch(v1.FieldWorkloadKind)
@@ -69,5 +73,34 @@ func takeTerms(selector fields.Selector, filter *store.Filter) error {
 		plain = append(plain, fields.OneTermEqualSelector(v1.FieldWorkloadGroup, workload.GroupOf(kind)))
 	}
 	filter.Fields = fields.AndSelectors(plain...)
+	return nil
+}
+
+func takeTerm(name, value string, filter *store.Filter) error {
+	times := map[string]*time.Time{v1.FieldSince: &filter.Since, v1.FieldUntil: &filter.Until, v1.FieldRunningAt: &filter.RunningAt}
+	switch name {
+	case v1.FieldTimeline:
+		filter.Brief = value == "false"
+	case v1.FieldCurrent:
+		filter.Current = value == "true"
+	case v1.FieldChanges:
+		filter.Changes = value == "true"
+	case v1.FieldActorName:
+		filter.Actor = value
+	case v1.FieldImage:
+		filter.Image = images.Search(value)
+	case v1.FieldID:
+		if filter.IDPrefix = strings.ToLower(value); len(value) < minIDPrefix {
+			return fmt.Errorf("%s takes at least the first %d characters of an ID, not %q", name, minIDPrefix, value)
+		}
+	case v1.FieldCommit:
+		if filter.Commit = strings.ToLower(value); !commits.IsSHA(filter.Commit) {
+			return fmt.Errorf("%s takes 4 to 64 hexadecimal digits, not %q", name, value)
+		}
+	default:
+		if times[name].UnmarshalText([]byte(value)) != nil {
+			return fmt.Errorf("%s takes a time such as 2026-03-01T14:05:00Z, not %q", name, value)
+		}
+	}
 	return nil
 }

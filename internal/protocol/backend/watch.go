@@ -20,8 +20,8 @@ func (s service) Watch(ctx context.Context, namespace string, options metav1.Lis
 	if err != nil {
 		return nil, err
 	}
-	if !filter.RunningAt.IsZero() {
-		return nil, apierrors.NewBadRequest(v1.FieldRunningAt + " can only be listed")
+	if !filter.RunningAt.IsZero() || filter.Current || filter.IDPrefix != "" {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s, %s and %s can only be listed", v1.FieldRunningAt, v1.FieldCurrent, v1.FieldID))
 	}
 	fromNow := options.ResourceVersion == "" || options.ResourceVersion == "0"
 	initial := ptr.Deref(options.SendInitialEvents, fromNow)

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/store"
@@ -32,7 +34,7 @@ type listing struct {
 	versions []string
 }
 
-// List implements [protocol.Source]. It merges by start time, and keeps each cluster's own order. A continue token works only once.
+// List implements [protocol.Source]. It merges by start time or by the latest change, and keeps each cluster's own order. A continue token works only once.
 func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
 	l, err := f.resume(options.Continue)
 	if err != nil {
@@ -57,7 +59,7 @@ func (f *Fleet) List(ctx context.Context, namespace string, options metav1.ListO
 		s.items, s.next = page.Items, page.Continue
 	}
 	list.ResourceVersion = strings.Join(l.versions, versionSeparator)
-	if list.Items, l.streams = merge(l.streams, int(cmp.Or(options.Limit, store.MaxPage))); len(l.streams) > 0 {
+	if list.Items, l.streams = merge(l.streams, int(cmp.Or(options.Limit, store.MaxPage)), orderOf(options)); len(l.streams) > 0 {
 		list.Continue = rand.Text()
 		f.lists.Add(list.Continue, l)
 	}
@@ -80,15 +82,34 @@ func (f *Fleet) resume(token string) (*listing, error) {
 	return kept.(*listing), nil
 }
 
+// orderOf returns the time by which each cluster sorts a list.
+func orderOf(options metav1.ListOptions) func(*v1.RolloutRecord) time.Time {
+	selector, err := fields.ParseSelector(options.FieldSelector)
+	if err != nil {
+		selector = fields.Everything() // any cluster has refused it already
+	}
+	byChange, _ := selector.RequiresExactMatch(v1.FieldChanges)
+	bound, _ := selector.RequiresExactMatch(v1.FieldUntil)
+	until, _ := time.Parse(time.RFC3339Nano, bound) // zero if there is none
+	return func(r *v1.RolloutRecord) time.Time {
+		for _, event := range slices.Backward(r.Status.Timeline) {
+			if byChange == "true" && (until.IsZero() || !event.Time.After(until)) {
+				return event.Time.Time
+			}
+		}
+		return r.Spec.StartedAt.Time
+	}
+}
+
 // merge takes up to limit records from the streams, newest first, and returns the streams that have more.
 // It stops early when a stream needs its next page, since that page may hold the newest record.
-func merge(streams []*stream, limit int) (items []v1.RolloutRecord, rest []*stream) {
+func merge(streams []*stream, limit int, timeOf func(*v1.RolloutRecord) time.Time) (items []v1.RolloutRecord, rest []*stream) {
 	for items = []v1.RolloutRecord{}; ; {
 		streams = slices.DeleteFunc(streams, func(s *stream) bool { return len(s.items) == 0 && s.next == "" })
 		if len(streams) == 0 || len(items) == limit || slices.ContainsFunc(streams, func(s *stream) bool { return len(s.items) == 0 }) {
 			return items, streams
 		}
-		newest := slices.MaxFunc(streams, func(a, b *stream) int { return a.items[0].Spec.StartedAt.Compare(b.items[0].Spec.StartedAt.Time) })
+		newest := slices.MaxFunc(streams, func(a, b *stream) int { return timeOf(&a.items[0]).Compare(timeOf(&b.items[0])) })
 		newest.items[0].Spec.Cluster = newest.name
 		items, newest.items = append(items, newest.items[0]), newest.items[1:]
 	}

@@ -58,8 +58,15 @@ type Range struct {
 	// From, if set, is the first key to consider. A range that goes down within a prefix needs one.
 	From []byte
 	Down bool
+	// To, if set, is the last key to consider in a range that goes down.
+	To []byte
 	// ValueFrom and ValueBelow, if set, select the keys whose value is at least ValueFrom and less than ValueBelow.
 	ValueFrom, ValueBelow []byte
+}
+
+// Reaches reports whether a scan that has got to a key goes on.
+func (r Range) Reaches(key []byte) bool {
+	return bytes.HasPrefix(key, r.Prefix) && bytes.Compare(key, r.To) >= 0
 }
 
 // Takes reports whether a value is within the range.

@@ -83,7 +83,7 @@ func (b *memoryBucket) Delete(key []byte) error {
 func (b *memoryBucket) Scan(r Range) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		visit := func(p pair) bool {
-			return bytes.HasPrefix(p.key, r.Prefix) && (!r.Takes(p.value) || yield(p.key, p.value))
+			return r.Reaches(p.key) && (!r.Takes(p.value) || yield(p.key, p.value))
 		}
 		switch {
 		case r.From == nil && r.Down:

@@ -118,6 +118,9 @@ func after(key []byte) []byte { return slices.Concat(key, []byte{0}) }
 
 func spanOf(r kv.Range) span {
 	s := span{low: append([]byte{}, r.Prefix...), high: slices.Concat(r.Prefix, beyondAll)}
+	if r.To != nil {
+		s.low = r.To
+	}
 	if r.From != nil && r.Down {
 		s.high = after(r.From)
 	} else if r.From != nil {

@@ -33,6 +33,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/protocol/backend"
 	"github.com/rollstamp/rollstamp/internal/version"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -173,7 +174,7 @@ func newScheme() (*runtime.Scheme, error) {
 		return nil, err
 	}
 	return scheme, scheme.AddFieldLabelConversionFunc(v1.GroupVersion.WithKind("RolloutRecord"), func(field, value string) (string, string, error) {
-		known := append(slices.Sorted(maps.Keys(store.Fields(&v1.RolloutRecord{}))), v1.FieldImage, v1.FieldCommit, v1.FieldSince, v1.FieldUntil, v1.FieldRunningAt, v1.FieldTimeline)
+		known := append(slices.Sorted(maps.Keys(store.Fields(&v1.RolloutRecord{}))), backend.Terms...)
 		if !slices.Contains(known, field) && !strings.HasPrefix(field, v1.FieldClaimPrefix) {
 			return "", "", fmt.Errorf("records cannot be selected by %q; use %s or %sKEY", field, strings.Join(known, ", "), v1.FieldClaimPrefix)
 		}
