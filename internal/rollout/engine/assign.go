@@ -133,7 +133,12 @@ func (t *Tracker) join(w write) {
 	if t.Open() && w.changes.Overlaps(workload.Changes{workload.ChangePartition, workload.ChangeOrdinals}) {
 		t.Rollout.Retarget(w.time)
 	}
-	t.record(t.ID, w.time, v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Generation: w.generation, SpecDigest: w.specDigest})
+	event := v1.Event{Type: v1.EventJoined, ID: w.id, Actor: w.actor, Reason: w.pausing, Replicas: w.newReplicas(), Generation: w.generation, SpecDigest: w.specDigest}
+	if event.Replicas != nil && t.Rollout.Delegated() {
+		// A client would take zero replicas for an end of the pods, and a canary's target has none at rest.
+		event.Reason, event.Replicas = cmp.Or(event.Reason, v1.ReasonScaled), nil
+	}
+	t.record(t.ID, w.time, event)
 }
 
 func (t *Tracker) start(w write, cause v1.Cause) {
@@ -185,7 +190,7 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 		},
 		Event: v1.Event{
 			Type: v1.EventStarted, Time: at, State: t.Rollout.State, Reason: t.Rollout.Reason,
-			Generation: w.generation, SpecDigest: w.specDigest,
+			Generation: w.generation, SpecDigest: w.specDigest, Replicas: w.newReplicas(),
 		},
 	})
 	if cause != v1.CauseScale {

@@ -34,6 +34,8 @@ type write struct {
 	override       workload.Override
 	provenance     workload.Provenance
 	paths          []string
+	// pausing is ReasonPaused or ReasonResumed, if the write is known to have done that.
+	pausing string
 	// passive is true for a write to /scale or to metadata, which gets no ID.
 	passive bool
 
@@ -41,6 +43,17 @@ type write struct {
 	// Both may be nil.
 	before *verdict.Observation
 	found  *stamp.Found
+}
+
+// newReplicas returns the replicas that the write asked for, if it changed them and they are known.
+func (w write) newReplicas() *int32 {
+	switch {
+	case !slices.Contains(w.changes, workload.ChangeReplicas):
+		return nil
+	case w.zero:
+		return new(int32(0))
+	}
+	return w.replicas
 }
 
 func (t *Tracker) sinceInstall(moment time.Time) bool {
@@ -84,6 +97,9 @@ func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 	case t.Last != nil && next.changes.NewTemplate():
 		next.paths = w.Spec.ChangedPaths(&t.Last.Spec)
 	}
+	if t.Last != nil {
+		next.pausing = pausing(&t.Last.Spec, &w.Spec)
+	}
 	if signed != nil && signed.Generation == w.Generation && !t.engine.mayBeReplayed(signed) && t.engine.claim(signed.ID) {
 		next.id, next.actor, next.found, next.admitted = signed.ID, &signed.Actor, signed.Found, clock.Earlier(signed.Time, now)
 		next.ownsZero = w.ZeroOwnedBy(signed.Actor.FieldManager)
@@ -101,6 +117,16 @@ func (t *Tracker) next(w *workload.Workload, signed *stamp.Stamp, before *verdic
 	onlyScaled := slices.Equal(next.changes, workload.Changes{workload.ChangeReplicas}) && !w.ReplicasSetInSpec
 	next.passive = t.ID != "" && (w.Spec.Digest == t.Shape.Digest || onlyScaled)
 	return next
+}
+
+func pausing(before, after *workload.Spec) string {
+	switch was, is := before.Paused || before.Suspended, after.Paused || after.Suspended; {
+	case was == is:
+		return ""
+	case is:
+		return v1.ReasonPaused
+	}
+	return v1.ReasonResumed
 }
 
 // scaledSince reports whether /scale has changed the replicas, and no owner of the template has written, since the tracker's version.

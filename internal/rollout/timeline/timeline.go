@@ -78,3 +78,30 @@ func Step(r *v1.RolloutRecord) string {
 	}
 	return ""
 }
+
+// ChangeCause returns the kubernetes.io/change-cause that was given for this rollout, with its write or after it.
+// Both records must have their timelines. before is the rollout before, and may be nil.
+func ChangeCause(r, before *v1.RolloutRecord) string {
+	if cause, setLater := lastChangeCause(r); setLater || !InheritsChangeCause(r, before) {
+		return cause
+	}
+	return ""
+}
+
+// InheritsChangeCause reports whether spec.changeCause is only left from the rollout before, since the annotation stays on a workload.
+func InheritsChangeCause(r, before *v1.RolloutRecord) bool {
+	if before == nil || r.Spec.ChangeCause == "" {
+		return false
+	}
+	left, _ := lastChangeCause(before)
+	return r.Spec.ChangeCause == left
+}
+
+func lastChangeCause(r *v1.RolloutRecord) (cause string, setLater bool) {
+	for _, event := range slices.Backward(r.Status.Timeline) {
+		if event.Reason == v1.ReasonChangeCause {
+			return event.Message, true
+		}
+	}
+	return r.Spec.ChangeCause, false
+}

@@ -54,7 +54,7 @@ func (argoRollout) Read(w *workload.Workload, object *workload.Object) (err erro
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, workload.RestartedAt, template.Annotations[workload.RestartedAt]+spec.RestartAt.UTC().String())
 	}
 	w.Spec, err = object.SpecWith(template)
-	w.Spec.Selector, w.Spec.Replicas = spec.Selector, ptr.Deref(spec.Replicas, 1)
+	w.Spec.Selector, w.Spec.Replicas, w.Spec.Suspended = spec.Selector, ptr.Deref(spec.Replicas, 1), spec.Paused
 	w.Spec.MinReady = time.Duration(spec.MinReadySeconds) * time.Second
 	w.Spec.ProgressDeadline = cmp.Or(time.Duration(spec.ProgressDeadlineSeconds)*time.Second, defaultDeadline) + argoDeadlineGrace
 	if ref := spec.WorkloadRef; ref != nil && ref.Kind == Deployment.String() {

@@ -68,7 +68,7 @@ func (cronJob) Read(w *workload.Workload, object *workload.Object) (err error) {
 	if status.LastScheduleTime != nil {
 		w.Status.Report.Jobs.LastScheduled = status.LastScheduleTime.Time
 	}
-	if ptr.Deref(spec.Suspend, false) {
+	if w.Spec.Suspended = ptr.Deref(spec.Suspend, false); w.Spec.Suspended {
 		w.Status.Report.Reason, w.Status.Report.Message = v1.ReasonSuspended, "its template has yet to run, and the CronJob is suspended"
 	}
 	return cmp.Or(errPod, err)

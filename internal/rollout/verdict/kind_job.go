@@ -75,6 +75,7 @@ func (j *job) Read(w *workload.Workload, object *workload.Object) (err error) {
 	}
 	w.Spec, err = object.SpecWith(pod)
 	w.Spec.Selector, w.LeftOut, w.Status.Report = read.Spec.Selector, LeavesOut(j, &object.Metadata), reportOfJob(&read)
+	w.Spec.Suspended = ptr.Deref(read.Spec.Suspend, false)
 	if read.Status.StartTime != nil || len(read.Status.Conditions) > 0 {
 		w.Status.ObservedGeneration = w.Generation
 	}

@@ -92,6 +92,7 @@ type Spec struct {
 	WithoutProbe     []string
 	Selector         *metav1.LabelSelector
 	Paused           bool
+	Suspended        bool // what Paused is for a kind outside apps, whose controller reports it
 	Strategy         string
 	Surges           bool // a DaemonSet that starts a node's new pod beside its old one
 	Parallel         bool // a StatefulSet that does not wait for each pod in turn

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
+	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
@@ -139,7 +140,7 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	if len(spec.ChangedPaths) == 0 && slices.Contains([]v1.Cause{v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback}, spec.Cause) {
 		field("Changed", "not known, since the recorder did not see the version before")
 	}
-	if before != nil && before.Spec.ChangeCause == spec.ChangeCause && spec.ChangeCause != "" {
+	if timeline.InheritsChangeCause(r, before) {
 		field("Change cause", spec.ChangeCause+" (as for the rollout before)")
 	} else {
 		field("Change cause", spec.ChangeCause)

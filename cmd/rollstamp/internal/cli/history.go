@@ -76,6 +76,9 @@ func (o *historyOptions) run(ctx context.Context, c *cluster) error {
 		err = o.print(c, &all)
 	case err == nil && listed == 0:
 		o.notice("No rollouts found%s.", o.where(c))
+		if o.since != "" {
+			o.notice("For scales, deletions and pauses too, run: rollstamp changes")
+		}
 	}
 	if err != nil || !o.watch {
 		return err

@@ -33,7 +33,7 @@ var (
 	allCauses   = []v1.Cause{v1.CauseCreate, v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback, v1.CauseScale, v1.CauseAdopted}
 )
 
-// selection is the part of the command line that history, export and at share: which records.
+// selection is the part of the command line that history, changes, export and at share: which records.
 type selection struct {
 	*app
 	allNamespaces                      bool
@@ -46,6 +46,10 @@ type selection struct {
 	from, to time.Time
 	// workload is the one that was named, if any. Its kind may have yet to be resolved.
 	workload *query.Target
+	// causesSought are the words from --cause.
+	causesSought []v1.Cause
+	// ofChanges is true if the actor, the causes and the period select changes, and so are no terms.
+	ofChanges bool
 	// labelled, unless nil, has the words from --state. A record is listed only if its STATE column shows one of them.
 	labelled []v1.State
 }
@@ -119,8 +123,15 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--commit takes a SHA, or the first 4 or more digits of one, not %q", s.commit)
 	}
 	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
-	if set[v1.FieldActor] == unknown {
+	switch actor := set[v1.FieldActor]; {
+	case s.ofChanges:
+		delete(set, v1.FieldActor)
+	case actor == unknown:
 		set[v1.FieldActor] = ""
+	case strings.Count(actor, ":") == 1:
+		// This may be a service account's NAMESPACE:NAME. Any other name goes by the field, which servers of every release know.
+		set[v1.FieldActorName] = actor
+		delete(set, v1.FieldActor)
 	}
 	for field, value := range set {
 		s.terms = append(s.terms, fields.OneTermEqualSelector(field, value))
@@ -130,7 +141,9 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 	if len(causes) > 1 && slices.Contains(causes, v1.CauseSync) {
 		return errors.New("--cause sync lists syncs and no rollouts, so it goes with no other cause")
 	}
-	s.terms = slices.Concat(s.terms, states, oneOf(v1.FieldCause, causes, allCauses))
+	if s.terms, s.causesSought = slices.Concat(s.terms, states), causes; !s.ofChanges || slices.Contains(causes, v1.CauseSync) {
+		s.terms = slices.Concat(s.terms, oneOf(v1.FieldCause, causes, allCauses))
+	}
 	return errors.Join(errClaims, errStates, errCauses, s.readPeriod())
 }
 
@@ -180,7 +193,6 @@ func (s *selection) readPeriod() error {
 			return fmt.Errorf("--since: %w", err)
 		}
 		s.from = span.First
-		s.terms = append(s.terms, timeTerm(v1.FieldSince, s.from))
 	}
 	if s.until != "" {
 		span, err := when.Parse(s.until, s.now())
@@ -190,7 +202,11 @@ func (s *selection) readPeriod() error {
 		if s.to = span.Last; s.to.Before(s.from) {
 			return fmt.Errorf("--since is %s, which is after --until, %s", wording.Time(s.from), wording.Time(s.to))
 		}
-		s.terms = append(s.terms, timeTerm(v1.FieldUntil, s.to))
+	}
+	for field, t := range map[string]time.Time{v1.FieldSince: s.from, v1.FieldUntil: s.to} {
+		if !t.IsZero() && !s.ofChanges && s.since+s.until != "" {
+			s.terms = append(s.terms, timeTerm(field, t))
+		}
 	}
 	return nil
 }
@@ -249,15 +265,16 @@ func (s *selection) options() metav1.ListOptions {
 	return options
 }
 
-// list calls each with every page, and prints notes on what the history may be missing in the period.
-func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
-	options := s.options()
-	note := func(coverage *v1.Coverage) {
-		for _, caveat := range caveats(coverage, s.from, s.to, c.db) {
-			s.notice("%s", caveat)
-		}
+// noteCoverage prints what the history may be missing in the period.
+func (s *selection) noteCoverage(c *cluster, coverage *v1.Coverage) {
+	for _, caveat := range caveats(coverage, s.from, s.to, c.db) {
+		s.notice("%s", caveat)
 	}
-	var stopped string
+}
+
+// checkRecorder returns the options of the list, and why the recorder has stopped recording, if it has.
+// With no period, it also prints what the whole history is missing.
+func (s *selection) checkRecorder(ctx context.Context, c *cluster) (options metav1.ListOptions, stopped string) {
 	if status, err := c.Installation(ctx); err == nil && status.Recorder == nil {
 		stopped = "it did not answer"
 	} else if err == nil {
@@ -267,21 +284,31 @@ func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutR
 			stopped = status.Recorder.WriteError
 		}
 		if always {
-			note(allTimeCoverage(status.Recorder))
+			s.noteCoverage(c, allTimeCoverage(status.Recorder))
 		}
 	}
-	if stopped != "" {
+	if options = s.options(); stopped != "" {
 		options.ResourceVersion = "0" // the history as it is
 	}
+	return options, stopped
+}
+
+func (s *selection) warnIfStopped(why string) {
+	if why != "" {
+		s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", why)
+	}
+}
+
+// list calls each with every page, and prints notes on what the history may be missing in the period.
+func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
+	options, stopped := s.checkRecorder(ctx, c)
 	for page, err := range c.Pages(ctx, s.namespace(c), options) {
 		if err != nil {
 			return listed, err
 		}
-		if stopped != "" {
-			s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", stopped)
-			stopped = ""
-		}
-		note(page.Coverage)
+		s.warnIfStopped(stopped)
+		stopped = ""
+		s.noteCoverage(c, page.Coverage)
 		page.Items = slices.DeleteFunc(page.Items, s.passesOver)
 		if s.limit > 0 {
 			page.Items = page.Items[:min(len(page.Items), s.limit-listed)]

@@ -89,7 +89,7 @@ func describeOne(e v1.Event) string {
 	case e.Type == v1.EventStarted:
 		return fmt.Sprintf("started at generation %d", e.Generation)
 	case e.Type == v1.EventJoined:
-		return fmt.Sprintf("write %s by %s joined at generation %d", e.ID, wording.ActorName(e.Actor), e.Generation)
+		return fmt.Sprintf("write %s by %s joined at generation %d%s", e.ID, wording.ActorName(e.Actor), e.Generation, describeJoin(e))
 	case e.Type == v1.EventRunning && len(e.Running) == 0:
 		return "none of its pods runs any more"
 	case e.Type == v1.EventRunning:
@@ -124,4 +124,14 @@ func describeOne(e v1.Event) string {
 		return fmt.Sprintf("%s: %s", e.State, e.Message)
 	}
 	return e.Message
+}
+
+func describeJoin(e v1.Event) (text string) {
+	if e.Replicas != nil {
+		text = fmt.Sprint(", and scaled it to ", *e.Replicas)
+	}
+	if e.Reason != "" {
+		text += ", and " + strings.ToLower(e.Reason) + " it"
+	}
+	return text
 }
