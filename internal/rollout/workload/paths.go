@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -33,6 +34,15 @@ func (s *Spec) ChangedPaths(old *Spec) []string {
 		paths = append(paths[:maxPaths-1], fmt.Sprintf("(%d more)", len(paths)-maxPaths+1))
 	}
 	return paths
+}
+
+// TemplateJSON returns the part of the spec whose change starts a rollout.
+func (s *Spec) TemplateJSON() (json.RawMessage, error) {
+	var spec struct {
+		Template json.RawMessage `json:"template"`
+	}
+	err := json.Unmarshal(s.raw, &spec)
+	return spec.Template, err
 }
 
 func differences(path string, before, after any) []string {

@@ -120,7 +120,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
-	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newHistoryCommand(a), newChangesCommand(a),
+	root.AddCommand(newRunCommand(a), newWaitCommand(a), newStatusCommand(a), newUndoCommand(a), newDescribeCommand(a), newDiffCommand(a), newHistoryCommand(a), newChangesCommand(a),
 		newAtCommand(a), newExportCommand(a), newVerifyCommand(a), newBackupCommand(a), newMigrateCommand(a), newReportCommand(a), newUICommand(a), newDoctorCommand(a), newVersionCommand(a))
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/diff"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/timeline"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
@@ -26,8 +27,8 @@ func newDescribeCommand(a *app) *cobra.Command {
 	var commit string
 	cmd := &cobra.Command{
 		Use:   "describe (ID | TYPE/NAME | --commit SHA)",
-		Short: "Show one rollout and its timeline",
-		Long:  "Show one rollout and its timeline. For a workload, that is its latest rollout.\nThe exit code is 0 whatever the rollout's state.",
+		Short: "Show one rollout, its timeline and its diff",
+		Long:  "Show one rollout, its timeline, and how it changed the template. For a workload, that is its latest rollout.\nThe exit code is 0 whatever the rollout's state.",
 		Example: `  rollstamp describe 01kd9x3v7q8m2n4p6r8t0w2y4z
   rollstamp describe deploy/web`,
 		ValidArgsFunction: a.completeTargets,
@@ -52,7 +53,12 @@ func newDescribeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return describe(a.Out, record, before, after)
+			if err := describe(a.Out, record, before, after); err != nil || !replacesTemplate(record) {
+				return err
+			}
+			fmt.Fprintln(a.Out, "\nDiff:")
+			newDiffPrinter(a.Out, "  ").printHunks(diff.Of(cmd.Context(), c.Client, record, before, diff.DefaultContext))
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&commit, "commit", "", "show the syncs of this commit, and the rollouts that were made for it or claim it")
@@ -85,6 +91,10 @@ func describeNeighbour(r *v1.RolloutRecord) string {
 		return fmt.Sprintf("%s: %s at %s, %s", r.Name, wording.Images(r), wording.MicroTime(&r.Spec.StartedAt), r.Status.State)
 	}
 	return fmt.Sprintf("%s: %s by %s at %s, %s", r.Name, r.Spec.Cause, wording.ActorName(r.Spec.Actor), wording.MicroTime(&r.Spec.StartedAt), wording.StateLabel(r))
+}
+
+func replacesTemplate(r *v1.RolloutRecord) bool {
+	return slices.Contains([]v1.Cause{v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback}, r.Spec.Cause)
 }
 
 func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
@@ -137,7 +147,7 @@ func describe(out io.Writer, r, before, after *v1.RolloutRecord) error {
 	}
 	list("  Ran", ran)
 	list("Changed", spec.ChangedPaths)
-	if len(spec.ChangedPaths) == 0 && slices.Contains([]v1.Cause{v1.CauseTemplate, v1.CauseRestart, v1.CauseRollback}, spec.Cause) {
+	if len(spec.ChangedPaths) == 0 && replacesTemplate(r) {
 		field("Changed", "not known, since the recorder did not see the version before")
 	}
 	if timeline.InheritsChangeCause(r, before) {
