@@ -51,6 +51,9 @@ type Write struct {
 	RollsBack bool
 	// AfterWait is true if the command had waited on the workload since its previous change.
 	AfterWait bool
+	// RestartsFor, unless empty, names a ConfigMap or a Secret that the command changed. The write is then not the command's own,
+	// but a reloader's restart that brings that change to the pods.
+	RestartsFor string
 }
 
 // Scale is a write to a workload's /scale.
@@ -119,7 +122,7 @@ func (d Deploy) resolve(ctx context.Context, claims v1.Claims) (answers, error) 
 			if !a.wrote && len(steps) == 1 {
 				a.remarks = []string{"the command left its spec unchanged"}
 			}
-			if !a.own && !a.aside && !d.Failed && (a.wrote || d.ChangedOthers) {
+			if !a.own && !a.aside && !d.Failed && t.Writes[i].RestartsFor == "" && (a.wrote || d.ChangedOthers) {
 				a.allowRecovery(ctx)
 			}
 			a.claim(ctx, claims)
@@ -164,7 +167,7 @@ func (w Write) answer(ctx context.Context) (*answer, error) {
 		return nil, err
 	}
 	reply := &workload.Workload{Kind: kind, Namespace: w.Namespace, Name: w.Workload.Name, UID: w.Workload.UID, Generation: w.Generation, ID: w.ID}
-	if reply.ResourceVersion = w.ResourceVersion; !w.Changed {
+	if reply.ResourceVersion = w.ResourceVersion; !w.Changed && w.RestartsFor == "" {
 		reply.Status.ObservedGeneration = w.Generation // as in the reply to an apply that changes nothing
 	}
 	if err := c.followWrites(ctx, reply); err != nil {
@@ -175,6 +178,10 @@ func (w Write) answer(ctx context.Context) (*answer, error) {
 		return nil, err
 	}
 	c.announceStandalone()
+	if w.RestartsFor != "" {
+		// A second restart still brings the change, so it is followed.
+		return &answer{record: record, client: c, wrote: true, restarted: []string{}, remarks: []string{"it was restarted for the change of " + w.RestartsFor}}, nil
+	}
 	return &answer{record: record, client: c, own: w.Changed && startedBy(record, reply), wrote: w.Changed && !sameSpecAsBefore(record, w.Generation)}, nil
 }
 

@@ -35,7 +35,7 @@ func TestAnAuditorWithABackupAndNoCluster(t *testing.T) {
 	for _, line := range []string{
 		"history", "history -n bank --since 2026-12-25", "history --actor bob --cause template --state failed,held -o wide",
 		"at 2026-12-25 19:53:03.9 -n shop", "at 2026-12-25T20:53:06+01:00 deploy/web -n shop -o wide", "at 2026-12-25 19:52:56 -n bank", "at 2026-01-01",
-		"changes", "changes deploy/web -n shop --actor bob --since 2026-12-25T19:53:00Z -o wide", "changes --limit 1 -o json", "changes --type deleted,failed -o name",
+		"changes", "changes deploy/web -n shop --actor bob --since 2026-12-25T19:53:00Z -o wide", "changes --limit 1 -o json", "changes --limit 1 -o yaml", "changes -o jsonpath={.items[*].type}", "changes --type deleted,failed -o name",
 		"diff 01maqc76e0qrkkbzfebtj7xagx", "diff deploy/web 01maqc716yw4tcqnh1be5nqeqx -n shop", "diff deploy/api -n bank",
 		"describe 01maqc716yw4tcqnh1be5nqeqx", "describe deploy/api -n bank",
 		"status 01maqc794yt3dcre645ahjhsw3 --no-headers -o name", "status 01maqc728tj7wkvc4mt3rdh871 -o name", "status 01maqc6dscenzrm59zqym34bh2",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -125,13 +125,13 @@ type changeList struct {
 
 func (o *changesOptions) print(c *cluster, all []changes.Change, coverage *v1.Coverage) error {
 	if o.printer.structured != nil {
-		list, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&changeList{
+		list, err := json.Marshal(changeList{
 			TypeMeta: metav1.TypeMeta{APIVersion: v1.GroupVersion.String(), Kind: "ChangeList"}, Coverage: coverage, Items: append([]changes.Change{}, all...),
 		})
 		if err != nil {
 			return err
 		}
-		return o.printer.structured.PrintObj(&unstructured.Unstructured{Object: list}, o.Out)
+		return o.printer.structured.PrintObj(&runtime.Unknown{Raw: list}, o.Out)
 	}
 	var records v1.RolloutRecordList
 	for _, change := range all {

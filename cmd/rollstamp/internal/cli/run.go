@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/configs"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/query"
@@ -37,10 +38,12 @@ type runOptions struct {
 	asking        sync.Mutex
 	installations map[*rest.Config]installation
 	hooks         hooks
+	configs       configs.Tracker
 }
 
 func newRunCommand(a *app) *cobra.Command {
 	o := &runOptions{waitFlags: waitFlags{reporter: reporter{app: a}}, clients: map[*rest.Config]*query.Client{}, installations: map[*rest.Config]installation{}}
+	o.configs.Kinds = o.kindsThatUseConfigs
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a deploy command, and wait for exactly the rollouts that it made",
@@ -94,6 +97,8 @@ func (o *runOptions) readExpected(ctx context.Context) (err error) {
 }
 
 func (o *runOptions) run(ctx context.Context, command []string) outcome {
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
 	summary, failure, err := o.execute(ctx, command)
 	if err != nil {
 		return outcome{err: err}
@@ -109,14 +114,21 @@ func (o *runOptions) run(ctx context.Context, command []string) outcome {
 		return result
 	}
 
+	options := o.options(ctx)
+	var impacts []*configs.Impact
+	if failure == "" {
+		impacts = o.configs.Impacts()
+		options.Timeout = o.awaitReloaders(ctx, summary, impacts)
+	}
 	deploy, unjudged, err := o.deployOf(ctx, summary, failure != "")
 	if result.err = err; err == nil {
 		stop := o.display.animate()
-		result.results, result.err = deploy.Wait(ctx, o.options(ctx))
+		result.results, result.err = deploy.Wait(ctx, options)
 		stop()
 	}
 	if result.notes = unjudged; result.err == nil && failure == "" {
 		o.conclude(summary, &result, len(unjudged) > 0)
+		result.notes = append(result.notes, configNotes(impacts, result.results)...)
 	}
 	if len(summary.FailedHooks) > 0 {
 		o.explain(ctx, result)
@@ -143,16 +155,17 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	// SIGPIPE is caught and not ignored, since the command would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The proxy outlives a signal, so that the command can clean up.
-	ctx = context.WithoutCancel(ctx)
-	showing, stop := context.WithCancel(ctx)
+	lasting := context.WithoutCancel(ctx)
+	showing, stop := context.WithCancel(lasting)
 	var shows sync.WaitGroup
 	defer shows.Wait()
 	defer stop()
-	p, err := proxy.Start(ctx, proxy.Options{
+	p, err := proxy.Start(lasting, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
 		OnCluster:    func(config *rest.Config) { shows.Go(func() { o.chooseMode(showing, config) }) },
 		BeforeUpdate: func(s proxy.Reply) { o.watchBeforeUpdate(showing, s) },
 		OnChange:     func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
+		OnConfig:     func(change configs.Change) { o.configs.Add(ctx, change) },
 		OnTask: func(s proxy.Reply) {
 			if h := o.hooks.add(s); s.IsHook {
 				shows.Go(func() { o.watchHook(showing, h) })
@@ -167,7 +180,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	if !o.printer.isTable() {
 		streams.Out = streams.ErrOut
 	}
-	failure, err = runChild(ctx, command, p.Env(), streams)
+	failure, err = runChild(lasting, command, p.Env(), streams)
 	return p.Close(), failure, err
 }
 

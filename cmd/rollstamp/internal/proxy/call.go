@@ -98,6 +98,17 @@ func readMeta(body []byte) (*metav1.ObjectMeta, error) {
 	return &partial.ObjectMeta, nil
 }
 
+// kindOf returns the kind of an object in JSON or protobuf.
+func kindOf(body []byte) string {
+	var envelope runtime.Unknown
+	if encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic); isProtobuf {
+		_ = envelope.Unmarshal(encoded) // what cannot be read has no kind
+	} else {
+		_ = json.Unmarshal(body, &envelope.TypeMeta)
+	}
+	return envelope.Kind
+}
+
 func decode(body []byte, into interface{ Unmarshal([]byte) error }) error {
 	encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic)
 	if !isProtobuf {

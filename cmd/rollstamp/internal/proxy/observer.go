@@ -62,7 +62,7 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 	// An unreadable reply is ignored. That is safe, since a workload that was not seen cannot make a pipeline pass.
 	if meta, unreadable := readMeta(body); unreadable == nil {
 		if c.kind == nil {
-			o.writeLog.readOther(c.object, meta.ResourceVersion)
+			o.readOther(c, meta, body)
 		} else {
 			o.writeLog.readWorkload(c, o.reply(c, meta, body), o.appliers.applies(o.inbound))
 		}
@@ -141,11 +141,19 @@ func (o *observer) afterScale(r *http.Request, c call, before *metav1.ObjectMeta
 	return after, &query.Scale{Replicas: scale.Spec.Replicas, Generation: after.Generation, Time: time.Now()}, nil
 }
 
+func (o *observer) readOther(c call, meta *metav1.ObjectMeta, body []byte) {
+	o.writeLog.readOther(c.object, meta.ResourceVersion)
+	if kind := c.configKind(); kind != "" {
+		o.writeLog.noteConfig(c.object, readConfig(kind, body))
+	}
+}
+
 func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
-	before := o.writeLog.versionOf(c.object)
-	if before == "" && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
-		if meta := o.lookAt(r, c); meta != nil {
-			before = meta.ResourceVersion
+	before, config := o.writeLog.versionOf(c.object)
+	if (before == "" || (config == nil && c.configKind() != "")) && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
+		if meta, body := o.fetch(r, c); meta != nil {
+			o.readOther(c, meta, body)
+			before, config = o.writeLog.versionOf(c.object)
 		}
 	}
 	o.beforeDeletion(r, c)
@@ -154,12 +162,16 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 		return response, err
 	}
 	version := ""
-	if meta, unreadable := readMeta(body); unreadable == nil {
+	meta, unreadable := readMeta(body)
+	if unreadable == nil {
 		c.name, version = meta.Name, meta.ResourceVersion
 		if name := podOwners[c.at().GroupResource()]; name != "" && r.Method != http.MethodDelete && before != version {
 			c.kind = workload.Unresolved{At: c.at(), Name: name}
 			o.writeLog.writePodOwner(c, o.reply(c, meta, body), before == "")
 		}
+	}
+	if c.configKind() != "" {
+		o.noteConfig(c, response.StatusCode, meta, body, config)
 	}
 	if !isReleaseName(c) {
 		o.writeLog.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
@@ -190,6 +202,12 @@ func (o *observer) exchange(r *http.Request) (*http.Response, []byte, error) {
 
 // lookAt reads, with the caller's rights, the metadata of the object that a request is about. It returns nil if it cannot.
 func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
+	meta, _ := o.fetch(r, c)
+	return meta
+}
+
+// fetch is lookAt with the reply's body, which has the data of a ConfigMap or a Secret.
+func (o *observer) fetch(r *http.Request, c call) (*metav1.ObjectMeta, []byte) {
 	get := r.Clone(r.Context())
 	get.Method, get.Body, get.ContentLength, get.TransferEncoding = http.MethodGet, nil, 0, nil
 	get.URL.RawQuery, get.URL.RawPath = "", ""
@@ -198,12 +216,15 @@ func (o *observer) lookAt(r *http.Request, c call) *metav1.ObjectMeta {
 	}
 	get.Header.Del("Content-Type")
 	get.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	if c.configKind() != "" {
+		get.Header.Set("Accept", "application/json")
+	}
 	response, body, err := o.exchange(get) //nolint:bodyclose // it is a copy in memory
 	if err != nil || response.StatusCode != http.StatusOK {
-		return nil
+		return nil, nil
 	}
 	meta, _ := readMeta(body)
-	return meta
+	return meta, body
 }
 
 // podOwners are Kubernetes' kinds that run pods and are never judged.

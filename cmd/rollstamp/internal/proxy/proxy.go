@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/configs"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
 )
 
@@ -64,6 +65,8 @@ type Options struct {
 	BeforeUpdate func(Reply)
 	// OnChange is called for each write that changed a workload, before the command gets the reply. It must not block.
 	OnChange func(Reply)
+	// OnConfig is called likewise for each write that changed the data of a ConfigMap or a Secret.
+	OnConfig func(configs.Change)
 	// OnTask is called likewise for each Job that the command creates, and each pod that is a Helm hook.
 	// BeforeDeletion is called when the command deletes one of those, and the request waits for it.
 	OnTask, BeforeDeletion func(Reply)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/configs"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -29,6 +30,7 @@ type writeLog struct {
 	watches   map[*call]bool
 	releases  map[object][]string
 	versions  map[object]string
+	configs   map[object]*configData
 	others    []string
 	podOwners []Reply
 	// tasks are the Jobs and the hooks' pods that the command created.
@@ -47,7 +49,7 @@ type unconfirmedWrite struct {
 func newWriteLog(options Options) *writeLog {
 	return &writeLog{
 		options: options, tasks: map[object]Reply{}, workloads: map[object]*Touched{}, released: map[manifestObject]bool{}, rollingBack: map[manifestObject]bool{}, watches: map[*call]bool{},
-		releases: map[object][]string{}, versions: map[object]string{}, unconfirmed: map[object]unconfirmedWrite{},
+		releases: map[object][]string{}, versions: map[object]string{}, configs: map[object]*configData{}, unconfirmed: map[object]unconfirmedWrite{},
 	}
 }
 
@@ -141,10 +143,25 @@ func (l *writeLog) readOther(key object, version string) {
 	l.versions[key] = version
 }
 
-func (l *writeLog) versionOf(key object) string {
+// versionOf returns what the command last saw of an object that is no workload.
+func (l *writeLog) versionOf(key object) (string, *configData) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.versions[key]
+	return l.versions[key], l.configs[key]
+}
+
+func (l *writeLog) noteConfig(key object, data *configData) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.configs[key] = data
+}
+
+func (l *writeLog) tellConfig(change configs.Change) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.options.OnConfig(change)
+	}
 }
 
 func (l *writeLog) writeOther(key object, version string, changed bool) {
