@@ -3,6 +3,9 @@
 package bench
 
 import (
+	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
@@ -22,16 +25,52 @@ func BenchmarkStatus(b *testing.B) {
 	measure.Ratio("rollstamp status ID against kubectl get deployment", ours, kubectl, 50, 1)
 }
 
-// BenchmarkRun pauses the Deployment, so that no time goes to waiting for pods.
+// BenchmarkRun pauses its Deployments, so that no time goes to waiting for pods.
+// The command alone keeps kubectl's cache of discovery between runs, as on a user's machine.
 func BenchmarkRun(b *testing.B) {
 	r := newRig(b).install()
-	r.Apply(harness.App{Image: r.Image(0), Paused: true})
-	var wrapped, plain measure.Series
-	for n := range commands {
-		plain.Time(func() { r.Kubectl("set", "image", "deploy/web", "app="+r.Image(2*n+1)) })
-		wrapped.Time(func() {
-			r.Must(r.Rollstamp("run", "--ok=held", "--", r.Env.Kubectl, "set", "image", "deploy/web", "app="+r.Image(2*n+2)))
-		})
+	compare := func(what string, runs int, target float64, command func(n int) []string) {
+		var wrapped, plain measure.Series
+		for n := range runs {
+			alone, under := command(2*n+1), append([]string{"run", "--ok=held", "--"}, command(2*n+2)...)
+			plain.Time(func() { r.Must(r.Run("", alone[0], alone[1:]...)) })
+			wrapped.Time(func() { r.Must(r.Rollstamp(under...)) })
+		}
+		measure.Ratio(what+" under rollstamp run, against it alone", wrapped, plain, 50, target)
 	}
-	measure.Ratio("kubectl set image under rollstamp run, against it alone", wrapped, plain, 50, 0)
+
+	b.Run("SetImage", func(*testing.B) {
+		r.Apply(harness.App{Image: r.Image(0), Paused: true})
+		compare("kubectl set image", commands, 1.3, func(n int) []string { return []string{r.Env.Kubectl, "set", "image", "deploy/web", "app=" + r.Image(n)} })
+	})
+	b.Run("Apply", func(*testing.B) {
+		unchanged := harness.App{Name: "unchanged", Image: r.Image(0), Paused: true}
+		r.Apply(unchanged)
+		manifest := filepath.Join(r.WriteFiles(map[string]string{"web.json": unchanged.JSON()}), "web.json")
+		compare("an unchanged kubectl apply", commands, 1.3, func(int) []string { return []string{r.Env.Kubectl, "apply", "-f", manifest} })
+	})
+	b.Run("Helm", func(*testing.B) {
+		chart := r.Chart(largeRelease())
+		upgrade := func(n int) []string {
+			return []string{r.Env.Helm, "upgrade", "--install", "shop", chart, fmt.Sprint("--set=tag=", n)}
+		}
+		r.Must(r.Run("", upgrade(0)[0], upgrade(0)[1:]...))
+		compare("a Helm upgrade of 200 objects", 15, 1.05, upgrade)
+	})
+}
+
+// largeRelease has 40 services of five objects each. An upgrade changes every Deployment and every ConfigMap.
+func largeRelease() string {
+	var objects []string
+	for n := range 40 {
+		name := fmt.Sprint("service-", n)
+		objects = append(objects, harness.App{Name: name, Image: "localhost/app:v{{ .Values.tag }}", ConfigMap: name, Paused: true}.JSON())
+		for kind, rest := range map[string]string{
+			"ConfigMap": `, "data": {"version": "{{ .Values.tag }}"}`, "Secret": `, "stringData": {"token": "a"}`,
+			"Service": `, "spec": {"clusterIP": "None", "ports": [{"port": 80}]}`, "ServiceAccount": "",
+		} {
+			objects = append(objects, fmt.Sprintf(`{"apiVersion": "v1", "kind": %q, "metadata": {"name": %q}%s}`, kind, name, rest))
+		}
+	}
+	return strings.Join(objects, "\n---\n")
 }

@@ -169,6 +169,15 @@ func benchmarkQuestions(r *rig, h history) {
 		moment.Time(ask(50, "at", h.Start(n).Add(20*time.Second).Format(time.RFC3339)))
 	}
 	measure.Within("rollstamp history of a workload's 200 rollouts, whole process, p50", listing.P(50), 100*time.Millisecond)
+	var feed measure.Series
+	for range commands {
+		// The generated history has 120 rollouts an hour.
+		since := h.Start(h.rollouts - 120).Format(time.RFC3339)
+		feed.Time(func() {
+			require.Equal(r, 120, strings.Count(r.Must(r.Rollstamp("changes", "-A", "--since", since, "--no-headers")), " Rollout "))
+		})
+	}
+	measure.Within("rollstamp changes for the last hour of all namespaces, whole process, p50", feed.P(50), 100*time.Millisecond)
 	measure.Within("rollstamp at for a namespace's 50 workloads, whole process, p50", moment.P(50), 100*time.Millisecond)
 }
 

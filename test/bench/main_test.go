@@ -52,7 +52,7 @@ func newRig(b *testing.B) *rig {
 	require.NoError(b, err)
 	b.Cleanup(r.Stop)
 	env := &harness.Env{
-		Kubeconfig: r.Kubeconfig, Kubectl: filepath.Join(set.Folder, "kubectl"), CLI: filepath.Join(r.bin, "rollstamp"), Images: "localhost/app:v", Cache: b.TempDir(),
+		Kubeconfig: r.Kubeconfig, Kubectl: filepath.Join(set.Folder, "kubectl"), Helm: filepath.Join(set.Folder, "helm"), CLI: filepath.Join(r.bin, "rollstamp"), Images: "localhost/app:v", Cache: b.TempDir(),
 	}
 	r.Space = env.NewSpace(b)
 	return r

@@ -161,7 +161,7 @@ func standaloneJobs(s *harness.Space, _ *controlplane.Cluster) {
 func standaloneRefusals(s *harness.Space, _ *controlplane.Cluster) {
 	const id = "01kd9x3v7q8m2n4p6r8t0w2y4z"
 	for _, args := range [][]string{
-		{"history"}, {"history", "deploy/web"}, {"at", "now"}, {"describe", "deploy/web"}, {"export"}, {"report"}, {"undo", id}, {"status", id},
+		{"history"}, {"changes"}, {"diff", "deploy/web"}, {"history", "deploy/web"}, {"at", "now"}, {"describe", "deploy/web"}, {"export"}, {"report"}, {"undo", id}, {"status", id},
 		{"wait", id, "--standalone"}, {"wait", "--commit=4e1a9c2"}, {"status", "--commit=4e1a9c2", "--standalone"}, {"status", "deploy/web", "--standalone=never"},
 	} {
 		result := s.Rollstamp(args...)

@@ -262,7 +262,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Reason is one word for why the state changed, or for what was observed or is attributed.",
+							Description: "Reason is one word for why the state changed, or for what was observed or is attributed. A write that joined may have Paused or Resumed, or Scaled for a canary's target.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -303,7 +303,7 @@ func schema_rollstamp_rollstamp_api_v1_Event(ref common.ReferenceCallback) commo
 					},
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Replicas is what a write to /scale asked for.",
+							Description: "Replicas is what a write asked for, if it changed them.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},

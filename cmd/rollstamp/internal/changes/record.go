@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -189,7 +190,7 @@ func describeWrite(r *v1.RolloutRecord) string {
 		return "created with " + images
 	case spec.Cause == v1.CauseAdopted:
 		return "first seen with " + images
-	case spec.Cause == v1.CauseRestart:
+	case workload.OnlyRestarts(spec):
 		return "restarted with " + images
 	case spec.Cause == v1.CauseRollback:
 		return "rolled back to " + cmp.Or(added, "an earlier template with "+images)
