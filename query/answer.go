@@ -38,6 +38,8 @@ type answer struct {
 	found []v1.Problem
 	// receivedAt maps an event's time, in Unix microseconds, to when the client received the event, if the two are over a minute apart.
 	receivedAt map[int64]time.Time
+	// latestAt, unless zero, is when a lookup began that showed the rollout to be its workload's latest.
+	latestAt time.Time
 	// remarks are appended to [Result.Remarks].
 	remarks []string
 }

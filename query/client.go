@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -43,8 +44,9 @@ type Client struct {
 	// patient makes the client retry a failed request until its context ends.
 	patient bool
 	// reached is true once the source has answered at all.
-	reached *atomic.Bool
-	kinds   *judgedKinds
+	reached    *atomic.Bool
+	kinds      *judgedKinds
+	lookAheads *lookAheads
 	// choice is nil for a backup or a database.
 	choice *standaloneChoice
 }
@@ -92,7 +94,10 @@ func FromDatabase(ctx context.Context, database *store.Database, clusters []stri
 }
 
 func newClient(from source, now *clock.Clock, options Options) *Client {
-	return &Client{source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}, kinds: &judgedKinds{}}
+	return &Client{
+		source: from, clock: now, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), onNotice: options.OnNotice, reached: &atomic.Bool{}, kinds: &judgedKinds{},
+		lookAheads: &lookAheads{byWorkload: map[types.UID]*lookAhead{}},
+	}
 }
 
 // String returns the address of the cluster, the path of the backup, or the database without its password.

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -86,7 +89,7 @@ func (d Deploy) Find(ctx context.Context, claims v1.Claims) (Results, error) {
 // Follow calls each with every version of the write's rollout until ctx ends, to show progress while the command still runs.
 // It returns nil at once if the recorder missed the write.
 func (w Write) Follow(ctx context.Context, each func(Result)) error {
-	a, err := w.answer(ctx)
+	a, err := w.answer(ctx, latest{})
 	if err != nil || a.record.Name == "" {
 		return err
 	}
@@ -106,36 +109,56 @@ func (w Write) Follow(ctx context.Context, each func(Result)) error {
 
 // resolve turns what a command did into the rollouts that decide its exit code.
 func (d Deploy) resolve(ctx context.Context, claims v1.Claims) (answers, error) {
+	steps, listed := make([]answers, len(d.Workloads)), d.lookUpTogether(ctx)
+	group, together := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentLookups)
+	for i, t := range d.Workloads {
+		group.Go(func() (err error) {
+			steps[i], err = d.resolveWorkload(together, t, listed, claims)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
 	var all answers
-	for _, t := range d.Workloads {
-		steps := make(answers, len(t.Writes))
-		for i, w := range t.Writes {
-			var err error
-			if steps[i], err = w.answer(ctx); err != nil {
-				return nil, err
-			}
-		}
-		for i, a := range steps {
-			// Deleting a Job that has ended only cleans up, so its end still counts.
-			a.unawaited = t.Deleted && a.isOf(verdict.Job)
-			a.aside = (t.Deleted && !a.unawaited) || slices.ContainsFunc(steps[i+1:], a.yieldsTo)
-			if !a.wrote && len(steps) == 1 {
-				a.remarks = []string{"the command left its spec unchanged"}
-			}
-			if !a.own && !a.aside && !d.Failed && t.Writes[i].RestartsFor == "" && (a.wrote || d.ChangedOthers) {
-				a.allowRecovery(ctx)
-			}
-			a.claim(ctx, claims)
-		}
-		if err := failIfTakenBack(ctx, t, steps); err != nil {
-			return nil, err
-		}
-		for _, a := range steps {
+	for i, t := range d.Workloads {
+		for _, a := range steps[i] {
 			all.add(a)
 		}
-		all.attachScale(t, steps)
+		all.attachScale(t, steps[i])
 	}
 	return all, nil
+}
+
+// resolveWorkload returns an answer for each of the writes to one workload.
+func (d Deploy) resolveWorkload(ctx context.Context, t WorkloadWrites, listed map[types.UID]latest, claims v1.Claims) (answers, error) {
+	steps := make(answers, len(t.Writes))
+	for i, w := range t.Writes {
+		known := listed[w.Workload.UID]
+		if t.Deleted || i < len(t.Writes)-1 {
+			known = latest{}
+		} else if known.record == nil {
+			known = w.lookedAhead()
+		}
+		var err error
+		if steps[i], err = w.answer(ctx, known); err != nil {
+			return nil, err
+		}
+	}
+	for i, a := range steps {
+		// Deleting a Job that has ended only cleans up, so its end still counts.
+		a.unawaited = t.Deleted && a.isOf(verdict.Job)
+		a.aside = (t.Deleted && !a.unawaited) || slices.ContainsFunc(steps[i+1:], a.yieldsTo)
+		if !a.wrote && len(steps) == 1 {
+			a.remarks = []string{"the command left its spec unchanged"}
+		}
+		if !a.own && !a.aside && !d.Failed && t.Writes[i].RestartsFor == "" && (a.wrote || d.ChangedOthers) {
+			a.allowRecovery(ctx)
+		}
+		a.claim(ctx, claims)
+	}
+	return steps, failIfTakenBack(ctx, t, steps)
 }
 
 // attachScale makes the workload's last answer also wait for the write to /scale, unless that write or a later one started the answer's rollout.
@@ -157,7 +180,8 @@ func (a *answer) yieldsTo(later *answer) bool {
 	return !a.own || (later.own && (later.record.Spec.Cause != v1.CauseScale || sameTemplate))
 }
 
-func (w Write) answer(ctx context.Context) (*answer, error) {
+// answer looks up the write's rollout, unless that is the known one.
+func (w Write) answer(ctx context.Context, known latest) (*answer, error) {
 	c, err := w.Client.patiently().judging(ctx)
 	if err != nil {
 		return nil, err
@@ -173,16 +197,19 @@ func (w Write) answer(ctx context.Context) (*answer, error) {
 	if err := c.followWrites(ctx, reply); err != nil {
 		return nil, err
 	}
-	record, err := c.byReply(ctx, reply, seenCommitted)
-	if err != nil {
+	a := &answer{client: c}
+	if known.holds(w) {
+		a.record, a.latestAt = known.record, known.at
+	} else if a.record, err = c.byReply(ctx, reply, seenCommitted); err != nil {
 		return nil, err
 	}
 	c.announceStandalone()
+	a.own, a.wrote = w.Changed && startedBy(a.record, reply), w.Changed && !sameSpecAsBefore(a.record, w.Generation)
 	if w.RestartsFor != "" {
 		// A second restart still brings the change, so it is followed.
-		return &answer{record: record, client: c, wrote: true, restarted: []string{}, remarks: []string{"it was restarted for the change of " + w.RestartsFor}}, nil
+		a.wrote, a.restarted, a.remarks = true, []string{}, []string{"it was restarted for the change of " + w.RestartsFor}
 	}
-	return &answer{record: record, client: c, own: w.Changed && startedBy(record, reply), wrote: w.Changed && !sameSpecAsBefore(record, w.Generation)}, nil
+	return a, nil
 }
 
 // sameSpecAsBefore reports whether a generation left the spec unchanged. A change of a Deployment's annotations also raises its generation.

@@ -17,6 +17,8 @@ const (
 	healthInterval = time.Second
 	// justCompleted is how long after a success the pods are assumed to be healthy without a check.
 	justCompleted = time.Second
+	// justLookedUp is how long the record of a workload's latest rollout is not read again for its health.
+	justLookedUp = 200 * time.Millisecond
 	// concurrentLookups stays below what the server allows one namespace.
 	concurrentLookups = 16
 )
@@ -86,9 +88,12 @@ func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 		}
 	}
 	// Pods are watched under the workload's latest rollout, which may be a scale of the same template.
-	s, err := c.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, _ *v1.RolloutRecord) bool { return true })
-	if err != nil || s.newest == nil {
-		return err
+	s := search{newest: a.record}
+	if behind || time.Since(a.latestAt) > justLookedUp {
+		var err error
+		if s, err = c.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, _ *v1.RolloutRecord) bool { return true }); err != nil || s.newest == nil {
+			return err
+		}
 	}
 	if s.newest.Name == a.record.Name && timeline.Sequence(s.newest) > timeline.Sequence(a.record) {
 		a.record = s.newest

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -40,8 +41,8 @@ func currentIDs(tx kv.Tx, filter Filter) (ids [][]byte) {
 			ID         string `json:"id"`
 			TemplateID string `json:"templateID"`
 		}
-		// An application's state has another form, and names no rollout.
-		if json.Unmarshal(saved, &state) != nil || (filter.Namespace != "" && state.Namespace != filter.Namespace) {
+		// Most states are of other namespaces, and need no decoding. An application's has another form, and names no rollout.
+		if !bytes.Contains(saved, []byte(filter.Namespace)) || json.Unmarshal(saved, &state) != nil || (filter.Namespace != "" && state.Namespace != filter.Namespace) {
 			continue
 		}
 		for _, id := range []string{state.ID, state.TemplateID} {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/cli"
+	_ "github.com/rollstamp/rollstamp/cmd/rollstamp/internal/gcpercent"
 )
 
 func main() {

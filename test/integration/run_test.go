@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -166,4 +167,26 @@ func TestWhereTheCommandsOutputGoes(t *testing.T) {
 	named := s.Run(manifest, env.CLI, "run", "-o", "name", env.Kubectl, "apply", "-f", "-")
 	require.Regexp(t, `^rolloutrecord.rollstamp.dev/\w{26}\n$`, s.Must(named))
 	require.Contains(t, named.Stderr, "deployment.apps/web ")
+}
+
+// From eight workloads on, one list takes the place of a lookup for each.
+func TestRunTellsManyWorkloadsApart(t *testing.T) {
+	s := parallel(t)
+	var apps []app
+	for n := range 9 {
+		apps = append(apps, app{Name: fmt.Sprint("web-", n), Image: s.Image(1)})
+	}
+	s.WrapApply(harness.Manifests(apps...)).Exits(0)
+	s.Kubectl("scale", "deploy/web-0", "--replicas=2")
+	apps[1].Image, apps[2].Image, apps[2].Paused, apps[3].Image, apps[3].Paused = malformed, s.Image(2), true, s.Image(2), true
+
+	// The resume goes past the proxy, and has to count all the same.
+	folder := s.WriteFiles(map[string]string{"all.json": harness.Manifests(apps...)})
+	script := fmt.Sprintf("kubectl apply -f %s; kubectl --kubeconfig %s -n %s rollout resume deploy/web-3", folder, s.Env.Kubeconfig, s.Namespace)
+	records, _ := s.WrapScript(script).Exits(10)
+	want := map[string]v1.State{"web-1": v1.StateFailed, "web-2": v1.StateHeld}
+	for _, r := range records {
+		require.Equal(t, cmp.Or(want[r.Spec.Workload.Name], v1.StateSucceeded), r.Status.State, r.Spec.Workload.Name)
+	}
+	require.Len(t, records, len(apps))
 }

@@ -18,12 +18,18 @@ import (
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/configs"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
+	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/query"
 )
 
-// interruptedTimeout bounds the lookup of an interrupted command's rollouts.
-const interruptedTimeout = 5 * time.Second
+const (
+	// interruptedTimeout bounds the lookup of an interrupted command's rollouts.
+	interruptedTimeout = 5 * time.Second
+	// While the command runs, a rollout is shown once it has written no workload for lull, or else after maxShowDelay.
+	lull, maxShowDelay = 300 * time.Millisecond, 5 * time.Second
+	maxLookAheads      = 3
+)
 
 type runOptions struct {
 	waitFlags
@@ -39,6 +45,10 @@ type runOptions struct {
 	installations map[*rest.Config]installation
 	hooks         hooks
 	configs       configs.Tracker
+	// lastChange is when the command last changed a workload.
+	lastChange atomic.Pointer[time.Time]
+	// lookedAhead counts the calls of lookAhead.
+	lookedAhead atomic.Int32
 }
 
 func newRunCommand(a *app) *cobra.Command {
@@ -162,10 +172,16 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	defer stop()
 	p, err := proxy.Start(lasting, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
-		OnCluster:    func(config *rest.Config) { shows.Go(func() { o.chooseMode(showing, config) }) },
+		// The mode is chosen while the command is still reading, so that its first write need not wait for that.
+		OnCluster:    func(config *rest.Config) { shows.Go(func() { o.judgesAlone(showing, proxy.Reply{Config: config}) }) },
 		BeforeUpdate: func(s proxy.Reply) { o.watchBeforeUpdate(showing, s) },
-		OnChange:     func(s proxy.Reply) { shows.Go(func() { o.show(showing, s) }) },
-		OnConfig:     func(change configs.Change) { o.configs.Add(ctx, change) },
+		OnChange: func(s proxy.Reply) {
+			o.lastChange.Store(new(time.Now()))
+			o.lookAhead(ctx, s)
+			shows.Go(func() { o.show(showing, s) })
+		},
+		OnUnchanged: func(s proxy.Reply) { o.lookAhead(ctx, s) },
+		OnConfig:    func(change configs.Change) { o.configs.Add(ctx, change) },
 		OnTask: func(s proxy.Reply) {
 			if h := o.hooks.add(s); s.IsHook {
 				shows.Go(func() { o.watchHook(showing, h) })
@@ -187,7 +203,10 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 // show displays the progress of a write's rollout while the command runs.
 // It ignores errors, since the wait after the command meets and reports them.
 func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
-	if s.Kind, _, _ = o.kindOf(ctx, s); s.Kind == nil {
+	// A standalone client must start to watch at once.
+	if !o.judgesAlone(ctx, s) && !o.awaitLull(ctx) {
+		return
+	} else if s.Kind, _, _ = o.kindOf(ctx, s); s.Kind == nil {
 		return
 	}
 	write, err := o.writeOf(s)
@@ -206,4 +225,25 @@ func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
 		o.display.update(r.Record)
 		o.logs.keep(ctx, r)
 	})
+}
+
+// awaitLull waits until the command has stopped writing for a moment, and reports whether it is still running.
+// Most commands end then, and are spared a second lookup of each rollout.
+func (o *runOptions) awaitLull(ctx context.Context) bool {
+	for latest := time.Now().Add(maxShowDelay); ; {
+		remaining := time.Until(clock.Earlier(o.lastChange.Load().Add(lull), latest))
+		if remaining <= 0 || !clock.Pause(ctx, remaining) {
+			return ctx.Err() == nil
+		}
+	}
+}
+
+// lookAhead looks up a workload's rollout while the command ends. A command that goes on to many more would only be slowed down by that.
+func (o *runOptions) lookAhead(ctx context.Context, s proxy.Reply) {
+	if verdict.AppsKinds.Serving(s.Kind.Resource().GroupResource()) == nil || o.lookedAhead.Add(1) > maxLookAheads {
+		return
+	}
+	if write, err := o.writeOf(s); err == nil {
+		write.LookAhead(ctx)
+	}
 }

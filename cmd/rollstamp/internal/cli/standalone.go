@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
@@ -72,13 +71,6 @@ func (o *runOptions) requireServer(ctx context.Context) error {
 	return nil
 }
 
-// chooseMode finds out whether a cluster has Rollstamp while the command is still reading, so that its first write need not wait for that.
-func (o *runOptions) chooseMode(ctx context.Context, config *rest.Config) {
-	if client, err := o.clientOf(proxy.Reply{Config: config}); err == nil && o.standalone.mode == query.StandaloneAuto {
-		_, _ = client.IsStandalone(ctx) // it is asked again when the answer is needed
-	}
-}
-
 // watchBeforeUpdate has a standalone client see a workload as it was. It ignores errors, since the wait after the command meets and reports them.
 func (o *runOptions) watchBeforeUpdate(ctx context.Context, s proxy.Reply) {
 	ctx, cancel := context.WithTimeout(ctx, beforeUpdateTimeout)
@@ -86,4 +78,14 @@ func (o *runOptions) watchBeforeUpdate(ctx context.Context, s proxy.Reply) {
 	if client, err := o.clientOf(s); err == nil {
 		_ = client.BeforeWrite(ctx, s.Kind.Resource().GroupResource(), s.Namespace, s.Name)
 	}
+}
+
+// judgesAlone reports whether the CLI is standalone in a reply's cluster.
+func (o *runOptions) judgesAlone(ctx context.Context, s proxy.Reply) bool {
+	client, err := o.clientOf(s)
+	if err != nil || o.standalone.mode == query.StandaloneNever {
+		return false
+	}
+	alone, _ := client.IsStandalone(ctx) // it is asked again when the answer is needed
+	return alone
 }

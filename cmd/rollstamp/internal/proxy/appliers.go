@@ -2,9 +2,13 @@ package proxy
 
 import (
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/prometheus/procfs"
 )
 
 var (
@@ -39,7 +43,11 @@ func (a *appliers) applies(r *http.Request) bool {
 	if applies, known := a.known.Load(key); known {
 		return applies.(bool)
 	}
-	process, found := caller(r.RemoteAddr)
+	var process procfs.Proc
+	found := false
+	if !a.isSender(r) {
+		process, found = caller(r.RemoteAddr)
+	}
 	if found && !isKubectl {
 		process, found = parentOf(process) // the provider is a child of the program that was told what to do
 	}
@@ -55,6 +63,17 @@ func (a *appliers) applies(r *http.Request) bool {
 	}
 	a.known.Store(key, applies)
 	return applies
+}
+
+// isSender reports whether the command itself is the kubectl that made a request, which saves a search through /proc.
+// A kubectl that starts another is a plugin, and no plugin can have the name of a built-in command.
+func (a *appliers) isSender(r *http.Request) bool {
+	words := strings.Fields(r.Header.Get("Kubectl-Command"))
+	if len(words) < 2 || len(a.command) == 0 || filepath.Base(a.command[0]) != words[0] {
+		return false
+	}
+	// kubectl takes the first argument for a plugin's name, unless that is a flag.
+	return len(a.command) > 1 && (a.command[1] == words[1] || strings.HasPrefix(a.command[1], "-"))
 }
 
 func isWritingKubectl(r *http.Request) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"net/http"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,7 +64,9 @@ func readRelease(c call, body []byte) (*release, error) {
 	if err := json.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
-	r.workloads, err = workload.Decode(strings.NewReader(r.Manifest), verdict.BuiltinKinds)
+	if c.method == http.MethodPost { // a later write leaves the manifest as it is
+		r.workloads, err = workload.Decode(strings.NewReader(r.Manifest), verdict.BuiltinKinds)
+	}
 	return &r, err
 }
 

@@ -215,7 +215,7 @@ func (o *observer) fetch(r *http.Request, c call) (*metav1.ObjectMeta, []byte) {
 		get.URL.Path = strings.TrimSuffix(get.URL.Path, "/"+c.subresource)
 	}
 	get.Header.Del("Content-Type")
-	get.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	get.Header.Set("Accept", "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
 	if c.configKind() != "" {
 		get.Header.Set("Accept", "application/json")
 	}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"os"
@@ -38,6 +37,7 @@ type Proxy struct {
 	dir      string
 	servers  []*http.Server
 	writeLog *writeLog
+	cache    *cache
 	env      []string
 
 	certificate tls.Certificate
@@ -65,6 +65,8 @@ type Options struct {
 	BeforeUpdate func(Reply)
 	// OnChange is called for each write that changed a workload, before the command gets the reply. It must not block.
 	OnChange func(Reply)
+	// OnUnchanged is called likewise when `kubectl apply` reads a workload, which is all that it does if that is up to date.
+	OnUnchanged func(Reply)
 	// OnConfig is called likewise for each write that changed the data of a ConfigMap or a Secret.
 	OnConfig func(configs.Change)
 	// OnTask is called likewise for each Job that the command creates, and each pod that is a Helm hook.
@@ -86,8 +88,7 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 			p.Close()
 		}
 	}()
-	// kubectl keys its cache by host and port, and the port differs on each run. A temporary cache keeps the user's from growing.
-	p.env = []string{"KUBECACHEDIR=" + filepath.Join(p.dir, "cache")}
+	p.cache = newCache(p.dir)
 	var keyPEM []byte
 	if p.certPEM, keyPEM, err = keys.Loopback(); err != nil {
 		return nil, err
@@ -100,6 +101,7 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 			return nil, err
 		}
 	}
+	p.env = append(p.env, p.cache.variable())
 	return p, nil
 }
 
@@ -108,8 +110,8 @@ func Start(ctx context.Context, o Options) (_ *Proxy, err error) {
 func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error {
 	substitute := original.DeepCopy()
 	users := newUsers(&original.Config, substitute, original.Access)
-	for name := range substitute.Clusters {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	for name, cluster := range original.Clusters {
+		listener, err := p.cache.listen(ctx, cluster.Server)
 		if err != nil {
 			return err
 		}
@@ -122,6 +124,9 @@ func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error 
 		}
 		p.servers = append(p.servers, server)
 		go func() { _ = server.ServeTLS(listener, "", "") }() // the command reports a port that does not answer
+	}
+	if original.Variable == clientcmd.RecommendedConfigPathEnvVar && usesCurrentContext(p.appliers.command) {
+		go p.connect(ctx, users, substitute)
 	}
 	path := filepath.Join(p.dir, strings.ToLower(original.Variable))
 	p.env = append(p.env, original.Variable+"="+path)

@@ -72,6 +72,9 @@ func (l *writeLog) readWorkload(c call, s Reply, applies bool) {
 	key, t := l.touch(s)
 	if applies || l.released[s.inManifest()] {
 		l.apply(key, t, s, c.tool)
+		if strings.HasSuffix(c.tool, " apply") && !l.closed {
+			l.options.OnUnchanged(s)
+		}
 	} else if !t.Applied {
 		t.Latest = s
 	}
