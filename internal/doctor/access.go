@@ -73,12 +73,10 @@ func (e *checker) rights(ctx context.Context) finding {
 		if verb == "create" {
 			attributes.Subresource = v1.SubresourceClaims
 		}
-		review, err := e.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
-		switch {
+		switch allowed, err := e.may(ctx, attributes); {
 		case err != nil:
 			return skipped.f("they cannot be asked about: %v", protocol.Cause(err))
-		case review.Status.Allowed:
+		case allowed:
 		case verb != "create":
 			lacking = append(lacking, verb)
 		case len(lacking) == 0:
@@ -90,4 +88,10 @@ func (e *checker) rights(ctx context.Context) finding {
 			fixedBy("check -n, or ask to be given the role view or edit there")
 	}
 	return fine.f("you may read records in namespace %s, and attach claims", e.namespace)
+}
+
+func (e *checker) may(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
+	review, err := e.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
 }

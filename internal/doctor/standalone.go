@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollstamp/rollstamp/internal/protocol"
@@ -35,11 +34,9 @@ func (e *checker) standaloneRights(ctx context.Context) finding {
 	for _, resource := range append(needed, schema.GroupVersionResource{Resource: "events"}) {
 		for _, verb := range []string{"list", "watch"} {
 			attributes := &authorizationv1.ResourceAttributes{Namespace: e.namespace, Verb: verb, Group: resource.Group, Resource: resource.Resource}
-			review, err := e.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-				&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
-			if err != nil {
+			if allowed, err := e.may(ctx, attributes); err != nil {
 				return skipped.f("they cannot be asked about: %v", protocol.Cause(err))
-			} else if !review.Status.Allowed {
+			} else if !allowed {
 				lacking = append(lacking, resource.Resource)
 				break
 			}

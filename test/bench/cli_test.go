@@ -41,7 +41,9 @@ func BenchmarkRun(b *testing.B) {
 
 	b.Run("SetImage", func(*testing.B) {
 		r.Apply(harness.App{Image: r.Image(0), Paused: true})
-		compare("kubectl set image", commands, 1.3, func(n int) []string { return []string{r.Env.Kubectl, "set", "image", "deploy/web", "app=" + r.Image(n)} })
+		compare("kubectl set image", commands, 1.3, func(n int) []string {
+			return []string{r.Env.Kubectl, "set", "image", "deploy/web", "app=" + r.Image(n)}
+		})
 	})
 	b.Run("Apply", func(*testing.B) {
 		unchanged := harness.App{Name: "unchanged", Image: r.Image(0), Paused: true}

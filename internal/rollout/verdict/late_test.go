@@ -24,7 +24,7 @@ func TestALateClientFailsAStatefulSetAtOnceOnlyIfItNeverCompleted(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, StatefulSet, v1.CauseAdopted, c.spec)
 			w.status(`{"observedGeneration": 2, "updateRevision": "new", ` + c.status + `}`)
-			w.Pods = append(c.others, failing(pending("web-1", "new"), v1.ProblemImagePull))
+			w.Pods = append([]*Pod{failing(pending("web-1", "new"), v1.ProblemImagePull)}, c.others...)
 			w.now = epoch.Add(24 * time.Hour)
 			w.rollout = Begin(v1.CauseAdopted, false, w.now)
 			w.rollout.JoinLate(w.Workload, w.Revisions, epoch)
