@@ -111,10 +111,10 @@ func (q Query) latestIn(r *v1.RolloutRecord) (latest time.Time) {
 	return latest
 }
 
-// AwaitsActors reports whether a change is so recent that asking again in a moment may name its actor.
-func (f *Feed) AwaitsActors(now time.Time) bool {
+// AwaitsActors reports whether asking again in a moment may name the actor of a change from before asked. In a busy cluster, some later one always awaits that.
+func (f *Feed) AwaitsActors(asked, now time.Time) bool {
 	for _, c := range f.known {
-		if c.awaitsActor(now) {
+		if c.awaitsActor(now) && !c.Time.After(asked) {
 			return true
 		}
 	}

@@ -80,7 +80,7 @@ func (o *changesOptions) run(ctx context.Context, c *cluster, types []changes.Ty
 		return (types == nil || slices.Contains(types, change.Type)) && o.keeps(change)
 	}}
 	feed, err := changes.List(ctx, c.Client, q)
-	for err == nil && o.db == "" && feed.AwaitsActors(c.Now()) && clock.Pause(ctx, actorInterval) {
+	for asked := c.Now(); err == nil && o.db == "" && feed.AwaitsActors(asked, c.Now()) && clock.Pause(ctx, actorInterval); {
 		feed, err = changes.List(ctx, c.Client, q)
 	}
 	if err != nil {
