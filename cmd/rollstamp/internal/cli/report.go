@@ -112,23 +112,10 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	return r.Table(o.Out, printable)
 }
 
-// begin starts the report, with the period cut to what the history covers. Otherwise the rollouts per day would be too low.
 func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
-	from, to := o.from, o.now()
+	end := o.now()
 	if c.db != "" {
-		to = coverage.Latest.Time
+		end = coverage.Latest.Time
 	}
-	if !o.to.IsZero() && o.to.Before(to) {
-		to = o.to
-	}
-	if from.Before(coverage.Began.Time) {
-		from = coverage.Began.Time
-	}
-	if pruned := coverage.PrunedBefore; pruned != nil && from.Before(pruned.Time) {
-		from = pruned.Time
-	}
-	if to.Before(from) {
-		from = to
-	}
-	return report.NewBuilder(from.Local(), to.Local(), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), coverage.Gaps)
+	return report.NewBuilder(report.CoveredPeriod(o.from, o.to, end, coverage), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), coverage.Gaps)
 }

@@ -33,7 +33,8 @@ type Report struct {
 	Days []*Day `json:"days"`
 
 	byWorkload bool
-	bars       []bar
+	asked      Period
+	lanes      map[group]*lane
 }
 
 // Figures are the statistics of a namespace, a workload or the total. A figure with no rollouts to compute it from is omitted.
@@ -102,9 +103,9 @@ type workloadHistory struct {
 }
 
 // NewBuilder begins a report.
-func NewBuilder(from, to time.Time, byWorkload bool, gaps []v1.Gap) *Builder {
+func NewBuilder(p Period, byWorkload bool, gaps []v1.Gap) *Builder {
 	return &Builder{
-		report: Report{From: from, To: to, Total: newFigures(group{}), byWorkload: byWorkload, Gaps: gaps},
+		report: Report{From: p.From, To: p.To, asked: p, Total: newFigures(group{}), byWorkload: byWorkload, Gaps: gaps, lanes: map[group]*lane{}},
 		groups: map[group]*Figures{}, days: map[string]*Day{}, workloads: map[identity]*workloadHistory{},
 	}
 }
@@ -134,7 +135,7 @@ func (b *Builder) historyOf(r *v1.RolloutRecord) *workloadHistory {
 
 // Add takes the next record.
 func (b *Builder) Add(r *v1.RolloutRecord) {
-	if r.Spec.StartedAt.Time.Before(b.report.From) {
+	if b.report.asked.Unrecorded || r.Spec.StartedAt.Time.Before(b.report.From) {
 		return
 	}
 	h, state := b.historyOf(r), r.Status.State
@@ -160,9 +161,7 @@ func (b *Builder) Add(r *v1.RolloutRecord) {
 			f.problems[problem]++
 		}
 	}
-	if len(b.report.bars) < maxBars {
-		b.report.bars = append(b.report.bars, barOf(r))
-	}
+	b.report.addToLane(r)
 
 	collided := state == v1.StateSuperseded && !next.restarts && next.writer.differsFrom(h.next.writer)
 	count := func(rolledBack bool) {
@@ -239,6 +238,12 @@ func (b *Builder) Finish() *Report {
 		}
 	}
 	r := &b.report
+	// An unrecorded period may have been asked for with only one end.
+	if r.From.IsZero() {
+		r.From = r.To
+	} else if r.To.IsZero() {
+		r.To = r.From
+	}
 	r.Groups, r.Days = []*Figures{}, slices.AppendSeq([]*Day{}, maps.Values(b.days))
 	for _, f := range b.groups {
 		if f.Rollouts > 0 {
@@ -274,7 +279,11 @@ func share(part, whole int) *float64 {
 	if whole == 0 {
 		return nil
 	}
-	return new(rounded(float64(part) / float64(whole)))
+	if part > 0 && part < whole {
+		// Rounding must not turn one in many into none.
+		return new(min(max(rounded(float64(part)/float64(whole)), 0.001), 0.999))
+	}
+	return new(float64(part) / float64(whole))
 }
 
 // percentile goes by the nearest rank, so that it is a time that some rollout really took.

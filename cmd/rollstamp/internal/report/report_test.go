@@ -25,6 +25,7 @@ func at(minute int) *metav1.MicroTime {
 func rollout(name string, cause v1.Cause, state v1.State, start, end int, problems ...v1.ProblemType) *v1.RolloutRecord {
 	r := &v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Cause: cause, StartedAt: *at(start)}, Status: v1.RolloutRecordStatus{State: state}}
 	r.Namespace, r.Spec.Workload = "shop", v1.WorkloadReference{Kind: "Deployment", Name: name, UID: types.UID(name)}
+	r.Name = fmt.Sprint(name, "-", start)
 	r.Spec.TemplateDigest, r.Spec.Actor = fmt.Sprint(start), &v1.Actor{Username: fmt.Sprint("user-", start)}
 	if state.Final() {
 		r.Status.FinishedAt = at(end)
@@ -36,7 +37,7 @@ func rollout(name string, cause v1.Cause, state v1.State, start, end int, proble
 }
 
 func build(records ...*v1.RolloutRecord) *Report {
-	b := NewBuilder(began, began.Add(4*day), true, nil)
+	b := NewBuilder(Period{From: began, To: began.Add(4 * day)}, true, nil)
 	for _, r := range slices.Backward(records) {
 		b.Add(r)
 	}

@@ -18,7 +18,15 @@ func percent(share *float64) string {
 	if share == nil {
 		return none
 	}
-	return fmt.Sprintf("%.0f%%", 100**share)
+	// Rounding must not turn some failures into none, or most into all.
+	switch text := fmt.Sprintf("%.0f%%", 100**share); {
+	case text == "0%" && *share > 0:
+		return "<1%"
+	case text == "100%" && *share < 1:
+		return ">99%"
+	default:
+		return text
+	}
 }
 
 func lasting(seconds *float64) string {
@@ -33,10 +41,11 @@ func lasting(seconds *float64) string {
 
 func moment(t time.Time) string { return t.Format("2006-01-02 15:04 MST") }
 
-func (r *Report) period() string { return moment(r.From) + " to " + moment(r.To) }
-
-// rows are the header, the groups, and the total unless it would only repeat the one group.
+// rows are the header, the groups, and the total unless it would only repeat the one group. An unrecorded period has none.
 func (r *Report) rows() [][]string {
+	if r.asked.Unrecorded {
+		return nil
+	}
 	rows := [][]string{{"Namespace", "Rollouts", "A day", "Failed or rolled back", "Restore p50", "Unrestored", "Duration p50", "Duration p95", "Collided", "Commonest problems"}}
 	add := func(name string, f *Figures) {
 		var problems []string
@@ -84,6 +93,9 @@ func (r *Report) byCluster() bool { return len(r.Groups) > 0 && r.Groups[0].Clus
 func (r *Report) Table(out io.Writer, clean func(string) string) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "Rollouts %s, %s\n\n", clean(r.Scope), r.period())
+	if r.asked.Unrecorded {
+		fmt.Fprintln(w, r.unrecorded())
+	}
 	for i, row := range r.rows() {
 		for j, cell := range row {
 			if row[j] = clean(cell); i == 0 {
@@ -102,6 +114,9 @@ func (r *Report) Markdown(out io.Writer, clean func(string) string) error {
 	plain := func(text string) string { return markup.ReplaceAllString(clean(text), `\$0`) }
 	var page strings.Builder
 	fmt.Fprintf(&page, "# Rollouts %s\n\n%s\n\n", plain(r.Scope), r.period())
+	if r.asked.Unrecorded {
+		page.WriteString(r.unrecorded() + "\n")
+	}
 	for i, row := range r.rows() {
 		for _, cell := range row {
 			page.WriteString("| " + plain(cell) + " ")
