@@ -75,8 +75,9 @@ func newChangesCommand(a *app) *cobra.Command {
 }
 
 func (o *changesOptions) run(ctx context.Context, c *cluster, types []changes.Type, limitGiven bool) error {
-	options, stopped := o.checkRecorder(ctx, c)
-	q := changes.Query{Namespace: o.namespace(c), Records: options, Since: o.from, Until: o.to, Limit: o.limit, Keep: func(change *changes.Change) bool {
+	list := o.request(c)
+	list.CheckRecorder(ctx)
+	q := changes.Query{Namespace: o.namespace(c), Records: list.Options, Since: o.from, Until: o.to, Limit: o.limit, Keep: func(change *changes.Change) bool {
 		return (types == nil || slices.Contains(types, change.Type)) && o.keeps(change)
 	}}
 	feed, err := changes.List(ctx, c.Client, q)
@@ -86,8 +87,7 @@ func (o *changesOptions) run(ctx context.Context, c *cluster, types []changes.Ty
 	if err != nil {
 		return err
 	}
-	o.warnIfStopped(stopped)
-	o.noteCoverage(c, feed.Coverage)
+	list.NoteCoverage(feed.Coverage)
 	switch {
 	case len(feed.Changes) == 0 && o.printer.structured == nil:
 		o.notice("No changes found%s.", o.where(c))

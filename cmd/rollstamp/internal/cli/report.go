@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/report"
 )
 
@@ -77,7 +78,7 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	meter, read := o.newMeter(false), 0
 	_, err := o.list(ctx, c, func(page *v1.RolloutRecordList) error {
 		if builder == nil {
-			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), caveats(page.Coverage, o.from, o.to, c.db)
+			builder, notes = o.begin(c, cmp.Or(page.Coverage, &v1.Coverage{})), coverage.Notes(page.Coverage, o.from, o.to, c.db)
 		}
 		for i := range page.Items {
 			if r := &page.Items[i]; r.Spec.Workload.Group == "" || o.allKinds || o.workload != nil {
@@ -112,10 +113,10 @@ func (o *reportOptions) run(ctx context.Context, c *cluster, args []string) erro
 	return r.Table(o.Out, printable)
 }
 
-func (o *reportOptions) begin(c *cluster, coverage *v1.Coverage) *report.Builder {
+func (o *reportOptions) begin(c *cluster, covered *v1.Coverage) *report.Builder {
 	end := o.now()
 	if c.db != "" {
-		end = coverage.Latest.Time
+		end = covered.Latest.Time
 	}
-	return report.NewBuilder(report.CoveredPeriod(o.from, o.to, end, coverage), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), coverage.Gaps)
+	return report.NewBuilder(report.CoveredPeriod(o.from, o.to, end, covered), o.by == "workload" || (o.by == "" && o.namespace(c) != ""), covered.Gaps)
 }

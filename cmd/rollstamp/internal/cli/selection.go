@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/when"
@@ -265,50 +266,16 @@ func (s *selection) options() metav1.ListOptions {
 	return options
 }
 
-// noteCoverage prints what the history may be missing in the period.
-func (s *selection) noteCoverage(c *cluster, coverage *v1.Coverage) {
-	for _, caveat := range caveats(coverage, s.from, s.to, c.db) {
-		s.notice("%s", caveat)
-	}
-}
-
-// checkRecorder returns the options of the list, and why the recorder has stopped recording, if it has.
-// With no period, it also prints what the whole history is missing.
-func (s *selection) checkRecorder(ctx context.Context, c *cluster) (options metav1.ListOptions, stopped string) {
-	if status, err := c.Installation(ctx); err == nil && status.Recorder == nil {
-		stopped = "it did not answer"
-	} else if err == nil {
-		// For a database and a period, the coverage already names the clusters whose stopped recorder matters, so the general warning is skipped.
-		always := s.from.IsZero() && s.to.IsZero()
-		if always || c.db == "" {
-			stopped = status.Recorder.WriteError
-		}
-		if always {
-			s.noteCoverage(c, allTimeCoverage(status.Recorder))
-		}
-	}
-	if options = s.options(); stopped != "" {
-		options.ResourceVersion = "0" // the history as it is
-	}
-	return options, stopped
-}
-
-func (s *selection) warnIfStopped(why string) {
-	if why != "" {
-		s.notice("warning: the recorder has stopped recording, so the latest rollouts may be missing: %s", why)
-	}
+func (s *selection) request(c *cluster) *coverage.List {
+	return &coverage.List{Client: c.Client, DB: c.db, Namespace: s.namespace(c), Options: s.options(), From: s.from, To: s.to, Note: func(text string) { s.notice("%s", text) }}
 }
 
 // list calls each with every page, and prints notes on what the history may be missing in the period.
 func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
-	options, stopped := s.checkRecorder(ctx, c)
-	for page, err := range c.Pages(ctx, s.namespace(c), options) {
+	for page, err := range s.request(c).Pages(ctx) {
 		if err != nil {
 			return listed, err
 		}
-		s.warnIfStopped(stopped)
-		stopped = ""
-		s.noteCoverage(c, page.Coverage)
 		page.Items = slices.DeleteFunc(page.Items, s.passesOver)
 		if s.limit > 0 {
 			page.Items = page.Items[:min(len(page.Items), s.limit-listed)]

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
 	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/files"
 	"github.com/rollstamp/rollstamp/internal/wording"
@@ -253,6 +254,6 @@ func (o *verifyOptions) report(source string) {
 		say("  %d until %s, which `rollstamp history --since DATE -o json` lists", earlier, wording.Time(v.Gaps[earlier-1].To.Time))
 	}
 	for _, gap := range v.Gaps[max(0, len(v.Gaps)-listedGaps):] {
-		say("  %s", describeGap(gap))
+		say("  %s", coverage.DescribeGap(gap))
 	}
 }

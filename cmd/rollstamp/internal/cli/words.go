@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -58,7 +59,7 @@ func describeImage(i v1.RunningImage) string {
 		text += " as " + i.Digest
 	}
 	if i.FormerDigest != "" {
-		text += " (the tag was " + shortDigest(i.FormerDigest) + " before)"
+		text += " (the tag was " + running.ShortDigest(i.FormerDigest) + " before)"
 	}
 	if i.Added {
 		text += " (not in the template)"
@@ -68,8 +69,6 @@ func describeImage(i v1.RunningImage) string {
 	}
 	return text
 }
-
-func shortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
 
 func describeEvent(e v1.Event) string {
 	if e.Count > 1 {
@@ -95,7 +94,7 @@ func describeOne(e v1.Event) string {
 	case e.Type == v1.EventRunning:
 		var names []string
 		for _, image := range e.Running {
-			names = append(names, strings.TrimSuffix(image.Image+" as "+shortDigest(image.Digest), " as "))
+			names = append(names, strings.TrimSuffix(image.Image+" as "+running.ShortDigest(image.Digest), " as "))
 		}
 		return "its pods run " + joinSome(names)
 	case e.Reason == v1.ReasonChangeCause:

@@ -1,4 +1,5 @@
-package cli
+// Package coverage says what the history may be missing, in the same words for the commands and the page.
+package coverage
 
 import (
 	"cmp"
@@ -13,9 +14,9 @@ import (
 
 const shownGaps = 3
 
-// caveats returns notes on what the history may be missing between from and to. Either may be zero, and they are equal for a single moment.
+// Notes returns notes on what the history may be missing between from and to. Either may be zero, and they are equal for a single moment.
 // The file names the backup or database, and is empty for a cluster.
-func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
+func Notes(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	if c == nil {
 		return nil
 	}
@@ -52,7 +53,7 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	}
 	for i, gap := range c.Gaps {
 		if i >= len(c.Gaps)-shownGaps {
-			say(gap.Cluster, "%s in a gap: %s", subject, describeGap(gap))
+			say(gap.Cluster, "%s in a gap: %s", subject, DescribeGap(gap))
 		}
 	}
 	if more := len(c.Gaps) - shownGaps; more > 0 {
@@ -61,7 +62,8 @@ func caveats(c *v1.Coverage, from, to time.Time, file string) (said []string) {
 	return said
 }
 
-func describeGap(gap v1.Gap) string {
+// DescribeGap says when a gap was, and what it means.
+func DescribeGap(gap v1.Gap) string {
 	switch to := wording.Time(gap.To.Time); {
 	case gap.From != nil:
 		return fmt.Sprintf("the recorder may not have been watching from %s to %s, so changes may be missing or dated late", wording.Time(gap.From.Time), to)
@@ -72,8 +74,8 @@ func describeGap(gap v1.Gap) string {
 	}
 }
 
-// allTimeCoverage returns the coverage for a query without a period: pruning and lost history.
+// allTime returns the coverage for a query without a period: pruning and lost history.
 // Outage gaps are left out, since every restart leaves one.
-func allTimeCoverage(recorder *v1.RecorderStatus) *v1.Coverage {
+func allTime(recorder *v1.RecorderStatus) *v1.Coverage {
 	return &v1.Coverage{PrunedBefore: recorder.PrunedBefore, Gaps: timeline.Losses(recorder.Gaps)}
 }
