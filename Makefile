@@ -49,9 +49,9 @@ test-packages:
 
 # All that .ci/run leaves out. With -k, make goes on after a failure, so that one night's run shows every one.
 test-full:
-	$(MAKE) -k -j1 test-race-built test-neighbours chaos-file chaos-postgres chaos-plants e2e
+	$(MAKE) -k -j1 test-race-built test-neighbours chaos-file chaos-postgres chaos-plants e2e test-browser
 
-.PHONY: test-race-built test-neighbours chaos-file chaos-postgres chaos-plants
+.PHONY: test-race-built test-neighbours test-browser chaos-file chaos-postgres chaos-plants
 test-race-built:
 	$(GO_RACE) -C test test -vet=off -race -tags integration -count=1 -p 1 -timeout 40m ./integration ./postgres
 
@@ -59,6 +59,10 @@ test-race-built:
 test-neighbours:
 	$(GO) test -vet=off -tags integration,full -count=1 -run PgBouncer ./store
 	$(GO_IN_TEST) test -vet=off -tags integration,full -count=1 -timeout 20m -run 'ArgoCD|FullVolume' ./integration
+
+# The page and the report in Chromium, which `make e2e` installs.
+test-browser:
+	$(GO_IN_TEST) test -vet=off -tags integration,full -count=1 -timeout 20m $(TESTFLAGS) ./browser
 
 chaos-file:
 	$(GO_IN_TEST) run ./chaos -store=bbolt

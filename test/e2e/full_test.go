@@ -9,10 +9,7 @@ import (
 )
 
 func init() {
-	browserTests = map[string]func(*harness.Space){
-		"the page shows pushes as they happen": testThePage,
-		"the page shows a large backup":        testThePageOnALargeBackup,
-	}
+	browserTests = map[string]func(*harness.Space){"the page shows pushes as they happen": testThePage}
 	causeTests["Terraform with kubernetes_deployment_v1"] = terraformTest("terraform", deploymentInHCL)
 	causeTests["Terraform with kubernetes_manifest"] = terraformTest("terraform", manifestInHCL)
 	upgrade, reinstall := step{"upgrades under writes", release.upgrade}, step{"uninstalls and comes back", release.reinstall}

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/testhelpers/pgtest"
+	"github.com/rollstamp/rollstamp/test/internal/chromium"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
@@ -46,14 +47,15 @@ func (r release) withPostgres() {
 	require.Contains(r, r.helmTest(), "in PostgreSQL")
 	require.Contains(r, r.Must(r.Rollstamp("verify", "--db", database.URL(pgtest.Auditor), "-A", "--checkpoint", checkpoint)), "It goes on from your checkpoint")
 
-	b := browse(r.tenant, "--db", database.URL(pgtest.Auditor))
-	b.sees(".lane small", "eu / "+r.tenant.Namespace)
-	b.photograph("database")
-	b.sees("#link", "^Live")
+	b := chromium.Browse(r.tenant, "--db", database.URL(pgtest.Auditor))
+	b.Click("#timeline")
+	b.Sees(".lane small", "eu / "+r.tenant.Namespace)
+	b.Inspect("database")
+	b.Sees("#link", "^Live")
 	r.tenant.Roll(harness.App{Name: "later", Image: r.Image(12)})
-	b.sees(".lane b", "later")
-	b.open("#/rollouts/" + after.Name)
-	b.sees("h1", "Succeeded.*deployment/moved.*eu / ")
+	b.Sees(".lane b", "later")
+	b.Open("#/rollouts/" + after.Name)
+	b.Sees("h1", "Succeeded.*deployment/moved.*eu / ")
 
 	r.Must(r.Rollstamp("backup", backup))
 	r.apply()

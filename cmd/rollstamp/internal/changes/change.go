@@ -63,6 +63,8 @@ type Change struct {
 
 	// Record is that rollout's. Its timeline may have only the changes.
 	Record *v1.RolloutRecord `json:"-"`
+	// Write is set if the change started its rollout. It is Message without how that rollout stands.
+	Write string `json:"-"`
 	// sequence is the number of the event that the change comes from.
 	sequence int64
 	// starts is true if the change started its rollout.

@@ -99,7 +99,8 @@ func (r *reader) readStart(e *v1.Event) {
 	if i := slices.IndexFunc(r.record.Status.Problems, func(p v1.Problem) bool { return !p.Waiting }); i >= 0 && !r.record.Status.State.Final() {
 		outcome += ": " + r.record.Status.Problems[i].Reason
 	}
-	r.add(e, kind, spec.Actor, fmt.Sprintf("%s (%s)", message, outcome)).starts = true
+	start := r.add(e, kind, spec.Actor, fmt.Sprintf("%s (%s)", message, outcome))
+	start.starts, start.Write = true, message
 }
 
 func (r *reader) readJoin(e *v1.Event) {

@@ -24,8 +24,8 @@ func newUICommand(a *app) *cobra.Command {
 	var open bool
 	cmd := &cobra.Command{
 		Use:   "ui",
-		Short: "Show the timeline in a browser",
-		Long:  "Serve the timeline on this machine's loopback address, with your own rights, until interrupted.\nIt starts on the namespace that -n names, else on all that you may read.",
+		Short: "Show what needs attention, the changes and the timeline in a browser",
+		Long:  "Serve a page on this machine's loopback address, with your own rights, until interrupted.\nIt starts on the namespace that -n names, else on all that you may read.",
 		Example: `  rollstamp ui
   rollstamp ui --db history.db`,
 		Args: cobra.NoArgs,
@@ -64,7 +64,7 @@ func newUICommand(a *app) *cobra.Command {
 
 // pageConfig returns the page's configuration. It lists records first, so that a wrong context or a missing right is reported in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
-	config := ui.Config{Client: c.Client, Name: c.String(), Namespace: *a.kube.Namespace, Backup: a.readsBackup()}
+	config := ui.Config{Client: c.Client, Name: c.String(), DB: c.db, Namespace: *a.kube.Namespace, Backup: a.readsBackup()}
 	try := func() (err error) {
 		for _, err = range c.Pages(ctx, config.Namespace, metav1.ListOptions{Limit: 1}) {
 			break

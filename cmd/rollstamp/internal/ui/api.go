@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,24 +16,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
-	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
-	"github.com/rollstamp/rollstamp/internal/wording"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/query"
 )
 
 const (
-	maxRollouts = 4000
 	// searchTime bounds how long a list keeps paging back when its filter matches few records.
 	searchTime     = 5 * time.Second
 	requestTimeout = 30 * time.Second
+	// asRecorded is the resource version that reads the history without waiting for the recorder, and so works while that has stopped.
+	asRecorded = "0"
 )
-
-// terms maps the page's query parameters to field selectors.
-var terms = map[string]string{
-	"id": "metadata.name", "actor": v1.FieldActor, "image": v1.FieldImage, "state": v1.FieldState,
-	"since": v1.FieldSince, "until": v1.FieldUntil, "runningAt": v1.FieldRunningAt,
-}
 
 func answer[T any](ask func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -49,146 +44,89 @@ func answer[T any](ask func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
-type session struct {
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-	Live      bool   `json:"live"`
+// terms maps the page's query parameters to field selectors.
+var terms = map[string]string{
+	"id": "metadata.name", "image": v1.FieldImage, "state": v1.FieldState,
+	"since": v1.FieldSince, "until": v1.FieldUntil, "runningAt": v1.FieldRunningAt,
 }
 
-func (c Config) session(*http.Request) (session, error) {
-	return session{Name: c.Name, Namespace: c.Namespace, Live: !c.Backup}, nil
+// selection is the records that a request is about. An empty namespace means all.
+type selection struct {
+	namespace string
+	terms     fields.Set
 }
 
-func selection(parameters url.Values) (namespace string, options metav1.ListOptions, err error) {
-	if namespace = parameters.Get("namespace"); namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-		return "", options, fmt.Errorf("%q is not the name of a namespace", namespace)
+func (c Config) selection(ctx context.Context, parameters url.Values) (selection, error) {
+	value := func(name string) string { return strings.TrimSpace(parameters.Get(name)) }
+	s := selection{namespace: value("namespace"), terms: fields.Set{}}
+	if s.namespace != "" && len(validation.IsDNS1123Label(s.namespace)) > 0 {
+		return s, fmt.Errorf("%q is not the name of a namespace", s.namespace)
 	}
-	set := fields.Set{v1.FieldTimeline: "false"}
 	for parameter, field := range terms {
-		if value := strings.TrimSpace(parameters.Get(parameter)); value != "" {
-			set[field] = value
+		if value(parameter) != "" {
+			s.terms[field] = value(parameter)
 		}
 	}
-	return namespace, metav1.ListOptions{FieldSelector: fields.SelectorFromSet(set).String(), ResourceVersion: parameters.Get("version")}, nil
+	switch actor := value("actor"); {
+	case actor == running.Unknown:
+		s.terms[v1.FieldActor] = ""
+	case strings.Count(actor, ":") == 1:
+		s.terms[v1.FieldActorName] = actor
+	case actor != "":
+		s.terms[v1.FieldActor] = actor // servers of every release know this field
+	}
+	// A pipeline can claim any text as its commit.
+	if commit := value("commit"); commits.IsSHA(strings.ToLower(commit)) {
+		s.terms[v1.FieldCommit] = commit
+	} else if commit != "" {
+		s.terms[v1.FieldClaimPrefix+v1.ClaimCommit] = commit
+	}
+	return s, c.selectWorkload(ctx, value("workload"), s.terms)
 }
 
-// brief is what the timeline needs of a record.
-type brief struct {
-	ID        string            `json:"id"`
-	Cluster   string            `json:"cluster,omitempty"`
-	Namespace string            `json:"namespace"`
-	Kind      string            `json:"kind"`
-	Group     string            `json:"group,omitempty"`
-	Name      string            `json:"name"`
-	Cause     v1.Cause          `json:"cause"`
-	State     v1.State          `json:"state"`
-	Actor     string            `json:"actor,omitempty"`
-	Images    []string          `json:"images,omitempty"`
-	Started   metav1.MicroTime  `json:"started"`
-	Finished  *metav1.MicroTime `json:"finished,omitempty"`
-	Running   []v1.RunningImage `json:"running,omitempty"`
-}
-
-func briefOf(r *v1.RolloutRecord) *brief {
-	if r == nil {
+// selectWorkload adds the terms for TYPE/NAME, or for a name of any kind.
+func (c Config) selectWorkload(ctx context.Context, name string, terms fields.Set) error {
+	if !strings.Contains(name, "/") {
+		if name != "" {
+			terms[v1.FieldWorkloadName] = name
+		}
 		return nil
 	}
-	return &brief{
-		ID: r.Name, Cluster: r.Spec.Cluster, Namespace: r.Namespace, Kind: r.Spec.Workload.Kind, Group: r.Spec.Workload.Group, Name: r.Spec.Workload.Name, Cause: r.Spec.Cause, State: r.Status.State,
-		Actor: cmp.Or(r.Spec.Actor, &v1.Actor{}).Username, Images: r.Spec.Images, Started: r.Spec.StartedAt, Finished: r.Status.FinishedAt, Running: r.Status.Running,
-	}
-}
-
-// hasCommit reports whether the record's commit claim starts with the commit parameter, since people paste short SHAs.
-func hasCommit(r *v1.RolloutRecord, parameters url.Values) bool {
-	return strings.HasPrefix(strings.ToLower(r.Status.Claims[v1.ClaimCommit]), strings.ToLower(parameters.Get("commit")))
-}
-
-type listing struct {
-	Items    []*brief     `json:"items"`
-	Coverage *v1.Coverage `json:"coverage,omitempty"`
-	Version  string       `json:"version"`
-	// Partial is true if older rollouts may match too.
-	Partial bool `json:"partial,omitempty"`
-}
-
-func (c Config) rollouts(r *http.Request) (*listing, error) {
-	parameters := r.URL.Query()
-	namespace, options, err := selection(parameters)
+	targets, err := query.ParseTargets(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	limit, _ := strconv.Atoi(parameters.Get("limit"))
-	if limit <= 0 || limit > maxRollouts {
-		limit = maxRollouts
+	t, err := c.Client.ResolveKind(ctx, targets[0])
+	if terms[v1.FieldWorkloadKind], terms[v1.FieldWorkloadName] = t.Kind, t.Name; workload.IsCustomGroup(t.Group) {
+		terms[v1.FieldWorkloadGroup] = t.Group
 	}
-	if !parameters.Has("commit") {
-		options.Limit = int64(limit)
-	}
-	all := &listing{Items: []*brief{}}
-	for began := time.Now(); ; {
-		page, err := c.Client.Page(r.Context(), namespace, options)
+	return err
+}
+
+// with returns the selection with a term added or replaced.
+func (s selection) with(field, value string) selection {
+	s.terms = maps.Clone(s.terms)
+	s.terms[field] = value
+	return s
+}
+
+// options selects the records without their timelines.
+func (s selection) options() metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: s.with(v1.FieldTimeline, "false").terms.AsSelector().String(), ResourceVersion: asRecorded}
+}
+
+// list returns the newest records of a selection, until it has limit of them or searchTime has passed. If older ones may match too, Continue is set.
+func (c Config) list(ctx context.Context, s selection, limit int) (*v1.RolloutRecordList, error) {
+	all, options := &v1.RolloutRecordList{}, s.options()
+	for began := time.Now(); ; options.ResourceVersion = "" {
+		options.Limit = int64(limit - len(all.Items))
+		page, err := c.Client.Page(ctx, s.namespace, options)
 		if err != nil {
 			return nil, err
 		}
-		all.Coverage, all.Version, options.Continue = cmp.Or(all.Coverage, page.Coverage), page.ResourceVersion, page.Continue
-		for i := range page.Items {
-			if hasCommit(&page.Items[i], parameters) {
-				all.Items = append(all.Items, briefOf(&page.Items[i]))
-			}
-		}
-		if all.Partial = page.Continue != ""; !all.Partial || len(all.Items) >= limit || time.Since(began) > searchTime {
+		all.ListMeta, all.Coverage, all.Items = page.ListMeta, cmp.Or(all.Coverage, page.Coverage), append(all.Items, page.Items...)
+		if options.Continue = page.Continue; page.Continue == "" || len(all.Items) >= limit || time.Since(began) > searchTime {
 			return all, nil
-		}
-	}
-}
-
-type detail struct {
-	Record   *v1.RolloutRecord `json:"record"`
-	Previous *brief            `json:"previous,omitempty"`
-	Next     *brief            `json:"next,omitempty"`
-	// Job is the job's link, if it is safe to follow.
-	Job string `json:"job,omitempty"`
-	// Commit is the one that the rollout was made for, or claims.
-	Commit v1.Revision `json:"commit,omitzero"`
-}
-
-func (c Config) rollout(r *http.Request) (*detail, error) {
-	id, _, err := stamp.ParseID(r.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	record, err := c.Client.Get(r.Context(), query.Target{ID: id})
-	if err != nil {
-		return nil, err
-	}
-	before, after, err := c.Client.Neighbours(r.Context(), record)
-	d := &detail{Record: record, Previous: briefOf(before), Next: briefOf(after)}
-	d.Commit = commits.Shown(record)
-	if link := wording.JobLink(record.Status.Claims); link != nil {
-		d.Job = link.String()
-	}
-	return d, err
-}
-
-// changes streams a watch to the page, one JSON line for each change. When the stream ends, the page lists again.
-func (c Config) changes(w http.ResponseWriter, r *http.Request) {
-	namespace, options, err := selection(r.URL.Query())
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	watcher, err := c.Client.Watch(r.Context(), namespace, options)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadGateway)
-		return
-	}
-	defer watcher.Stop()
-	w.Header().Set("Content-Type", "application/jsonl")
-	for response := http.NewResponseController(w); response.Flush() == nil; {
-		record, ok := (<-watcher.ResultChan()).Object.(*v1.RolloutRecord)
-		if !ok || (hasCommit(record, r.URL.Query()) && json.NewEncoder(w).Encode(briefOf(record)) != nil) {
-			return
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package ui is the page that `rollstamp ui` serves, and the few requests that it makes.
+// Package ui is the page that `rollstamp ui` serves, and the requests that it makes.
 // It reads with the user's own rights, and so answers only whoever has the address that was printed.
 package ui
 
@@ -28,8 +28,9 @@ var (
 // Config is where the page's answers come from.
 type Config struct {
 	Client *query.Client
-	// Name says what the source is. A Backup cannot be watched.
-	Name   string
+	// Name says what the source is. DB names the backup or database, and is empty for a cluster.
+	Name, DB string
+	// A Backup cannot be watched.
 	Backup bool
 	// Namespace is the one to start on, or empty for all.
 	Namespace string
@@ -42,9 +43,16 @@ func New(c Config, host string) (handler http.Handler, address string) {
 	page, _ := fs.Sub(files, "page") // it is embedded
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.HandleFunc("GET /api/session", answer(c.session))
+	mux.HandleFunc("GET /api/status", answer(c.status))
+	mux.HandleFunc("GET /api/attention", answer(c.attention))
+	mux.HandleFunc("GET /api/feed", answer(c.feed))
+	mux.HandleFunc("GET /api/search", answer(c.search))
+	mux.HandleFunc("GET /api/running", answer(c.running))
+	mux.HandleFunc("GET /api/lasting", answer(c.lasting))
 	mux.HandleFunc("GET /api/rollouts", answer(c.rollouts))
 	mux.HandleFunc("GET /api/rollouts/{id}", answer(c.rollout))
-	mux.HandleFunc("GET /api/changes", c.changes)
+	mux.HandleFunc("GET /api/rollouts/{id}/diff", answer(c.diff))
+	mux.HandleFunc("GET /api/changes", c.watch)
 
 	prefix := "/" + strings.ToLower(rand.Text())
 	inner := http.StripPrefix(prefix, mux)

@@ -1,40 +1,63 @@
-// The address is the whole state of a view: #/?filters or #/rollouts/ID.
-import { session, showLink } from "./api.js";
-import { rolloutLink } from "./dom.js";
+// The header, and which view the address names.
+import { current, filterNames, link } from "./address.js";
+import { session } from "./api.js";
+import { showOverview } from "./overview.js";
+import { keepPlace, restorePlace } from "./place.js";
 import { showRollout } from "./rollout.js";
+import { showSearch } from "./search.js";
+import { resetView } from "./status.js";
 import { showTimeline } from "./timeline.js";
 
-const main = document.querySelector("main");
-const search = document.getElementById("search");
-let leaving = new AbortController();
-let lastTimeline = "#/";
+const views = { overview: showOverview, timeline: showTimeline, rollout: showRollout, search: showSearch };
+const main = document.querySelector("main"), header = document.querySelector("header"), search = document.getElementById("search");
+let leaving = new AbortController(), shown, back = { view: "overview", href: "#/" };
 
-function route() {
+async function route() {
   leaving.abort();
-  leaving = new AbortController();
-  const [path, parameters] = location.hash.slice(1).split("?");
-  const id = path.match(/^\/rollouts\/(\w+)$/)?.[1];
-  if (id) {
-    showRollout(main, id, lastTimeline, leaving.signal);
-  } else {
-    lastTimeline = location.hash || "#/";
-    showTimeline(main, Object.fromEntries(new URLSearchParams(parameters)), leaving.signal);
+  const { signal } = (leaving = new AbortController()), { view, parameters } = current(), sameView = view === shown?.view;
+  if (shown) keepPlace(shown.href);
+  shown = { view, href: location.hash || "#/" };
+  if (view === "overview" || view === "timeline") back = shown;
+  resetView();
+  showTabs(view, parameters);
+  if (view !== "search") search.reset();
+  header.classList.toggle("searching", view === "search");
+  // Each view returns once it has been drawn.
+  await views[view](main, parameters, signal, back);
+  if (signal.aborted) return;
+  // A search that went straight to its one match is nothing to go back to.
+  if (current().view === "search") back = shown;
+  restorePlace(shown.href, sameView && view !== "rollout");
+}
+
+function showTabs(view, parameters) {
+  const filters = Object.fromEntries(filterNames.map((name) => [name, parameters[name]]));
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.id === view ? "page" : null;
+    if (view === "overview" || view === "timeline") tab.href = tab.id === view ? location.hash || "#/" : link(tab.id, filters);
   }
+}
+
+function startSearch() {
+  header.classList.add("searching");
+  search.text.select();
+  search.text.focus();
 }
 
 search.addEventListener("submit", (event) => {
   event.preventDefault();
-  const text = search.text.value.trim().split("/").pop();
-  if (!text) return;
-  location.hash = /^[0-7][0-9a-z]{25}$/i.test(text) ? rolloutLink(text.toLowerCase()) : `#/?${new URLSearchParams({ commit: text })}`;
-  search.reset();
+  if (!search.text.value.trim()) return;
+  const address = link("search", { q: search.text.value.trim() });
+  if (location.hash === address) route();
+  location.hash = address;
   main.focus();
 });
 
+document.getElementById("find").addEventListener("click", () => (header.classList.contains("searching") ? header.classList.remove("searching") : startSearch()));
 addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, select")) {
     event.preventDefault();
-    search.text.focus();
+    startSearch();
   }
 });
 
@@ -45,7 +68,6 @@ document.getElementById("theme").addEventListener("click", () => {
 });
 
 document.documentElement.style.colorScheme = localStorage.theme ?? "";
-document.getElementById("source").textContent = session.name;
-if (!session.live) showLink("backup", "Backup");
+Object.assign(document.getElementById("source"), { textContent: session.name, title: session.name });
 addEventListener("hashchange", route);
 route();

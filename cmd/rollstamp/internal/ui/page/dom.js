@@ -1,8 +1,10 @@
 // Elements are built only here, and text only ever goes in as text.
 
+const handlers = ["onclick", "onchange", "onsubmit", "onscroll"];
+
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    if (handlers.includes(name)) node[name] = value;
     else if (name === "style") Object.assign(node.style, value);
     else if (value !== undefined && value !== false) node.setAttribute(name, value);
   }
@@ -12,32 +14,47 @@ function build(node, attributes, children) {
 export const el = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes = {}, ...children) => build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0).map((child) => (child instanceof Node ? child : new Text(child)));
+
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  node.replaceChildren(...nodes(children));
   return node;
 }
 
-export const marks = { Succeeded: "✓", Failed: "✕", Superseded: "»", Deleted: "−", Held: "‖", Progressing: "…", Unknown: "?" };
-
-// known keeps a state from the cluster from naming any other class.
-export const known = (state) => (Object.hasOwn(marks, state) ? state : "Unknown");
-export const mark = (state) => el("i", { class: `mark ${known(state)}`, "aria-hidden": true }, marks[known(state)]);
-export const badge = (state) => el("span", { class: "badge" }, mark(state), state);
-export const notice = (title, text, action) => el("div", { class: "notice", role: "status" }, el("h2", {}, title), el("p", {}, text), action);
-
-export const rolloutLink = (id) => `#/rollouts/${encodeURIComponent(id)}`;
-export const workloadName = ({ kind, name }) => `${kind.toLowerCase()}/${name}`;
-export const actorName = (name) => name?.replace(/^system:serviceaccount:/, "") || "an unknown actor";
-export const shortDigest = (digest) => digest?.slice(0, 19);
-
-const full = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
-export const moment = (time) => full.format(new Date(time));
-
-export function lasting(ms) {
-  const s = Math.round(ms / 1000);
-  if (ms < 10000) return `${(Math.max(ms, 0) / 1000).toFixed(1)}s`;
-  if (s < 120) return `${s}s`;
-  if (s < 3600) return `${Math.floor(s / 60)}m ${s % 60}s`;
-  return s < 172800 ? `${Math.floor(s / 3600)}h ${Math.floor((s % 3600) / 60)}m` : `${Math.floor(s / 86400)}d`;
+// patch is like fill, but keeps the elements that are there, so that the hover, the focus and selected text outlast an update.
+// Elements are paired by their data-key, or else by their order.
+export function patch(parent, ...children) {
+  const wanted = nodes(children), keyOf = (node) => node.dataset?.key, keys = new Set(wanted.map(keyOf));
+  const keyed = new Map(), others = [];
+  for (const old of [...parent.childNodes]) {
+    if (!keyOf(old)) others.push(old);
+    else if (keys.has(keyOf(old)) && !keyed.has(keyOf(old))) keyed.set(keyOf(old), old);
+    else old.remove();
+  }
+  const kept = wanted.map((node) => {
+    const old = keyOf(node) ? keyed.get(keyOf(node)) : others.shift();
+    keyed.delete(keyOf(node));
+    if (old?.nodeName === node.nodeName) return update(old, node);
+    old?.remove();
+    return node;
+  });
+  others.forEach((old) => old.remove());
+  kept.forEach((node, i) => parent.childNodes[i] === node || parent.insertBefore(node, parent.childNodes[i] ?? null));
+  return parent;
 }
-export const place = ({ cluster, namespace }) => (cluster ? `${cluster} / ${namespace}` : namespace);
+
+function update(old, node) {
+  if (old instanceof Text) {
+    if (old.data !== node.data) old.data = node.data;
+    return old;
+  }
+  old.getAttributeNames().forEach((name) => node.hasAttribute(name) || old.removeAttribute(name));
+  for (const { name, value } of node.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    // The content security policy refuses a style attribute, and allows the same through its property.
+    if (name === "style") old.style.cssText = value;
+    else old.setAttribute(name, value);
+  }
+  handlers.forEach((name) => (old[name] = node[name]));
+  return patch(old, [...node.childNodes]);
+}

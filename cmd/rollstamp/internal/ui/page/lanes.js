@@ -1,141 +1,86 @@
-// One lane a workload, and one bar a rollout. Only the lanes in view are in the document.
-import { session } from "./api.js";
-import { actorName, el, fill, known, lasting, marks, moment, place, rolloutLink, workloadName } from "./dom.js";
+// One lane for each workload. Only the lanes in view are in the document.
+import { link } from "./address.js";
+import { bands, ticks } from "./axis.js";
+import { bars } from "./bars.js";
+import { el, patch } from "./dom.js";
+import { textWidth, wrap } from "./measure.js";
+import { isPlainScale } from "./parts.js";
+import { listen } from "./pointer.js";
+import { knownUntil, now } from "./status.js";
+import { place } from "./words.js";
 
-const laneHeight = 40, minBar = 18, spareLanes = 4;
-const steps = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800, 2592000, 7776000, 31536000].map((s) => s * 1000);
+// These agree with timeline.css.
+const nameFont = "600 13px", placeFont = "12px", lineHeight = 16, namePadding = 28, trackHeight = 34, narrow = matchMedia("(max-width: 720px)");
+const spare = 160, byName = new Intl.Collator("en", { numeric: true }).compare;
 const px = (n) => `${n}px`;
-
-function tickLabel(time, step) {
-  const date = new Date(time), midnight = !date.getHours() && !date.getMinutes() && !date.getSeconds();
-  if (step >= 86400000 || midnight) return date.toLocaleDateString(undefined, { month: "short", day: "numeric", year: step > 604800000 ? "numeric" : undefined });
-  return date.toLocaleTimeString(undefined, { hour: "2-digit", minute: "2-digit", second: step < 60000 ? "2-digit" : undefined, hourCycle: "h23" });
-}
+const subtitle = (r) => `${place(r)} · ${r.kind}`;
 
 export class Lanes {
   #lanes = [];
-  #rows = new Map();
-  #corner = el("div", { class: "name" });
-  #axis = el("div", { class: "track" });
+  #corner = el("div", { class: "corner" });
+  #axis = el("div", { class: "scale" });
   #backdrop = el("div", { class: "backdrop" });
   #selection = el("div", { class: "selection", hidden: true });
   #body = el("div", { class: "rows" });
+  #period; #context; #width; #linkTo;
 
   constructor(actions) {
-    this.root = el("div", { class: "lanes", role: "region", "aria-label": "Timeline", tabindex: 0, onscroll: () => this.#drawRows() },
-      el("div", { class: "axis" }, this.#corner, this.#axis), el("div", { class: "sheet" }, this.#backdrop, this.#body));
-    new ResizeObserver(() => this.period && this.#draw()).observe(this.root);
-    this.#listen(actions);
+    this.root = el("div", { class: "lanes card", role: "region", "aria-label": "Timeline", tabindex: 0, onscroll: () => this.#period && this.#drawRows() },
+      el("div", { class: "axis" }, this.#corner, this.#axis), el("div", { class: "sheet" }, this.#backdrop, el("div", { class: "overlay" }, this.#selection), this.#body));
+    this.#linkTo = actions.linkTo;
+    new ResizeObserver(() => requestAnimationFrame(() => this.#period && this.root.isConnected && this.#draw())).observe(this.root);
+    listen(this.root, { track: this.#axis, selection: this.#selection, period: () => this.#period }, actions);
   }
 
-  #x = (time) => ((time - this.period.from) / (this.period.to - this.period.from)) * this.width;
-  #time = (event) => this.period.from + ((event.clientX - this.#axis.getBoundingClientRect().left) / this.width) * (this.period.to - this.period.from);
+  #x = (time) => ((time - this.#period.from) / (this.#period.to - this.#period.from)) * this.#width;
 
-  #listen({ pick, show, move }) {
-    this.root.addEventListener("pointerdown", (down) => {
-      const onTrack = down.clientX >= this.#axis.getBoundingClientRect().left && down.clientX < this.#axis.getBoundingClientRect().right;
-      if (down.button || !onTrack || down.target.closest("a")) return;
-      const ended = new AbortController(), between = (event) => [this.#time(down), this.#time(event)].sort((a, b) => a - b);
-      const end = () => {
-        ended.abort();
-        this.#selection.hidden = true;
-      };
-      addEventListener("pointermove", (event) => {
-        const [left, right] = between(event).map(this.#x);
-        Object.assign(this.#selection.style, { left: px(left), width: px(right - left) });
-        this.#selection.hidden = false;
-      }, ended);
-      addEventListener("pointercancel", end, ended);
-      addEventListener("pointerup", (event) => {
-        end();
-        if (Math.abs(event.clientX - down.clientX) > 6) show(...between(event));
-        else pick(this.#time(event));
-      }, ended);
-    });
-    let zoomedAt = 0;
-    this.root.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey) return;
-      event.preventDefault();
-      if (event.timeStamp - zoomedAt < 200) return;
-      zoomedAt = event.timeStamp;
-      move(0, event.deltaY > 0 ? 1.5 : 1 / 1.5, this.#time(event));
-    }, { passive: false });
-  }
-
-  // show returns how many lanes there are.
-  show(rollouts, period, coverage, picked) {
-    const now = session.live || !coverage ? Date.now() : Date.parse(coverage.latest), lanes = new Map();
-    for (const r of rollouts) {
-      const bar = { r, from: Date.parse(r.started), to: r.finished ? Date.parse(r.finished) : now }, key = `${place(r)} ${r.name} ${r.kind} ${r.group ?? ""}`;
-      if (bar.to < period.from || bar.from > period.to) continue;
-      if (!lanes.has(key)) lanes.set(key, { key, bars: [] });
-      lanes.get(key).bars.push(bar);
-    }
-    this.#lanes = [...lanes.values()].sort((a, b) => a.key.localeCompare(b.key, "en", { numeric: true }));
-    Object.assign(this, { period, coverage, picked, now });
+  // show returns the levels of the rollouts that are in the period, and Scale for a plain scale.
+  show(rollouts, period, context) {
+    const spans = rollouts.map((r) => ({ r, from: Date.parse(r.started), to: Math.max(Date.parse(r.started), r.finished ? Date.parse(r.finished) : knownUntil(r.cluster)) }))
+      .filter(({ from, to }) => to >= period.from && from <= period.to).sort((a, b) => a.from - b.from);
+    this.#lanes = [...Map.groupBy(spans, ({ r }) => `${place(r)} ${r.name} ${r.workload}`)].map(([key, spans]) => ({ key, spans, r: spans[0].r })).sort((a, b) => byName(a.key, b.key));
+    this.#period = period;
+    this.#context = context;
     this.#draw();
-    return lanes.size;
+    return new Set(spans.map(({ r }) => (isPlainScale(r) ? "Scale" : r.level)));
+  }
+
+  // A name that is too long takes more lines. On a phone the names are above the bars, which then have the whole width.
+  #placeLanes() {
+    const longest = Math.max(0, ...this.#lanes.map(({ r }) => Math.max(textWidth(r.name, nameFont), textWidth(subtitle(r), placeFont))));
+    const names = narrow.matches ? 0 : Math.min(Math.max(longest + namePadding, 180), 280), room = (names || this.root.clientWidth) - namePadding;
+    this.root.style.setProperty("--names", px(names));
+    let top = 0;
+    for (const lane of this.#lanes) {
+      const name = wrap(lane.r.name, nameFont, room), where = wrap(subtitle(lane.r), placeFont, room);
+      const oneLine = !names && textWidth(lane.r.name, nameFont) + textWidth(subtitle(lane.r), placeFont) + 8 <= room;
+      Object.assign(lane, { name, where, oneLine, top, height: (oneLine ? 1 : name.length + where.length) * lineHeight + (names ? 12 : trackHeight + 6) });
+      top += lane.height;
+    }
+    this.#body.style.height = px(top);
   }
 
   #draw() {
-    const { from, to } = this.period, focused = this.root.contains(document.activeElement) && document.activeElement.getAttribute("href");
-    this.width = this.#axis.clientWidth;
-    const step = steps.find((s) => this.#x(from + s) >= 100) ?? steps.at(-1), offset = new Date(from).getTimezoneOffset() * 60000, ticks = [];
-    for (let time = Math.ceil((from - offset) / step) * step + offset; time < to; time += step) {
-      // Days keep to midnight when the clocks change.
-      ticks.push(step < 86400000 ? time : new Date(time + 43200000).setHours(0, 0, 0, 0));
-    }
-    const line = (kind, time, ...text) => time >= from && time <= to && el("div", { class: kind, style: { left: px(this.#x(time)) } }, text);
-    fill(this.#corner, new Date(from).toLocaleDateString(undefined, { day: "numeric", month: "short", year: "numeric", timeZoneName: "short" }));
-    fill(this.#axis, ticks.map((time) => line("tick", time, tickLabel(time, step))));
-    fill(this.#backdrop, ticks.map((time) => line("tick", time)), this.#gaps(), line("now", this.now), line("picked", this.picked), this.#selection);
-    this.#body.style.height = px(this.#lanes.length * laneHeight);
-    this.#rows.clear();
-    fill(this.#body);
+    this.#placeLanes();
+    this.#width = this.#axis.clientWidth;
+    const { from, to } = this.#period, { coverage, unread, picked } = this.#context;
+    const marks = ticks(this.#period, this.#x, this.#width), unknown = bands(coverage, unread, this.#x, this.#width);
+    const line = (kind, time) => time >= from && time <= to && el("div", { class: kind, "data-key": kind, style: { left: px(this.#x(time)) } });
+    patch(this.#corner, new Date(from).toLocaleDateString(undefined, { day: "numeric", month: "short", year: "numeric", timeZoneName: "short" }));
+    this.#axis.classList.toggle("labelled", unknown.length > 0);
+    patch(this.#axis, marks.map(({ left, label }) => label && el("div", { class: "tick", style: { left: px(left) } }, label)),
+      unknown.map(({ labelAt, label, about }) => labelAt !== undefined && el("div", { class: "why", title: about, style: { left: px(labelAt) } }, label)));
+    patch(this.#backdrop, marks.map(({ left }) => el("div", { class: "tick", style: { left: px(left) } })),
+      unknown.map(({ left, right, about }) => el("div", { class: "gap", title: about, style: { left: px(left), width: px(Math.max(2, right - left)) } })), line("now", now()), line("picked", picked));
     this.#drawRows();
-    if (focused) [...this.#body.querySelectorAll("a")].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
 
-  #gaps() {
-    if (!this.coverage) return [];
-    const { began, latest, prunedBefore, gaps = [], clusters = [] } = this.coverage;
-    const bands = [[undefined, prunedBefore ?? began, prunedBefore ? "Pruned" : "Before the install"], ...gaps.map((gap) => [gap.from ?? gap.keptUntil, gap.to, (gap.from ? "Not watching" : "History lost") + (gap.cluster ? ` in ${gap.cluster}` : "")])];
-    if (!session.live) bands.push([latest, undefined, "After the backup"]);
-    bands.push(...clusters.filter((c) => !c.current).map((c) => [c.latest, undefined, `No recorder in ${c.name}`]));
-    return bands.map(([from, to, why]) => {
-      const left = from ? Math.max(0, this.#x(Date.parse(from))) : 0, right = to ? Math.min(this.width, this.#x(Date.parse(to))) : this.width;
-      return right > left && el("div", { class: "gap", style: { left: px(left), width: px(Math.max(2, right - left)) } }, right - left > 130 && el("span", {}, why));
-    });
-  }
-
-  // The rows stay in the order of the lanes, which is the order in which Tab visits them.
   #drawRows() {
-    const first = Math.max(0, Math.floor(this.root.scrollTop / laneHeight) - spareLanes);
-    const last = Math.min(this.#lanes.length, Math.ceil((this.root.scrollTop + this.root.clientHeight) / laneHeight) + spareLanes);
-    for (const [i, row] of this.#rows) {
-      if (i < first || i >= last) {
-        row.remove();
-        this.#rows.delete(i);
-      }
-    }
-    for (let i = last - 1; i >= first; i--) {
-      if (!this.#rows.has(i)) this.#rows.set(i, this.#body.insertBefore(this.#row(this.#lanes[i], i), this.#rows.get(i + 1) ?? null));
-    }
-  }
-
-  #row({ bars }, i) {
-    const { kind, name } = bars[0].r, where = place(bars[0].r);
-    let free = 0;
-    const links = bars.sort((a, b) => a.from - b.from).map(({ r, from, to }) => {
-      // A bar steps aside for the one before it, up to a point, so that two that collided both show.
-      const start = Math.max(0, this.#x(from)), left = Math.min(Math.max(start, Math.min(free, start + 3 * minBar)), this.width - minBar);
-      const width = Math.max(minBar, Math.min(this.#x(to), this.width) - left - 2), image = r.images?.[0]?.split("/").pop() ?? "";
-      const about = `${r.state}: ${r.cause} of ${workloadName(r)} by ${actorName(r.actor)}\n${r.images?.join(", ") ?? ""}\n${moment(from)}, ${lasting(to - from)}`;
-      free = left + width + 2;
-      return el("a", { class: `bar ${known(r.state)}`, href: rolloutLink(r.id), title: about, "aria-label": about, style: { left: px(left), width: px(width) } },
-        el("i", {}, marks[known(r.state)]), width > 60 && el("span", {}, `${image} · ${actorName(r.actor)}`));
-    });
-    return el("div", { class: "lane", style: { top: px(i * laneHeight) } },
-      el("div", { class: "name", title: `${where} ${workloadName(bars[0].r)}` }, el("b", {}, name), el("small", {}, `${where} · ${kind}`)), el("div", { class: "track" }, links));
+    const { scrollTop, clientHeight } = this.root;
+    patch(this.#body, this.#lanes.filter(({ top, height }) => top + height > scrollTop - spare && top < scrollTop + clientHeight + spare).map(({ key, r, spans, name, where, oneLine, top, height }) =>
+      el("div", { class: "lane", "data-key": key, style: { top: px(top), height: px(height) } },
+        el("a", { class: oneLine ? "name inline" : "name", href: link("overview", { namespace: r.namespace, workload: r.workload }), title: `The changes of ${r.workload}` },
+          el("b", {}, name.map((text) => el("span", {}, text))), el("small", {}, where.map((text) => el("span", {}, text)))),
+        el("div", { class: "track" }, bars(spans, this.#x, this.#width, this.#linkTo)))));
   }
 }

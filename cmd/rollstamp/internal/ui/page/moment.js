@@ -1,38 +1,55 @@
-// What was running at the moment that was picked.
+// What was running at the moment that was picked. The server works it out with the code of `rollstamp at`, and this only lays it out.
+import { changed, go, rolloutLink } from "./address.js";
 import { get } from "./api.js";
-import { actorName, badge, el, fill, moment, place, rolloutLink, shortDigest, workloadName } from "./dom.js";
+import { el, patch } from "./dom.js";
+import { paced } from "./live.js";
+import { badge, code, linked, warning } from "./parts.js";
+import { actorName, place } from "./words.js";
 
-const maxRows = 500;
+const columns = {
+  Namespace: place,
+  Workload: (row) => row.workload,
+  Image: (row) => code(row.image),
+  Digest: (row) => code(row.digest),
+  Actor: (row) => actorName(row.actor),
+  Outcome: (row) => (row.inherited ? row.outcome : el("a", { href: rolloutLink(row.rollout) }, badge(row.level, row.outcome.replaceAll(",", ", ")))),
+  Note: (row) => linked(row.note),
+};
 
-function caveat({ began, prunedBefore, gaps, clusters = [] }, time) {
-  const blind = clusters.filter((c) => time < Date.parse(c.began) || (!c.current && time > Date.parse(c.latest)));
-  if (blind.length) return `Nothing was recording then in ${blind.map((c) => c.name).join(", ")}.`;
-  if (time < Date.parse(began)) return "That is before the install.";
-  if (time < Date.parse(prunedBefore)) return "The history is pruned there, so rollouts may be missing.";
-  return gaps?.length && "That falls in a gap, so changes may be missing or dated late.";
+function table(rows) {
+  const shown = Object.entries(columns).filter(([name]) => name !== "Note" || rows.some((row) => row.note));
+  return el("table", {}, el("thead", {}, el("tr", {}, shown.map(([name]) => el("th", {}, name)))),
+    el("tbody", {}, rows.map((row) => el("tr", {}, shown.map(([name, cell]) => el("td", { class: name.toLowerCase() }, cell(row)))))));
 }
 
-function row(r, image) {
-  const notes = [image.inherited && "left from an earlier template", image.added && "not in the template", image.formerDigest && `the tag was ${shortDigest(image.formerDigest)} before`];
-  return el("tr", {},
-    el("td", {}, place(r)), el("td", {}, workloadName(r)), el("td", {}, el("code", {}, image.image)), el("td", { title: image.digest }, el("code", {}, shortDigest(image.digest))),
-    el("td", {}, actorName(!image.inherited && !image.added ? r.actor : undefined)),
-    el("td", {}, !image.inherited && el("a", { href: rolloutLink(r.id) }, badge(r.state))), el("td", {}, notes.filter(Boolean).join("; ")));
-}
-
-export async function showMoment(panel, time, { namespace, actor, image }, close, signal) {
-  panel.hidden = isNaN(time);
-  if (panel.hidden) return;
-  const show = (...content) => fill(panel, el("h2", {}, `Running at ${moment(time)}`, el("button", { class: "push", onclick: close }, "Close")), content);
-  show();
-  try {
-    const { items, coverage } = await get("rollouts", { namespace, actor, image, runningAt: new Date(time).toISOString() }, signal);
-    items.sort((a, b) => `${place(a)} ${a.name}`.localeCompare(`${place(b)} ${b.name}`, "en", { numeric: true }));
-    const warnings = [caveat(coverage, time), items.length > maxRows && `Only the first ${maxRows} rollouts are listed. Filter for the rest.`];
-    show(warnings.filter(Boolean).map((text) => el("p", { class: "warning" }, text)), !items.length ? el("p", {}, "Nothing is recorded as running then.") : el("table", {},
-      el("thead", {}, el("tr", {}, [coverage.clusters ? "Cluster and namespace" : "Namespace", "Workload", "Image", "Digest", "Put there by", "Rollout", "Note"].map((name) => el("th", {}, name)))),
-      el("tbody", {}, items.slice(0, maxRows).map((r) => r.running.map((running) => row(r, running))))));
-  } catch (error) {
-    if (!signal.aborted) show(el("p", { class: "warning" }, error.message));
-  }
+// showMoment returns the panel's state: time is the moment once the server has read it, and moved is called then.
+export function showMoment(root, input, at, filters, signal) {
+  const panel = { refresh() {} };
+  root.hidden = !at;
+  if (!at) input.value = "";
+  if (!at) return panel;
+  const scope = Object.entries(filters).filter(([, value]) => value).map(([name, value]) => `${name} ${value}`).join(", ");
+  const show = (label, ...content) => signal.aborted || patch(root,
+    el("h2", {}, el("span", {}, `Running at ${label} `, scope && el("small", {}, `only ${scope}`)), el("button", { class: "push", onclick: () => go({ at: "" }) }, "Close")), content);
+  const load = async () => {
+    try {
+      const { time, label, notes = [], rows, total } = await get("running", { ...filters, at, zone: Intl.DateTimeFormat().resolvedOptions().timeZone }, signal);
+      if (!panel.time) {
+        // An age such as 90m would mean another moment to whoever opens the address later.
+        history.replaceState(null, "", changed({ at: (at = time) }));
+        input.value = label;
+        panel.time = Date.parse(time);
+        panel.moved?.();
+      }
+      show(label, notes.map(warning), total > rows.length && warning(`Only the first ${rows.length} of ${total} images are listed. Filter for the rest.`),
+        rows.length ? table(rows) : el("p", {}, "Nothing is recorded as running then."));
+    } catch (error) {
+      if (!signal.aborted && !panel.time) input.value = at;
+      show(input.value, warning(error.message));
+    }
+    root.ariaBusy = false;
+  };
+  root.ariaBusy = true;
+  if (!root.firstChild) show("…");
+  return Object.assign(panel, { first: load(), refresh: paced(load, signal) });
 }

@@ -1,7 +1,8 @@
-// Old and new pods over time, stacked.
-import { el, lasting, svg } from "./dom.js";
+// Old and new pods over time, stacked. The labels are HTML, since the text of a stretched picture would shrink with the screen.
+import { el, svg } from "./dom.js";
+import { count, lasting } from "./words.js";
 
-const width = 900, height = 170, left = 34, top = 10, bottom = 22;
+const size = 100;
 const layers = [
   ["available", "New, available", (pods) => pods.available],
   ["waiting", "New, not yet available", (pods) => pods.updated - pods.available],
@@ -9,25 +10,26 @@ const layers = [
   ["terminating", "Terminating", (pods) => pods.terminating],
 ];
 
-// now is given while the rollout is open.
-export function podPlot(timeline, started, now) {
+// until is given while the rollout is open: the last time that anything is known of it.
+export function podPlot(timeline, started, until) {
   const points = [];
   for (const { type, time, pods } of timeline) {
     const counts = pods ?? (type === "Drained" && points.length > 0 && { ...points.at(-1).counts, terminating: 0 });
     if (counts) points.push({ at: Math.max(Date.parse(time) - started, points.at(-1)?.at ?? 0), counts });
   }
-  const span = Math.max(now ? now - started : 0, points.at(-1).at * 1.12, 1000);
-  const upTo = (n, counts) => layers.slice(0, n).reduce((sum, [, , count]) => sum + count(counts), 0);
+  const span = Math.max(until ? Math.max(until - started, points.at(-1).at) : points.at(-1).at * 1.12, 1000);
+  const upTo = (n, counts) => layers.slice(0, n).reduce((sum, [, , of]) => sum + of(counts), 0);
   const most = Math.max(1, ...points.map(({ counts }) => Math.max(upTo(layers.length, counts), counts.wanted)));
-  const x = (at) => left + (at / span) * (width - left), y = (n) => top + (1 - n / most) * (height - top - bottom);
-  const steps = (value) => points.map(({ at, counts }, i) => `${i ? `H${x(at)}V` : `M${x(at)},`}${y(value(counts))}`).join("") + `H${width}`;
-  const last = points.at(-1).counts;
+  const x = (at) => (at / span) * size, y = (n) => (1 - n / most) * size;
+  const steps = (value) => points.map(({ at, counts }, i) => `${i ? `H${x(at)}V` : `M${x(at)},`}${y(value(counts))}`).join("") + `H${size}`;
+  const last = points.at(-1).counts, apart = (n) => y(n) > 12 && y(n) < size - 12;
   return [
-    svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `In the end, ${last.available} of ${last.wanted} new pods available and ${last.old} old` },
-      layers.map(([name], i) => svg("path", { class: name, d: `${steps((counts) => upTo(i + 1, counts))}V${y(0)}H${x(points[0].at)}Z` })).reverse(),
-      svg("path", { class: "wanted", d: steps((counts) => counts.wanted) }),
-      [...new Set([0, last.wanted, most])].map((n) => svg("text", { x: left - 8, y: y(n) + 4, "text-anchor": "end" }, String(n))),
-      [0, 1, 2, 3, 4].map((n) => svg("text", { x: x((span * n) / 5), y: height - 4 }, `+${lasting((span * n) / 5)}`))),
+    el("div", { class: "plot", role: "img", "aria-label": `${until ? "So far" : "In the end"}, ${last.available} of ${count(last.wanted, "new pod")} available and ${last.old} old` },
+      el("div", { class: "area" }, svg("svg", { viewBox: `0 0 ${size} ${size}`, preserveAspectRatio: "none" },
+        layers.map(([name], i) => svg("path", { class: name, d: `${steps((counts) => upTo(i + 1, counts))}V${y(0)}H${x(points[0].at)}Z` })).reverse(),
+        svg("path", { class: "wanted", d: steps((counts) => counts.wanted) })),
+      [0, most, ...[last.wanted].filter(apart)].map((n) => el("small", { class: "count", style: { top: `${y(n)}%` } }, String(n)))),
+      el("div", { class: "times" }, [0, 1, 2].map((n) => el("small", {}, `+${lasting((span * n) / 2)}`)))),
     el("footer", {}, layers.map(([name, label]) => el("span", { class: "badge" }, el("i", { class: `mark ${name}` }), label)), el("span", { class: "badge" }, el("i", { class: "dashes" }), "Wanted")),
   ];
 }

@@ -1,109 +1,112 @@
 // One rollout's page.
-import { follow, get, retry } from "./api.js";
-import { actorName, badge, el, fill, known, lasting, moment, notice, place, rolloutLink, shortDigest, workloadName } from "./dom.js";
+import { link, rolloutLink } from "./address.js";
+import { get, session } from "./api.js";
+import { diffView } from "./diff.js";
+import { el, fill, patch } from "./dom.js";
+import { eventTable, problemList } from "./events.js";
+import { eachSecond, onChange, paced } from "./live.js";
+import { badge, code, known, linked, notice, outcome, warning } from "./parts.js";
 import { podPlot } from "./plot.js";
+import { knownUntil, noteView } from "./status.js";
+import { actorName, age, iso, lasting, minute, moment, place, sentence, shortDigest } from "./words.js";
 
-const code = (text) => text && el("code", {}, text);
 const lines = (items) => items?.length > 0 && items.map((item) => el("div", {}, item));
-const card = (title, ...content) => el("section", { class: "card" }, el("h2", {}, title), content);
+const card = (title, ...content) => el("section", { class: "card", "data-key": title }, el("h2", {}, title), content);
 const facts = (pairs) => el("dl", {}, Object.entries(pairs).filter(([, value]) => value).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
-
-function tell(event) {
-  const { pods, problem } = event;
-  switch (event.type) {
-    case "Started": return event.source ? "Started" : `Started at generation ${event.generation}`;
-    case "Joined": return `A write by ${actorName(event.actor?.username)} joined`;
-    case "Progress": return event.rollouts ? `It made rollout ${event.rollouts}` : event.message ? `At ${event.message}` : `${pods.updated} of ${pods.wanted} updated, ${pods.available} available, ${pods.old} old`;
-    case "ProblemAppeared": case "Degraded": case "Unhealthy": return `${problem.reason}: ${problem.message}`;
-    case "ProblemCleared": return `${problem.reason} cleared`;
-    case "Running": return event.running ? `Its pods run ${event.running.map(({ image }) => image).join(", ")}` : "None of its pods runs any more";
-    case "Claimed": return `Its actor claimed ${Object.keys(event.claims).join(", ")}`;
-    case "Sourced": return `It is for commit ${event.source.commit?.slice(0, 7)}, by ${event.source.application}`;
-    case "StateChanged": return [badge(event.state), " ", event.message];
-    default: return event.reason === "ChangeCause" ? `Its change cause was set to: ${event.message}` : event.message.replace(/^(the|it|its|no) /, (word) => word[0].toUpperCase() + word.slice(1));
-  }
-}
-
-function problems({ timeline = [], problems: open = [] }) {
-  const lasts = (problem) => open.some(({ type, container }) => type === problem.type && container === problem.container);
-  const matters = ({ type, problem }) => type === "Degraded" || (type === "ProblemAppeared" && (!problem.waiting || problem.type === "Crash" || lasts(problem)));
-  const seen = new Map(timeline.filter(matters).map(({ type, problem }) => [`${type} ${problem.type} ${problem.container}`, [type, problem]]));
-  return seen.size > 0 && card("Problems", [...seen.values()].map(([type, problem]) => {
-    const fate = type === "Degraded" ? "after it had completed" : !lasts(problem) && "cleared";
-    return el("div", { class: fate === "cleared" ? "problem cleared" : "problem" },
-      el("b", {}, problem.reason), " ", el("small", {}, [problem.pod && `pod ${problem.pod}`, fate].filter(Boolean).join(" · ")), el("div", {}, problem.message));
-  }));
-}
+const outside = (href, ...content) => el("a", { href, target: "_blank", rel: "noopener noreferrer" }, content, " ↗");
+const isSync = ({ cause }) => cause === "Sync" || cause === "Application";
 
 function neighbour(label, r) {
   return r && el("a", { class: "card neighbour", href: rolloutLink(r.id), rel: label === "Previous" ? "prev" : "next" },
-    el("small", {}, label), el("div", {}, badge(r.state), ` ${r.cause} by ${actorName(r.actor)}`), code(r.images?.join(", ")));
+    el("small", {}, `${label} · ${moment(r.started)}`), el("div", {}, badge(r.level, outcome(r)), isSync(r) ? "" : ` ${r.cause} by ${actorName(r.actor)}`), code(r.images?.join(", ")));
 }
 
-function commitLink({ commit, url }) {
-  const text = code(commit?.slice(0, 12));
-  return /^https?:\/\//.test(url) ? el("a", { href: url, target: "_blank", rel: "noopener noreferrer", title: commit }, text, " ↗") : text;
+const commitLink = ({ commit, url }) => (/^https?:\/\//.test(url) ? outside(url, code(commit?.slice(0, 12))) : code(commit?.slice(0, 12)));
+
+function verdict({ record: { metadata, spec, status }, brief: r, next, changeCause }) {
+  const started = Date.parse(spec.startedAt), end = status.finishedAt ? Date.parse(status.finishedAt) : knownUntil(r.cluster), open = !status.finishedAt && status.state !== "Unknown";
+  const stale = open && (!session.live ? "When the backup ended" : end < knownUntil() - 1000 && "When its cluster was last heard of");
+  const later = [
+    [status.recoveredAt, "Recovered"], [status.degradedAt, "A pod went wrong"],
+    [r.level === "Unhealthy" && status.unhealthy.since, next ? "Its pods began to fail" : "Its pods are failing, and began to"],
+    [status.workloadDeletedAt, `The workload was deleted${status.workloadDeletedBy ? ` by ${actorName(status.workloadDeletedBy.username)}` : ""}`],
+  ];
+  return el("div", { class: `verdict card ${known(r.level)}` },
+    el("h1", {}, badge(r.level, outcome(r)), r.name && el("span", {}, r.workload), el("small", {}, place(r))),
+    status.message && el("p", {}, linked(sentence(status.message))),
+    open && el("p", {}, stale ? `${stale}, it had been open for ${age(end - started)}.` : `It has been open for ${age(end - started)}.`),
+    later.map(([time, what]) => time && el("p", {}, `${what} at ${moment(time)}.`)),
+    changeCause && el("blockquote", { title: "The annotation kubernetes.io/change-cause" }, changeCause),
+    el("small", {}, [spec.cause && (isSync(r) ? spec.cause : `${spec.cause} by ${actorName(r.actor)}`), moment(started), status.finishedAt && `${status.state === "Succeeded" ? "took" : "ended after"} ${lasting(end - started)}`].filter(Boolean).join(" · "), " · ", code(metadata.name)));
 }
 
-function page({ record: { metadata, spec, status }, previous, next, job, commit }, back) {
-  const started = Date.parse(spec.startedAt), actor = spec.actor ?? {}, ran = (status.ran ?? []).filter((image) => !image.inherited);
-  const later = { Recovered: status.recoveredAt, "A pod went wrong": status.degradedAt, "The workload was deleted": status.workloadDeletedAt };
-  return el("article", { class: "rollout" },
-    el("a", { href: back }, "‹ Timeline"),
-    el("div", { class: `verdict ${known(status.state)}` },
-      el("h1", {}, badge(status.state), spec.workload.name && workloadName(spec.workload), el("small", {}, place({ cluster: spec.cluster, namespace: metadata.namespace }))),
-      el("p", {}, status.message?.replace(/^./, (letter) => letter.toUpperCase()) ?? "It has not ended yet."),
-      el("small", {}, [spec.cause, moment(started), status.finishedAt && `took ${lasting(Date.parse(status.finishedAt) - started)}`].filter(Boolean).join(" · "), " · ", code(metadata.name)),
-      Object.entries(later).map(([what, time]) => time && el("div", {}, el("small", {}, `${what} at ${moment(time)}`)))),
-    problems(status),
-    el("div", { class: "columns" },
-      card("Who", facts({
-        Actor: actor.username ?? "Not known: the write carried no valid stamp", Groups: actor.groups?.join(", "), Tool: actor.fieldManager, Credential: code(actor.credentialID),
-        Job: job && el("a", { href: job, target: "_blank", rel: "noopener noreferrer" }, `Open on ${new URL(job).host} ↗`),
-        Source: status.source && `${status.source.tool} ${status.source.kind} ${status.source.application}`,
-        Commit: commit && lines([commit, ...status.source?.others ?? []].map(commitLink)), Repository: code(commit?.repository),
-        Claimed: lines(Object.entries(status.claims ?? {}).map(([key, value]) => code(`${key}=${value}`))),
-        "Managed by": lines(spec.owners?.map(({ kind, name }) => `${kind} ${name}`)),
-      })),
-      card("What changed", facts({
-        Images: lines(spec.images?.map(code)), Before: lines(spec.previousImages?.map(code)),
-        Ran: lines(ran.map(({ image, digest, formerDigest, added }) => el("span", { title: digest }, code(ran.length > 1 ? `${image} ${shortDigest(digest) ?? ""}` : shortDigest(digest) ?? image),
-          formerDigest && ` (the tag was ${shortDigest(formerDigest)} before)`, added && " (not in the template)"))),
-        Paths: lines(spec.changedPaths?.map(code)), "Change cause": spec.changeCause,
-      }))),
-    status.timeline?.some((event) => event.pods) && card("Pods", podPlot(status.timeline, started, status.finishedAt ? undefined : Date.now())),
-    el("div", { class: "columns" }, neighbour("Previous", previous) || el("div"), neighbour("Next", next)),
-    status.timeline && card("Timeline", el("table", { class: "events" }, status.timeline.map((event) => el("tr", {},
-      el("td", { title: moment(event.time) }, `+${lasting(Date.parse(event.time) - started)}`), el("td", {}, tell(event), event.count > 1 && ` (the latest of ${event.count})`))))));
+function who({ record: { spec, status }, job, commit }) {
+  const actor = spec.actor ?? {};
+  return card("Who", facts({
+    Actor: actor.username ? el("a", { href: link("overview", { actor: actorName(actor.username) }) }, actor.username) : !isSync(spec) && "Not known: the write carried no valid stamp",
+    Groups: actor.groups?.join(", "), Tool: actor.fieldManager, Credential: code(actor.credentialID), Job: job && outside(job, `Open on ${new URL(job).host}`),
+    Source: status.source && `${status.source.tool} ${status.source.kind} ${status.source.application}`, Sync: !isSync(spec) && status.source?.sync && linked(status.source.sync),
+    Commit: commit && lines([commit, ...status.source?.others ?? []].map(commitLink)), Repository: code(commit?.repository),
+    Claimed: lines(Object.entries(status.claims ?? {}).map(([key, value]) => code(`${key}=${value}`))),
+    "Managed by": lines(spec.owners?.map(({ kind, name }) => `${kind} ${name}`)),
+  }));
 }
 
-export function showRollout(main, id, back, signal) {
-  let queued = false, loading = Promise.resolve();
-  const draw = async () => {
-    queued = false;
-    const detail = await get(`rollouts/${id}`, {}, signal), { metadata, spec, status } = detail.record;
-    const focused = main.contains(document.activeElement) && document.activeElement.getAttribute("href");
-    fill(main, page(detail, back));
-    [...main.querySelectorAll("a")].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
-    document.title = `${status.state}: ${spec.workload.name || id} · Rollstamp`;
-    return metadata;
-  };
-  const changed = () => {
-    if (!queued) loading = loading.then(draw).catch(() => {}); // the stream then ends too, and start says why
-    queued = true;
-  };
-  const start = async () => {
+function images({ spec, status }) {
+  const ran = (status.ran ?? []).filter((image) => !image.inherited);
+  return status.rollouts ? card("Rollouts", lines(status.rollouts.map((id) => linked(id)))) : spec.images && card("Images", facts({
+    Template: lines(spec.images.map(code)), Before: lines(spec.previousImages?.map(code)),
+    Ran: lines(ran.map(({ image, digest, formerDigest, added }) => el("span", { title: digest }, code(ran.length > 1 ? `${image} ${shortDigest(digest) ?? ""}` : shortDigest(digest) ?? image),
+      formerDigest && ` (the tag was ${shortDigest(formerDigest)} before)`, added && " (not in the template)"))),
+  }));
+}
+
+function page(detail, difference, back) {
+  const { record, brief: r, previous, next } = detail, { status } = record, started = Date.parse(r.started), problems = problemList(status);
+  const end = r.finished ? Date.parse(r.finished) : knownUntil(r.cluster), margin = Math.max(end - started, minute), filters = { namespace: r.namespace, workload: r.workload };
+  return el("article", { class: "rollout page" },
+    el("div", { class: "links" }, el("a", { href: back.href }, `‹ ${{ timeline: "Timeline", search: "Search" }[back.view] ?? "Overview"}`),
+      r.name && !isSync(r) && [el("a", { class: "push", href: link("overview", filters) }, "This workload's changes"),
+        el("a", { href: link("timeline", { namespace: r.namespace, from: iso(started - margin), to: iso(end + margin) }) }, "Around this time")]),
+    verdict(detail),
+    problems.length > 0 && card("Problems", problems),
+    r.name && !isSync(r) && card("What changed", el("div", { class: "diff" }, difference?.error ? warning(difference.error) : difference ? diffView(difference) : el("p", { class: "soft" }, "Loading"))),
+    r.name && el("div", { class: "columns", "data-key": "facts" }, who(detail), images(record)),
+    status.timeline?.some((event) => event.pods) && card("Pods", podPlot(status.timeline, started, r.finished ? undefined : end)),
+    (previous || next) && el("div", { class: "columns", "data-key": "neighbours" }, neighbour("Previous", previous) || el("div", { class: "absent" }), neighbour("Next", next)),
+    status.timeline && card("Timeline", eventTable(status.timeline, started)));
+}
+
+export function showRollout(main, { id }, signal, back) {
+  let detail, difference, watching, drawn;
+  const first = new Promise((resolve) => (drawn = resolve)), draw = () => detail && !signal.aborted && patch(main, page(detail, difference, back));
+  const compare = paced(async () => {
+    difference = await get(`rollouts/${id}/diff`, {}, signal).catch((error) => ({ error: error.message }));
+    draw();
+  }, signal);
+  const refresh = paced(async () => {
     try {
-      const { namespace, name, resourceVersion } = await draw();
-      if (resourceVersion) follow({ namespace, id: name, version: resourceVersion }, signal, changed, start);
+      detail = await get(`rollouts/${id}`, {}, signal);
     } catch (error) {
       if (signal.aborted) return;
-      fill(main, notice("This rollout cannot be shown", error.message, el("a", { class: "button", href: back }, "Back to the timeline")));
-      retry(signal, start);
+      // What was known stays in sight, under a banner that says why it may be out of date.
+      if (detail) noteView({ failure: error.message });
+      else patch(main, notice("This rollout cannot be shown", error.message, el("a", { class: "button", href: back.href }, "Go back")));
+      return false;
     }
-  };
+    const r = detail.brief;
+    noteView({ failure: "" });
+    document.title = `${r.level}: ${r.name || id} · Rollstamp`;
+    drawn(draw());
+    // A controller makes the revision a moment after the write, or only once the workload is resumed.
+    if (r.name && !isSync(r) && (!difference || difference.error || difference.unavailable)) compare();
+    // The stream is of the whole workload, since the next rollout is on this page too.
+    if (r.name && !watching) onChange(isSync(r) ? { namespace: r.namespace, id: r.id } : { namespace: r.namespace, workload: r.name }, signal, refresh);
+    watching ||= Boolean(r.name);
+  }, signal);
   fill(main, notice("Loading", id));
-  main.scrollTop = 0;
   main.focus();
-  start();
+  refresh();
+  eachSecond(() => detail?.brief.finished || draw(), signal);
+  return first;
 }
