@@ -33,7 +33,7 @@ func testThePage(s *harness.Space) {
 	push("alice", app{Name: "checkout", Image: s.Image(1), Replicas: new(int32(2))}).Ends(v1.StateSucceeded)
 	overtaken := push("alice", app{Name: "checkout", Image: s.Image(2), ReadyAfter: 300}, "--claim=job-url=javascript:alert(1)", "--claim=note="+hostile).Says("1 of ")
 	failed := push("bob", app{Name: "payments", Image: harness.Broken}).Says("problem: ")
-	b.Sees(".lane .bar.Progressing", "Template of deployment/checkout by alice")
+	b.Sees(`.bar.Progressing[title*="checkout"]`, "^Progressing: Template of deployment/checkout by alice")
 	b.Press(`.bar.Progressing[title*="checkout"]`, kb.Enter)
 	b.Sees("h1", "Progressing.*deployment/checkout")
 	b.Sees("dd code", "note=<img src=x")

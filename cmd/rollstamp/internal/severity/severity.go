@@ -21,7 +21,7 @@ const (
 	Degraded Level = "Degraded"
 )
 
-// Symbol is a level with the character that marks it, for readers who cannot tell the colours apart.
+// Symbol is a level with the sign that marks it, for readers who cannot tell the colours apart.
 type Symbol struct {
 	Level Level  `json:"level"`
 	Mark  string `json:"mark"`
@@ -29,7 +29,7 @@ type Symbol struct {
 
 // Legend has every level, worst first.
 var Legend = []Symbol{
-	{Level(v1.StateFailed), "✕"}, {Unhealthy, "!"}, {Recovered, "↻"}, {Degraded, "~"}, {Level(v1.StateHeld), "‖"}, {Level(v1.StateProgressing), "…"},
+	{Level(v1.StateFailed), "✕"}, {Unhealthy, "!"}, {Recovered, "↻"}, {Degraded, "~"}, {Level(v1.StateHeld), "II"}, {Level(v1.StateProgressing), "…"},
 	{Level(v1.StateUnknown), "?"}, {Level(v1.StateDeleted), "−"}, {Level(v1.StateSuperseded), "»"}, {Level(v1.StateSucceeded), "✓"},
 }
 
@@ -55,5 +55,5 @@ func (l Level) Rank() int {
 	return slices.IndexFunc(Legend, func(s Symbol) bool { return s.Level == l })
 }
 
-// Mark returns the level's character.
+// Mark returns the level's sign.
 func (l Level) Mark() string { return Legend[l.Rank()].Mark }

@@ -10,7 +10,7 @@ export const feedStep = 50;
 const maxChanges = 2000;
 
 // These are what somebody did. Every other type is a level, and says what came of a rollout.
-const actions = { Rollout: "↑", Scaled: "⇅", Paused: "‖", Resumed: "▸", Edited: "✎", Deleted: "−", Gap: "?" };
+const actions = { Rollout: "↑", Scaled: "⇅", Paused: "II", Resumed: "▸", Edited: "✎", Deleted: "−", Gap: "?" };
 
 function details({ message, retag }) {
   if (!retag) return linked(message);

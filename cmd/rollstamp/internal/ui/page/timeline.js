@@ -118,6 +118,7 @@ async function load(parameters, filters, panel, signal) {
     if (signal.aborted) return;
     frame.lanes.show([], period?.bounds() ?? { from: now() - hour, to: now() }, {});
     fill(frame.notes);
+    fill(frame.legend);
     fill(frame.status, notice("The rollouts cannot be read", error.message, el("a", { class: "button", href: link("timeline") }, "Start over")));
     retry(signal, again);
   }

@@ -15,7 +15,7 @@ export const tagOf = (image) => shortImage(image).replace(/^[^:@]*[:@]/, "");
 export const mainImage = (r) => shortImage(r.newImage ?? r.images?.[0]);
 
 // sentence capitalises a message only if it starts with a plain word. Any other may start with the name of a user, an image or a command.
-export const sentence = (text = "") => text.replace(/^(the|it|its|no|none|there|this|you|nothing) /, (word) => word[0].toUpperCase() + word.slice(1));
+export const sentence = (text = "") => text.replace(/^(the|it|its|no|none|there|this|you|nothing|container|pod) /, (word) => word[0].toUpperCase() + word.slice(1));
 
 const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const format = (options) => ((formatter) => (time) => formatter.format(new Date(time)))(new Intl.DateTimeFormat(undefined, options));
