@@ -61,8 +61,8 @@ func testFeed(p page) {
 
 func testSearch(p page) {
 	search := func(text string) {
-		p.Open("#/search")
-		p.Sees(".notice", ".")
+		p.Open("")
+		p.Sees(".change", ".")
 		p.Press("#search input", text+kb.Enter)
 	}
 	id := p.buried.id
