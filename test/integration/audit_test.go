@@ -144,6 +144,14 @@ func TestABackupAnswersAsTheClusterDoes(t *testing.T) {
 	} {
 		live, copied := s.Rollstamp(args...), offline.Rollstamp(append(args, "--db", backup)...)
 		require.Equal(t, live.Code, copied.Code, copied.Stderr)
+		if args[0] == "describe" {
+			// Only the cluster has the templates.
+			var fromCluster, fromBackup string
+			live.Stdout, fromCluster, _ = strings.Cut(live.Stdout, "\nDiff:\n")
+			copied.Stdout, fromBackup, _ = strings.Cut(copied.Stdout, "\nDiff:\n")
+			require.Contains(t, fromCluster, harness.Broken)
+			require.Contains(t, fromBackup, "stores no template")
+		}
 		if args[0] != "verify" {
 			require.Equal(t, live.Stdout, copied.Stdout)
 		}

@@ -106,10 +106,10 @@ func (c *Change) identity() identity {
 	case Deleted:
 		// A deletion is noted in each rollout that was still being followed.
 		return identity{cluster: c.Cluster, owner: string(c.Workload.UID), kind: Deleted}
-	case Scaled:
+	case Scaled, Degraded:
 		if !c.starts {
-			// A scale and its actor are two events, and either can be the only one that is kept.
-			return identity{cluster: c.Cluster, owner: c.Rollout, kind: Scaled, micros: c.Time.UnixMicro()}
+			// Several events can tell of one scale or one fault, and any of them can be the only one that is kept.
+			return identity{cluster: c.Cluster, owner: c.Rollout, kind: c.Type, micros: c.Time.UnixMicro()}
 		}
 	}
 	return identity{cluster: c.Cluster, owner: c.Rollout, kind: c.Type, sequence: c.sequence}

@@ -189,3 +189,21 @@ func TestAWatchTellsEachChangeOnceAndWithItsActor(t *testing.T) {
 	h.scale("a", "bob", 1)
 	tells(0, "Scaled web by hpa: from 6 to 7", "Scaled web by bob: from 7 to 1")
 }
+
+func TestOneFaultOfSeveralPodsIsOneChange(t *testing.T) {
+	h := newHistory(t)
+	h.push("a", "web")
+	crash := func(pods ...string) {
+		since := metav1.NewMicroTime(h.now.Add(10 * time.Second))
+		for _, pod := range pods {
+			h.step(store.Entry{Record: "a", Routine: true, Event: v1.Event{Type: v1.EventUnhealthy, Problem: &v1.Problem{Type: v1.ProblemCrash, Pod: pod, Since: since}}})
+			h.now = h.now.Add(time.Hour)
+		}
+	}
+	h.event("a", v1.Event{Type: v1.EventDegraded, Problem: &v1.Problem{Type: v1.ProblemCrash, Pod: "one"}})
+	crash("one", "two", "one", "two")
+	require.Equal(t, []Type{Degraded, Rollout}, typesOf(h.list(Query{})))
+	h.event("a", v1.Event{Type: v1.EventHealthy})
+	crash("two", "one")
+	require.Equal(t, []Type{Degraded, Recovered, Degraded, Rollout}, typesOf(h.list(Query{})))
+}

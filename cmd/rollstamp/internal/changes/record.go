@@ -19,8 +19,8 @@ type reader struct {
 	changes []Change
 	// generation is the workload's, as of the last event.
 	generation int64
-	// degraded is true from a change that says that pods went wrong until one that says that they recovered.
-	degraded bool
+	// degraded is when pods last went wrong, or zero once they have recovered.
+	degraded time.Time
 }
 
 // of returns the changes in a record's timeline, in its order.
@@ -68,13 +68,10 @@ func (r *reader) read(e *v1.Event) {
 	case v1.EventRecovered:
 		r.add(e, Recovered, author, e.Message)
 	case v1.EventDegraded, v1.EventUnhealthy:
-		if e.Problem != nil && (e.Type == v1.EventDegraded || !e.Problem.Waiting) && (!r.degraded || e.Count > 1) {
-			r.degraded = true
-			r.add(e, Degraded, author, wording.Problem(*e.Problem)).Count = 0 // it counts descriptions, and not faults
-		}
+		r.readFault(e)
 	case v1.EventHealthy:
-		if r.degraded {
-			r.degraded = false
+		if !r.degraded.IsZero() {
+			r.degraded = time.Time{}
 			r.add(e, Recovered, author, e.Message).Count = 0
 		}
 	case v1.EventWorkloadDeleted:
@@ -135,6 +132,24 @@ func (r *reader) readState(e *v1.Event) {
 		r.add(e, Failed, r.record.Spec.Actor, wording.Details(e.Message, r.record.Status.Problems, nil, false))
 	default:
 		r.add(e, Type(e.State), r.record.Spec.Actor, e.Message)
+	}
+}
+
+// sameFault is how far apart the first problem of a rollout's pods and their becoming unhealthy may be, to have one line.
+const sameFault = time.Minute
+
+// readFault gives a fault one line, dated by its start. An Unhealthy event is repeated whenever another pod shows the fault.
+func (r *reader) readFault(e *v1.Event) {
+	if e.Problem == nil || (e.Type == v1.EventUnhealthy && e.Problem.Waiting) {
+		return
+	}
+	began := e.Time
+	if e.Type == v1.EventUnhealthy && !e.Problem.Since.IsZero() {
+		began = e.Problem.Since
+	}
+	if r.degraded.IsZero() || began.Sub(r.degraded).Abs() > sameFault {
+		c := r.add(e, Degraded, r.record.Spec.Actor, wording.Problem(*e.Problem))
+		c.Time, c.Count, r.degraded = began, 0, began.Time
 	}
 }
 
