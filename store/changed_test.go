@@ -113,3 +113,26 @@ func TestRecordsAreSelectedAsCurrentByTheStartOfAnIDOrByAShortName(t *testing.T)
 		}
 	})
 }
+
+func TestThePruningsOfManyNamespacesHideNoChange(t *testing.T) {
+	s := inMemory(t)()
+	push := func(from, to int, namespace func(int) string) {
+		var entries []Entry
+		for n := from; n < to; n++ {
+			entries = append(entries, dated(started(fmt.Sprint(n), namespace(n), "web"), n), dated(became(fmt.Sprint(n), v1.StateSucceeded), n))
+		}
+		commit(t, s, entries...)
+	}
+	const namespaces, recent = 100, 10_000
+	shop := func(int) string { return "shop" }
+	push(0, namespaces, func(n int) string { return fmt.Sprint("team-", n) })
+	push(recent, recent+150, shop)
+	pruned, err := s.Prune(t.Context(), Retention{Since: atMinute(recent - 100), AsOf: version(t, s)})
+	require.NoError(t, err)
+	require.EqualValues(t, namespaces, pruned)
+	// The bisection lands on another position each time.
+	for n := 150; n < 400; n += 10 {
+		push(recent+n, recent+n+10, shop)
+		require.Len(t, allPages(t, s, Filter{Changes: true, Since: atMinute(recent)}, 0), n+10)
+	}
+}

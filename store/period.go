@@ -27,10 +27,15 @@ func positionsOf(tx kv.Tx, since, until time.Time) (low, high uint64, err error)
 	since, until, err = widenByGaps(tx, since, until)
 	pruned, errPruned := prunedBefore(tx)
 	if err = cmp.Or(err, errPruned); err == nil && !since.IsZero() {
-		low, _, err = search(tx, 0, high, func(stored time.Time) bool { return !cmp.Or(stored, pruned, since).Before(since.Add(-maxLateness)) })
+		low, _, err = search(tx, 0, high, func(p probe) bool {
+			if p.latest.IsZero() && p.pruned {
+				p.latest = pruned
+			}
+			return p.latest.IsZero() || !p.latest.Before(since.Add(-maxLateness))
+		})
 	}
 	if err == nil && !until.IsZero() {
-		_, high, err = search(tx, low, high, func(stored time.Time) bool { return stored.After(until.Add(maxLateness)) })
+		_, high, err = search(tx, low, high, func(p probe) bool { return p.latest.After(until.Add(maxLateness)) })
 	}
 	return low, high, err
 }
@@ -55,38 +60,50 @@ func widenByGaps(tx kv.Tx, since, until time.Time) (from, to time.Time, err erro
 }
 
 // search narrows down the positions between which late becomes true.
-func search(tx kv.Tx, low, high uint64, late func(stored time.Time) bool) (before, after uint64, err error) {
+func search(tx kv.Tx, low, high uint64, late func(probe) bool) (before, after uint64, err error) {
 	for high-low > searchPrecision {
 		middle := low + (high-low)/2
-		stored, last, err := storedAt(tx, middle)
+		p, err := probeAt(tx, middle)
 		switch {
 		case err != nil:
 			return 0, 0, err
-		case !late(stored):
+		case !late(p):
 			low = middle
-		case last >= high:
+		case p.last >= high:
 			return low, high, nil
 		default:
-			high = last
+			high = p.last
 		}
 	}
 	return low, high, nil
 }
 
-// storedAt returns the latest time among the entries from a position to last, or zero if they have been pruned.
-func storedAt(tx kv.Tx, position uint64) (latest time.Time, last uint64, err error) {
-	n := 0
+// probe is what some entries in a row show of when they were stored.
+type probe struct {
+	// latest is zero if none has a time. pruned is true if any has been pruned.
+	latest time.Time
+	pruned bool
+	// last is the position of the last one.
+	last uint64
+}
+
+// probeAt passes over notes, of which one pruning can write hundreds.
+func probeAt(tx kv.Tx, position uint64) (probe, error) {
+	p, n := probe{last: position}, 0
 	for k, value := range tx.Bucket(bucketJournal).Scan(kv.Range{From: key(position)}) {
 		stored, _ := parseJournalValue(value) // a damaged entry is for Check to find
 		entry, err := summarize(positionOf(k), stored.packed)
-		if err != nil {
-			return latest, 0, err
-		} else if entry.Event.Time.After(latest) {
-			latest = entry.Event.Time
+		if p.last = positionOf(k); err != nil {
+			return p, err
+		} else if entry.Record == "" && len(stored.packed) > 0 {
+			continue
 		}
-		if last, n = positionOf(k), n+1; n == probeEntries {
+		if p.pruned = p.pruned || len(stored.packed) == 0; entry.Event.Time.After(p.latest) {
+			p.latest = entry.Event.Time
+		}
+		if n++; n == probeEntries {
 			break
 		}
 	}
-	return latest, max(last, position), nil
+	return p, nil
 }
