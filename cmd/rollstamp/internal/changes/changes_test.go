@@ -207,3 +207,13 @@ func TestOneFaultOfSeveralPodsIsOneChange(t *testing.T) {
 	crash("two", "one")
 	require.Equal(t, []Type{Degraded, Recovered, Degraded, Rollout}, typesOf(h.list(Query{})))
 }
+
+func TestAnActorIsNamedOnlyForTheirOwnWrite(t *testing.T) {
+	h := newHistory(t)
+	h.push("a", "web")
+	h.event("a", v1.Event{Type: v1.EventJoined, ID: "b", Generation: 2, Reason: v1.ReasonPaused})
+	h.now = h.now.Add(sameWrite / 2)
+	h.append(store.Entry{Record: "a", Event: v1.Event{Type: v1.EventJoined, ID: "c", Generation: 3, Reason: v1.ReasonResumed}},
+		store.Entry{Record: "a", Event: v1.Event{Type: v1.EventAttributed, Reason: v1.ReasonWritten, Actor: &v1.Actor{Username: "bob"}}})
+	h.reads(Query{Limit: 2}, "Paused web by <unknown>: until someone resumes it", "Resumed web by bob: no longer paused")
+}

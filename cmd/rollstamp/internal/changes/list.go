@@ -64,6 +64,14 @@ func (q Query) options() metav1.ListOptions {
 	return options
 }
 
+// listsByChange is false if the server takes the records from an index, and so in the order in which they began.
+func (q Query) listsByChange() bool {
+	selector, err := fields.ParseSelector(q.Records.FieldSelector)
+	return err == nil && !slices.ContainsFunc(selector.Requirements(), func(term fields.Requirement) bool {
+		return term.Field == v1.FieldCommit || term.Field == v1.FieldID || (term.Field == v1.FieldWorkloadName && q.Namespace != "")
+	})
+}
+
 func (q Query) selects(c *Change) bool {
 	return !c.Time.Time.Before(q.Since) && (q.Until.IsZero() || !c.Time.After(q.Until)) && (q.Keep == nil || q.Keep(c))
 }
@@ -88,7 +96,7 @@ func List(ctx context.Context, client *query.Client, q Query) (*Feed, error) {
 				}
 			}
 		}
-		if q.Limit > 0 && len(selected) > q.Limit && page.Continue != "" && len(latest) >= spareRecords {
+		if q.Limit > 0 && q.listsByChange() && len(selected) > q.Limit && page.Continue != "" && len(latest) >= spareRecords {
 			// Records come by their latest change, so those that are unread have nothing newer than the last few.
 			unread := slices.MaxFunc(latest[len(latest)-spareRecords:], time.Time.Compare)
 			if changes := arrange(selected); len(changes) > q.Limit && changes[q.Limit-1].Time.After(unread) {

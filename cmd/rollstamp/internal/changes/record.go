@@ -166,7 +166,10 @@ func (r *reader) attribution(write *v1.Event, reason string) *v1.Event {
 			continue
 		}
 		sameReplicas := e.Replicas == nil || write.Replicas == nil || *e.Replicas == *write.Replicas
-		if sameReplicas && (nearest == nil || distance(e) < distance(nearest)) {
+		ofOther := slices.ContainsFunc(r.record.Status.Timeline, func(other v1.Event) bool {
+			return write.Type == v1.EventJoined && other.Type == write.Type && other.Actor == nil && other.Sequence < e.Sequence && e.Time.Sub(other.Time.Time).Abs() < distance(e)
+		})
+		if sameReplicas && !ofOther && (nearest == nil || distance(e) < distance(nearest)) {
 			nearest = e
 		}
 	}
