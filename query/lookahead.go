@@ -133,11 +133,17 @@ func (c *Client) addLatest(ctx context.Context, namespace string, writes []Write
 	seen := map[types.UID]bool{}
 	for i := range page.Items {
 		r := &page.Items[i]
-		if uid := r.Spec.Workload.UID; !seen[uid] && r.Status.ObservedGeneration == generations[uid] {
+		if uid := r.Spec.Workload.UID; !seen[uid] && r.Status.ObservedGeneration == generations[uid] && toleratesLag(r) {
 			found[uid] = latest{r, began}
 		}
 		seen[r.Spec.Workload.UID] = true
 	}
+}
+
+// toleratesLag reports whether a record can be used though the recorder may be behind. An open one is followed, and a success has its health checked.
+// A pause lasts as long as its generation. A failure or any other hold may have ended unseen.
+func toleratesLag(r *v1.RolloutRecord) bool {
+	return r.Status.State == v1.StateProgressing || r.Status.State == v1.StateSucceeded || r.Status.Reason == v1.ReasonPaused
 }
 
 // generations returns those of a namespace's workloads in the group apps, or none if it has too many.
