@@ -32,6 +32,8 @@ type answer struct {
 	takenBack bool
 	// restarted has the template digests of the caller's change and of earlier restarts, if this rollout only restarted that change.
 	restarted []string
+	// reload is set if the rollout is a restart for the caller's change of a ConfigMap or a Secret.
+	reload *Reload
 	// scale is the caller's write to /scale. It started no rollout, so the client waits for it separately.
 	scale *scaleRequest
 	// found are problems that the client found itself. They are reported instead of the record's problems.

@@ -54,10 +54,21 @@ type Write struct {
 	RollsBack bool
 	// AfterWait is true if the command had waited on the workload since its previous change.
 	AfterWait bool
-	// RestartsFor, unless empty, names a ConfigMap or a Secret that the command changed. The write is then not the command's own,
-	// but a reloader's restart that brings that change to the pods.
-	RestartsFor string
+	// Reload is set if the write is not the command's own, but a restart that brings the command's change of a ConfigMap or a Secret to the pods.
+	Reload *Reload
 }
+
+// Reload is the reason for a reloader's write.
+type Reload struct {
+	// Of names the ConfigMap or the Secret.
+	Of string
+	// TakenBack is true if the command went on to put the former values back.
+	TakenBack bool
+	// Stands reports whether the command's changes are sure to be still in place. Only then does a later restart bring them too.
+	Stands func(context.Context) bool
+}
+
+func (r *Reload) remark() string { return "it was restarted for the change of " + r.Of }
 
 // Scale is a write to a workload's /scale.
 type Scale struct {
@@ -153,7 +164,7 @@ func (d Deploy) resolveWorkload(ctx context.Context, t WorkloadWrites, listed ma
 		if !a.wrote && len(steps) == 1 {
 			a.remarks = []string{"the command left its spec unchanged"}
 		}
-		if !a.own && !a.aside && !d.Failed && t.Writes[i].RestartsFor == "" && (a.wrote || d.ChangedOthers) {
+		if !a.own && !a.aside && !d.Failed && t.Writes[i].Reload == nil && (a.wrote || d.ChangedOthers) {
 			a.allowRecovery(ctx)
 		}
 		a.claim(ctx, claims)
@@ -191,7 +202,7 @@ func (w Write) answer(ctx context.Context, known latest) (*answer, error) {
 		return nil, err
 	}
 	reply := &workload.Workload{Kind: kind, Namespace: w.Namespace, Name: w.Workload.Name, UID: w.Workload.UID, Generation: w.Generation, ID: w.ID}
-	if reply.ResourceVersion = w.ResourceVersion; !w.Changed && w.RestartsFor == "" {
+	if reply.ResourceVersion = w.ResourceVersion; !w.Changed && w.Reload == nil {
 		reply.Status.ObservedGeneration = w.Generation // as in the reply to an apply that changes nothing
 	}
 	if err := c.followWrites(ctx, reply); err != nil {
@@ -205,9 +216,10 @@ func (w Write) answer(ctx context.Context, known latest) (*answer, error) {
 	}
 	c.announceStandalone()
 	a.own, a.wrote = w.Changed && startedBy(a.record, reply), w.Changed && !sameSpecAsBefore(a.record, w.Generation)
-	if w.RestartsFor != "" {
-		// A second restart still brings the change, so it is followed.
-		a.wrote, a.restarted, a.remarks = true, []string{}, []string{"it was restarted for the change of " + w.RestartsFor}
+	if a.reload = w.Reload; a.reload != nil {
+		if a.wrote, a.remarks = true, []string{a.reload.remark()}; a.reload.TakenBack {
+			a.takeBack("the command itself put the former values back")
+		}
 	}
 	return a, nil
 }

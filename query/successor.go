@@ -20,6 +20,9 @@ func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []str
 	// A restart that supersedes a change still deploys that change, so it is followed even without Follow.
 	// A restart that supersedes a plain restart is not.
 	isChange := !a.byID && (a.restarted != nil || !workload.OnlyRestarts(&a.record.Spec))
+	if id != "" && a.reload != nil {
+		isChange = a.reload.Stands(ctx)
+	}
 	if id == "" || a.aside || a.takenBack || (!w.Follow && !isChange) {
 		return nil, nil
 	}
@@ -40,6 +43,7 @@ func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []str
 	switch actor := wording.ActorName(next.Spec.Actor); {
 	case isChange && workload.OnlyRestarts(&next.Spec):
 		following.own, following.wrote, following.restarted = a.own, a.wrote, slices.Concat(a.restarted, []string{a.record.Spec.TemplateDigest})
+		following.reload = a.reload
 		following.remarks = []string{fmt.Sprintf("this is %s's restart of rollout %s, and so decides in its place", actor, a.record.Name)}
 	case w.Follow:
 		following.remarks = []string{fmt.Sprintf("this is %s's rollout, which %s", actor, carries(next, images))}

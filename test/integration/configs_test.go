@@ -101,3 +101,39 @@ func TestRunTakesNeitherAPushNorAnEarlierRestartForAReloaders(t *testing.T) {
 	_, said = running.Exits(1)
 	require.Contains(t, said, "Reloader is set to restart the pods, but no rollout began within 30 seconds; the pods keep the old value")
 }
+
+func TestASecondRestartDecidesOnlyWhileTheChangeStands(t *testing.T) {
+	for name, c := range map[string]struct {
+		then string
+		want int
+	}{"it stands": {"true", 0}, "someone has replaced it": {setMode("theirs"), 11}} {
+		t.Run(name, func(t *testing.T) {
+			s := parallel(t)
+			s.Kubectl("create", "configmap", "settings", "--from-literal=mode=slow")
+			// The pods wait for a second ConfigMap, which keeps the first restart open.
+			s.Apply(app{Image: s.Image(1), ConfigMap: "gate", Annotations: map[string]string{"configmap.reloader.stakater.com/reload": "settings"}})
+			running := s.WrapScript(setMode("mine")).Says("waiting for Reloader")
+			s.Kubectl("set", "env", "deploy/web", reload+"1")
+			running.Says("waiting for rollout")
+			s.Must(s.Script(".", c.then))
+			s.Kubectl("set", "env", "deploy/web", reload+"2")
+			s.Kubectl("create", "configmap", "gate")
+			running.Exits(c.want)
+		})
+	}
+}
+
+func TestACommandThatPutsTheFormerValuesBackHasFailed(t *testing.T) {
+	s := parallel(t)
+	s.Kubectl("create", "configmap", "settings", "--from-literal=mode=slow")
+	s.Roll(app{Image: s.Image(1), ConfigMap: "settings", Annotations: reloaded})
+	restart := "kubectl --kubeconfig " + s.Env.Kubeconfig + " -n " + s.Namespace + " set env deploy/web " + reload
+	_, said := s.WrapScript(setMode("bad") + "; " + restart + "1; sleep 3; " + setMode("slow") + "; " + restart + "2").Exits(10)
+	require.Contains(t, said, "put the former values back")
+
+	s.Kubectl("create", "role", "lister", "--verb=get,list,patch", "--resource=configmaps,deployments")
+	s.Kubectl("create", "rolebinding", "lister", "--role=lister", "--user=ann")
+	s.Eventually("the right to take effect", func() bool { return s.Run("", s.Env.Kubectl, "get", "cm/settings", "--as=ann").Code == 0 })
+	_, said = s.WrapScript(setMode("fast"), "--allow-none", "--as=ann").Exits(1)
+	require.Contains(t, said, "deployments cannot be watched")
+}

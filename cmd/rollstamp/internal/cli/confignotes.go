@@ -23,6 +23,9 @@ const (
 func configNotes(impacts []*configs.Impact, results query.Results) (notes []string) {
 	replaced := func(a query.Result) bool { return a.Changed && a.Record.Spec.Cause != v1.CauseScale }
 	for _, impact := range impacts {
+		if impact.TakenBack {
+			continue
+		}
 		var effects []string
 		users := map[string][]*configs.User{}
 		for _, user := range impact.Users {

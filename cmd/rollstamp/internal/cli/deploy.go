@@ -54,7 +54,7 @@ func (o *runOptions) writeOf(s proxy.Reply) (query.Write, error) {
 	client, err := o.clientOf(s)
 	return query.Write{
 		Client: client, Namespace: s.Namespace, Workload: s.Reference(),
-		Generation: s.Generation, ResourceVersion: s.ResourceVersion, ID: s.ID, Changed: s.Changed, RollsBack: s.RollsBack, AfterWait: s.AfterWait, RestartsFor: s.RestartsFor,
+		Generation: s.Generation, ResourceVersion: s.ResourceVersion, ID: s.ID, Changed: s.Changed, RollsBack: s.RollsBack, AfterWait: s.AfterWait, Reload: s.Reload,
 	}, err
 }
 

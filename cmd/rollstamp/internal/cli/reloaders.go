@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -47,8 +47,11 @@ func (o *runOptions) awaitReloaders(ctx context.Context, summary *proxy.Summary,
 				continue
 			}
 			o.display.say("%s: waiting for %s to restart it, since %s has changed", wording.Workload(user.Reference()), user.Reloader, impact)
-			if o.configs.AwaitRestart(waiting, impact.Change, user); user.Restart != nil {
-				addRestart(summary, touched, impact, user.Restart)
+			if err := o.configs.AwaitRestart(waiting, impact.Change, user); err != nil {
+				reason := fmt.Sprintf("it changed %s, and whether %s restarts %s for that is not known, since %v", impact, user.Reloader, wording.Workload(user.Reference()), err)
+				summary.Unconfirmed, user.Reloader = append(summary.Unconfirmed, proxy.Unconfirmed{Reason: reason}), ""
+			} else if user.Restart != nil {
+				o.addRestart(summary, touched, impact, user.Restart)
 			}
 		}
 	}
@@ -68,7 +71,7 @@ func touchedBy(summary *proxy.Summary, w *workload.Workload) *proxy.Touched {
 // pushedAfter reports whether the command itself gave a workload another template after a change, so that its pods need no restart.
 func (o *runOptions) pushedAfter(ctx context.Context, t *proxy.Touched, change configs.Change) bool {
 	for _, s := range t.Changes {
-		if s.RestartsFor != "" || !change.Precedes(s.ResourceVersion) {
+		if s.Reload != nil || !change.Precedes(s.ResourceVersion) {
 			continue
 		}
 		s.Kind, _, _ = o.kindOf(ctx, s)
@@ -85,19 +88,22 @@ func (o *runOptions) pushedAfter(ctx context.Context, t *proxy.Touched, change c
 }
 
 // addRestart puts a reloader's write among the command's own changes of a workload, which may be nil.
-func addRestart(summary *proxy.Summary, t *proxy.Touched, impact *configs.Impact, restart *workload.Workload) {
+func (o *runOptions) addRestart(summary *proxy.Summary, t *proxy.Touched, impact *configs.Impact, restart *workload.Workload) {
 	s := proxy.Reply{
 		Config: impact.Config, Kind: restart.Kind, Namespace: restart.Namespace, Name: restart.Name, UID: restart.UID,
-		Generation: restart.Generation, ResourceVersion: restart.ResourceVersion, ID: restart.ID, RestartsFor: impact.String(),
+		Generation: restart.Generation, ResourceVersion: restart.ResourceVersion, ID: restart.ID,
+		Reload: &query.Reload{Of: impact.String(), TakenBack: impact.TakenBack, Stands: func(ctx context.Context) bool { return o.configs.Stands(ctx, impact.Change) }},
 	}
 	if t == nil {
 		t = &proxy.Touched{}
 		summary.Workloads = append(summary.Workloads, t)
 	}
 	// An earlier restart lacks this change, or is the same one.
-	t.Changes = slices.DeleteFunc(t.Changes, func(earlier proxy.Reply) bool { return earlier.RestartsFor != "" && earlier.Generation <= s.Generation })
+	t.Changes = slices.DeleteFunc(t.Changes, func(earlier proxy.Reply) bool {
+		return earlier.Reload != nil && !earlier.Reload.TakenBack && earlier.Generation <= s.Generation
+	})
 	t.Changes = append(t.Changes, s)
 	slices.SortStableFunc(t.Changes, func(a, b proxy.Reply) int { return cmp.Compare(a.Generation, b.Generation) })
 	t.Latest, t.Applied = t.Changes[len(t.Changes)-1], true
-	summary.Others = slices.DeleteFunc(summary.Others, func(other string) bool { return other == strings.ToLower(string(impact.Kind))+"s/"+impact.Name })
+	summary.Others = slices.DeleteFunc(summary.Others, func(other string) bool { return other == impact.Kind.Resource()+"/"+impact.Name })
 }

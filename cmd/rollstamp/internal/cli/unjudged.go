@@ -85,7 +85,9 @@ func (o *runOptions) kindOf(ctx context.Context, s proxy.Reply) (kind workload.K
 // It returns a line for each object that runs pods and is not judged.
 func (o *runOptions) sortOut(ctx context.Context, summary *proxy.Summary) (unjudged []string, err error) {
 	// A cluster that did not answer while the command ran is asked once more.
+	o.asking.Lock()
 	maps.DeleteFunc(o.installations, func(_ *rest.Config, in installation) bool { return in.err != nil })
+	o.asking.Unlock()
 	var judged []*proxy.Touched
 	owners := ownerCache{}
 	name := func(s proxy.Reply, why string) {

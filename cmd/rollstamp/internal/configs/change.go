@@ -18,6 +18,12 @@ const (
 	Secret    Kind = "Secret"
 )
 
+// Resource is the kind's name in a URL.
+func (k Kind) Resource() string { return strings.ToLower(string(k)) + "s" }
+
+// minWait is longer than a script takes to start its next command, as when it corrects a value at once.
+const minWait = 3 * time.Second
+
 // Change is a write that changed the data of a ConfigMap or a Secret. It holds no value.
 type Change struct {
 	// Config reaches its cluster directly, as whoever made the write.
@@ -31,6 +37,10 @@ type Change struct {
 	Keys []string
 	// Created is false if the same command had deleted the object before.
 	Created, Deleted, Immutable bool
+	// Before and After are digests of all the data. Either is empty if it is not known.
+	Before, After string
+	// TakenBack is true if the command went on to put the former data back, after long enough to have waited for the pods.
+	TakenBack bool
 	// Match and Ignore are the object's annotations for Reloader.
 	Match, Ignore bool
 }
@@ -49,6 +59,10 @@ func (c Change) touches(key string) bool { return c.Keys == nil || slices.Contai
 
 // followedBy is one change for two of the same object.
 func (c Change) followedBy(later Change) Change {
+	if later.Before = c.Before; c.Before != "" && later.After == c.Before && later.Time.Sub(c.Time) >= minWait {
+		c.TakenBack = true
+		return c
+	}
 	if later.Created = c.Created && !later.Deleted; c.Keys == nil {
 		later.Keys = nil
 	} else if later.Keys != nil {

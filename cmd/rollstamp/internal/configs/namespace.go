@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,8 +32,10 @@ type namespace struct {
 	unlisted error
 
 	mu sync.Mutex
-	// restarts has the version of each workload that its latest restart wrote.
-	restarts map[types.UID]*workload.Workload
+	// restarts has the versions that each workload's restarts wrote, in order.
+	restarts map[types.UID][]*workload.Workload
+	// unwatched says why the watch of a kind has ended early.
+	unwatched map[workload.Kind]error
 }
 
 // user is a workload with a pod template.
@@ -87,7 +90,12 @@ func (n *namespace) listKind(ctx context.Context, client dynamic.ResourceInterfa
 		}
 	}
 	if len(reloadable) > 0 {
-		go n.watch(ctx, client, kind, list.GetResourceVersion(), reloadable)
+		go func() {
+			err := n.watch(ctx, client, kind, list.GetResourceVersion(), reloadable)
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.unwatched[kind] = fmt.Errorf("%s cannot be watched: %w", kind.Resource().Resource, err)
+		}()
 	}
 	return users, nil
 }
@@ -116,13 +124,17 @@ func readUser(kind workload.Kind, object *unstructured.Unstructured) *user {
 }
 
 // watch notes each write to the given workloads that only restarts one. Any other write is somebody's own push.
-func (n *namespace) watch(ctx context.Context, client dynamic.ResourceInterface, kind workload.Kind, version string, latest map[types.UID]*workload.Workload) {
+// It returns why the watch has ended.
+func (n *namespace) watch(ctx context.Context, client dynamic.ResourceInterface, kind workload.Kind, version string, latest map[types.UID]*workload.Workload) error {
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: client.Watch})
 	if err != nil {
-		return
+		return err
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
 		object, isObject := event.Object.(*unstructured.Unstructured)
 		if !isObject || event.Type != watch.Modified || latest[object.GetUID()] == nil || latest[object.GetUID()].Generation == object.GetGeneration() {
 			continue
@@ -134,14 +146,22 @@ func (n *namespace) watch(ctx context.Context, client dynamic.ResourceInterface,
 		paths := w.Spec.ChangedPaths(&latest[w.UID].Spec)
 		if latest[w.UID] = w; workload.OnlyRestarts(&v1.RolloutRecordSpec{Cause: v1.CauseTemplate, ChangedPaths: paths}) {
 			n.mu.Lock()
-			n.restarts[w.UID] = w
+			n.restarts[w.UID] = append(n.restarts[w.UID], w)
 			n.mu.Unlock()
 		}
 	}
+	return cmp.Or(ctx.Err(), io.EOF)
 }
 
-func (n *namespace) latestRestart(uid types.UID) *workload.Workload {
+// restartAfter returns a workload's first restart after a change. A later one may be for someone else's change.
+// With none so far, it fails if none can be seen any more.
+func (n *namespace) restartAfter(change Change, w *workload.Workload) (*workload.Workload, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.restarts[uid]
+	for _, restart := range n.restarts[w.UID] {
+		if change.Precedes(restart.ResourceVersion) {
+			return restart, nil
+		}
+	}
+	return nil, n.unwatched[w.Kind]
 }

@@ -6,8 +6,11 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
@@ -52,7 +55,7 @@ func (t *Tracker) Add(ctx context.Context, change Change) {
 		t.namespaces = map[place]*namespace{}
 	}
 	if t.namespaces[change.place()] == nil {
-		n := &namespace{listed: make(chan struct{}), restarts: map[types.UID]*workload.Workload{}}
+		n := &namespace{listed: make(chan struct{}), restarts: map[types.UID][]*workload.Workload{}, unwatched: map[workload.Kind]error{}}
 		t.namespaces[change.place()] = n
 		go func() {
 			defer close(n.listed)
@@ -105,20 +108,35 @@ func (t *Tracker) Impacts() (impacts []*Impact) {
 }
 
 // AwaitRestart waits until a user has begun a restart after the change, for up to 30 seconds from that change.
-func (t *Tracker) AwaitRestart(ctx context.Context, change Change, u *User) {
+func (t *Tracker) AwaitRestart(ctx context.Context, change Change, u *User) (err error) {
 	t.mu.Lock()
 	n := t.namespaces[change.place()]
 	t.mu.Unlock()
 	ctx, cancel := context.WithDeadline(ctx, change.Time.Add(restartTimeout))
 	defer cancel()
 	for waiting := true; ; waiting = clock.Pause(ctx, checkInterval) {
-		if restart := n.latestRestart(u.UID); restart != nil && change.Precedes(restart.ResourceVersion) {
-			u.Restart = restart
-		}
-		if u.Waited = min(time.Since(change.Time), restartTimeout); u.Restart != nil || !waiting {
-			return
+		u.Restart, err = n.restartAfter(change, u.Workload)
+		if u.Waited = min(time.Since(change.Time), restartTimeout); u.Restart != nil || err != nil || !waiting {
+			return err
 		}
 	}
+}
+
+// Stands reports whether the objects that the command changed in a change's namespace are sure to be as it left them.
+func (t *Tracker) Stands(ctx context.Context, change Change) bool {
+	t.mu.Lock()
+	changes := slices.Clone(t.changes)
+	t.mu.Unlock()
+	client, err := metadata.NewForConfig(change.Config)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	return err == nil && !slices.ContainsFunc(changes, func(c Change) bool {
+		if c.place() != change.place() || c.Deleted {
+			return false
+		}
+		object, err := client.Resource(corev1.SchemeGroupVersion.WithResource(c.Kind.Resource())).Namespace(c.Namespace).Get(ctx, c.Name, metav1.GetOptions{})
+		return err != nil || object.ResourceVersion != c.ResourceVersion
+	})
 }
 
 // Precedes reports whether the change was made before another write, so that the pods of that write have it. One etcd numbers both.

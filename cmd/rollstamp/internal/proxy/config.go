@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -51,6 +52,14 @@ func readConfig(kind configs.Kind, body []byte) *configData {
 	return data
 }
 
+// digest stands for all the data. It is empty for nil.
+func (d *configData) digest() string {
+	if d == nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, d.digests))) // fmt sorts a map
+}
+
 // changedKeys returns the keys that differ, which is never nil.
 func (d *configData) changedKeys(before *configData) []string {
 	keys := []string{}
@@ -79,7 +88,7 @@ func (o *observer) noteConfig(c call, status int, meta *metav1.ObjectMeta, body 
 	if after != nil && before != nil && !change.Created {
 		change.Keys = after.changedKeys(before)
 	}
-	change.Immutable = after != nil && after.immutable
+	change.Before, change.After, change.Immutable = before.digest(), after.digest(), after != nil && after.immutable
 	o.writeLog.noteConfig(c.object, after)
 	if c.name != "" && (change.Keys == nil || len(change.Keys) > 0) {
 		o.writeLog.tellConfig(change)

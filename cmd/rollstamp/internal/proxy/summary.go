@@ -26,8 +26,8 @@ type Reply struct {
 	RollsBack bool
 	// AfterWait is true if the command had waited on the workload since its change before this one.
 	AfterWait bool
-	// RestartsFor, unless empty, is the ConfigMap or Secret for which a reloader made this write. The proxy never sets it.
-	RestartsFor string
+	// Reload is set if a reloader made this write, which the proxy then never saw.
+	Reload *query.Reload
 
 	Labels map[string]string
 	// IsHook is true for a Helm hook, Scheduled for a Job that a CronJob has scheduled, and HasPodTemplate for a custom resource with one.
