@@ -51,7 +51,7 @@ type source[O object, T any] struct {
 	offLoop     bool
 	put, remove func(context.Context, T)
 	replace     func(context.Context, []T)
-	// reached, if set, is called with the resource version after each put, remove or replace.
+	// reached, if set, is called with the resource version after each put, remove, replace or bookmark.
 	reached func(version string)
 }
 
@@ -130,12 +130,21 @@ type reflectorStore[O object, T any] struct {
 	watched  *watched
 }
 
-var _ cache.TransformingStore = &reflectorStore[object, any]{}
+var (
+	_ cache.TransformingStore      = &reflectorStore[object, any]{}
+	_ cache.ReflectorBookmarkStore = &reflectorStore[object, any]{}
+)
 
 func (s *reflectorStore[O, T]) Add(item any) error    { return s.send(item.(O), false) }
 func (s *reflectorStore[O, T]) Update(item any) error { return s.send(item.(O), false) }
 func (s *reflectorStore[O, T]) Delete(item any) error { return s.send(item.(O), true) }
 func (s *reflectorStore[O, T]) Resync() error         { return nil }
+
+// Bookmark keeps the version of an idle watch recent enough for another watch to start from.
+func (s *reflectorStore[O, T]) Bookmark(version string) error {
+	s.post(version, func(context.Context) {})
+	return nil
+}
 
 func (s *reflectorStore[O, T]) send(item O, deleted bool) error {
 	value, err := s.reduce(item)
