@@ -7,7 +7,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
@@ -25,7 +24,7 @@ const (
 type ownedJob = engine.Owned[*verdict.Revision]
 
 // jobSource delivers the Jobs of CronJobs, and keeps a tombstone of each for a while after its deletion.
-func (r *Recorder) jobSource(watching context.Context, namespace string) source[*unstructured.Unstructured, ownedJob] {
+func (r *Recorder) jobSource(watching context.Context, namespace string) source[object, ownedJob] {
 	index := ownedSource(r, verdict.Job.Resource().Resource, r.cluster.Revisions, reduceRevision)
 	known := map[types.UID]ownedJob{}
 	keep := func(ctx context.Context, job ownedJob) {

@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -37,7 +36,7 @@ type bench struct {
 	path      string
 	history   *store.File
 	pods      source[*corev1.Pod, engine.Owned[*verdict.Pod]]
-	revisions source[*unstructured.Unstructured, engine.Owned[*verdict.Revision]]
+	revisions source[object, engine.Owned[*verdict.Revision]]
 	// latest is the pod that was set last. Only its Deployment can be read live.
 	latest atomic.Pointer[corev1.Pod]
 }

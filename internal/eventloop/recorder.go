@@ -27,6 +27,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
@@ -47,6 +48,7 @@ const (
 type Recorder struct {
 	typed       kubernetes.Interface
 	dynamic     dynamic.Interface
+	json        listwatch.JSON
 	metadata    metadata.Interface
 	log         logr.Logger
 	clock       *clock.Clock
@@ -154,12 +156,16 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
+	jsonClient, err := listwatch.NewJSON(config)
+	if err != nil {
+		return nil, err
+	}
 	if c.Judged.Kinds == nil {
 		c.Judged = kinds.Default
 	}
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
-		typed: typed, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		typed: typed, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),

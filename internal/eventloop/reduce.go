@@ -7,12 +7,42 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-func reduceRevision(object *unstructured.Unstructured) (engine.Owned[*verdict.Revision], error) {
-	revision, err := verdict.ReduceRevision(object)
+// jsonOf returns the JSON of an object from [listwatch.JSON] or from the dynamic client.
+func jsonOf(object object) (*workload.Object, error) {
+	if read, isJSON := object.(*listwatch.Object); isJSON {
+		return read.Content, nil
+	}
+	return workload.ReadObject(object.(*unstructured.Unstructured))
+}
+
+func reduceWorkload(kind workload.Kind, object object) *workload.Workload {
+	var w *workload.Workload
+	content, err := jsonOf(object)
+	if err == nil {
+		w, err = content.Parse(kind)
+	}
+	if err != nil {
+		// Keep a stub, since a workload that is missing from a list would be taken for deleted.
+		w = &workload.Workload{
+			Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+			Created: object.GetCreationTimestamp().Time, Deleting: object.GetDeletionTimestamp() != nil, Unreadable: err,
+		}
+	}
+	return w
+}
+
+func reduceRevision(object object) (engine.Owned[*verdict.Revision], error) {
+	var revision *verdict.Revision
+	content, err := jsonOf(object)
+	if err == nil {
+		revision, err = verdict.ReduceRevision(content)
+	}
 	if revision == nil {
 		return engine.Owned[*verdict.Revision]{UID: object.GetUID()}, err
 	}

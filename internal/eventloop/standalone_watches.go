@@ -91,7 +91,7 @@ func (s *Standalone) watchOwned(ctx context.Context, w *workload.Workload) error
 	if resource := w.Kind.RevisionResource(); !resource.Empty() {
 		both.Go(func() error {
 			from := &listedOnce[*unstructured.UnstructuredList]{Source: s.dynamic.Resource(resource).Namespace(w.Namespace), labels: selector.String()}
-			return watchOnce(ctx, s, w.Namespace, from, &unstructured.Unstructured{}, s.revisionSource(s.lifetime, resource, w.Namespace))
+			return watchOnce(ctx, s, w.Namespace, from, object(&unstructured.Unstructured{}), s.revisionSource(s.lifetime, resource, w.Namespace))
 		})
 	}
 	return both.Wait()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -34,7 +35,7 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 	// Argo Rollouts come first, since a Deployment at zero replicas would pass if the Rollout that refers to it were not known.
 	for _, kind := range slices.Backward(r.judged.Kinds) {
 		var listed sync.WaitGroup
-		if follow(ctx, r, &listed, r.dynamic.Resource(kind.Resource()), &unstructured.Unstructured{}, r.workloadSource(kind)); kind == verdict.ArgoRollout {
+		if r.followWorkloads(ctx, &listed, kind); kind == verdict.ArgoRollout {
 			listed.Wait()
 		}
 		all.Go(listed.Wait)
@@ -42,6 +43,15 @@ func (r *Recorder) watchCluster(ctx context.Context) {
 	// A sync can be told from the writes that it made only once the workloads are known.
 	all.Wait()
 	r.watchApplications(ctx)
+}
+
+// followWorkloads leaves custom resources to the dynamic client, which spells a status as a live read does. A rule may compare the two.
+func (r *Recorder) followWorkloads(ctx context.Context, listed *sync.WaitGroup, kind workload.Kind) {
+	if customResource(kind).Empty() {
+		follow(ctx, r, listed, r.json.Resource(kind.Resource()), object(&listwatch.Object{}), r.workloadSource(kind))
+	} else {
+		follow(ctx, r, listed, r.dynamic.Resource(kind.Resource()), object(&unstructured.Unstructured{}), r.workloadSource(kind))
+	}
 }
 
 // startSecondaryWatches watches pods, events, revisions, nodes and namespaces. None of these leads to an entry by itself.
@@ -60,7 +70,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 		}
 	}
 	for resource := range revisions {
-		follow(ctx, r, listed, r.dynamic.Resource(resource), &unstructured.Unstructured{}, r.revisionSource(ctx, resource, ""))
+		follow(ctx, r, listed, r.json.Resource(resource), object(&listwatch.Object{}), r.revisionSource(ctx, resource, ""))
 	}
 	if r.judged.Has(verdict.PresetFlagger) {
 		follow(ctx, r, listed, r.dynamic.Resource(verdict.Canaries), &unstructured.Unstructured{}, r.canarySource())
@@ -69,7 +79,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	follow(ctx, r, listed, core.Namespaces(), &corev1.Namespace{}, r.namespaces.source())
 }
 
-func (r *Recorder) revisionSource(ctx context.Context, resource schema.GroupVersionResource, namespace string) source[*unstructured.Unstructured, engine.Owned[*verdict.Revision]] {
+func (r *Recorder) revisionSource(ctx context.Context, resource schema.GroupVersionResource, namespace string) source[object, engine.Owned[*verdict.Revision]] {
 	if resource == verdict.Job.Resource() {
 		return r.jobSource(ctx, namespace)
 	}
@@ -80,29 +90,19 @@ func infallible[O, T any](reduce func(O) T) func(O) (T, error) {
 	return func(object O) (T, error) { return reduce(object), nil }
 }
 
-func (r *Recorder) workloadSource(kind workload.Kind) source[*unstructured.Unstructured, *workload.Workload] {
+func (r *Recorder) workloadSource(kind workload.Kind) source[object, *workload.Workload] {
 	var await func(context.Context, *workload.Workload, bool)
 	if kind == verdict.CronJob {
 		await = r.awaitJobs
 	}
-	return source[*unstructured.Unstructured, *workload.Workload]{
+	return source[object, *workload.Workload]{
 		name: kind.Resource().Resource, custom: customResource(kind), await: await,
 		unread: func() {
 			if _, listed := r.versions[kind]; !listed {
 				r.versions[kind] = ""
 			}
 		},
-		reduce: func(object *unstructured.Unstructured) (*workload.Workload, error) {
-			w, err := workload.ParseObject(kind, object)
-			if err != nil {
-				// Keep a stub, since a workload that is missing from a list would be taken for deleted.
-				w = &workload.Workload{
-					Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
-					Created: object.GetCreationTimestamp().Time, Deleting: object.GetDeletionTimestamp() != nil, Unreadable: err,
-				}
-			}
-			return w, nil
-		},
+		reduce:   func(object object) (*workload.Workload, error) { return reduceWorkload(kind, object), nil },
 		complete: r.fillNamespaceUID,
 		put:      func(ctx context.Context, w *workload.Workload) { r.putWorkload(ctx, w, true) },
 		remove:   func(ctx context.Context, w *workload.Workload) { r.removeWorkload(ctx, w.UID, true) },

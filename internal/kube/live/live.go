@@ -74,7 +74,11 @@ func (r Reader) Read(ctx context.Context, w *workload.Workload) (*verdict.Observ
 	view := &verdict.Observation{Workload: now, Confirmed: true, Outrun: now.ResourceVersion != w.ResourceVersion}
 	owners := map[types.UID]bool{now.UID: true}
 	for i := range revisions.Items {
-		revision, err := verdict.ReduceRevision(&revisions.Items[i])
+		object, err := workload.ReadObject(&revisions.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		revision, err := verdict.ReduceRevision(object)
 		if err != nil {
 			return nil, err
 		} else if revision != nil && revision.Owner == now.UID {

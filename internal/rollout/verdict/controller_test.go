@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -70,10 +69,10 @@ func TestWhenAReplicaSetsControllerIsBehind(t *testing.T) {
 		`{"observedGeneration": 2, "replicas": 1}`: true,
 		`{"observedGeneration": 2, "replicas": 1, "conditions": [{"type": "ReplicaFailure", "reason": "FailedCreate"}]}`: false,
 	} {
-		var object unstructured.Unstructured
-		require.NoError(t, object.UnmarshalJSON([]byte(`{"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": {"replicas": 2, "template": {}}, "status": `+status+`,
-			"metadata": {"generation": 2, "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "controller": true}]}}`)))
-		revision, err := ReduceRevision(&object)
+		object, err := workload.Read([]byte(`{"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": {"replicas": 2, "template": {}}, "status": ` + status + `,
+			"metadata": {"generation": 2, "ownerReferences": [{"apiVersion": "apps/v1", "kind": "Deployment", "controller": true}]}}`))
+		require.NoError(t, err)
+		revision, err := ReduceRevision(object)
 		require.NoError(t, err)
 		require.Equal(t, behind, revision.Behind, status)
 	}

@@ -1,8 +1,6 @@
 package verdict
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -10,7 +8,7 @@ import (
 type kind interface {
 	workload.Kind
 	// readRevision fills in a revision's number, hash and state from its object.
-	readRevision(revision *Revision, object *unstructured.Unstructured) error
+	readRevision(revision *Revision, object *workload.Object) error
 	// isCurrent reports whether the controller treats a revision as the workload's current template.
 	// That can be true though their digests differ, as when a webhook has altered the revision.
 	isCurrent(c *podSummary, revision *Revision) bool

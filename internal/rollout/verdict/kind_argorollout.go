@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
@@ -73,8 +72,8 @@ func (argoRollout) Read(w *workload.Workload, object *workload.Object) (err erro
 	return err
 }
 
-func (argoRollout) readRevision(revision *Revision, object *unstructured.Unstructured) error {
-	revision.Hash = object.GetLabels()[argoHashLabel]
+func (argoRollout) readRevision(revision *Revision, object *workload.Object) error {
+	revision.Hash = object.Metadata.Labels[argoHashLabel]
 	return deployment{}.readRevision(revision, object)
 }
 

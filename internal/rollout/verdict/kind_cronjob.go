@@ -9,8 +9,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
@@ -80,9 +78,9 @@ func podTemplateOfJob(template corev1.PodTemplateSpec) (workload.Spec, error) {
 	return new(workload.Object).SpecWith(template)
 }
 
-func (cronJob) readRevision(revision *Revision, object *unstructured.Unstructured) error {
-	var j batchv1.Job
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &j); err != nil {
+func (cronJob) readRevision(revision *Revision, object *workload.Object) error {
+	j := batchv1.Job{ObjectMeta: object.Metadata}
+	if err := object.Decode(&j.Spec, &j.Status); err != nil {
 		return err
 	}
 	pod, err := podTemplateOfJob(j.Spec.Template)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -48,14 +49,18 @@ func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error)
 	return err
 }
 
-func (daemonSet) readRevision(revision *Revision, object *unstructured.Unstructured) (err error) {
-	revision.Hash = object.GetLabels()[appsv1.ControllerRevisionHashLabelKey]
+func (daemonSet) readRevision(revision *Revision, object *workload.Object) (err error) {
+	revision.Hash = object.Metadata.Labels[appsv1.ControllerRevisionHashLabelKey]
+	var whole map[string]any
+	if err := kjson.Unmarshal(object.JSON(), &whole); err != nil {
+		return err
+	}
 	field := func(name string) any {
-		value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "data", "spec", "template", "spec", name)
+		value, _, _ := unstructured.NestedFieldNoCopy(whole, "data", "spec", "template", "spec", name)
 		return value
 	}
 	revision.placement = crc32.ChecksumIEEE(fmt.Append(nil, field("nodeSelector"), field("affinity"), field("tolerations")))
-	revision.Number, _, err = unstructured.NestedInt64(object.Object, "revision")
+	revision.Number, _, err = unstructured.NestedInt64(whole, "revision")
 	return err
 }
 

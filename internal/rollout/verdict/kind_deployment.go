@@ -7,8 +7,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
@@ -66,20 +64,17 @@ func (deployment) Read(w *workload.Workload, object *workload.Object) (err error
 	return err
 }
 
-func (deployment) readRevision(revision *Revision, object *unstructured.Unstructured) error {
-	var replicaSet struct {
-		Spec struct {
-			Replicas int32 `json:"replicas"`
-		} `json:"spec"`
-		Status appsv1.ReplicaSetStatus `json:"status"`
+func (deployment) readRevision(revision *Revision, object *workload.Object) error {
+	var spec struct {
+		Replicas int32 `json:"replicas"`
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &replicaSet); err != nil {
+	var status appsv1.ReplicaSetStatus
+	if err := object.DecodeTyped(&spec, &status); err != nil {
 		return err
 	}
-	status := replicaSet.Status
-	revision.Number, _ = strconv.ParseInt(object.GetAnnotations()[workload.RevisionAnnotation], 10, 64)
-	unexplained := status.Replicas != replicaSet.Spec.Replicas && len(status.Conditions) == 0
-	revision.Behind = (status.ObservedGeneration < object.GetGeneration() || unexplained) && object.GetDeletionTimestamp() == nil
+	revision.Number, _ = strconv.ParseInt(object.Metadata.Annotations[workload.RevisionAnnotation], 10, 64)
+	unexplained := status.Replicas != spec.Replicas && len(status.Conditions) == 0
+	revision.Behind = (status.ObservedGeneration < object.Metadata.Generation || unexplained) && object.Metadata.DeletionTimestamp == nil
 	for _, condition := range status.Conditions {
 		switch {
 		case condition.Type != appsv1.ReplicaSetReplicaFailure:

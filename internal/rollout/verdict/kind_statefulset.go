@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
@@ -48,9 +47,12 @@ func (statefulSet) Read(w *workload.Workload, object *workload.Object) (err erro
 	return err
 }
 
-func (statefulSet) readRevision(revision *Revision, object *unstructured.Unstructured) (err error) {
-	revision.Hash = object.GetName()
-	revision.Number, _, err = unstructured.NestedInt64(object.Object, "revision")
+func (statefulSet) readRevision(revision *Revision, object *workload.Object) error {
+	var numbered struct {
+		Revision int64 `json:"revision"`
+	}
+	err := workload.Unmarshal(object.JSON(), &numbered)
+	revision.Hash, revision.Number = object.Metadata.Name, numbered.Revision
 	return err
 }
 

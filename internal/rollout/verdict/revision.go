@@ -2,10 +2,8 @@ package verdict
 
 import (
 	"cmp"
-	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,23 +33,22 @@ type Revision struct {
 }
 
 // ReduceRevision keeps what the rules need of a revision. It returns nil if no workload owns the revision.
-// The object is unstructured, so that fields newer than our Go types count in the digest.
-func ReduceRevision(object *unstructured.Unstructured) (*Revision, error) {
-	owner := metav1.GetControllerOf(object)
+// The object is raw JSON, so that fields newer than our Go types count in the digest.
+func ReduceRevision(object *workload.Object) (*Revision, error) {
+	owner := metav1.GetControllerOfNoCopy(&object.Metadata)
 	if owner == nil {
 		return nil, nil
 	}
 	// A workload can own other things than its revisions, which another watch may deliver.
 	ownerKind, _ := KnownKinds.Find(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group, owner.Kind)
-	if ownerKind == nil || !KnownKinds.HasGroupOf(owner.APIVersion) || (ownerKind == CronJob) != (object.GetKind() == Job.String()) || ownerKind == Job {
+	if ownerKind == nil || !KnownKinds.HasGroupOf(owner.APIVersion) || (ownerKind == CronJob) != (object.Kind == Job.String()) || ownerKind == Job {
 		return nil, nil
 	}
-	revision := &Revision{Name: object.GetName(), UID: object.GetUID(), Owner: owner.UID, Created: object.GetCreationTimestamp().Unix()}
+	revision := &Revision{Name: object.Metadata.Name, UID: object.Metadata.UID, Owner: owner.UID, Created: object.Metadata.CreationTimestamp.Unix()}
 	if path := ownerKind.RevisionTemplatePath(); path != nil {
-		template, _, errPath := unstructured.NestedFieldNoCopy(object.Object, path...)
-		raw, errJSON := json.Marshal(template)
-		shape, errShape := workload.RevisionShape(raw)
-		if err := cmp.Or(errPath, errJSON, errShape); err != nil {
+		template, errPath := object.Field(path...)
+		shape, errShape := workload.RevisionShape(template)
+		if err := cmp.Or(errPath, errShape); err != nil {
 			return nil, err
 		}
 		revision.Template = shape.Template
@@ -68,6 +65,6 @@ type noRevisions struct{}
 func (noRevisions) RevisionResource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{}
 }
-func (noRevisions) RevisionTemplatePath() []string                           { return nil }
-func (noRevisions) readRevision(*Revision, *unstructured.Unstructured) error { return nil }
-func (noRevisions) isCurrent(*podSummary, *Revision) bool                    { return false }
+func (noRevisions) RevisionTemplatePath() []string                 { return nil }
+func (noRevisions) readRevision(*Revision, *workload.Object) error { return nil }
+func (noRevisions) isCurrent(*podSummary, *Revision) bool          { return false }

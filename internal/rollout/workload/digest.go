@@ -1,12 +1,11 @@
 package workload
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -58,10 +57,8 @@ func digestSpec(raw []byte, shape *Shape) error {
 
 // canonical decodes JSON so that values which the API server holds equal are equal.
 func canonical(raw []byte) (tree, error) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var t tree
-	if err := decoder.Decode(&t); err != nil {
+	t, err := decodeTree(raw)
+	if err != nil {
 		return nil, fmt.Errorf("reading the spec: %w", err)
 	}
 	t.normalize("", "")
@@ -154,8 +151,12 @@ func (t tree) templateDigest() string {
 
 func (t tree) scaledToZero() bool { return t.child("spec").child("nodeSelector")[scaleToZero] != nil }
 
+var digestBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 func (t tree) digest() string {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(t) // what came from JSON always encodes, with its keys sorted
-	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:16])
+	buffer := digestBuffers.Get().(*[]byte)
+	defer digestBuffers.Put(buffer)
+	*buffer = append(appendValue((*buffer)[:0], map[string]any(t)), '\n')
+	sum := sha256.Sum256(*buffer)
+	return base64.RawURLEncoding.EncodeToString(sum[:16])
 }

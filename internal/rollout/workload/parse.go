@@ -59,6 +59,7 @@ type (
 
 // Object is a workload whose spec has yet to be read, which is most of the work.
 type Object struct {
+	Kind     string            `json:"kind"`
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     json.RawMessage   `json:"spec"`
 	Status   json.RawMessage   `json:"status"`
@@ -72,10 +73,19 @@ func (object *Object) JSON() []byte { return object.raw }
 // Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].
 func Read(raw []byte) (*Object, error) {
 	object := Object{raw: raw}
-	if err := kjson.Unmarshal(raw, &object); err != nil {
+	if err := Unmarshal(raw, &object); err != nil {
 		return nil, fmt.Errorf("reading the workload: %w", err)
 	}
 	return &object, nil
+}
+
+// ReadObject is [Read] for an untyped object.
+func ReadObject(object runtime.Unstructured) (*Object, error) {
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	return Read(raw)
 }
 
 // Parse reads a workload from its JSON.
@@ -125,16 +135,16 @@ func (object *Object) Parse(kind Kind) (*Workload, error) {
 
 // ParseObject reads a workload from an untyped object.
 func ParseObject(kind Kind, object runtime.Unstructured) (*Workload, error) {
-	raw, err := json.Marshal(object)
+	read, err := ReadObject(object)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(kind, raw)
+	return read.Parse(kind)
 }
 
 // Unmarshal reads the spec and the status into a kind's own types, and returns the common part of the spec with its digests.
 func (object *Object) Unmarshal(spec interface{ common() *CommonSpec }, status any) (Spec, error) {
-	if err := object.Decode(spec, status); err != nil {
+	if err := object.DecodeTyped(spec, status); err != nil {
 		return Spec{}, err
 	}
 	common := spec.common()
@@ -144,12 +154,21 @@ func (object *Object) Unmarshal(spec interface{ common() *CommonSpec }, status a
 	return read, err
 }
 
-// Decode reads the spec and the status into a kind's own types.
+// Decode reads the spec and the status into a kind's own types, which may have fields of type any.
 func (object *Object) Decode(spec, status any) error {
-	if err := kjson.Unmarshal(object.Spec, spec); err != nil || len(object.Status) == 0 {
+	return object.decode(kjson.Unmarshal, spec, status)
+}
+
+// DecodeTyped is a faster [Object.Decode], for types that have no such field.
+func (object *Object) DecodeTyped(spec, status any) error {
+	return object.decode(Unmarshal, spec, status)
+}
+
+func (object *Object) decode(unmarshal func([]byte, any) error, spec, status any) error {
+	if err := unmarshal(object.Spec, spec); err != nil || len(object.Status) == 0 {
 		return err
 	}
-	return kjson.Unmarshal(object.Status, status)
+	return unmarshal(object.Status, status)
 }
 
 func (pod podSpec) images() (images []string) {

@@ -1,0 +1,125 @@
+package listwatch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// JSON reads a resource of a named API group in all namespaces, and decodes only each object's metadata.
+// Like the dynamic client it keeps the fields that our Go types lack, at a fraction of the work.
+type JSON struct {
+	client   rest.Interface
+	resource schema.GroupVersionResource
+}
+
+// NewJSON returns a client that has no resource yet.
+func NewJSON(config *rest.Config) (JSON, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NegotiatedSerializerWrapper(runtime.SerializerInfo{
+		MediaType: runtime.ContentTypeJSON, Serializer: runtime.NoopEncoder{Decoder: decoder{}},
+		StreamSerializer: &runtime.StreamSerializerInfo{Serializer: runtime.NoopEncoder{Decoder: decoder{}}, Framer: framer{}},
+	})
+	client, err := rest.UnversionedRESTClientFor(config)
+	return JSON{client: client}, err
+}
+
+// Resource returns the client for one resource.
+func (j JSON) Resource(resource schema.GroupVersionResource) JSON {
+	j.resource = resource
+	return j
+}
+
+// Object is what [JSON] delivers.
+type Object struct {
+	metav1.TypeMeta
+	*metav1.ObjectMeta
+	Content *workload.Object
+}
+
+// List is a page of objects.
+type List struct {
+	metav1.TypeMeta
+	metav1.ListMeta
+	Items []*Object
+}
+
+// DeepCopyObject implements [runtime.Object]. The copy shares the JSON, which nothing changes.
+func (o *Object) DeepCopyObject() runtime.Object {
+	content := *o.Content
+	content.Metadata = *o.DeepCopy()
+	return &Object{TypeMeta: o.TypeMeta, ObjectMeta: &content.Metadata, Content: &content}
+}
+
+// DeepCopyObject implements [runtime.Object].
+func (l *List) DeepCopyObject() runtime.Object {
+	copied := &List{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: slices.Clone(l.Items)}
+	for i, item := range l.Items {
+		copied.Items[i] = item.DeepCopyObject().(*Object)
+	}
+	return copied
+}
+
+func readObject(raw []byte) (*Object, error) {
+	content, err := workload.Read(raw)
+	if err != nil {
+		return nil, err
+	}
+	return &Object{ObjectMeta: &content.Metadata, Content: content}, nil
+}
+
+func (j JSON) request(options metav1.ListOptions) *rest.Request {
+	return j.client.Get().AbsPath("apis", j.resource.Group, j.resource.Version, j.resource.Resource).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+// List implements [Source].
+func (j JSON) List(ctx context.Context, options metav1.ListOptions) (*List, error) {
+	result := j.request(options).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	raw, _ := result.Raw() // it has no other error
+	var page struct {
+		Kind     string           `json:"kind"`
+		Metadata metav1.ListMeta  `json:"metadata"`
+		Items    []jsontext.Value `json:"items"`
+	}
+	if err := workload.Unmarshal(raw, &page); err != nil {
+		return nil, err
+	}
+	// Anything else would pass for an empty list, and so for the deletion of every object.
+	kind, isList := strings.CutSuffix(page.Kind, "List")
+	if !isList {
+		return nil, fmt.Errorf("the reply is a %q, and no list", page.Kind)
+	}
+	list := &List{ListMeta: page.Metadata}
+	for _, item := range page.Items {
+		object, err := readObject(item)
+		if err != nil {
+			return nil, err
+		}
+		if list.Items = append(list.Items, object); object.Content.Kind == "" {
+			object.Content.Kind = kind
+		}
+	}
+	return list, nil
+}
+
+// Watch implements [Source].
+func (j JSON) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	return j.request(options).Watch(ctx)
+}

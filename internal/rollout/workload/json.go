@@ -1,0 +1,147 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Reading JSON is most of what the webhook and a starting recorder do, and version 2 of encoding/json does it several times faster.
+
+// lenient accepts what Kubernetes' own decoder does.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// Unmarshal decodes Kubernetes' JSON into a Go type. That must have no field of type any, in which a large integer would be rounded.
+func Unmarshal(raw []byte, into any) error { return jsonv2.Unmarshal(raw, into, lenient) }
+
+func newDecoder(raw []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
+}
+
+// Field returns the JSON at a path in the object, which is null if there is none.
+func (object *Object) Field(path ...string) ([]byte, error) {
+	raw := object.raw
+	if path[0] == "spec" {
+		raw, path = object.Spec, path[1:]
+	}
+	for _, name := range path {
+		var members map[string]jsontext.Value
+		if len(raw) > 0 {
+			if err := Unmarshal(raw, &members); err != nil {
+				return nil, err
+			}
+		}
+		raw = members[name]
+	}
+	if len(raw) == 0 {
+		return []byte("null"), nil
+	}
+	return raw, nil
+}
+
+// decodeTree keeps each number as it is spelled.
+func decodeTree(raw []byte) (tree, error) {
+	value, err := decodeValue(newDecoder(raw))
+	object, isObject := value.(map[string]any)
+	if err == nil && value != nil && !isObject {
+		err = errors.New("it is no object")
+	}
+	return object, err
+}
+
+func decodeValue(d *jsontext.Decoder) (any, error) {
+	token, err := d.ReadToken()
+	switch token.Kind() {
+	case '{':
+		object := map[string]any{}
+		for err == nil && d.PeekKind() != '}' {
+			if token, err = d.ReadToken(); err == nil {
+				name := token.String()
+				object[name], err = decodeValue(d)
+			}
+		}
+		return object, readEnd(d, err)
+	case '[':
+		list := []any{}
+		for err == nil && d.PeekKind() != ']' {
+			var item any
+			item, err = decodeValue(d)
+			list = append(list, item)
+		}
+		return list, readEnd(d, err)
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	}
+	return nil, err
+}
+
+func readEnd(d *jsontext.Decoder, err error) error {
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
+}
+
+// appendValue appends exactly the bytes of [json.Marshal], since digests of those are stored.
+func appendValue(out []byte, value any) []byte {
+	switch value := value.(type) {
+	case map[string]any:
+		if value == nil {
+			break
+		}
+		names := slices.AppendSeq(make([]string, 0, 16), maps.Keys(value))
+		slices.Sort(names)
+		out = append(out, '{')
+		for i, name := range names {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = appendValue(append(appendString(out, name), ':'), value[name])
+		}
+		return append(out, '}')
+	case []any:
+		out = append(out, '[')
+		for i, item := range value {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = appendValue(out, item)
+		}
+		return append(out, ']')
+	case string:
+		return appendString(out, value)
+	case json.Number:
+		return append(out, value...)
+	case bool:
+		return strconv.AppendBool(out, value)
+	}
+	return append(out, "null"...)
+}
+
+// unescaped marks the bytes that [json.Marshal] always leaves as they are.
+var unescaped = func() (set [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		set[c] = !bytes.ContainsRune([]byte(`"\<>&`), c)
+	}
+	return set
+}()
+
+func appendString(out []byte, text string) []byte {
+	for i := range len(text) {
+		if !unescaped[text[i]] {
+			quoted, _ := json.Marshal(text) // a string always encodes
+			return append(out, quoted...)
+		}
+	}
+	return append(append(append(out, '"'), text...), '"')
+}
