@@ -12,7 +12,7 @@ import (
 
 // The Lease only picks who should record. The database's term keeps two leaders from writing, so these timeouts can be short.
 const (
-	leaseDuration = 8 * time.Second
+	leaseDuration = 6 * time.Second
 	renewDeadline = 5 * time.Second
 	leaseRetry    = 500 * time.Millisecond
 )

@@ -123,6 +123,12 @@ func (d *runner) Sync(ctx context.Context, namespace string, w v1.WorkloadRefere
 	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.Sync(ctx, namespace, w) })
 }
 
+// SyncEarly implements [backend.Recorder].
+func (d *runner) SyncEarly(ctx context.Context, namespace string, w v1.WorkloadReference) bool {
+	s := d.leaderTerm.Load()
+	return s != nil && s.SyncEarly(ctx, namespace, w)
+}
+
 // SyncAll implements [backend.Recorder].
 func (d *runner) SyncAll(ctx context.Context) error {
 	return d.duringTerm(ctx, func(ctx context.Context, s *leaderTerm) error { return s.SyncAll(ctx) })

@@ -28,6 +28,8 @@ type apiServer struct {
 	down    bool
 	// refused is a resource that can only be watched, and hung one of which a get never ends.
 	refused, hung string
+	// unlisted is a resource whose lists of all namespaces are made at once, but not sent for now.
+	unlisted string
 	// lagging is a resource whose watches bring nothing for now.
 	lagging string
 	// changed is closed at each write, and when the server goes down.
@@ -125,6 +127,15 @@ func (a *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 		body, err = a.list(version, request.URL.Path, resource)
 	default:
 		body, err = a.list(len(a.changes), request.URL.Path, resource)
+		for resource == a.unlisted && !strings.Contains(request.URL.Path, "/namespaces/") && request.Context().Err() == nil {
+			changed := a.changed
+			a.mu.Unlock()
+			select {
+			case <-changed:
+			case <-request.Context().Done():
+			}
+			a.mu.Lock()
+		}
 	}
 	if body == nil && err == nil {
 		return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil

@@ -38,6 +38,8 @@ type tracker struct {
 	readError string
 	// predatesWrite is true while a replay has yet to reach the write that it is for. The pods are then no longer those of Last.
 	predatesWrite bool
+	// earlyVersion is the resource version that was judged early, until the watch has reached it.
+	earlyVersion string
 }
 
 // judge has the tracker's latest rollout judged by what is known now.
@@ -45,10 +47,7 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	if t == nil || t.Last == nil || t.predatesWrite {
 		return
 	}
-	now := r.nowFor(t)
-	if !r.cutOff.IsZero() && t.Open() {
-		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
-	}
+	now := r.nowToJudge(t)
 	cached := r.view(t)
 	t.debounce.restart(len(cached.Pods))
 
@@ -67,6 +66,15 @@ func (r *Recorder) judge(ctx context.Context, t *tracker) {
 	t.NoteDrained(r.cluster.Running, now)
 	t.wakeAt(next.Wake, now, func() { r.post(ctx, func(context.Context) { r.dirty[t.Workload.UID] = true }) })
 	r.judgeDelegator(ctx, t)
+}
+
+// nowToJudge is [Recorder.nowFor], and also keeps the time without an API server from counting towards the deadline.
+func (r *Recorder) nowToJudge(t *tracker) time.Time {
+	now := r.nowFor(t)
+	if !r.cutOff.IsZero() && t.Open() {
+		t.Rollout.RestartClock(now.Add(-time.Since(r.cutOff)))
+	}
+	return now
 }
 
 // nowFor returns the cluster's time, after adjusting the tracker's deadline for any clock jump since the last call.

@@ -107,11 +107,14 @@ func (r *Recorder) renewLease(ctx context.Context) error {
 	return err
 }
 
-// keepLease renews the Lease, but only once the recorder has caught up.
+// gaveAnswers reports whether a client may have seen an entry of this run.
+func (r *Recorder) gaveAnswers() bool { return r.CaughtUp() || r.judgedEarly.Load() }
+
+// keepLease renews the Lease, but only once the recorder gives answers.
 // Until then, the old Lease may be the only sign that history was lost.
 func (r *Recorder) keepLease(ctx context.Context) {
 	for ticks := time.Tick(leaseInterval); tick(ctx, ticks); {
-		if r.CaughtUp() {
+		if r.gaveAnswers() {
 			_ = r.renewLease(ctx) // it has been logged, and the next tick tries again
 		}
 	}

@@ -69,8 +69,11 @@ type Recorder struct {
 	judged                           kinds.Judged
 	// standalone is true if the recorder belongs to a [Standalone], and so lists no kind in full.
 	standalone bool
-	// secondaryWatches is nil until the watches of everything but workloads have started, and done once each has its first list.
-	secondaryWatches *sync.WaitGroup
+	// secondaryWatches is nil until the watches of everything but workloads have started.
+	secondaryWatches *firstLists
+	// mayJudgeEarly is true once [Recorder.SyncEarly] has what it needs, and judgedEarly once it has judged a workload.
+	mayJudgeEarly, judgedEarly atomic.Bool
+	readingEarly               *semaphore.Weighted
 	// syncingAll guards syncedAllAt, which is when the last whole [Recorder.SyncAll] began.
 	syncingAll  *semaphore.Weighted
 	syncedAllAt time.Time
@@ -166,7 +169,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
 		typed: typed, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1),
+		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  engine.NewCache(),
@@ -204,12 +207,12 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.journal.stall = func(err error) bool { return r.stall(ctx, err) }
 	r.checkContinuity(ctx)
 	r.abandonUnjudged()
-	go r.watchCluster(ctx)
+	go r.watchCluster(ctx, !r.fresh && !r.journal.HistoryLost)
 	go r.keepLease(ctx)
 	go r.takeWatermark(ctx)
 	go r.prune(ctx)
 	go r.indexCommits(ctx)
-	if r.loop(ctx); r.CaughtUp() {
+	if r.loop(ctx); r.gaveAnswers() {
 		_ = r.renewLease(context.WithoutCancel(ctx)) // it has been logged
 	}
 }

@@ -24,6 +24,9 @@ func (r *Recorder) Sync(ctx context.Context, namespace string, w v1.WorkloadRefe
 	if kind == nil {
 		return nil // no write to it is recorded
 	}
+	if r.SyncEarly(ctx, namespace, w) {
+		return nil
+	}
 	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err

@@ -19,12 +19,21 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
+// firstLists are done once each of their watches has its first list.
+type firstLists struct {
+	// owned is for pods and revisions, which a live read can stand in for.
+	owned, others sync.WaitGroup
+}
+
 // watchCluster starts on workloads last, so that none is judged before its pods are known.
-func (r *Recorder) watchCluster(ctx context.Context) {
+// continues is true if the store is the history that was last written.
+func (r *Recorder) watchCluster(ctx context.Context, continues bool) {
 	if r.secondaryWatches == nil {
 		r.startSecondaryWatches(ctx)
 	}
-	r.secondaryWatches.Wait()
+	r.secondaryWatches.others.Wait()
+	r.mayJudgeEarly.Store(continues)
+	r.secondaryWatches.owned.Wait()
 	taken := make(chan time.Time)
 	r.post(ctx, func(context.Context) {
 		r.rememberNamespaces()
@@ -56,10 +65,10 @@ func (r *Recorder) followWorkloads(ctx context.Context, listed *sync.WaitGroup, 
 
 // startSecondaryWatches watches pods, events, revisions, nodes and namespaces. None of these leads to an entry by itself.
 func (r *Recorder) startSecondaryWatches(ctx context.Context) {
-	r.secondaryWatches = &sync.WaitGroup{}
-	listed, core, c := r.secondaryWatches, r.typed.CoreV1(), r.cluster
+	r.secondaryWatches = &firstLists{}
+	owned, listed, core, c := &r.secondaryWatches.owned, &r.secondaryWatches.others, r.typed.CoreV1(), r.cluster
 
-	follow(ctx, r, listed, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
+	follow(ctx, r, owned, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
 	warnings := ownedSource(r, "events", c.Warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)
@@ -70,7 +79,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 		}
 	}
 	for resource := range revisions {
-		follow(ctx, r, listed, r.json.Resource(resource), object(&listwatch.Object{}), r.revisionSource(ctx, resource, ""))
+		follow(ctx, r, owned, r.json.Resource(resource), object(&listwatch.Object{}), r.revisionSource(ctx, resource, ""))
 	}
 	if r.judged.Has(verdict.PresetFlagger) {
 		follow(ctx, r, listed, r.dynamic.Resource(verdict.Canaries), &unstructured.Unstructured{}, r.canarySource())

@@ -39,7 +39,7 @@ func (r *Recorder) putWorkload(ctx context.Context, w *workload.Workload, inOrde
 // trackerFor returns the tracker that is to observe a version, or nil if there is nothing to observe.
 func (r *Recorder) trackerFor(ctx context.Context, w *workload.Workload, inOrder bool) *tracker {
 	t := r.trackers[w.UID]
-	if t == nil && w.LeftOut {
+	if (t == nil && w.LeftOut) || (t != nil && t.predatesEarlyRead(w)) {
 		return nil
 	}
 	if w.Deleting {

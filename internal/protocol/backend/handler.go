@@ -29,10 +29,16 @@ func NeedsWriter(history *store.History, r *http.Request) bool {
 		_, err := history.Get(id)
 		return errors.Is(err, store.ErrNotFound)
 	}
+	_, awaits := awaitedBy(r)
+	return awaits
+}
+
+// awaitedBy is [awaited] for a request.
+func awaitedBy(r *http.Request) (v1.WorkloadReference, bool) {
 	options, errOptions := listOptions(r)
 	filter, err := parseFilter("", options)
-	_, awaits := awaited(filter, options)
-	return errOptions == nil && err == nil && awaits
+	w, awaits := awaited(filter, options)
+	return w, errOptions == nil && err == nil && awaits
 }
 
 func listOptions(r *http.Request) (options metav1.ListOptions, err error) {
@@ -41,7 +47,7 @@ func listOptions(r *http.Request) (options metav1.ListOptions, err error) {
 }
 
 // NewHandler serves the store to a [protocol.Client].
-// Until the recorder has caught up it serves only the status, since the store may be out of date.
+// Until the recorder has caught up it serves only the status and single workloads, since the store may be out of date.
 func NewHandler(history *store.History, recorder Recorder, status func() *v1.RecorderStatus) http.Handler {
 	s := service{store: history, recorder: recorder, status: status}
 	root := "GET " + path
@@ -72,13 +78,14 @@ func NewHandler(history *store.History, recorder Recorder, status func() *v1.Rec
 		status, err := s.Status(r.Context())
 		reply(w, status, err)
 	})
+	early := s.whileCatchingUp(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		if !recorder.Answers() && r.URL.Path != statusPath {
-			reply(w, nil, apierrors.NewServiceUnavailable("the recorder is catching up with the cluster"))
-			return
+		if recorder.Answers() {
+			mux.ServeHTTP(w, r)
+		} else {
+			early.ServeHTTP(w, r)
 		}
-		mux.ServeHTTP(w, r)
 	})
 }
 

@@ -30,6 +30,8 @@ type Recorder interface {
 	Answers() bool
 	Sync(ctx context.Context, namespace string, w v1.WorkloadReference) error
 	SyncAll(ctx context.Context) error
+	// SyncEarly is Sync for a recorder that is still catching up, and reports whether it has worked.
+	SyncEarly(ctx context.Context, namespace string, w v1.WorkloadReference) bool
 }
 
 type service struct {
