@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,28 @@ func (noJournal) Unwrap() error { return store.ErrNoJournal }
 // The subresource is empty for an export, or else [v1.SubresourceBackup] or [v1.SubresourceCheck].
 // If nothing is recorded, the error wraps [store.ErrNoJournal].
 func (c *Client) Journal(ctx context.Context, namespace, subresource string, each func(*v1.RolloutJournal) error) error {
+	// The next page is read while each has the last one.
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	pages := make(chan *v1.RolloutJournal)
+	var unread error
+	go func() {
+		defer close(pages)
+		unread = c.readJournal(reading, namespace, subresource, pages)
+	}()
+	var refused error
+	for page := range pages {
+		if refused == nil {
+			refused = each(page)
+		}
+		if refused != nil {
+			stop()
+		}
+	}
+	return cmp.Or(refused, unread)
+}
+
+func (c *Client) readJournal(ctx context.Context, namespace, subresource string, pages chan<- *v1.RolloutJournal) error {
 	chain := ""
 	for name := v1.FirstPage; name != ""; {
 		page, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutJournal, error) {
@@ -53,10 +76,8 @@ func (c *Client) Journal(ctx context.Context, namespace, subresource string, eac
 		case name != v1.FirstPage && page.Chain != chain:
 			return fmt.Errorf("namespace %q was created anew meanwhile; try again", namespace)
 		}
-		if err := each(page); err != nil {
-			return err
-		}
 		name, chain = page.Next, page.Chain
+		pages <- page
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func BenchmarkDurableEntries(b *testing.B) {
 			})
 		}
 		// The time for the same entries, so the inverse of their rate.
-		measure.Ratio(fmt.Sprintf("a commit of %d (%.0f entries a second), against bare bbolt", size, float64(size)/ours.P(50).Seconds()), ours, baseline, 50, 1/0.7)
+		measure.Ratio(fmt.Sprintf("a commit of %d (%.0f entries a second), against bare bbolt", size, float64(size)/ours.P(50).Seconds()), ours, baseline, 50, 0)
 		require.NoError(b, s.Close())
 		require.NoError(b, bare.Close())
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
@@ -54,7 +55,9 @@ func rowsFrom(tx kv.Tx, step int, from []byte) iter.Seq2[[]byte, []byte] {
 type checker struct {
 	tx     kv.Tx
 	bucket []byte
-	// listed has the entry positions of each record that this page has read, by ID.
+	// summed has the positions of the entries that this page has checked along with their record.
+	summed map[uint64]bool
+	// listed has the entry positions of each other record that this page has read, by ID.
 	listed map[string][]uint64
 	// aliased caches the records whose aliases were checked, by start position. One record can have thousands of aliases.
 	aliased map[uint64]*aliasedRecord
@@ -76,7 +79,7 @@ func checkPage(tx kv.Tx, chain uint64, name string, page *v1.RolloutJournal) err
 		}
 	}
 	for done, passed := 0, 0; step < len(checks) && (step == 0 || chain == wholeChain); step, from = step+1, nil {
-		c := &checker{tx: tx, bucket: checks[step].bucket, listed: map[string][]uint64{}, aliased: map[uint64]*aliasedRecord{}}
+		c := &checker{tx: tx, bucket: checks[step].bucket, summed: map[uint64]bool{}, listed: map[string][]uint64{}, aliased: map[uint64]*aliasedRecord{}}
 		for k, value := range rowsFrom(tx, step, from) {
 			if passed++; done == checksPerPage || passed > pagePositions {
 				page.Next, page.Percent = fmt.Sprintf("%d-%x", step, k), int32(50+50*step/len(checks))
@@ -105,7 +108,10 @@ func disagrees(format string, args ...any) error {
 // entry checks that an entry is listed in its record. For a rollout's first entry, it also checks the whole record and its index rows.
 func (c *checker) entry(k, _ []byte) error {
 	position := positionOf(k)
-	entry, err := readEntry(c.tx, position)
+	if c.summed[position] {
+		return nil
+	}
+	entry, err := readOutline(c.tx, position)
 	switch {
 	case errors.Is(err, errPruned):
 		return nil
@@ -118,7 +124,9 @@ func (c *checker) entry(k, _ []byte) error {
 		if err != nil {
 			return err
 		}
-		c.listed[r.ID] = r.positions()
+		for _, listed := range r.positions() {
+			c.summed[listed] = true
+		}
 		return c.addsUp(r)
 	case c.listed[entry.Record] == nil:
 		r, err := findRecord(c.tx, entry.Record)
@@ -210,13 +218,33 @@ func (c *checker) stray(k []byte) error {
 	return disagrees("%s has the key %q, which no entry accounts for", c.bucket, k)
 }
 
-// started returns the record that starts at a position, with only its ID, namespace and spec. If there is none, it reports k as a stray key.
+// outline is as much of an entry as the keys of the indexes hold.
+type outline struct {
+	Record    string `json:"record"`
+	Namespace string `json:"namespace"`
+	Spec      *struct {
+		Workload struct {
+			Name string `json:"name"`
+		} `json:"workload"`
+	} `json:"spec"`
+}
+
+// readOutline skips the rest of the entry, which is decoded when its record is added up.
+func readOutline(tx kv.Tx, position uint64) (entry outline, err error) {
+	body, err := readBody(tx, position)
+	if err == nil {
+		err = entryError(position, fastjson.Unmarshal(body, &entry))
+	}
+	return entry, err
+}
+
+// started returns the record that starts at a position, with only its ID, namespace and workload's name. If there is none, it reports k as a stray key.
 func (c *checker) started(k []byte, start uint64) (*record, error) {
-	entry, err := readEntry(c.tx, start)
+	entry, err := readOutline(c.tx, start)
 	if err != nil || entry.Spec == nil {
 		return nil, c.stray(k)
 	}
-	return &record{ID: entry.Record, Namespace: entry.Namespace, Spec: *entry.Spec}, nil
+	return &record{ID: entry.Record, Namespace: entry.Namespace, Spec: v1.RolloutRecordSpec{Workload: v1.WorkloadReference{Name: entry.Spec.Workload.Name}}}, nil
 }
 
 func (c *checker) has(rows []row, k []byte) error {

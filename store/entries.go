@@ -3,11 +3,11 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
@@ -73,7 +73,7 @@ func readEntry(tx kv.Tx, position uint64) (*Entry, error) {
 		return nil, err
 	}
 	var entry Entry
-	return &entry, entryError(position, json.Unmarshal(body, &entry))
+	return &entry, entryError(position, fastjson.Unmarshal(body, &entry))
 }
 
 func entryError(position uint64, err error) error {

@@ -1,12 +1,11 @@
 package store
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
@@ -38,13 +37,13 @@ func (s *History) Journal(request Page) (*v1.RolloutJournal, error) {
 		if _, err := fmt.Sscanf(request.Name, "%d-%d", &from, &e.number); err != nil && request.Name != v1.FirstPage {
 			return ErrBadToken
 		}
-		var text bytes.Buffer
-		next, err := e.lines(from, func(line any) (more bool, err error) {
-			spelled, err := journal.Marshal(line)
-			text.Write(append(spelled, '\n'))
-			return text.Len() < pageBytes, err
+		text := make([]byte, 0, pageBytes+pageBytes/16)
+		next, err := e.lines(from, func(line exportLine) (more bool, err error) {
+			text, err = line.Append(text)
+			text = append(text, '\n')
+			return len(text) < pageBytes, err
 		})
-		if page.Lines, page.Percent = text.String(), 100; next != 0 {
+		if page.Lines, page.Percent = string(text), 100; next != 0 {
 			page.Next, page.Percent = fmt.Sprintf("%d-%d", next, e.number), percent(tx, next)
 		}
 		return err
@@ -59,6 +58,16 @@ func percent(tx kv.Tx, position uint64) int32 {
 	return int32(min(99, 100*position/tx.Bucket(bucketJournal).Sequence()))
 }
 
+// exportLine is a [journal.Line] or a backupLine.
+type exportLine interface {
+	Append(out []byte) ([]byte, error)
+}
+
+func (l backupLine) Append(out []byte) ([]byte, error) {
+	text, err := journal.Marshal(l)
+	return append(out, text...), err
+}
+
 // exporter reads each page in its own short transaction, and includes entries that were appended since the first page.
 // The last page ends with the current checkpoint, so the export is complete as of that moment.
 type exporter struct {
@@ -71,7 +80,7 @@ type exporter struct {
 }
 
 // lines sends a page's worth, and returns the position that the next page starts at, or zero.
-func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)) (next uint64, err error) {
+func (e *exporter) lines(from uint64, send func(exportLine) (more bool, err error)) (next uint64, err error) {
 	passed, more := 0, true
 	for position, value := range positions(e.tx, from) {
 		if passed++; !more || passed > pagePositions {
@@ -108,7 +117,7 @@ func (e *exporter) lines(from uint64, send func(line any) (more bool, err error)
 }
 
 // line returns the export line for a position, or nil if the position is not part of this export.
-func (e *exporter) line(position uint64, value []byte) (any, error) {
+func (e *exporter) line(position uint64, value []byte) (exportLine, error) {
 	if value == nil {
 		if !e.backup {
 			return nil, nil
@@ -124,7 +133,7 @@ func (e *exporter) line(position uint64, value []byte) (any, error) {
 	line := &journal.Line{Version: journal.Version, Number: e.number, Position: position, Digest: s.hash}
 	if len(s.packed) > 0 {
 		line.Link, line.Digest = s.hash, journal.Hash{}
-		if line.Entry, err = s.body(); err == nil && !json.Valid(line.Entry) {
+		if line.Entry, err = s.body(); err == nil && !fastjson.Valid(line.Entry) {
 			err = errors.New("it is not JSON")
 		}
 		if err != nil {

@@ -1,10 +1,11 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // maxValueBytes is far above any value, and keeps a damaged length from taking all memory.
@@ -59,5 +60,5 @@ func unpackJSON(packed []byte, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, into)
+	return fastjson.Unmarshal(text, into)
 }

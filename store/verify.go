@@ -28,7 +28,7 @@ func verifyAll(ctx context.Context, tx kv.Tx, v *journal.Verifier, progress func
 	for from := uint64(1); from != 0; {
 		var err error
 		progress(percent(tx, from) / 4)
-		from, err = e.lines(from, func(line any) (bool, error) {
+		from, err = e.lines(from, func(line exportLine) (bool, error) {
 			l := line.(*journal.Line)
 			return l.Number%checksPerPage != 0, cmp.Or(v.Add(l), noted.add(l))
 		})

@@ -5,17 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // Client is a [Source] over HTTP.
@@ -51,8 +54,24 @@ func (c *Client) Get(ctx context.Context, namespace, id string) (*v1.RolloutReco
 
 // List implements [Source].
 func (c *Client) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
-	var list v1.RolloutRecordList
-	return &list, c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx).Into(&list)
+	return decodePage[v1.RolloutRecordList](c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx))
+}
+
+// decodePage is a faster [rest.Result.Into] for a large reply. It leaves to that an error, or a reply of another kind.
+func decodePage[T any, P interface {
+	*T
+	runtime.Object
+}](result rest.Result) (P, error) {
+	page := P(new(T))
+	if raw, err := result.Raw(); err == nil && fastjson.Unmarshal(raw, page) == nil {
+		// The recorder names no kind.
+		if kind := page.GetObjectKind().GroupVersionKind(); kind.Empty() || kind == v1.GroupVersion.WithKind(reflect.TypeFor[T]().Name()) {
+			page.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+			return page, nil
+		}
+	}
+	page = new(T)
+	return page, result.Into(page)
 }
 
 // Watch implements [Source].
@@ -83,8 +102,7 @@ func (c *Client) Journal(ctx context.Context, namespace, page, subresource strin
 	if subresource != "" {
 		request.SubResource(subresource)
 	}
-	var journal v1.RolloutJournal
-	return &journal, request.Do(ctx).Into(&journal)
+	return decodePage[v1.RolloutJournal](request.Do(ctx))
 }
 
 // Status implements [Source].

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // decoder implements [runtime.Decoder] for a watch's events, the objects in them, and errors.
@@ -17,14 +17,14 @@ type decoder struct{}
 
 func (decoder) Decode(raw []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if event, isEvent := into.(*metav1.WatchEvent); isEvent {
-		return event, nil, workload.Unmarshal(raw, event)
+		return event, nil, fastjson.Unmarshal(raw, event)
 	}
 	object, err := readObject(raw)
 	if err != nil {
 		return nil, nil, err
 	} else if object.Content.Kind == "Status" {
 		status := &metav1.Status{}
-		return status, nil, workload.Unmarshal(raw, status)
+		return status, nil, fastjson.Unmarshal(raw, status)
 	}
 	return object, nil, nil
 }
@@ -35,7 +35,7 @@ type framer struct{}
 func (framer) NewFrameWriter(w io.Writer) io.Writer { return w }
 
 func (framer) NewFrameReader(body io.ReadCloser) io.ReadCloser {
-	return &frameReader{Closer: body, values: jsontext.NewDecoder(body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+	return &frameReader{Closer: body, values: fastjson.NewDecoder(body)}
 }
 
 type frameReader struct {

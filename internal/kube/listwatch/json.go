@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -97,7 +98,7 @@ func (j JSON) List(ctx context.Context, options metav1.ListOptions) (*List, erro
 		Metadata metav1.ListMeta  `json:"metadata"`
 		Items    []jsontext.Value `json:"items"`
 	}
-	if err := workload.Unmarshal(raw, &page); err != nil {
+	if err := fastjson.Unmarshal(raw, &page); err != nil {
 		return nil, err
 	}
 	// Anything else would pass for an empty list, and so for the deletion of every object.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -51,7 +52,7 @@ func (statefulSet) readRevision(revision *Revision, object *workload.Object) err
 	var numbered struct {
 		Revision int64 `json:"revision"`
 	}
-	err := workload.Unmarshal(object.JSON(), &numbered)
+	err := fastjson.Unmarshal(object.JSON(), &numbered)
 	revision.Hash, revision.Number = object.Metadata.Name, numbered.Revision
 	return err
 }

@@ -8,21 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
-
-// Reading JSON is most of what the webhook and a starting recorder do, and version 2 of encoding/json does it several times faster.
-
-// lenient accepts what Kubernetes' own decoder does.
-var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// Unmarshal decodes Kubernetes' JSON into a Go type. That must have no field of type any, in which a large integer would be rounded.
-func Unmarshal(raw []byte, into any) error { return jsonv2.Unmarshal(raw, into, lenient) }
-
-func newDecoder(raw []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
-}
 
 // Field returns the JSON at a path in the object, which is null if there is none.
 func (object *Object) Field(path ...string) ([]byte, error) {
@@ -33,7 +22,7 @@ func (object *Object) Field(path ...string) ([]byte, error) {
 	for _, name := range path {
 		var members map[string]jsontext.Value
 		if len(raw) > 0 {
-			if err := Unmarshal(raw, &members); err != nil {
+			if err := fastjson.Unmarshal(raw, &members); err != nil {
 				return nil, err
 			}
 		}
@@ -47,7 +36,7 @@ func (object *Object) Field(path ...string) ([]byte, error) {
 
 // decodeTree keeps each number as it is spelled.
 func decodeTree(raw []byte) (tree, error) {
-	value, err := decodeValue(newDecoder(raw))
+	value, err := decodeValue(fastjson.NewDecoder(bytes.NewBuffer(raw)))
 	object, isObject := value.(map[string]any)
 	if err == nil && value != nil && !isObject {
 		err = errors.New("it is no object")

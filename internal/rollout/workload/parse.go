@@ -13,6 +13,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // RevisionAnnotation numbers a Deployment's ReplicaSets. The Deployment carries its current one's.
@@ -73,7 +74,7 @@ func (object *Object) JSON() []byte { return object.raw }
 // Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].
 func Read(raw []byte) (*Object, error) {
 	object := Object{raw: raw}
-	if err := Unmarshal(raw, &object); err != nil {
+	if err := fastjson.Unmarshal(raw, &object); err != nil {
 		return nil, fmt.Errorf("reading the workload: %w", err)
 	}
 	return &object, nil
@@ -161,7 +162,7 @@ func (object *Object) Decode(spec, status any) error {
 
 // DecodeTyped is a faster [Object.Decode], for types that have no such field.
 func (object *Object) DecodeTyped(spec, status any) error {
-	return object.decode(Unmarshal, spec, status)
+	return object.decode(fastjson.Unmarshal, spec, status)
 }
 
 func (object *Object) decode(unmarshal func([]byte, any) error, spec, status any) error {

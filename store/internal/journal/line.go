@@ -2,10 +2,14 @@ package journal
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
+	"strconv"
+	"strings"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // Line is one line of an export: an entry, what is left of a pruned one, or the checkpoint that ends it.
@@ -20,6 +24,24 @@ type Line struct {
 	Entry      json.RawMessage `json:"entry,omitempty"`
 	Digest     Hash            `json:"digest,omitzero"`
 	Checkpoint *Checkpoint     `json:"checkpoint,omitempty"`
+}
+
+// Append appends the same bytes as [Marshal]. It spells an entry's line by itself, since an export has millions.
+func (l *Line) Append(out []byte) ([]byte, error) {
+	odd := strings.ContainsFunc(l.Chain, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
+	if odd || l.Checkpoint != nil || !l.wellFormed() || len(l.Entry) == 0 || l.Position == 0 {
+		text, err := Marshal(l)
+		return append(out, text...), err
+	}
+	out = strconv.AppendInt(append(out, `{"v":`...), int64(l.Version), 10)
+	out = strconv.AppendUint(append(out, `,"n":`...), l.Number, 10)
+	out = strconv.AppendUint(append(out, `,"position":`...), l.Position, 10)
+	if l.Chain != "" {
+		out = append(append(append(out, `,"chain":"`...), l.Chain...), '"')
+	}
+	out = hex.AppendEncode(append(out, `,"link":"`...), l.Link[:])
+	out, err := fastjson.AppendCompact(append(out, `","entry":`...), l.Entry)
+	return append(out, '}'), err
 }
 
 // Note is an entry that belongs to no rollout. It has its time and one other member.

@@ -3,9 +3,10 @@ package journal
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 )
 
 // maxLineBytes is far above the largest entry.
@@ -57,9 +58,9 @@ func (v *Verifier) Read(text io.Reader) error {
 // JSON parsers differ on duplicate keys and on case, so another encoding could show a reader an entry that was not verified.
 func parseLine(raw []byte) (*Line, bool) {
 	var line Line
-	if json.Unmarshal(raw, &line) != nil {
+	if fastjson.Unmarshal(raw, &line) != nil {
 		return nil, false
 	}
-	spelled, err := Marshal(&line)
+	spelled, err := line.Append(make([]byte, 0, len(raw)))
 	return &line, line.Version > Version || (err == nil && bytes.Equal(spelled, raw))
 }

@@ -19,8 +19,8 @@ const (
 	maxReads = 100
 	// maxLookups is for a request that anyone may make, and that can last for seconds.
 	maxLookups = 32
-	// maxPages is for the journal, whose pages are large.
-	maxPages = 2
+	// maxPages is for the journal, whose pages are large. A verification reads two at once.
+	maxPages = 4
 )
 
 // limited is a Source that limits each tenant's concurrent requests.

@@ -9,8 +9,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
@@ -158,8 +160,25 @@ func (o *verifyOptions) conclude(source string, err error) error {
 func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 	o.recordsChecked = true
 	return o.inScope(c, o.allNamespaces, func(namespace string) error {
+		// The recorder checks its records and indexes meanwhile. A fault in the journal itself is the one to report.
+		ctx, stop := context.WithCancel(ctx)
+		var checking errgroup.Group
+		defer func() {
+			stop()
+			_ = checking.Wait() // its error has been returned, or another has
+		}()
+		var checked atomic.Int32
+		var journalRead atomic.Bool
+		checking.Go(func() error {
+			return c.Journal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
+				if checked.Store(page.Percent); journalRead.Load() {
+					o.meter.show("Checking records and indexes, %d%%", page.Percent)
+				}
+				return nil
+			})
+		})
 		if err := c.Journal(ctx, namespace, "", func(page *v1.RolloutJournal) error {
-			o.meter.show("Verifying the journal, %d%%", page.Percent)
+			o.meter.show("Verifying the journal, %d%%; checking records and indexes, %d%%", page.Percent, checked.Load())
 			return o.verifier.ReadExport(strings.NewReader(page.Lines))
 		}); err != nil {
 			return err
@@ -171,10 +190,8 @@ func (o *verifyOptions) verifyCluster(ctx context.Context, c *cluster) error {
 		if status, err := c.Installation(ctx); namespace != "" && err == nil && status.Recorder != nil {
 			o.gaps = status.Recorder.Gaps
 		}
-		return c.Journal(ctx, namespace, v1.SubresourceCheck, func(page *v1.RolloutJournal) error {
-			o.meter.show("Checking records and indexes, %d%%", page.Percent)
-			return nil
-		})
+		journalRead.Store(true)
+		return checking.Wait()
 	})
 }
 
