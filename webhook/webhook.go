@@ -94,14 +94,11 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	registry := server.NewRegistry("webhook", keyring)
-	reviews, err := admission.New(admission.Config{
+	reviews := admission.New(admission.Config{
 		Kinds: stamped, Signing: keyring.Signing, Now: now.Now, Namespace: o.Namespace, Records: source, Cluster: objects, Metrics: registry, Log: klog.Background(),
 		NamespaceLabels: watchNamespaceLabels(following, core.Namespaces()).of,
 		ReportAttempt:   attribution.NewRelay(&http.Client{Transport: transport}, recorder, klog.Background()).Send,
 	})
-	if err != nil {
-		return err
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
 	if err != nil {
 		return err

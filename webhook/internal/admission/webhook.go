@@ -64,7 +64,7 @@ type decide func(context.Context, admission.Request) (admission.Response, error)
 
 // New returns the admission handler. It answers only on the secret paths,
 // since whoever can call it can name any actor.
-func New(c Config) (http.Handler, error) {
+func New(c Config) http.Handler {
 	durations := promauto.With(c.Metrics).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "rollstamp_admission_duration_seconds", Help: "Time to decide an admission review.", Buckets: prometheus.ExponentialBuckets(0.0001, 3, 10),
 	}, []string{"webhook", "result"})
@@ -79,13 +79,8 @@ func New(c Config) (http.Handler, error) {
 		"one-at-a-time":     {decide: c.guard(oneAtATime{signing: c.Signing, records: c.Records, cluster: c.Cluster}.decide)},
 		"strict":            {decide: c.guard(strict{signing: c.Signing}.decide), failsClosed: true},
 	} {
-		hook, err := admission.StandaloneWebhook(
-			&admission.Webhook{Handler: applyFailurePolicy(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))},
-			admission.StandaloneOptions{Logger: c.Log.WithValues("webhook", name)})
-		if err != nil {
-			return nil, err
-		}
-		hooks[name+".rollstamp.dev"] = hook
+		handler := applyFailurePolicy(h.decide, h.failsClosed, durations.MustCurryWith(prometheus.Labels{"webhook": name}))
+		hooks[name+".rollstamp.dev"] = serveReviews(handler, c.Log.WithValues("webhook", name))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, PathPrefix), "/")
@@ -94,7 +89,7 @@ func New(c Config) (http.Handler, error) {
 			return
 		}
 		hooks[name].ServeHTTP(w, r)
-	}), nil
+	})
 }
 
 // guard exempts dry runs, kube-system and Rollstamp's own namespace. It repeats the chart's exemptions, so that no

@@ -29,8 +29,7 @@ func noLabels(context.Context, string) map[string]string { return nil }
 func review(t *testing.T, webhook, body string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	signing := &keys.Signing{Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Path: "secret"}
-	handler, err := New(Config{Kinds: verdict.BuiltinKinds, Signing: func() *keys.Signing { return signing }, Now: time.Now, NamespaceLabels: noLabels, Namespace: "rollstamp", Log: logr.Discard()})
-	require.NoError(t, err)
+	handler := New(Config{Kinds: verdict.BuiltinKinds, Signing: func() *keys.Signing { return signing }, Now: time.Now, NamespaceLabels: noLabels, Namespace: "rollstamp", Log: logr.Discard()})
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, Path(webhook+".rollstamp.dev", "secret"), strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	recorded := httptest.NewRecorder()
@@ -71,7 +70,7 @@ func TestStrictSparesWhatTheChartSparesEvenIfItIsAsked(t *testing.T) {
 
 // The API server takes a reply with the wrong UID for a failed call, and the failure policy then lets the write through.
 func TestAReviewThatCannotBeReadDeniesNoRequest(t *testing.T) {
-	for _, body := range []string{``, `{"request": {"uid": "1", "dryRun": 7}}`, `{"request": {"uid": "1"` + strings.Repeat(" ", 8<<20) + `}}`} {
+	for _, body := range []string{``, `{}`, `{"request": {"uid": "1", "dryRun": 7}}`, `{"request": {"uid": "1"` + strings.Repeat(" ", 8<<20) + `}}`} {
 		require.Empty(t, review(t, "stamp", body).UID)
 	}
 }
