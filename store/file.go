@@ -27,7 +27,7 @@ func (s *File) Close() error { return s.file.Close() }
 type boltDB struct{ *bolt.DB }
 
 func (db boltDB) View(read func(kv.Tx) error) error {
-	return db.DB.View(func(tx *bolt.Tx) error { return read(boltTx{tx}) })
+	return db.DB.View(func(tx *bolt.Tx) error { return read(viewOf(tx)) })
 }
 
 func (db boltDB) PriorityView(read func(kv.Tx) error) error { return db.View(read) }
@@ -55,6 +55,36 @@ func (tx boltTx) Bucket(name []byte) kv.Bucket { return boltBucket{tx.Tx.Bucket(
 func (tx boltTx) UsedBytes() int64 {
 	stats := tx.DB().Stats()
 	return tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(tx.DB().Info().PageSize)
+}
+
+// boltView keeps each bucket open, with a cursor. A read-only transaction of bbolt would look the bucket up again for each key.
+type boltView struct {
+	boltTx
+	opened map[string]kv.Bucket
+}
+
+func viewOf(tx *bolt.Tx) boltView { return boltView{boltTx{tx}, map[string]kv.Bucket{}} }
+
+func (v boltView) Bucket(name []byte) kv.Bucket {
+	if v.opened[string(name)] == nil {
+		v.opened[string(name)] = &viewedBucket{boltBucket: boltBucket{v.Tx.Bucket(name)}}
+	}
+	return v.opened[string(name)]
+}
+
+type viewedBucket struct {
+	boltBucket
+	cursor *bolt.Cursor
+}
+
+func (b *viewedBucket) Get(key []byte) []byte {
+	if b.cursor == nil {
+		b.cursor = b.Cursor()
+	}
+	if k, value := b.cursor.Seek(key); bytes.Equal(k, key) {
+		return value
+	}
+	return nil
 }
 
 type boltBucket struct{ *bolt.Bucket }

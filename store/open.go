@@ -149,7 +149,7 @@ func (s *File) inspect(path string, wholeUpTo int64, check func(kv.Tx) error) er
 	// The check's error bypasses readOnly, which would classify it as damage.
 	var found error
 	err = readOnly(path, true, func(tx *bolt.Tx) error {
-		found = check(boltTx{tx})
+		found = check(viewOf(tx))
 		return nil
 	})
 	return cmp.Or(err, found)

@@ -125,7 +125,7 @@ func checkStates(tx kv.Tx) error {
 }
 
 func checkFreelist(tx kv.Tx) (found error) {
-	if file, is := tx.(boltTx); is {
+	if file, is := tx.(boltView); is {
 		for err := range file.Check() {
 			found = cmp.Or(found, disagrees("%v", err))
 		}

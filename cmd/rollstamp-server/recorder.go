@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,9 +12,6 @@ import (
 	"github.com/rollstamp/rollstamp/internal/when"
 	"github.com/rollstamp/rollstamp/recorder"
 )
-
-// garbagePercent is the default GOGC. It trades some CPU for memory, which is what a large cluster's recorder runs short of.
-const garbagePercent = 33
 
 const defaultDB = "/data/rollstamp.db"
 
@@ -28,7 +24,7 @@ func newRecorderCommand(in *server.Installation) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(garbagePercent)
+				tuneGC()
 			}
 			if o.RetentionAge, o.RetentionBytes, err = parseRetention(age, size); err != nil {
 				return err
