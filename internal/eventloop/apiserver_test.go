@@ -32,6 +32,8 @@ type apiServer struct {
 	unlisted string
 	// lagging is a resource whose watches bring nothing for now.
 	lagging string
+	// reset, if set, is the error with which the next watch of the lagging resource breaks off.
+	reset error
 	// changed is closed at each write, and when the server goes down.
 	changed chan struct{}
 	watches int
@@ -156,14 +158,17 @@ func (a *apiServer) list(version int, path, resource string) ([]byte, error) {
 	return json.Marshal(list)
 }
 
-func (a *apiServer) send(ctx context.Context, to io.WriteCloser, resource string, after int) {
+func (a *apiServer) send(ctx context.Context, to *io.PipeWriter, resource string, after int) {
 	defer to.Close()
 	defer a.update(func() { a.watches-- })
 	for {
 		a.mu.Lock()
 		news, changed, down := a.changes[after:], a.changed, a.down
 		if resource == a.lagging {
-			news = nil
+			if news = nil; a.reset != nil {
+				to.CloseWithError(a.reset)
+				a.lagging, a.reset, down = "", nil, true
+			}
 		}
 		a.mu.Unlock()
 		if down {

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/watch"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -155,14 +153,4 @@ func (w *watched) set(is bool) {
 	case was && !is:
 		w.healthState.unwatched.Add(1)
 	}
-}
-
-type openWatch struct {
-	watch.Interface
-	watched *watched
-}
-
-func (w openWatch) Stop() {
-	w.watched.set(false)
-	w.Interface.Stop()
 }

@@ -86,7 +86,7 @@ func follow[O object, T any, L runtime.Object](ctx context.Context, r *Recorder,
 		}
 		r.readSucceeded(s)
 		s.watched.set(options.SendInitialEvents == nil)
-		return openWatch{w, s.watched}, nil
+		return newOpenWatch(w, s.watched), nil
 	}
 	s.finish = func(value T) {
 		if f.complete != nil {
