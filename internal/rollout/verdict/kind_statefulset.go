@@ -45,6 +45,8 @@ func (statefulSet) Read(w *workload.Workload, object *workload.Object) (err erro
 		Current: status.Replicas, Updated: status.UpdatedReplicas, Available: status.AvailableReplicas,
 		CurrentRevision: status.CurrentRevision, UpdateRevision: status.UpdateRevision,
 	}
+	// The controller makes the two revisions equal once it has seen every pod updated and ready. A pod beyond the replicas can delay that.
+	w.Status.Rolling = spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && status.CurrentRevision != status.UpdateRevision && status.Replicas <= w.Spec.Replicas
 	return err
 }
 

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
@@ -179,6 +180,28 @@ func TestPodsRefuteOnlyAStatusThatWasWrittenBeforeTheyWereRead(t *testing.T) {
 		w.Pods, w.Outrun = []*Pod{ready("web-0", "new"), pending("web-1", "new")}, outrun
 		w.after(0, v1.StateProgressing)
 		require.Equal(t, want, End(w.rollout, w.Observation, Ending{Successor: "next"}, epoch).Rollout.State)
+	}
+}
+
+func TestAStatefulSetsRevisionsShowThatItHasNeverCompleted(t *testing.T) {
+	const unready = `{"observedGeneration": 2, "updateRevision": "new", "currentRevision": %q, "replicas": %[2]d, "updatedReplicas": %[2]d}`
+	for _, c := range []struct {
+		strategy, current string
+		pods              int
+		since             int64
+		want              stamp.Standing
+	}{
+		{"RollingUpdate", "old", 1, 2, stamp.Incomplete},
+		{"RollingUpdate", "old", 0, 2, stamp.Incomplete},
+		// In each of these it may have been complete earlier.
+		{"RollingUpdate", "new", 1, 2, ""},
+		{"OnDelete", "old", 1, 2, ""},
+		{"RollingUpdate", "old", 2, 2, ""},
+		{"RollingUpdate", "old", 1, 1, ""},
+	} {
+		w := &world{T: t, now: epoch}
+		w.write(StatefulSet, fmt.Sprintf(`"replicas": 1, "updateStrategy": {"type": %q}`, c.strategy), fmt.Sprintf(unready, c.current, c.pods))
+		require.Equal(t, c.want, Found(w.Workload, c.since).Standing, "%+v", c)
 	}
 }
 

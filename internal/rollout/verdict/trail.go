@@ -41,7 +41,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	case s.ObservedGeneration < templateSince,
 		old.Observed() && rulesOf(old).statusShowsOldPods(s),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
-		// But once a Deployment has completed, its Progressing condition says so until its next write.
+		// But once a Deployment or a StatefulSet has completed, its status says so until its next write.
 		old.Observed() && (s.Rolling || s.Stalled) && old.Generation == templateSince:
 		found.Standing = stamp.Incomplete
 	}

@@ -120,7 +120,7 @@ type Status struct {
 	Misscheduled int32
 	// A StatefulSet's revisions.
 	CurrentRevision, UpdateRevision string
-	// Rolling is true if a Deployment's controller says that it has yet to complete, and Stalled if it says that it will not.
+	// Rolling is true if the controller says that it has yet to complete, and Stalled if a Deployment's says that it will not.
 	Rolling, Stalled bool
 	// ReplicaSetError is why a Deployment's ReplicaSet could not be created.
 	ReplicaSetError string
