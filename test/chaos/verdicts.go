@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -129,6 +130,9 @@ func (a *audit) checkVerdict(r *v1.RolloutRecord) {
 			wrong(trueEnd, "nothing holds it")
 		}
 	case v1.StateUnknown:
+		if status.Reason == v1.ReasonUnobserved {
+			a.report.count("Unobserved: %s", a.whyUnobserved(r, s))
+		}
 		if why := a.knowable(r, s); why != "" {
 			wrong(trueEnd, why)
 		}
@@ -139,6 +143,21 @@ func (a *audit) adoptedAfter(r *v1.RolloutRecord) bool {
 	return slices.ContainsFunc(a.records, func(next v1.RolloutRecord) bool {
 		return next.Name == r.Status.SupersededBy && next.Spec.Cause == v1.CauseAdopted
 	})
+}
+
+// whyUnobserved names the evidence that was missing.
+func (a *audit) whyUnobserved(r *v1.RolloutRecord, s span) string {
+	switch {
+	case !strings.HasPrefix(r.Status.Message, "it was not being watched"):
+		return "it may have been complete, and no live read could tell"
+	case s.next == 0 || a.versions[s.next-1].id == "" || a.inGap(s.next):
+		return "it was deleted, or no stamp shows the next write"
+	case s.to.Sub(s.from) > deadline:
+		return "it was replaced after its deadline may have passed"
+	case a.kind != "Deployment" && s.samples[len(s.samples)-1].reported:
+		return "only the status of a StatefulSet or DaemonSet showed it complete"
+	}
+	return "its status proved nothing"
 }
 
 // knowable says why a rollout should not be Unknown, if it should not.
