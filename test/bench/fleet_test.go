@@ -4,6 +4,7 @@ package bench
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"strings"
 
@@ -20,7 +21,12 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-const podsEach = 10
+const (
+	podsEach  = 10
+	nameLabel = "app.kubernetes.io/name"
+)
+
+var workloads = flag.Int("workloads", 5000, "the size of the large cluster, which has ten pods for each")
 
 // service is a Deployment with a sidecar, probes, volumes and 20 variables.
 func service(name, image string) string {
@@ -48,7 +54,7 @@ func (r *rig) populate(workloads int) (podBytes int) {
 	for _, recorder := range r.Recorders {
 		recorder.Kill()
 	}
-	apps, all := r.Client.AppsV1(), metav1.ListOptions{}
+	apps, all := r.Client.AppsV1(), metav1.ListOptions{LabelSelector: nameLabel + "=model"}
 	model, err := apps.Deployments(r.Namespace).Get(r.Context(), "model", metav1.GetOptions{})
 	require.NoError(r, err)
 	sets, err := apps.ReplicaSets(r.Namespace).List(r.Context(), all)
@@ -64,11 +70,15 @@ func (r *rig) populate(workloads int) (podBytes int) {
 	encoder := scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), schema.GroupVersions{appsv1.SchemeGroupVersion, corev1.SchemeGroupVersion})
 	for n := range workloads {
 		var puts []clientv3.Op
+		// With one selector for all, each live read would get every pod of the cluster.
+		name := fmt.Sprint("service-", n)
+		model.Spec.Selector.MatchLabels[nameLabel] = name
 		put := func(resource string, object interface {
 			runtime.Object
 			metav1.Object
 		}, suffix string, owner metav1.Object) {
-			object.SetName(fmt.Sprint("service-", n, suffix))
+			object.SetName(name + suffix)
+			object.GetLabels()[nameLabel] = name
 			object.SetUID(uuid.NewUUID())
 			object.SetResourceVersion("")
 			if owner != nil {

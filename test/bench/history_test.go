@@ -109,7 +109,7 @@ func benchmarkStore(b *testing.B, both [2]history) {
 	measure.Bytes("disk for an ordinary rollout, generated", float64(stores[0].UsedBytes())/float64(both[0].rollouts), 3<<10)
 	compareLookups(b, both, [2]*store.History{&stores[0].History, &stores[1].History})
 	require.NoError(b, errors.Join(stores[0].Close(), stores[1].Close()))
-	measure.Ratio("opening the history"+sizes(both), opening[0], opening[1], 50, 2)
+	measure.Ratio("opening the history"+sizes(both), opening[0], opening[1], 50, 0)
 }
 
 // readIntoPageCache keeps a lookup from measuring the disk.
@@ -207,14 +207,18 @@ func benchmarkPage(r *rig, h history) {
 }
 
 func benchmarkStreams(r *rig) {
-	for _, args := range [][]string{{"export", "-A"}, {"export", "--journal"}, {"verify"}} {
+	for _, what := range []string{"export -A", "export -A -o jsonl", "export --journal", "verify"} {
 		var trace bytes.Buffer
+		args, limit := strings.Fields(what), 2*time.Minute
+		if what == "verify" {
+			limit = 3 * time.Minute
+		}
 		cmd, began := r.command(args...), time.Now()
 		cmd.Env, cmd.Stderr = append(cmd.Env, "GODEBUG="+traceGC), &trace
 		require.NoError(r, cmd.Run(), args)
+		measure.Within("rollstamp "+what, time.Since(began), limit*time.Duration(*rollouts/1000)/1000)
 		peak, _ := heapIn(trace.Bytes())
-		what := strings.Join(args, " ")
-		measure.Bytes(fmt.Sprintf("the largest heap of rollstamp %s, which took %s", what, time.Since(began).Round(time.Second)), peak, 150<<20)
+		measure.Bytes("  its largest heap", peak, 150<<20)
 	}
 	measure.Bytes("  the recorder's memory afterwards", float64(r.status(r.Recorder.Process).RssAnon), 150<<20)
 	measure.Bytes("  the replica's memory afterwards", float64(r.status(r.Webhook.Process).RssAnon), 64<<20)

@@ -81,9 +81,9 @@ func (r *rig) startRecorder(streamed bool) start {
 
 func BenchmarkMemory(b *testing.B) {
 	var starts []start
-	for _, workloads := range []int{500, 5000} {
+	for _, workloads := range []int{500, *workloads} {
 		b.Run(fmt.Sprint(workloads), func(b *testing.B) {
-			r := newRig(b).install()
+			r := newRig(b).installWatchingAll(controlplane.Wiring{})
 			podBytes := r.populate(workloads)
 			b.Setenv("GODEBUG", traceGC)
 			informers := r.spawnBaseline("informers", r.Kubeconfig)
@@ -109,7 +109,9 @@ func BenchmarkMemory(b *testing.B) {
 	}
 	if len(starts) == 2 {
 		slower, larger := float64(starts[1].took)/float64(starts[0].took), starts[1].live/starts[0].live
-		measure.Row("catching up with 5,000 workloads against 500", fmt.Sprintf("%s against %s: %.1fx", measure.Short(starts[1].took), measure.Short(starts[0].took), slower), "10x", slower <= 10)
-		measure.Row("the live heap at 5,000 workloads against 500", fmt.Sprintf("%.1fx", larger), "10x", larger <= 10)
+		sizes, limit := fmt.Sprintf(" at %d workloads against 500", *workloads), float64(*workloads)/500
+		target := fmt.Sprintf("%.0fx", limit)
+		measure.Row("a first start"+sizes, fmt.Sprintf("%s against %s: %.1fx", measure.Short(starts[1].took), measure.Short(starts[0].took), slower), target, slower <= limit)
+		measure.Row("the live heap"+sizes, fmt.Sprintf("%.1fx", larger), target, larger <= limit)
 	}
 }

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -50,44 +49,48 @@ func BenchmarkPostgresHistory(b *testing.B) {
 }
 
 func BenchmarkFailover(b *testing.B) {
-	r, database := newRig(b), startPostgres(b)
-	var err error
-	r.Installation, err = r.Install(b.Context(), filepath.Join(r.bin, "rollstamp-server"), controlplane.Wiring{Postgres: database.URL(pgtest.Admin), Cluster: "bench"})
-	require.NoError(b, err)
-	stopped, killed, _ := r.failOver(5, func(n int) { r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded) })
+	r := newRig(b).installWatchingAll(controlplane.Wiring{Postgres: startPostgres(b).URL(pgtest.Admin), Cluster: "bench"})
+	stopped, killed := r.failOver(5, func(n int) func() {
+		return func() { r.Wait(r.Apply(harness.App{Image: r.Image(n)})).Ends(v1.StateSucceeded) }
+	})
 	measure.Within("from the leader's orderly stop to the next verdict, the slowest of 5", stopped.P(100), 3*time.Second)
-	measure.Within("from its kill -9 to the next verdict, the slowest of 5", killed.P(100), 20*time.Second)
+	measure.Within("from its kill -9 to the next verdict, the slowest of 5", killed.P(100), 10*time.Second)
 
-	// No controller runs from here on. A question by name waits for the leader to have caught up, as a verdict does.
-	r.populate(5000)
+	r.populate(*workloads)
 	for _, recorder := range r.Recorders {
 		require.NoError(b, recorder.Start())
 	}
-	stopped, killed, readied := r.failOver(1, func(int) { r.Start("", r.Env.CLI, "wait", "deploy/model", "-o", "json").Ends(v1.StateSucceeded) })
-	measure.Within("at 5,000 workloads, from an orderly stop to the next answer", stopped.P(100), 3*time.Second)
-	measure.Within("from a kill -9", killed.P(100), 20*time.Second)
-	measure.Row("what a standby has listed ahead of that takes", measure.Short(readied.P(50)).String(), "", true)
+	stopped, killed = r.failOver(3, func(n int) func() {
+		pipeline, complete := r.openRollout(fmt.Sprint("web-", n))
+		return func() {
+			complete()
+			pipeline.Ends(v1.StateSucceeded)
+		}
+	})
+	measure.Within(fmt.Sprintf("at %d workloads, from an orderly stop to a waiting pipeline's verdict, the slowest of 3", *workloads), stopped.P(100), 3*time.Second)
+	measure.Within("from a kill -9", killed.P(100), 10*time.Second)
 }
 
-// failOver asks at the moment of each fault, and times the answer. It also times the former leader's return as a standby.
-func (r *rig) failOver(times int, ask func(n int)) (stopped, killed, readied measure.Series) {
-	r.awaitLong()
+// failOver calls prepare before each fault, and its result right after. It times the fault together with that.
+func (r *rig) failOver(times int, prepare func(n int) (awaitVerdict func())) (stopped, killed measure.Series) {
 	for n := range 2 * times {
+		r.awaitLong()
+		awaitVerdict := prepare(n)
 		leader, err := r.Leader(r.Context())
 		require.NoError(r, err)
 		if n%2 == 0 {
 			stopped.Time(func() {
 				require.NoError(r, leader.Stop())
-				ask(n)
+				awaitVerdict()
 			})
 		} else {
 			killed.Time(func() {
 				leader.Kill()
-				ask(n)
+				awaitVerdict()
 			})
 		}
 		require.NoError(r, leader.Start())
-		readied.Time(r.awaitLong)
 	}
-	return stopped, killed, readied
+	r.awaitLong()
+	return stopped, killed
 }
