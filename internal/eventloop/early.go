@@ -16,8 +16,12 @@ import (
 // Listing a large cluster takes a while. Until then, a workload that someone asks about is judged early: from a live read
 // alone, as if a list had brought just that workload. Nothing watches it in between, so each question takes another read.
 
-// earlyTimeout is for the read, and for its wait behind others.
-const earlyTimeout = 2 * time.Second
+const (
+	// earlyTimeout is for the read, and for its wait behind others.
+	earlyTimeout = 2 * time.Second
+	// After a takeover, open rollouts are read every earlyInterval, for at most earlyPatience.
+	earlyInterval, earlyPatience = 250 * time.Millisecond, 10 * time.Second
+)
 
 // SyncEarly is [Recorder.Sync] for the time before a workload's kind has been listed, and reports whether it has worked.
 // It does only for a workload that is already in the history, and whose verdict depends on no other workload.
@@ -41,6 +45,32 @@ func (r *Recorder) SyncEarly(ctx context.Context, namespace string, w v1.Workloa
 	judged := false
 	r.post(ctx, func(lifetime context.Context) { judged = ctx.Err() == nil && r.judgeEarly(lifetime, read, askedAt) })
 	return r.await(ctx, func() bool { return true }) == nil && judged
+}
+
+// judgeOpenEarly keeps the rollouts that are in progress current until the workloads are listed.
+// It is for a takeover, in which clients wait on a standby's watches and so ask nothing.
+func (r *Recorder) judgeOpenEarly(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, earlyPatience)
+	defer cancel()
+	for ; !r.CaughtUp() && ctx.Err() == nil; tick(ctx, time.After(earlyInterval)) {
+		found := make(chan []engine.State, 1)
+		r.post(ctx, func(context.Context) {
+			var open []engine.State
+			for _, t := range r.trackers {
+				if t.Rollout.State == v1.StateProgressing {
+					open = append(open, engine.State{Namespace: t.Namespace, Workload: t.Workload})
+				}
+			}
+			found <- open
+		})
+		select {
+		case <-ctx.Done():
+		case open := <-found:
+			for _, t := range open {
+				r.SyncEarly(ctx, t.Namespace, t.Workload)
+			}
+		}
+	}
 }
 
 // readEarly returns nil if a read fails, or the workload has changed its spec meanwhile or may belong to an Argo Rollout.

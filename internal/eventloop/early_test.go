@@ -1,6 +1,7 @@
 package eventloop
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,6 +56,27 @@ func TestAVerdictNeedNotWaitForTheLists(t *testing.T) {
 			require.Nil(t, later.Status.Unhealthy)
 		})
 	}
+}
+
+func TestANewLeaderJudgesOpenRolloutsUnasked(t *testing.T) {
+	simulate(t, "", func(s *simulation) {
+		ctx, stop := context.WithCancel(s.Context())
+		takeOver, err := new(Standby).Prepare(ctx, s.config())
+		require.NoError(t, err)
+		s.at(5 * settleTime).stopRecorder()
+		s.update(func() { s.unlisted = "deployments" })
+		s.recorder, err = takeOver()
+		require.NoError(t, err)
+		s.cancelRecorder = stop
+		go s.recorder.Run(ctx)
+
+		time.Sleep(time.Second)
+		s.is(v1.StateProgressing)
+		s.complete()
+		time.Sleep(earlyInterval)
+		s.is(v1.StateSucceeded)
+		require.False(t, s.recorder.CaughtUp())
+	})
 }
 
 func TestAnEarlyFailureComesAtTheDeadline(t *testing.T) {

@@ -76,11 +76,15 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 	})
 }
 
-func (s *simulation) startRecorder() {
-	r, err := New(Config{
+func (s *simulation) config() Config {
+	return Config{
 		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
 		Keys: func() []ed25519.PublicKey { return []ed25519.PublicKey{testKey.Public().(ed25519.PublicKey)} }, Trust: gitops.UsualTrust, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(), Judged: s.judged,
-	})
+	}
+}
+
+func (s *simulation) startRecorder() {
+	r, err := New(s.config())
 	require.NoError(s, err)
 	ctx, stop := context.WithCancel(s.Context())
 	go r.Run(ctx)

@@ -28,11 +28,14 @@ type firstLists struct {
 // watchCluster starts on workloads last, so that none is judged before its pods are known.
 // continues is true if the store is the history that was last written.
 func (r *Recorder) watchCluster(ctx context.Context, continues bool) {
-	if r.secondaryWatches == nil {
+	takesOver := r.secondaryWatches != nil
+	if !takesOver {
 		r.startSecondaryWatches(ctx)
 	}
 	r.secondaryWatches.others.Wait()
-	r.mayJudgeEarly.Store(continues)
+	if r.mayJudgeEarly.Store(continues); continues && takesOver {
+		go r.judgeOpenEarly(ctx)
+	}
 	r.secondaryWatches.owned.Wait()
 	taken := make(chan time.Time)
 	r.post(ctx, func(context.Context) {
