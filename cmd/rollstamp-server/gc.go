@@ -8,7 +8,7 @@ import (
 
 const (
 	// garbagePercent is the default GOGC. It trades some CPU for memory, which is what a large cluster's recorder runs short of.
-	garbagePercent = 33
+	garbagePercent = 25
 	// minGarbage keeps a small heap from being collected several times for each page of an export.
 	minGarbage = 16 << 20
 )
