@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"iter"
 	"math"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
@@ -168,7 +168,7 @@ func summarize(position uint64, packed []byte) (entry entrySummary, err error) {
 	}
 	body, err := unpack(packed)
 	if err == nil {
-		err = json.Unmarshal(body, &entry)
+		err = fastjson.Unmarshal(body, &entry)
 	}
 	return entry, entryError(position, err)
 }
