@@ -129,7 +129,7 @@ func TestThePruningsOfManyNamespacesHideNoChange(t *testing.T) {
 	push(recent, recent+150, shop)
 	pruned, err := s.Prune(t.Context(), Retention{Since: atMinute(recent - 100), AsOf: version(t, s)})
 	require.NoError(t, err)
-	require.EqualValues(t, namespaces, pruned)
+	require.Equal(t, namespaces, pruned)
 	// The bisection lands on another position each time.
 	for n := 150; n < 400; n += 10 {
 		push(recent+n, recent+n+10, shop)

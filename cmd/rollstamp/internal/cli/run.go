@@ -13,23 +13,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/configs"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
-	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/query"
 )
 
-const (
-	// interruptedTimeout bounds the lookup of an interrupted command's rollouts.
-	interruptedTimeout = 5 * time.Second
-	// While the command runs, a rollout is shown once it has written no workload for lull, or else after maxShowDelay.
-	lull, maxShowDelay = 300 * time.Millisecond, 5 * time.Second
-	maxLookAheads      = 3
-)
+// interruptedTimeout bounds the lookup of an interrupted command's rollouts.
+const interruptedTimeout = 5 * time.Second
 
 type runOptions struct {
 	waitFlags
@@ -173,7 +166,7 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	p, err := proxy.Start(lasting, proxy.Options{
 		Kubeconfigs: kubeconfigs, Command: command,
 		// The mode is chosen while the command is still reading, so that its first write need not wait for that.
-		OnCluster:    func(config *rest.Config) { shows.Go(func() { o.judgesAlone(showing, proxy.Reply{Config: config}) }) },
+		OnCluster:    func(config *rest.Config) { go o.judgesAlone(showing, proxy.Reply{Config: config}) },
 		BeforeUpdate: func(s proxy.Reply) { o.watchBeforeUpdate(showing, s) },
 		OnChange: func(s proxy.Reply) {
 			o.lastChange.Store(new(time.Now()))
@@ -198,52 +191,4 @@ func (o *runOptions) execute(ctx context.Context, command []string) (summary *pr
 	}
 	failure, err = runChild(lasting, command, p.Env(), streams)
 	return p.Close(), failure, err
-}
-
-// show displays the progress of a write's rollout while the command runs.
-// It ignores errors, since the wait after the command meets and reports them.
-func (o *runOptions) show(ctx context.Context, s proxy.Reply) {
-	// A standalone client must start to watch at once.
-	if !o.judgesAlone(ctx, s) && !o.awaitLull(ctx) {
-		return
-	} else if s.Kind, _, _ = o.kindOf(ctx, s); s.Kind == nil {
-		return
-	}
-	write, err := o.writeOf(s)
-	if err != nil {
-		return
-	}
-	var latest atomic.Pointer[query.Result]
-	// Logs are read periodically, since a tool that rolls back by itself deletes the failed pods and their logs.
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if r := latest.Load(); r != nil {
-			o.logs.keep(ctx, *r)
-		}
-	}, logInterval)
-	_ = write.Follow(ctx, func(r query.Result) {
-		latest.Store(&r)
-		o.display.update(r.Record)
-		o.logs.keep(ctx, r)
-	})
-}
-
-// awaitLull waits until the command has stopped writing for a moment, and reports whether it is still running.
-// Most commands end then, and are spared a second lookup of each rollout.
-func (o *runOptions) awaitLull(ctx context.Context) bool {
-	for latest := time.Now().Add(maxShowDelay); ; {
-		remaining := time.Until(clock.Earlier(o.lastChange.Load().Add(lull), latest))
-		if remaining <= 0 || !clock.Pause(ctx, remaining) {
-			return ctx.Err() == nil
-		}
-	}
-}
-
-// lookAhead looks up a workload's rollout while the command ends. A command that goes on to many more would only be slowed down by that.
-func (o *runOptions) lookAhead(ctx context.Context, s proxy.Reply) {
-	if verdict.AppsKinds.Serving(s.Kind.Resource().GroupResource()) == nil || o.lookedAhead.Add(1) > maxLookAheads {
-		return
-	}
-	if write, err := o.writeOf(s); err == nil {
-		write.LookAhead(ctx)
-	}
 }

@@ -204,10 +204,11 @@ func (s *selection) readPeriod() error {
 			return fmt.Errorf("--since is %s, which is after --until, %s", wording.Time(s.from), wording.Time(s.to))
 		}
 	}
-	for field, t := range map[string]time.Time{v1.FieldSince: s.from, v1.FieldUntil: s.to} {
-		if !t.IsZero() && !s.ofChanges && s.since+s.until != "" {
-			s.terms = append(s.terms, timeTerm(field, t))
-		}
+	if s.since != "" && !s.ofChanges {
+		s.terms = append(s.terms, timeTerm(v1.FieldSince, s.from))
+	}
+	if s.until != "" && !s.ofChanges {
+		s.terms = append(s.terms, timeTerm(v1.FieldUntil, s.to))
 	}
 	return nil
 }
