@@ -42,6 +42,8 @@ type answer struct {
 	receivedAt map[int64]time.Time
 	// latestAt, unless zero, is when a lookup began that showed the rollout to be its workload's latest.
 	latestAt time.Time
+	// followedUntil is when the client stopped following the rollout, by the local clock. It is zero if it has not waited.
+	followedUntil time.Time
 	// remarks are appended to [Result.Remarks].
 	remarks []string
 }

@@ -15,8 +15,8 @@ import (
 
 const (
 	healthInterval = time.Second
-	// justCompleted is how long after a success the pods are assumed to be healthy without a check.
-	justCompleted = time.Second
+	// The pods are assumed to be healthy without a check for justCompleted after a success, unless the client has gone on to wait for others for more than justFollowed.
+	justCompleted, justFollowed = time.Second, 20 * time.Millisecond
 	// justLookedUp is how long the record of a workload's latest rollout is not read again for its health.
 	justLookedUp = 200 * time.Millisecond
 	// concurrentLookups stays below what the server allows one namespace.
@@ -56,8 +56,7 @@ func (all answers) lookAtHealth(ctx context.Context, timeout time.Duration) erro
 func (all answers) checkHealth(ctx context.Context) (undecided answers, err error) {
 	passing := slices.DeleteFunc(slices.Clone(all), func(a *answer) bool {
 		stopped := a.scale != nil && a.scale.Replicas == 0
-		return a.byID || a.aside || a.override != nil || !a.completed() || stopped || a.isBatch() ||
-			(a.record.Status.Unhealthy == nil && a.client.clock.Now().Sub(completedAt(a.record)).Abs() < justCompleted)
+		return a.byID || a.aside || a.override != nil || !a.completed() || stopped || a.isBatch() || a.hasJustPassed()
 	})
 	behind := map[source]bool{}
 	for _, a := range passing {
@@ -76,6 +75,11 @@ func (all answers) checkHealth(ctx context.Context) (undecided answers, err erro
 	return slices.DeleteFunc(passing, func(a *answer) bool { return a.found == nil || a.override != nil }), nil
 }
 
+func (a *answer) hasJustPassed() bool {
+	return a.record.Status.Unhealthy == nil && a.client.clock.Now().Sub(completedAt(a.record)).Abs() < justCompleted &&
+		(a.followedUntil.IsZero() || time.Since(a.followedUntil) < justFollowed)
+}
+
 func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 	c := a.client
 	if a.found = nil; behind {
@@ -89,7 +93,7 @@ func (a *answer) checkHealth(ctx context.Context, behind bool) error {
 	}
 	// Pods are watched under the workload's latest rollout, which may be a scale of the same template.
 	s := search{newest: a.record}
-	if behind || time.Since(a.latestAt) > justLookedUp {
+	if behind || time.Since(a.latestAt) > justLookedUp || time.Since(a.followedUntil) > justFollowed {
 		var err error
 		if s, err = c.search(ctx, a.record.Namespace, sameWorkload(a.record), func(_, _ *v1.RolloutRecord) bool { return true }); err != nil || s.newest == nil {
 			return err

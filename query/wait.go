@@ -108,7 +108,8 @@ func (w *waiter) wait(ctx context.Context, lookUp func(context.Context) (answers
 		group.Go(func() (err error) {
 			for a != nil && err == nil {
 				chains[i] = append(chains[i], a)
-				if err = w.await(ctx, together, a); err == nil {
+				err = w.await(ctx, together, a)
+				if a.followedUntil = time.Now(); err == nil {
 					err = w.awaitScale(ctx, together, a)
 				}
 				if err == nil {
