@@ -46,7 +46,7 @@ func (a *appliers) applies(r *http.Request) bool {
 	var process procfs.Proc
 	found := false
 	if !a.isSender(r) {
-		process, found = caller(r.RemoteAddr)
+		process, found = caller(r)
 	}
 	if found && !isKubectl {
 		process, found = parentOf(process) // the provider is a child of the program that was told what to do

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -8,10 +10,11 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// caller returns the process at the other end of a connection on loopback, unless the system has no /proc or does not show it.
-func caller(address string) (process procfs.Proc, found bool) {
-	from, err := netip.ParseAddrPort(address)
-	if err != nil {
+// caller returns the process that sent a request over loopback, unless the system has no /proc or does not show it.
+func caller(r *http.Request) (process procfs.Proc, found bool) {
+	from, err := netip.ParseAddrPort(r.RemoteAddr)
+	to, isTCP := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if err != nil || !isTCP {
 		return process, false
 	}
 	fs, err := procfs.NewDefaultFS()
@@ -21,7 +24,8 @@ func caller(address string) (process procfs.Proc, found bool) {
 	sockets, _ := fs.NetTCP() //nolint:staticcheck // netlink is faster on a host with very many sockets, and is another dependency
 	var names []string
 	for _, socket := range sockets {
-		if socket.LocalPort == uint64(from.Port()) && socket.LocalAddr.IsLoopback() {
+		// Connections to different ports can come from the same one.
+		if socket.LocalPort == uint64(from.Port()) && socket.RemPort == uint64(to.Port) && socket.LocalAddr.IsLoopback() {
 			names = append(names, "socket:["+strconv.FormatUint(socket.Inode, 10)+"]")
 		}
 	}
