@@ -1,15 +1,16 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/protocol"
+	"github.com/rollstamp/rollstamp/internal/readahead"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -33,51 +34,54 @@ func (noJournal) Unwrap() error { return store.ErrNoJournal }
 // The subresource is empty for an export, or else [v1.SubresourceBackup] or [v1.SubresourceCheck].
 // If nothing is recorded, the error wraps [store.ErrNoJournal].
 func (c *Client) Journal(ctx context.Context, namespace, subresource string, each func(*v1.RolloutJournal) error) error {
-	// The next page is read while each has the last one.
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	pages := make(chan *v1.RolloutJournal)
-	var unread error
-	go func() {
-		defer close(pages)
-		unread = c.readJournal(reading, namespace, subresource, pages)
-	}()
-	var refused error
-	for page := range pages {
-		if refused == nil {
-			refused = each(page)
+	for page, err := range readahead.Pages(ctx, func(ctx context.Context) iter.Seq2[*v1.RolloutJournal, error] {
+		return c.journalPages(ctx, namespace, subresource)
+	}) {
+		if err == nil {
+			err = each(page)
 		}
-		if refused != nil {
-			stop()
+		if err != nil {
+			return err
 		}
-	}
-	return cmp.Or(refused, unread)
-}
-
-func (c *Client) readJournal(ctx context.Context, namespace, subresource string, pages chan<- *v1.RolloutJournal) error {
-	chain := ""
-	for name := v1.FirstPage; name != ""; {
-		page, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutJournal, error) {
-			return c.source.Journal(ctx, namespace, name, subresource)
-		})
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case apierrors.IsForbidden(err) && namespace == "":
-			return ErrNotAuditor
-		case apierrors.IsForbidden(err):
-			return fmt.Errorf("you have no permission to get %s.%s in namespace %q; ask for the view role there", protocol.JournalResource(namespace), v1.GroupVersion.Group, namespace)
-		case apierrors.IsNotFound(err) && !c.source.notInstalled(ctx):
-			return noJournal(namespace)
-		case err != nil:
-			return c.explain(ctx, err, namespace)
-		case page.Fault != "":
-			return store.Fault(page.Fault)
-		case name != v1.FirstPage && page.Chain != chain:
-			return fmt.Errorf("namespace %q was created anew meanwhile; try again", namespace)
-		}
-		name, chain = page.Next, page.Chain
-		pages <- page
 	}
 	return nil
+}
+
+func (c *Client) journalPages(ctx context.Context, namespace, subresource string) iter.Seq2[*v1.RolloutJournal, error] {
+	return func(yield func(*v1.RolloutJournal, error) bool) {
+		for name, chain := v1.FirstPage, ""; name != ""; {
+			page, err := c.journalPage(ctx, namespace, name, subresource)
+			if err == nil && name != v1.FirstPage && page.Chain != chain {
+				err = fmt.Errorf("namespace %q was created anew meanwhile; try again", namespace)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if name, chain = page.Next, page.Chain; !yield(page, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Client) journalPage(ctx context.Context, namespace, name, subresource string) (*v1.RolloutJournal, error) {
+	page, err := ask(ctx, c, func(ctx context.Context) (*v1.RolloutJournal, error) {
+		return c.source.Journal(ctx, namespace, name, subresource)
+	})
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case apierrors.IsForbidden(err) && namespace == "":
+		return nil, ErrNotAuditor
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("you have no permission to get %s.%s in namespace %q; ask for the view role there", protocol.JournalResource(namespace), v1.GroupVersion.Group, namespace)
+	case apierrors.IsNotFound(err) && !c.source.notInstalled(ctx):
+		return nil, noJournal(namespace)
+	case err != nil:
+		return nil, c.explain(ctx, err, namespace)
+	case page.Fault != "":
+		return nil, store.Fault(page.Fault)
+	}
+	return page, nil
 }

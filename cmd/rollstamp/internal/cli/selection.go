@@ -17,6 +17,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
+	"github.com/rollstamp/rollstamp/internal/readahead"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/when"
@@ -273,7 +274,12 @@ func (s *selection) request(c *cluster) *coverage.List {
 
 // list calls each with every page, and prints notes on what the history may be missing in the period.
 func (s *selection) list(ctx context.Context, c *cluster, each func(*v1.RolloutRecordList) error) (listed int, err error) {
-	for page, err := range s.request(c).Pages(ctx) {
+	request := s.request(c)
+	pages := request.Pages(ctx)
+	if s.limit == 0 {
+		pages = readahead.Pages(ctx, request.Pages)
+	}
+	for page, err := range pages {
 		if err != nil {
 			return listed, err
 		}
