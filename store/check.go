@@ -120,14 +120,7 @@ func (c *checker) entry(k, _ []byte) error {
 	case entry.Record == "":
 		return c.note(position)
 	case entry.Spec != nil:
-		r, err := readRecord(c.tx, position)
-		if err != nil {
-			return err
-		}
-		for _, listed := range r.positions() {
-			c.summed[listed] = true
-		}
-		return c.addsUp(r)
+		return c.addsUp(position)
 	case c.listed[entry.Record] == nil:
 		r, err := findRecord(c.tx, entry.Record)
 		if errors.Is(err, ErrNotFound) {
@@ -143,17 +136,24 @@ func (c *checker) entry(k, _ []byte) error {
 	return nil
 }
 
-func (c *checker) addsUp(stored *record) error {
-	want, rows, err := sum(c.tx, stored)
+func (c *checker) addsUp(start uint64) error {
+	stored, first, err := readWithFirst(c.tx, start)
 	if err != nil {
 		return err
 	}
-	value := c.tx.Bucket(bucketRecords).Get(key(stored.start()))
+	for _, listed := range stored.positions() {
+		c.summed[listed] = true
+	}
+	want, rows, err := sum(c.tx, stored, first)
+	if err != nil {
+		return err
+	}
+	value := c.tx.Bucket(bucketRecords).Get(key(start))
 	if !sameRecord(want, stored, value[8:]) || moment(timeIn(value)) != moment(stored.Spec.StartedAt.Time) {
 		return disagrees("the record of rollout %s is not what its entries add up to", stored.ID)
 	}
 	for _, row := range rows {
-		if bytes.Equal(row.bucket, bucketByCommit) && stored.start() < indexedFrom(c.tx) {
+		if bytes.Equal(row.bucket, bucketByCommit) && start < indexedFrom(c.tx) {
 			continue
 		}
 		if !bytes.Equal(c.tx.Bucket(row.bucket).Get(row.key), row.value) {
@@ -164,15 +164,17 @@ func (c *checker) addsUp(stored *record) error {
 }
 
 // sum replays the entries that a record lists, and returns what they add up to, with its rows in the indexes.
-func sum(tx kv.Tx, stored *record) (*record, []row, error) {
+func sum(tx kv.Tx, stored *record, first *Entry) (_ *record, _ []row, err error) {
 	r := &record{ID: stored.ID, Namespace: stored.Namespace, Spec: stored.Spec}
 	var rows []row
 	positions := slices.Compact(stored.positions())
 	prefetch(tx.Bucket(bucketJournal), slices.Values(positions))
 	for _, position := range positions {
-		entry, err := readEntry(tx, position)
-		if err != nil {
-			return nil, nil, err
+		entry := first
+		if position != stored.start() {
+			if entry, err = readEntry(tx, position); err != nil {
+				return nil, nil, err
+			}
 		}
 		kind, _, repeat := r.repeats(entry)
 		inSeries := tx.Bucket(bucketJournal).Get(key(position)) == nil
@@ -290,7 +292,7 @@ func (c *checker) readAliased(start uint64) (*aliasedRecord, error) {
 	if known := c.aliased[start]; known != nil {
 		return known, nil
 	}
-	r, err := readRecord(c.tx, start)
+	r, first, err := readWithFirst(c.tx, start)
 	if err != nil {
 		return nil, err
 	}
@@ -298,17 +300,17 @@ func (c *checker) readAliased(start uint64) (*aliasedRecord, error) {
 	for kind, t := range r.Series {
 		owner.countsJoins = owner.countsJoins || (t.Count > 0 && strings.HasPrefix(kind, string(v1.EventJoined)))
 	}
-	_, owner.rows, err = sum(c.tx, r)
+	_, owner.rows, err = sum(c.tx, r, first)
 	c.aliased[start] = owner
 	return owner, err
 }
 
 func (c *checker) span(k, value []byte) error {
-	r, err := readRecord(c.tx, positionOf(value))
+	r, first, err := readWithFirst(c.tx, positionOf(value))
 	if err != nil {
 		return c.stray(k)
 	}
-	_, rows, err := sum(c.tx, r)
+	_, rows, err := sum(c.tx, r, first)
 	return cmp.Or(err, c.has(rows, k))
 }
 

@@ -203,11 +203,11 @@ func (w *writer) drop(pruning *journal.Pruning) error {
 }
 
 func (w *writer) dropRecord(start uint64) error {
-	r, err := readRecord(w.tx, start)
+	r, first, err := readWithFirst(w.tx, start)
 	if err != nil {
 		return err
 	}
-	_, rows, err := sum(w.tx, r)
+	_, rows, err := sum(w.tx, r, first)
 	if err != nil {
 		return err
 	}

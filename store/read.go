@@ -211,13 +211,19 @@ func findRecord(tx kv.Tx, id string) (*record, error) {
 }
 
 func readRecord(tx kv.Tx, start uint64) (*record, error) {
+	r, _, err := readWithFirst(tx, start)
+	return r, err
+}
+
+// readWithFirst also returns the record's first entry. That is its largest, and worth not decoding twice.
+func readWithFirst(tx kv.Tx, start uint64) (*record, *Entry, error) {
 	first, err := readEntry(tx, start)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	value := tx.Bucket(bucketRecords).Get(key(start))
 	if first.Spec == nil || len(value) < 8 {
-		return nil, fmt.Errorf("%w: no record starts at position %d", ErrDamaged, start)
+		return nil, nil, fmt.Errorf("%w: no record starts at position %d", ErrDamaged, start)
 	}
 	r := &record{ID: first.Record, Namespace: first.Namespace, Spec: *first.Spec}
 	if isListed(value[8:]) {
@@ -229,9 +235,9 @@ func readRecord(tx kv.Tx, start uint64) (*record, error) {
 		err = errors.New("it is out of place")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: the record of rollout %s cannot be read: %w", ErrDamaged, r.ID, err)
+		return nil, nil, fmt.Errorf("%w: the record of rollout %s cannot be read: %w", ErrDamaged, r.ID, err)
 	}
-	return r, nil
+	return r, first, nil
 }
 
 func withTimeline(tx kv.Tx, r *record) (object *v1.RolloutRecord, err error) {

@@ -4,18 +4,33 @@ package fastjson
 
 import (
 	"io"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 var (
 	lenient  = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	verbatim = json.JoinOptions(lenient, jsontext.PreserveRawStrings(true))
+	decoding = json.JoinOptions(lenient, json.WithUnmarshalers(json.UnmarshalFunc(unmarshalMicroTime)))
 )
 
+// unmarshalMicroTime stands in for the type's own method, which would take a quarter of the time that a record needs.
+func unmarshalMicroTime(raw []byte, into *metav1.MicroTime) error {
+	var read time.Time
+	if err := read.UnmarshalJSON(raw); err != nil {
+		return err
+	}
+	if into.Time = read; !read.IsZero() {
+		into.Time = read.Local()
+	}
+	return nil
+}
+
 // Unmarshal decodes JSON into a Go type. That must have no field of type any, in which a large integer would be rounded.
-func Unmarshal(raw []byte, into any) error { return json.Unmarshal(raw, into, lenient) }
+func Unmarshal(raw []byte, into any) error { return json.Unmarshal(raw, into, decoding) }
 
 // Valid reports whether raw is one JSON value.
 func Valid(raw []byte) bool { return jsontext.Value(raw).IsValid(lenient) }
