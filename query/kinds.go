@@ -6,15 +6,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -81,7 +82,7 @@ func (c *Client) ResolveKind(ctx context.Context, t Target) (Target, error) {
 	spelling := strings.TrimSuffix(t.Kind+"."+t.Group, ".")
 	matching := slices.DeleteFunc(slices.Clone(judged), func(kind workload.Kind) bool { return verdict.Kinds{kind}.Parse(spelling) == nil })
 	if len(matching) == 0 {
-		matching = c.withShortName(judged, spelling)
+		matching = c.withShortName(ctx, judged, spelling)
 	}
 	if len(matching) > 1 {
 		return t, fmt.Errorf("%q can mean several kinds; add the group, as in %s.%s/%s", spelling, spelling, matching[0].Resource().Group, t.Name)
@@ -97,17 +98,22 @@ func (c *Client) ResolveKind(ctx context.Context, t Target) (Target, error) {
 	return t, fmt.Errorf("%q is not a kind that Rollstamp records; name a %s", spelling, strings.ToLower(judged.String()))
 }
 
+// discoveryTimeout is what client-go's own client for discovery has.
+const discoveryTimeout = 32 * time.Second
+
 // withShortName returns the custom kinds that the cluster's discovery gives a short name, such as ksvc.
-func (c *Client) withShortName(judged verdict.Kinds, name string) (matching verdict.Kinds) {
+func (c *Client) withShortName(ctx context.Context, judged verdict.Kinds, name string) (matching verdict.Kinds) {
 	config, err := c.source.kubeconfig()
 	if err != nil {
 		return nil
 	}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	client, err := typed.New(config)
 	for _, kind := range judged {
 		if at := kind.Resource(); err == nil && workload.IsCustomGroup(at.Group) {
-			served, unserved := client.ServerResourcesForGroupVersion(at.GroupVersion().String())
-			if unserved == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == at.Resource && slices.Contains(r.ShortNames, name) }) {
+			served, unserved := client.Resources(ctx, at.GroupVersion())
+			if unserved == nil && slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == at.Resource && slices.Contains(r.ShortNames, name) }) {
 				matching = append(matching, kind)
 			}
 		}

@@ -8,11 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
 	"github.com/rollstamp/rollstamp/internal/kube/live"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -162,7 +162,7 @@ func (a *answer) readPods(ctx context.Context) (*verdict.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	core, errCore := corev1client.NewForConfig(config)
+	core, errCore := typed.New(config)
 	untyped, errDynamic := dynamic.NewForConfig(config)
 	if err := errors.Join(errCore, errDynamic); err != nil {
 		return nil, err

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/dburl"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -17,7 +17,7 @@ import (
 )
 
 // kindSpelling matches a kind as kubectl takes it, and no rollout ID, since that starts with a digit.
-var kindSpelling = regexp.MustCompile(`^[A-Za-z][-.A-Za-z0-9]*$`)
+var kindSpelling = lazyregexp.New(`^[A-Za-z][-.A-Za-z0-9]*$`)
 
 // Target names a rollout: by its ID, by its workload, or by the reply to a write (see [ReplyOf] and [ReadReplies]).
 type Target struct {
@@ -67,7 +67,7 @@ func (t Target) normalized() (Target, error) {
 // ParseTargets reads arguments as the rollstamp command does: IDs, TYPE/NAME, or one TYPE and then names.
 // A TYPE that may be a custom kind is kept as it was typed, until a client asks its cluster.
 func ParseTargets(args ...string) ([]Target, error) {
-	if len(args) > 1 && kindSpelling.MatchString(args[0]) && !isRecordResource(args[0]) {
+	if len(args) > 1 && kindSpelling().MatchString(args[0]) && !isRecordResource(args[0]) {
 		kind := args[0]
 		args = slices.Clone(args[1:])
 		for i := range args {
@@ -103,7 +103,7 @@ func parseTarget(arg string) (Target, error) {
 	t.Kind, t.Group, _ = strings.Cut(strings.ToLower(resource), ".")
 	if kind := verdict.KnownKinds.Parse(resource); kind != nil {
 		t.Kind, t.Group, example = kind.String(), workload.GroupOf(kind), kind.ShortName()
-	} else if !kindSpelling.MatchString(resource) || slices.Contains(notWorkloads, strings.TrimSuffix(strings.ToLower(resource), ".apps")) {
+	} else if !kindSpelling().MatchString(resource) || slices.Contains(notWorkloads, strings.TrimSuffix(strings.ToLower(resource), ".apps")) {
 		return Target{}, fmt.Errorf("%q is not a kind that Rollstamp records; name a %s", resource, strings.ToLower(verdict.BuiltinKinds.String()))
 	}
 	if !workload.ValidName(name) {

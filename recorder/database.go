@@ -17,6 +17,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/eventloop"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -45,6 +46,10 @@ func (o Options) openDatabase(ctx context.Context, d *runner) (*database, error)
 		return nil, errors.New("with PostgreSQL, --advertise has to give this recorder's IP address, and --listen its port")
 	}
 	client, err := kubernetes.NewForConfig(d.config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := typed.New(d.config.Cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +82,7 @@ func (o Options) openDatabase(ctx context.Context, d *runner) (*database, error)
 		return nil, errors.Join(err, db.Close())
 	}
 	db.history.SignWith(d.signingKey)
-	d.config.Store, d.standby = &db.history.History, &eventloop.Standby{Cluster: client, Store: &db.history.History, Lease: d.config.Lease}
+	d.config.Store, d.standby = &db.history.History, &eventloop.Standby{Cluster: cluster, Store: &db.history.History, Lease: d.config.Lease}
 	return db, nil
 }
 

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/store/internal/journal"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
@@ -88,7 +88,7 @@ func (c *Copy) Add(lines string) error {
 // It sets the journal's sequence to the last position stored, so that an interrupted copy can resume there.
 func (w *writer) copyLines(lines string) error {
 	w.tx.Bucket(bucketIDs).Prefetch(func(yield func([]byte) bool) {
-		for _, id := range recordID.FindAllStringSubmatch(lines, -1) {
+		for _, id := range recordID().FindAllStringSubmatch(lines, -1) {
 			if w.recent[id[1]] == nil && !yield([]byte(id[1])) {
 				return
 			}
@@ -120,7 +120,7 @@ func (w *writer) copyLines(lines string) error {
 	return nil
 }
 
-var recordID = regexp.MustCompile(`\{"record":"(\w+)"`)
+var recordID = lazyregexp.New(`\{"record":"(\w+)"`)
 
 func (w *writer) copyLine(line *journal.Line) error {
 	chain, err := w.numberOf(line.Chain)

@@ -2,22 +2,23 @@
 package dburl
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // Is reports whether text is a connection string, even a mistyped one, and not a file name.
 // A connection string must never be printed.
-func Is(text string) bool { return connectionString.MatchString(text) }
+func Is(text string) bool { return connectionString().MatchString(text) }
 
 var (
-	connectionString = regexp.MustCompile(`://|^postgres(ql)?:|\b(host|password)=|^[^/\\]*:[^/\\]*@`)
-	passwords        = regexp.MustCompile(`\bpassword=(\S+)|^(?:.*?:/+)?[^:]*:(.+)@[^@]*$`)
+	connectionString = lazyregexp.New(`://|^postgres(ql)?:|\b(host|password)=|^[^/\\]*:[^/\\]*@`)
+	passwords        = lazyregexp.New(`\bpassword=(\S+)|^(?:.*?:/+)?[^:]*:(.+)@[^@]*$`)
 )
 
 // PasswordIn returns whatever may be the password in a connection string, or nothing.
 func PasswordIn(text string) string {
-	found := passwords.FindStringSubmatch(text)
+	found := passwords().FindStringSubmatch(text)
 	if found == nil || !Is(text) || strings.Contains(text, "@sha256:") {
 		return ""
 	}

@@ -18,7 +18,7 @@ import (
 const findPods = "kubectl get pods -A -l app.kubernetes.io/name=rollstamp"
 
 func (e *checker) cluster(ctx context.Context) finding {
-	self, err := e.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	self, err := e.typed.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
 		return failure.f("%s does not accept your credentials", e.host).fixedBy("log in again, or check --kubeconfig and --context")
@@ -91,7 +91,7 @@ func (e *checker) rights(ctx context.Context) finding {
 }
 
 func (e *checker) may(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
-	review, err := e.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+	review, err := e.typed.SelfSubjectAccessReviews().Create(ctx,
 		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

@@ -23,7 +23,7 @@ func (e *checker) optedOut() bool { return e.labels[v1.LabelStamping] == v1.Stam
 func (e *checker) strict() bool { return e.labels[v1.LabelStrict] == v1.GuardEnabled }
 
 func (e *checker) coverage(ctx context.Context) finding {
-	namespace, err := e.typed.CoreV1().Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
+	namespace, err := e.typed.Namespaces().Get(ctx, e.namespace, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return failure.f("there is no namespace %s", e.namespace).fixedBy("check -n")
 	} else if err != nil {
@@ -91,7 +91,7 @@ func (e *checker) webhook(ctx context.Context) finding {
 	if e.optedOut() {
 		return skipped.f("it is not called for namespace %s", e.namespace)
 	}
-	reply, err := e.typed.AppsV1().Deployments(e.namespace).Create(ctx, probe(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	reply, err := e.typed.Deployments(e.namespace).Create(ctx, probe(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err != nil:
 		return skipped.f("a dry run of a Deployment was refused: %v", protocol.Cause(err))

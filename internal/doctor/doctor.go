@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 )
 
@@ -46,7 +46,7 @@ func (f finding) fixedBy(format string, args ...any) finding {
 
 type checker struct {
 	host, namespace string
-	typed           kubernetes.Interface
+	typed           *typed.Client
 	dynamic         dynamic.Interface
 	rollstamp       *protocol.Client
 
@@ -81,7 +81,7 @@ func Run(ctx context.Context, config *rest.Config, namespace string, standalone 
 	config.WarningHandlerWithContext, config.QPS = rest.NoWarnings{}, -1
 	e := &checker{host: config.Host, namespace: namespace}
 	var errs [3]error
-	e.typed, errs[0] = kubernetes.NewForConfig(config)
+	e.typed, errs[0] = typed.New(config)
 	e.dynamic, errs[1] = dynamic.NewForConfig(config)
 	e.rollstamp, errs[2] = protocol.NewClient(config)
 	if err := errors.Join(errs[:]...); err != nil {

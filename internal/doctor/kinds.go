@@ -55,7 +55,6 @@ func (e *checker) kinds(ctx context.Context) finding {
 
 // serves asks discovery, which any user may.
 func (e *checker) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
-	var served metav1.APIResourceList
-	err := e.typed.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Do(ctx).Into(&served)
-	return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+	served, err := e.typed.Resources(ctx, resource.GroupVersion())
+	return err == nil && slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 }

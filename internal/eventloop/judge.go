@@ -150,7 +150,7 @@ func (t *tracker) setReadError(text string, dirty map[types.UID]bool) {
 func (r *Recorder) readLive(ctx context.Context, w *workload.Workload) (*verdict.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 	defer cancel()
-	return live.Reader{Core: r.typed.CoreV1(), Dynamic: r.dynamic}.Read(ctx, w)
+	return live.Reader{Core: r.typed, Dynamic: r.dynamic}.Read(ctx, w)
 }
 
 // atLeast reports whether version is the same as other, or later. Both must be resource versions of the same resource.

@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/store"
@@ -57,8 +57,8 @@ func (r *Recorder) readLease(ctx context.Context) *leaseState {
 	return nil
 }
 
-func getLeaseState(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) (*leaseState, error) {
-	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+func getLeaseState(ctx context.Context, client *typed.Client, name types.NamespacedName) (*leaseState, error) {
+	lease, err := client.Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -79,12 +79,14 @@ func (m *leaseState) reachedBy(head store.Head) bool {
 func (r *Recorder) writeLease(ctx context.Context, m leaseState) error {
 	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 	defer cancel()
-	_, err := r.typed.CoordinationV1().Leases(r.lease.Namespace).Apply(ctx, coordinationv1.Lease(r.lease.Name, r.lease.Namespace).
-		WithLabels(map[string]string{"app.kubernetes.io/managed-by": "rollstamp"}).
-		WithAnnotations(map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10), annotationIssued: strconv.FormatInt(m.issued, 10)}).
-		WithSpec(coordinationv1.LeaseSpec().WithHolderIdentity(m.Epoch).WithRenewTime(metav1.NewMicroTime(m.watched))),
-		metav1.ApplyOptions{FieldManager: "rollstamp", Force: true})
-	return err
+	return r.typed.Leases(r.lease.Namespace).Apply(ctx, r.lease.Name, &coordinationv1.Lease{
+		TypeMeta: metav1.TypeMeta{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: r.lease.Name, Namespace: r.lease.Namespace, Labels: map[string]string{"app.kubernetes.io/managed-by": "rollstamp"},
+			Annotations: map[string]string{annotationPosition: strconv.FormatUint(m.Position, 10), annotationIssued: strconv.FormatInt(m.issued, 10)},
+		},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: &m.Epoch, RenewTime: &metav1.MicroTime{Time: m.watched}},
+	}, metav1.ApplyOptions{FieldManager: "rollstamp", Force: true})
 }
 
 // renewLease writes the history's head to the Lease, if the head has changed or idleLeaseInterval has passed.

@@ -55,7 +55,7 @@ func (s *Standalone) pollNodes(ctx context.Context) {
 		case <-ctx.Done():
 		case names := <-names:
 			for _, name := range names {
-				object, err := s.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+				object, err := s.typed.Nodes().Get(ctx, name, metav1.GetOptions{})
 				if apierrors.IsForbidden(err) {
 					return
 				} else if err == nil {

@@ -85,7 +85,7 @@ func (s *Standalone) watchOwned(ctx context.Context, w *workload.Workload) error
 	}
 	var both errgroup.Group
 	both.Go(func() error {
-		from := &listedOnce[*corev1.PodList]{Source: s.typed.CoreV1().Pods(w.Namespace), labels: selector.String()}
+		from := &listedOnce[*corev1.PodList]{Source: s.typed.Pods(w.Namespace), labels: selector.String()}
 		return watchOnce(ctx, s, w.Namespace, from, &corev1.Pod{}, s.podSource())
 	})
 	if resource := w.Kind.RevisionResource(); !resource.Empty() {
@@ -99,7 +99,7 @@ func (s *Standalone) watchOwned(ctx context.Context, w *workload.Workload) error
 
 // watchWarnings watches a whole namespace, since an Event has no labels to select it by. Events only explain, so a refusal is no error.
 func (s *Standalone) watchWarnings(ctx context.Context, namespace string) error {
-	from := &listedOnce[*corev1.EventList]{Source: s.typed.CoreV1().Events(namespace), fields: "type=" + corev1.EventTypeWarning}
+	from := &listedOnce[*corev1.EventList]{Source: s.typed.Events(namespace), fields: "type=" + corev1.EventTypeWarning}
 	warnings := ownedSource(s.Recorder, "events", s.cluster.Warnings, infallible(reduceEvent))
 	warnings.custom, warnings.unread = corev1.SchemeGroupVersion.WithResource("events"), func() {}
 	if err := watchOnce(ctx, s, namespace, from, &corev1.Event{}, warnings); !apierrors.IsForbidden(err) {

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/store"
 )
 
@@ -19,7 +19,7 @@ const settleTime = 2 * time.Second
 
 // Standby is what a process knows of a shared store, and of the cluster, while it does not record.
 type Standby struct {
-	Cluster kubernetes.Interface
+	Cluster *typed.Client
 	Store   *store.History
 	// Lease is as in [Config].
 	Lease types.NamespacedName

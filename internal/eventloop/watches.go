@@ -69,7 +69,7 @@ func (r *Recorder) followWorkloads(ctx context.Context, listed *sync.WaitGroup, 
 // startSecondaryWatches watches pods, events, revisions, nodes and namespaces. None of these leads to an entry by itself.
 func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	r.secondaryWatches = &firstLists{}
-	owned, listed, core, c := &r.secondaryWatches.owned, &r.secondaryWatches.others, r.typed.CoreV1(), r.cluster
+	owned, listed, core, c := &r.secondaryWatches.owned, &r.secondaryWatches.others, r.typed, r.cluster
 
 	follow(ctx, r, owned, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
 	warnings := ownedSource(r, "events", c.Warnings, infallible(reduceEvent))

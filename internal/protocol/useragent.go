@@ -2,9 +2,9 @@ package protocol
 
 import (
 	"fmt"
-	"regexp"
 	"runtime"
 
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/version"
 )
 
@@ -14,7 +14,7 @@ func UserAgent() string {
 }
 
 // The first release's CLI named no platform.
-var firstCLI = regexp.MustCompile(`^rollstamp/\S*$`)
+var firstCLI = lazyregexp.New(`^rollstamp/\S*$`)
 
 // IsFirstCLI reports whether a user agent is that of the first release's CLI.
-func IsFirstCLI(userAgent string) bool { return firstCLI.MatchString(userAgent) }
+func IsFirstCLI(userAgent string) bool { return firstCLI().MatchString(userAgent) }

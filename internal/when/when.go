@@ -3,19 +3,20 @@ package when
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 const day = 24 * time.Hour
 
 var (
-	daysOrWeeks = regexp.MustCompile(`^(\d+(?:\.\d+)?)([dw])`)
-	slashed     = regexp.MustCompile(`^\d{1,2}[/.-]\d{1,2}([/.-]\d{2,4})?\b`)
+	daysOrWeeks = lazyregexp.New(`^(\d+(?:\.\d+)?)([dw])`)
+	slashed     = lazyregexp.New(`^\d{1,2}[/.-]\d{1,2}([/.-]\d{2,4})?\b`)
 	// A date, then perhaps a time of day, then perhaps a zone.
-	dated = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?)? ?(Z|[A-Z]{3,5}|[+-]\d\d(?::?\d\d)?)?$`)
+	dated = lazyregexp.New(`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?)? ?(Z|[A-Z]{3,5}|[+-]\d\d(?::?\d\d)?)?$`)
 )
 
 // Duration is like [time.ParseDuration], and also takes leading days and weeks, as in "1w2d3h". The result is never negative.
@@ -23,7 +24,7 @@ func Duration(text string) (time.Duration, error) {
 	bad := fmt.Errorf("%q is not a length of time such as 90m, 12h or 30d", text)
 	var hours float64
 	rest := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	for part := daysOrWeeks.FindStringSubmatch(rest); part != nil; part = daysOrWeeks.FindStringSubmatch(rest) {
+	for part := daysOrWeeks().FindStringSubmatch(rest); part != nil; part = daysOrWeeks().FindStringSubmatch(rest) {
 		n, _ := strconv.ParseFloat(part[1], 64) // the pattern has checked it
 		hours += n * map[string]float64{"d": 24, "w": 7 * 24}[part[2]]
 		if rest = rest[len(part[0]):]; rest == "" {
@@ -55,10 +56,10 @@ func Parse(text string, now time.Time) (Span, error) {
 	if age, err := Duration(strings.TrimSuffix(typed, " AGO")); err == nil {
 		return Span{now.Add(-age), now.Add(-age)}, nil
 	}
-	if slashed.MatchString(typed) {
+	if slashed().MatchString(typed) {
 		return Span{}, fmt.Errorf("%q is ambiguous, since the day or the month may come first; write it as in 2026-03-01", text)
 	}
-	parts := dated.FindStringSubmatch(typed)
+	parts := dated().FindStringSubmatch(typed)
 	if parts == nil {
 		return Span{}, fmt.Errorf("%q is not a time; write it as in 90m, 7d, 2026-03-01, \"2026-03-01 14:05\" or 2026-03-01T14:05:00+01:00", text)
 	}

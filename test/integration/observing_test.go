@@ -106,5 +106,5 @@ func TestObservingGetsNobodyPastAGuard(t *testing.T) {
 
 func TestTheChartObservesTheManagersThatAreNotStamped(t *testing.T) {
 	s := parallel(t)
-	require.Contains(t, s.Must(render(s, env.Helm, "-s", "templates/validation.yaml")), ".matches('"+workload.ObservedManagers.String()+"')")
+	require.Contains(t, s.Must(render(s, env.Helm, "-s", "templates/validation.yaml")), ".matches('"+workload.ObservedManagers().String()+"')")
 }

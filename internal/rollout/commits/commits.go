@@ -2,20 +2,20 @@
 package commits
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // ShortLength is how many digits of a SHA are shown.
 const ShortLength = 7
 
-var sha = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
+var sha = lazyregexp.New(`^[0-9a-f]{4,64}$`)
 
 // IsSHA reports whether a text is a SHA in lower case, or as much of its start as Git would take.
-func IsSHA(text string) bool { return sha.MatchString(text) }
+func IsSHA(text string) bool { return sha().MatchString(text) }
 
 // IsWhole reports whether a text is a whole SHA-1 or SHA-256.
 func IsWhole(text string) bool { return (len(text) == 40 || len(text) == 64) && IsSHA(text) }

@@ -2,39 +2,39 @@ package commits
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 var (
 	// credentials matches the user and the password of a URL. It goes up to the last @, since people leave a password unescaped.
-	credentials = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*://)[^\s"']*@`)
+	credentials = lazyregexp.New(`(?i)\b([a-z][a-z0-9+.-]*://)[^\s"']*@`)
 	// parameters matches a URL's query, which may hold a token.
-	parameters = regexp.MustCompile(`(?i)\b(https?://[^\s"'?]*)\?[^\s"']*`)
+	parameters = lazyregexp.New(`(?i)\b(https?://[^\s"'?]*)\?[^\s"']*`)
 	// scpLike matches git@example.com:shop/deploy.git.
-	scpLike = regexp.MustCompile(`^(?:[^/]*@)?([^/:@]+):([^/].*|/[^/].*)$`)
+	scpLike = lazyregexp.New(`^(?:[^/]*@)?([^/:@]+):([^/].*|/[^/].*)$`)
 	// jobPage matches the path of a job of GitHub Actions or GitLab CI, after its repository.
-	jobPage = regexp.MustCompile(`^(https?://.+?)/(actions/runs|-/jobs)/\d`)
+	jobPage = lazyregexp.New(`^(https?://.+?)/(actions/runs|-/jobs)/\d`)
 )
 
 // WithoutCredentials removes the user, the password and the query from each URL in a text.
 func WithoutCredentials(text string) string {
-	return parameters.ReplaceAllString(credentials.ReplaceAllString(text, "$1"), "$1")
+	return parameters().ReplaceAllString(credentials().ReplaceAllString(text, "$1"), "$1")
 }
 
 // NewRevision returns a commit of a repository, with no credential from its URL.
 func NewRevision(repository, ref, commit string) v1.Revision {
 	repository = WithoutCredentials(strings.TrimSpace(repository))
-	if parts := scpLike.FindStringSubmatch(repository); parts != nil && !strings.HasPrefix(repository, "git@") {
+	if parts := scpLike().FindStringSubmatch(repository); parts != nil && !strings.HasPrefix(repository, "git@") {
 		repository = parts[1] + ":" + parts[2]
 	}
 	return v1.Revision{Repository: repository, Ref: ref, Commit: commit, URL: pageOf(repository, commit)}
 }
 
 func parse(repository string) *url.URL {
-	if parts := scpLike.FindStringSubmatch(repository); parts != nil {
+	if parts := scpLike().FindStringSubmatch(repository); parts != nil {
 		repository = "ssh://" + parts[1] + "/" + strings.TrimPrefix(parts[2], "/")
 	}
 	at, err := url.Parse(WithoutCredentials(repository))
@@ -75,7 +75,7 @@ func Shown(r *v1.RolloutRecord) v1.Revision {
 		return source.Revision
 	}
 	claim := Claimed(r)
-	if parts := jobPage.FindStringSubmatch(r.Status.Claims[v1.ClaimJobURL]); parts != nil && claim != "" {
+	if parts := jobPage().FindStringSubmatch(r.Status.Claims[v1.ClaimJobURL]); parts != nil && claim != "" {
 		return NewRevision(parts[1], "", claim)
 	}
 	return v1.Revision{Commit: claim}

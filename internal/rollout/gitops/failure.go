@@ -1,10 +1,10 @@
 package gitops
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
@@ -38,18 +38,18 @@ func (f *Failure) add(namespace, message string) {
 	}
 }
 
-var passing = regexp.MustCompile(`(?i)connection (refused|reset|error)|code = (Unavailable|DeadlineExceeded|Canceled)|deadline exceeded|context canceled|i/o timeout|` +
+var passing = lazyregexp.New(`(?i)connection (refused|reset|error)|code = (Unavailable|DeadlineExceeded|Canceled)|deadline exceeded|context canceled|i/o timeout|` +
 	`no such host|TLS handshake|\bEOF$|too many requests|failed calling webhook|the object has been modified|etcdserver:|server is currently unable|` +
 	`load live state|list refs|git fetch|repository not found|authentication required|unable to resolve`)
 
 // mayPass reports whether an error is of the network or of a server, and so says nothing of the commit.
-func mayPass(message string) bool { return passing.MatchString(message) }
+func mayPass(message string) bool { return passing().MatchString(message) }
 
 var (
 	// namedNamespace matches the ways in which Kubernetes and the tools spell out a namespace.
-	namedNamespace = regexp.MustCompile(`(?i:namespaces?):? \\?"([a-z0-9-]+)\\?"|\b[A-Z]\w+/([a-z0-9-]+)/[a-z0-9]|\bnamespace ([a-z0-9-]+) is|\.([a-z0-9-]+)\.svc\b`)
+	namedNamespace = lazyregexp.New(`(?i:namespaces?):? \\?"([a-z0-9-]+)\\?"|\b[A-Z]\w+/([a-z0-9-]+)/[a-z0-9]|\bnamespace ([a-z0-9-]+) is|\.([a-z0-9-]+)\.svc\b`)
 	// beforeSlash matches what may be a namespace before a name.
-	beforeSlash = regexp.MustCompile(`(?:^|[\s"'(\[:])([a-z0-9-]+)/[a-z0-9]`)
+	beforeSlash = lazyregexp.New(`(?:^|[\s"'(\[:])([a-z0-9-]+)/[a-z0-9]`)
 )
 
 // Withheld stands for a message that may tell of other namespaces.
@@ -86,10 +86,10 @@ func (a Audience) Tell(f Failure) string {
 
 func (a Audience) namesOthers(message string) bool {
 	other := func(name string) bool { return name != "" && name != a.Namespace && name != a.Application.Namespace }
-	for _, match := range namedNamespace.FindAllStringSubmatch(message, -1) {
+	for _, match := range namedNamespace().FindAllStringSubmatch(message, -1) {
 		if slices.ContainsFunc(match[1:], other) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(beforeSlash.FindAllStringSubmatch(message, -1), func(match []string) bool { return other(match[1]) && a.Exists(match[1]) })
+	return slices.ContainsFunc(beforeSlash().FindAllStringSubmatch(message, -1), func(match []string) bool { return other(match[1]) && a.Exists(match[1]) })
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // Flux's controllers patch an object's conditions first, and the rest of its status a moment later.
@@ -117,9 +118,9 @@ func readFlux(object *unstructured.Unstructured, app *Application) (*fluxObject,
 }
 
 var (
-	fetchedRevision = regexp.MustCompile(`^Fetching manifests for revision (\S+)`)
+	fetchedRevision = lazyregexp.New(`^Fetching manifests for revision (\S+)`)
 	// failedObject matches the start of an error of Flux's about one namespaced object.
-	failedObject = regexp.MustCompile(`^\w+/([a-z0-9-]+)/\S+ `)
+	failedObject = lazyregexp.New(`^\w+/([a-z0-9-]+)/\S+ `)
 )
 
 func readKustomization(object *unstructured.Unstructured, app *Application) error {
@@ -131,7 +132,7 @@ func readKustomization(object *unstructured.Unstructured, app *Application) erro
 	ready, reconciling := status.Conditions.named("Ready"), status.Conditions.named("Reconciling")
 	details.source, details.revision = f.Spec.SourceRef.key(app.Namespace), status.LastAttemptedRevision
 	attempt, isFalse := &Attempt{Phase: Running}, ready.Status == metav1.ConditionFalse
-	switch fetched := fetchedRevision.FindStringSubmatch(reconciling.Message); {
+	switch fetched := fetchedRevision().FindStringSubmatch(reconciling.Message); {
 	case isFalse && fetched != nil && strings.Contains(ready.Message, "kustomization path not found"):
 		details.revision, attempt.Phase = fetched[1], Failed
 	case isFalse && (ready.Reason == "BuildFailed" || ready.Reason == "ReconciliationFailed" || ready.Reason == "PruneFailed"):
@@ -167,7 +168,7 @@ func readKustomization(object *unstructured.Unstructured, app *Application) erro
 func fluxFailure(message string) Failure {
 	f := newFailure(message)
 	for line := range strings.Lines(message) {
-		if object := failedObject.FindStringSubmatch(line); object != nil {
+		if object := failedObject().FindStringSubmatch(line); object != nil {
 			f.add(object[1], line)
 		}
 	}

@@ -2,7 +2,6 @@ package gitops
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 )
 
@@ -86,11 +86,11 @@ func ReadFluxSource(kind string, object *unstructured.Unstructured) (*FluxSource
 	return s, err
 }
 
-var trailingCommit = regexp.MustCompile(`(?:^|[:/])([0-9a-f]{40}|[0-9a-f]{64})$`)
+var trailingCommit = lazyregexp.New(`(?:^|[:/])([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 // commitIn returns the SHA in a revision such as main@sha1:SHA, or "".
 func commitIn(revision string) string {
-	if parts := trailingCommit.FindStringSubmatch(revision); parts != nil {
+	if parts := trailingCommit().FindStringSubmatch(revision); parts != nil {
 		return parts[1]
 	}
 	return ""

@@ -2,15 +2,15 @@
 package images
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
-var bareDigest = regexp.MustCompile(`^[0-9a-f]{12,64}$`)
+var bareDigest = lazyregexp.New(`^[0-9a-f]{12,64}$`)
 
 // Same reports whether two names refer to the same image. If asked has a digest, the digests are compared and the tags ignored.
 func Same(asked, recorded string) bool {
@@ -31,7 +31,7 @@ func Same(asked, recorded string) bool {
 // Search returns a predicate that matches running images against a search term.
 // Unlike with [Same], a name with no tag matches every tag, and a digest or digest prefix matches under any name.
 func Search(sought string) func(v1.RunningImage) bool {
-	if bareDigest.MatchString(sought) {
+	if bareDigest().MatchString(sought) {
 		sought = "sha256:" + sought
 	}
 	if digest := DigestIn(sought); digest != "" {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,12 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 var (
 	// errNoObject quotes nothing of the document, which may be a Secret.
 	errNoObject = errors.New("it holds something other than an object with a kind")
-	startsJSON  = regexp.MustCompile(`^\s*\{\s*"`)
+	startsJSON  = lazyregexp.New(`^\s*\{\s*"`)
 )
 
 // Decode returns the workloads among JSON or YAML objects, which may come as lists, documents or one after another.
@@ -36,7 +37,7 @@ func Decode(in io.Reader, kinds []Kind) ([]*Workload, error) {
 			return nil, err
 		}
 		d := document{kinds: kinds}
-		isJSON := startsJSON.Match(start)
+		isJSON := startsJSON().Match(start)
 		if isJSON {
 			read := &jsonReader{text: text}
 			// Hand-edited JSON, with a comment or a trailing comma, is still valid YAML.

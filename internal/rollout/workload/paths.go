@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 	maxPathBytes = 256
 )
 
-var plainKey = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+var plainKey = lazyregexp.New(`^[A-Za-z][A-Za-z0-9]*$`)
 
 // ChangedPaths returns the paths at which the pod template differs from an earlier one, such as
 // spec.containers[app].env[MODE].value. A path holds names, and never a value.
@@ -76,7 +77,7 @@ func members(value any) map[string]any {
 	case nil:
 	case map[string]any:
 		for key, part := range value {
-			if plainKey.MatchString(key) {
+			if plainKey().MatchString(key) {
 				parts["."+key] = part
 			} else {
 				parts["["+key+"]"] = part

@@ -2,10 +2,10 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Unresolved is the kind of a custom resource that a client has come across. Only the installation knows whether that is a workload.
@@ -15,9 +15,17 @@ type Unresolved struct {
 	Name string
 }
 
+// builtinGroups are those of Kubernetes' own that have a dot. Asking client-go's scheme would slow each start of the CLI.
+var builtinGroups = []string{
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io",
+	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io",
+	"lifecycle.k8s.io", "networking.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io",
+	"storage.k8s.io", "storagemigration.k8s.io",
+}
+
 // IsCustomGroup reports whether an API group is not one of Kubernetes' own.
 func IsCustomGroup(group string) bool {
-	return strings.Contains(group, ".") && !scheme.Scheme.IsGroupRegistered(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
+	return strings.Contains(group, ".") && !slices.Contains(builtinGroups, group)
 }
 
 func (u Unresolved) String() string { return cmp.Or(u.Name, u.At.Resource) }

@@ -5,9 +5,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // pieceBytes is how much of a list is parsed at once. The YAML parser takes about fifty times its input in memory, and cannot stream.
@@ -15,11 +16,11 @@ const pieceBytes = 64 << 10
 
 var (
 	// A list's items begin like this in block style, and in the flow style of `kubectl -o kyaml`.
-	blockItems = regexp.MustCompile(`^["']?items["']?:\s*(#.*)?\s*$`)
-	flowItems  = regexp.MustCompile(`^  items: \[\{\s*$`)
-	itemDash   = regexp.MustCompile(`^ *-(\s|$)`)
-	topKey     = regexp.MustCompile(`^[^\s#-]`)
-	anchor     = regexp.MustCompile(`[:-] &[\w-]+(\s|$)`)
+	blockItems = lazyregexp.New(`^["']?items["']?:\s*(#.*)?\s*$`)
+	flowItems  = lazyregexp.New(`^  items: \[\{\s*$`)
+	itemDash   = lazyregexp.New(`^ *-(\s|$)`)
+	topKey     = lazyregexp.New(`^[^\s#-]`)
+	anchor     = lazyregexp.New(`[:-] &[\w-]+(\s|$)`)
 )
 
 // readYAML reads one document, and passes it on as JSON. A large list comes as several lists, each with some of the items.
@@ -77,16 +78,16 @@ type listSplitter struct {
 }
 
 func (s *listSplitter) splitsBefore(line, piece []byte) bool {
-	s.anchored = s.anchored || (bytes.Contains(line, []byte(" &")) && anchor.Match(line))
+	s.anchored = s.anchored || (bytes.Contains(line, []byte(" &")) && anchor().Match(line))
 	switch {
-	case s.head == 0 && blockItems.Match(line):
+	case s.head == 0 && blockItems().Match(line):
 		s.head = len(piece) + len(line)
-	case s.head == 0 && flowItems.Match(line):
+	case s.head == 0 && flowItems().Match(line):
 		s.head, s.separator, s.ending = len(piece)+len(line), []byte("  }, {"), "}]}"
 	case s.head == 0 || len(line) == 0:
-	case line[0] != ' ' && topKey.Match(line), bytes.HasPrefix(line, []byte("  }]")):
+	case line[0] != ' ' && topKey().Match(line), bytes.HasPrefix(line, []byte("  }]")):
 		*s = listSplitter{anchored: true} // the items have ended
-	case s.separator == nil && itemDash.Match(line):
+	case s.separator == nil && itemDash().Match(line):
 		s.separator = line[:bytes.IndexByte(line, '-')+1]
 	case s.separator != nil:
 		return !s.anchored && bytes.HasPrefix(line, s.separator)

@@ -6,6 +6,7 @@
 package keys
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,9 +15,11 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 )
 
 // The data keys in the Secrets, besides tls.crt and tls.key.
@@ -27,9 +30,17 @@ const (
 	keyCA      = "ca.crt"
 )
 
+// secretClient is a part of client-go's SecretInterface, whose package the CLI does not import.
+type secretClient interface {
+	listwatch.Source[*corev1.SecretList]
+	Get(context.Context, string, metav1.GetOptions) (*corev1.Secret, error)
+	Create(context.Context, *corev1.Secret, metav1.CreateOptions) (*corev1.Secret, error)
+	Update(context.Context, *corev1.Secret, metav1.UpdateOptions) (*corev1.Secret, error)
+}
+
 // Secrets locates one installation's Secrets.
 type Secrets struct {
-	Client          corev1client.SecretInterface
+	Client          secretClient
 	Namespace, Name string
 	// WebhookTLS and RecorderTLS name the Secrets with the two certificates.
 	WebhookTLS, RecorderTLS string

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 const (
@@ -41,7 +42,7 @@ type Server struct {
 	name, role string
 }
 
-var settings = regexp.MustCompile(`^\w+ *=`)
+var settings = lazyregexp.New(`^\w+ *=`)
 
 // New returns a Server that connects on first use. It calls read for each new connection, so that the password can change.
 func New(read func() (string, error)) (*Server, error) {
@@ -102,7 +103,7 @@ var errUnreadable = Refusal("the connection string is not of the form postgres:/
 // parse parses a connection string. Its errors do not quote the text, since any part of a malformed string may be the password.
 func parse(text string) (*pgxpool.Config, error) {
 	scheme, rest, isURL := strings.Cut(text, "://")
-	if (isURL && ((scheme != "postgres" && scheme != "postgresql") || cutsPassword(rest))) || (!isURL && !settings.MatchString(text)) {
+	if (isURL && ((scheme != "postgres" && scheme != "postgresql") || cutsPassword(rest))) || (!isURL && !settings().MatchString(text)) {
 		return nil, errUnreadable
 	}
 	config, err := pgxpool.ParseConfig(text)

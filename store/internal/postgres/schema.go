@@ -3,12 +3,12 @@ package postgres
 import (
 	"context"
 	_ "embed"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/store/internal/kv"
 )
 
@@ -21,7 +21,7 @@ var (
 	migrations = []string{schema1}
 
 	// clusterName leaves room for the prefix in PostgreSQL's 63 bytes, and needs no quoting.
-	clusterName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$`)
+	clusterName = lazyregexp.New(`^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$`)
 )
 
 func schemaOf(cluster string) string { return schemaPrefix + strings.ReplaceAll(cluster, "-", "_") }
@@ -39,7 +39,7 @@ func (s *Server) Clusters(ctx context.Context) ([]string, error) {
 
 // Cluster returns one cluster's part of the database, which need not be there yet.
 func (s *Server) Cluster(name string) (*DB, error) {
-	if !clusterName.MatchString(name) {
+	if !clusterName().MatchString(name) {
 		return nil, refuse("%q cannot name a cluster; use up to 53 lower-case letters, digits and hyphens", name)
 	}
 	schema := schemaOf(name)

@@ -24,7 +24,7 @@ func (s stamper) onlyObserves(ctx context.Context, req admission.Request, object
 	} else if namespace[v1.LabelStamping] == v1.StampingObserve || object.Metadata.Labels[v1.LabelStamping] == v1.StampingObserve {
 		return true
 	} else if manager := fieldManager(req, object, stored); manager != "" {
-		return workload.ObservedManagers.MatchString(manager)
+		return workload.ObservedManagers().MatchString(manager)
 	}
 	// A write that only removes fields leaves no trace of its manager. That is how Terraform takes a stamp off.
 	return workload.HasObservedManager(stored.Metadata.ManagedFields) || removesOnlyTheStamp(object, stored)

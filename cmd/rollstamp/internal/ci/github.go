@@ -7,16 +7,17 @@ import (
 	"html"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 var (
 	escapeMessage  = strings.NewReplacer("%", "%25")
 	escapeProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	// markup is what Markdown acts on, even between HTML tags. GitHub makes no link or mention inside <code>.
-	markup = regexp.MustCompile("[\\\\`*_|~\\[\\]$]")
+	markup = lazyregexp.New("[\\\\`*_|~\\[\\]$]")
 )
 
 // TellGitHub writes annotations, the step's summary and its outputs. Outside GitHub Actions it does nothing.
@@ -77,7 +78,7 @@ func summary(report Report) string {
 }
 
 func code(text string) string {
-	return "<code>" + markup.ReplaceAllStringFunc(html.EscapeString(text), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) }) + "</code>"
+	return "<code>" + markup().ReplaceAllStringFunc(html.EscapeString(text), func(c string) string { return fmt.Sprintf("&#%d;", c[0]) }) + "</code>"
 }
 
 func appendTo(path, text string) error {

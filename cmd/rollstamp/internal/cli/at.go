@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,12 +12,13 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 )
 
 // customWorkload matches TYPE/NAME, and no zone such as Europe/Paris.
-var customWorkload = regexp.MustCompile(`^[a-zA-Z][-.a-zA-Z0-9]*/[a-z0-9][-.a-z0-9]*$`)
+var customWorkload = lazyregexp.New(`^[a-zA-Z][-.a-zA-Z0-9]*/[a-z0-9][-.a-z0-9]*$`)
 
 type atOptions struct {
 	selection
@@ -59,7 +59,7 @@ func newAtCommand(a *app) *cobra.Command {
 func (o *atOptions) readTime(args []string) ([]string, error) {
 	isWorkload := func(arg string) bool {
 		kind, _, _ := strings.Cut(arg, "/")
-		return verdict.KnownKinds.Parse(kind) != nil || customWorkload.MatchString(arg)
+		return verdict.KnownKinds.Parse(kind) != nil || customWorkload().MatchString(arg)
 	}
 	words, rest := args, []string(nil)
 	if i := slices.IndexFunc(args, isWorkload); i > 0 {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/query"
 )
@@ -15,18 +16,18 @@ type cause struct {
 }
 
 var (
-	quotedImage = regexp.MustCompile(`image "[^"]+"`)
+	quotedImage = lazyregexp.New(`image "[^"]+"`)
 	// particulars matches the parts of a message that differ from pod to pod: addresses and IDs.
-	particulars = regexp.MustCompile(`\d+(\.\d+){3}(:\d+)?|[0-9a-f]{32,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	particulars = lazyregexp.New(`\d+(\.\d+){3}(:\d+)?|[0-9a-f]{32,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
 func causeOf(r *v1.RolloutRecord, p v1.Problem) cause {
 	// A pull error's message changes once the kubelet backs off, so only the image identifies it.
-	if image := quotedImage.FindString(p.Message); p.Type == v1.ProblemImagePull && image != "" {
+	if image := quotedImage().FindString(p.Message); p.Type == v1.ProblemImagePull && image != "" {
 		return cause{p.Type, image}
 	}
 	ownNames := regexp.MustCompile(`(?i)(pods? "?|container |replicaset )` + regexp.QuoteMeta(r.Spec.Workload.Name) + `\b[-a-z0-9]*`)
-	return cause{p.Type, particulars.ReplaceAllString(ownNames.ReplaceAllString(p.Message, "$1"), "")}
+	return cause{p.Type, particulars().ReplaceAllString(ownNames.ReplaceAllString(p.Message, "$1"), "")}
 }
 
 // mainProblem returns the first problem that blocks, or else the first that does not. It skips problems of type Setting.

@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
 	"k8s.io/klog/v2"
@@ -29,7 +28,7 @@ var errInterrupted = errors.New("interrupted before there was an answer")
 // app is what every command is given.
 type app struct {
 	genericiooptions.IOStreams
-	kube    *genericclioptions.ConfigFlags
+	kube    *kubeFlags
 	now     func() time.Time
 	display *display
 	logs    keptLogs
@@ -45,7 +44,7 @@ type app struct {
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	// client-go's logs are discarded, since the commands report errors themselves.
 	ctx = klog.NewContext(ctx, logr.Discard())
-	a := &app{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true), now: time.Now}
+	a := &app{IOStreams: streams, kube: newKubeFlags(), now: time.Now}
 	a.standalone.mode = query.StandaloneNever
 	a.display = &display{out: a.ErrOut, now: a.now, size: terminalSize(a.ErrOut)}
 	root := newRootCommand(a)
@@ -114,8 +113,7 @@ func newRootCommand(a *app) *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 
-	a.kube.CacheDir, a.kube.Timeout = nil, nil
-	a.kube.AddFlags(root.PersistentFlags())
+	a.kube.addFlags(root.PersistentFlags())
 	// kubectl's other connection flags work too, and would bury the help.
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"

@@ -55,7 +55,7 @@ func (q *question) readCommit(cmd *cobra.Command, others bool) (err error) {
 		return errors.New("--app-context needs --app NAMESPACE/NAME, to say which Application to read there")
 	case q.appContext != "":
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = *q.kube.KubeConfig
+		rules.ExplicitPath = q.kube.rules.ExplicitPath
 		if q.commit.Hub, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: q.appContext}).ClientConfig(); err != nil {
 			return fmt.Errorf("--app-context: %w", err)
 		}

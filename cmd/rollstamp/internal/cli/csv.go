@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/csv"
 	"fmt"
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,12 +11,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
 // formula matches what a spreadsheet would compute, also one that splits cells at semicolons.
-var formula = regexp.MustCompile(`(^ *|;)([=+\-@])`)
+var formula = lazyregexp.New(`(^ *|;)([=+\-@])`)
 
 type cell struct{ column, text string }
 
@@ -77,7 +77,7 @@ func asText(text string) string {
 	if text = printable(text); text == "" || (!strings.ContainsAny(text[:1], " =+-@") && !strings.Contains(text, ";")) {
 		return text
 	}
-	return formula.ReplaceAllStringFunc(text, func(start string) string {
+	return formula().ReplaceAllStringFunc(text, func(start string) string {
 		if start[0] == ';' {
 			return ";'" + start[1:]
 		}

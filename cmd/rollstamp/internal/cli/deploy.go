@@ -60,7 +60,7 @@ func (o *runOptions) writeOf(s proxy.Reply) (query.Write, error) {
 
 // fulfils reports whether a workload is the one that --expect names. The namespace is compared only if -n was given.
 func (o *runOptions) fulfils(t *proxy.Touched, expected query.Target) bool {
-	s, namespace := t.Latest, *o.kube.Namespace
+	s, namespace := t.Latest, o.kube.Context.Namespace
 	return (!t.Deleted || s.Kind.Resource() == verdict.Job.Resource()) && s.Kind.String() == expected.Kind && s.Reference().Group == expected.Group && s.Name == expected.Name && (namespace == "" || s.Namespace == namespace)
 }
 

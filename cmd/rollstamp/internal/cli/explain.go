@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
@@ -80,7 +80,7 @@ type explanation struct {
 	logs     []string
 
 	// core and namespace belong to the rollout that is being explained.
-	core      corev1client.CoreV1Interface
+	core      *typed.Client
 	namespace string
 }
 
@@ -95,7 +95,7 @@ func (e *explanation) addCause(ctx context.Context, all []affected) {
 	}
 	e.add(1, "%s: %s", all[0].problem.Reason, all[0].problem.Message)
 	for i, a := range all[:min(len(all), maxLogs)] {
-		core, err := corev1client.NewForConfig(a.Config)
+		core, err := typed.New(a.Config)
 		if err != nil || a.problem.Pod == "" {
 			continue
 		}
@@ -176,10 +176,9 @@ func repeats(event *corev1.Event, problem v1.Problem) bool {
 
 // addLog adds the container's log. If the log is gone, it uses the copy that was kept during the wait.
 func (e *explanation) addLog(ctx context.Context, problem v1.Problem, kept keptLog) {
-	pods := e.core.Pods(e.namespace)
-	log, err := readLog(ctx, pods, problem)
+	log, err := readLog(ctx, e.core, e.namespace, problem)
 	for began := time.Now(); errors.Is(err, errLogGone) && kept.text == "" && time.Since(began) < logPatience && clock.Pause(ctx, logRetryInterval); {
-		log, err = readLog(ctx, pods, problem)
+		log, err = readLog(ctx, e.core, e.namespace, problem)
 	}
 	// A StatefulSet's replacement pod has the same name, so for a crash the kept log is preferred to a fresh one.
 	if kept.text != "" && (log == "" || problem.Type == v1.ProblemCrash) {

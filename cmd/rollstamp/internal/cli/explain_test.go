@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 )
 
 // A real kubelet gives these answers only for a moment, while it restarts or collects a container.
@@ -38,7 +38,9 @@ func TestACrashsLogIsFoundWhileItsContainerRestarts(t *testing.T) {
 				fmt.Fprint(w, answer)
 			}))
 			defer kubelet.Close()
-			e := explanation{core: corev1client.NewForConfigOrDie(&rest.Config{Host: kubelet.URL}), namespace: "shop"}
+			core, err := typed.New(&rest.Config{Host: kubelet.URL})
+			require.NoError(t, err)
+			e := explanation{core: core, namespace: "shop"}
 			e.addLog(t.Context(), v1.Problem{Type: v1.ProblemCrash, Pod: "web-1", Container: "app"}, keptLog{})
 			require.Equal(t, "    The last lines of container app in web-1:\n    | boom\n", e.text.String())
 		})

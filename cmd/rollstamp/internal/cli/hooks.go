@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/proxy"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
@@ -94,7 +94,7 @@ func (o *runOptions) lookAtHook(ctx context.Context, h *hook) (news []v1.Problem
 	defer cancel()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	core, err := corev1client.NewForConfig(h.Config)
+	core, err := typed.New(h.Config)
 	if err != nil {
 		return nil
 	}
@@ -118,7 +118,7 @@ func (o *runOptions) lookAtHook(ctx context.Context, h *hook) (news []v1.Problem
 		}
 	}
 	if failed != h.failed {
-		if log, _ := readLog(ctx, core.Pods(h.Namespace), failed); log != "" {
+		if log, _ := readLog(ctx, core, h.Namespace, failed); log != "" {
 			h.failed, h.log = failed, log
 			o.logs.put(string(h.UID), failed, log)
 		}

@@ -10,7 +10,7 @@ import (
 
 // inScope calls use for the whole journal. Without -A, it uses one namespace's journal instead if -n is given or the caller is not an auditor.
 func (a *app) inScope(c *cluster, allNamespaces bool, use func(namespace string) error) error {
-	if *a.kube.Namespace != "" && !allNamespaces {
+	if a.kube.Context.Namespace != "" && !allNamespaces {
 		return use(c.namespace)
 	}
 	err := use("")

@@ -51,9 +51,9 @@ func (a *app) clientOptions(namespace string) query.Options {
 }
 
 func (a *app) current() (config *rest.Config, namespace string, err error) {
-	loader := a.kube.ToRawKubeConfigLoader()
+	loader := a.kube.loader
 	config, err = loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server && *a.kube.APIServer == "") {
+	if clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server && a.kube.ClusterInfo.Server == "") {
 		return nil, "", errNoCluster
 	}
 	if err == nil {

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/query"
 )
 
@@ -27,7 +27,7 @@ const (
 var errLogGone = errors.New("the kubelet has removed it")
 
 // logGone matches what the kubelet sends in place of a log, with status 200, once it has removed the container or only its file.
-var logGone = regexp.MustCompile(`^(unable to retrieve container logs for|failed to try resolving symlinks in path|failed to open log file) `)
+var logGone = lazyregexp.New(`^(unable to retrieve container logs for|failed to try resolving symlinks in path|failed to open log file) `)
 
 // keptLogs are logs that were read when a problem showed, since its pod may be gone by the time that it is explained.
 type keptLogs struct {
@@ -70,9 +70,9 @@ func (k *keptLogs) keep(ctx context.Context, result query.Result) {
 			ctx, cancel := context.WithTimeout(ctx, explainTimeout)
 			defer cancel()
 			var text string
-			core, err := corev1client.NewForConfig(result.Config)
+			core, err := typed.New(result.Config)
 			if err == nil {
-				text, err = readLog(ctx, core.Pods(r.Namespace), problem)
+				text, err = readLog(ctx, core, r.Namespace, problem)
 			}
 			k.mu.Lock()
 			defer k.mu.Unlock()
@@ -105,15 +105,15 @@ func (k *keptLogs) get(r *v1.RolloutRecord, container string) (pod, text string)
 
 // readLog reads a container's log without consulting the pod's status, which lags behind the kubelet.
 // A crash moves from the current log to the previous one when the container restarts, so they are read in that order.
-func readLog(ctx context.Context, pods corev1client.PodInterface, problem v1.Problem) (string, error) {
+func readLog(ctx context.Context, core *typed.Client, namespace string, problem v1.Problem) (string, error) {
 	read := func(previous bool) (string, error) {
-		log, err := pods.GetLogs(problem.Pod, &corev1.PodLogOptions{
+		log, err := core.Log(ctx, namespace, problem.Pod, &corev1.PodLogOptions{
 			Container: problem.Container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
-		}).MaxRetries(0).Do(ctx).Raw()
+		})
 		if err != nil {
 			return "", err
 		}
-		if logGone.Match(log) {
+		if logGone().Match(log) {
 			return "", errLogGone
 		}
 		return string(log), nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/rollstamp/rollstamp/internal/dburl"
 	"github.com/rollstamp/rollstamp/internal/files"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/query"
 	"github.com/rollstamp/rollstamp/store"
 )
@@ -23,7 +23,7 @@ import (
 func (a *app) addDBFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.db, "db", "", "read this backup, or this postgres:// database, instead of a cluster")
 	// This shadows kubectl's --cluster flag. Without --db it keeps kubectl's meaning.
-	cmd.Flags().StringVar(a.kube.ClusterName, "cluster", "", "with a database, only these clusters, separated by commas (default: all)")
+	cmd.Flags().StringVar(&a.kube.Context.Cluster, "cluster", "", "with a database, only these clusters, separated by commas (default: all)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch picks := cmd.Flag("cluster").Changed; {
 		case cmd.Flag("db").Changed && a.db == "":
@@ -40,10 +40,10 @@ func (a *app) addDBFlag(cmd *cobra.Command) {
 // clusterNames splits --cluster into names.
 // It keeps empty names so that they are refused, since dropping one would silently select other clusters than intended.
 func (a *app) clusterNames() []string {
-	return nameSeparator.Split(strings.TrimSpace(*a.kube.ClusterName), -1)
+	return nameSeparator().Split(strings.TrimSpace(a.kube.Context.Cluster), -1)
 }
 
-var nameSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
+var nameSeparator = lazyregexp.New(`\s*,\s*|\s+`)
 
 func (a *app) readsBackup() bool { return a.db != "" && !dburl.Is(a.db) }
 
@@ -54,10 +54,10 @@ func (a *app) openDB(ctx context.Context) (*cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		return a.offline(query.FromFile(history, a.clientOptions(*a.kube.Namespace))), nil
+		return a.offline(query.FromFile(history, a.clientOptions(a.kube.Context.Namespace))), nil
 	}
 	var names []string
-	if *a.kube.ClusterName != "" {
+	if a.kube.Context.Cluster != "" {
 		names = a.clusterNames()
 	}
 	return a.openDatabase(ctx, names)
@@ -69,7 +69,7 @@ func (a *app) openDatabase(ctx context.Context, clusters []string) (*cluster, er
 			return nil, err
 		}
 	}
-	client, err := query.FromDatabase(ctx, a.database, clusters, a.clientOptions(*a.kube.Namespace))
+	client, err := query.FromDatabase(ctx, a.database, clusters, a.clientOptions(a.kube.Context.Namespace))
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (a *app) openDatabase(ctx context.Context, clusters []string) (*cluster, er
 }
 
 func (a *app) offline(client *query.Client) *cluster {
-	return &cluster{Client: client, db: client.String(), namespace: cmp.Or(*a.kube.Namespace, metav1.NamespaceDefault)}
+	return &cluster{Client: client, db: client.String(), namespace: cmp.Or(a.kube.Context.Namespace, metav1.NamespaceDefault)}
 }
 
 func (a *app) openBackup(path string) (*store.File, error) {

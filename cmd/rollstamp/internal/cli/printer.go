@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -45,11 +44,7 @@ func (p *printer) validate() (err error) {
 	if p.isTable() || p.format == formatName {
 		return nil
 	}
-	flags := genericclioptions.NewPrintFlags("")
-	flags.OutputFormat = &p.format
-	if p.structured, err = flags.ToPrinter(); genericclioptions.IsNoCompatiblePrinterError(err) {
-		return fmt.Errorf("-o takes wide, json, yaml, name or jsonpath=TEMPLATE, not %q", p.format)
-	}
+	p.structured, err = structuredPrinter(p.format)
 	return err
 }
 

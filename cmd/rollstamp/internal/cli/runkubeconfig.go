@@ -37,7 +37,7 @@ func (a *app) commandKubeconfigs() ([]proxy.Kubeconfig, error) {
 	if errors.Is(err, errNoCluster) && len(all) > 0 {
 		return all, nil
 	}
-	return append(all, proxy.Kubeconfig{Config: usual, Variable: clientcmd.RecommendedConfigPathEnvVar, Access: a.kube.ToRawKubeConfigLoader().ConfigAccess()}), err
+	return append(all, proxy.Kubeconfig{Config: usual, Variable: clientcmd.RecommendedConfigPathEnvVar, Access: a.kube.loader.ConfigAccess()}), err
 }
 
 // readProviderKubeconfig reads files as the provider would. So --context and --kubeconfig, which it knows nothing of, change nothing here.
@@ -60,35 +60,35 @@ func readProviderKubeconfig(variable string, paths []string) (proxy.Kubeconfig, 
 
 func (a *app) impersonateIn(config *clientcmdapi.Config) {
 	for _, user := range config.AuthInfos {
-		if *a.kube.Impersonate != "" {
-			user.Impersonate, user.ImpersonateUID, user.ImpersonateGroups = *a.kube.Impersonate, *a.kube.ImpersonateUID, *a.kube.ImpersonateGroup
+		if a.kube.AuthInfo.Impersonate != "" {
+			user.Impersonate, user.ImpersonateUID, user.ImpersonateGroups = a.kube.AuthInfo.Impersonate, a.kube.AuthInfo.ImpersonateUID, a.kube.AuthInfo.ImpersonateGroups
 		}
 	}
 }
 
 // effectiveKubeconfig returns the user's kubeconfig, with the flags or a pod's service account applied to the current context.
 func (a *app) effectiveKubeconfig() (clientcmdapi.Config, error) {
-	raw, err := a.kube.ToRawKubeConfigLoader().RawConfig()
+	raw, err := a.kube.loader.RawConfig()
 	if err != nil {
 		return raw, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	raw = *raw.DeepCopy()
 	// The command may pick any context, so -n and --as are applied to all of them.
 	for _, context := range raw.Contexts {
-		context.Namespace = cmp.Or(*a.kube.Namespace, context.Namespace)
+		context.Namespace = cmp.Or(a.kube.Context.Namespace, context.Namespace)
 	}
 	a.impersonateIn(&raw)
 	config, namespace, err := a.current()
-	if err != nil && *a.kube.Context == "" && raw.Contexts[raw.CurrentContext] == nil && len(raw.Contexts) > 0 {
+	if err != nil && a.kube.CurrentContext == "" && raw.Contexts[raw.CurrentContext] == nil && len(raw.Contexts) > 0 {
 		return raw, nil // the command picks a context
 	} else if err != nil {
 		return raw, err
 	}
 
 	const unnamed = "rollstamp"
-	raw.CurrentContext = cmp.Or(*a.kube.Context, raw.CurrentContext, unnamed)
+	raw.CurrentContext = cmp.Or(a.kube.CurrentContext, raw.CurrentContext, unnamed)
 	context := cmp.Or(raw.Contexts[raw.CurrentContext], &clientcmdapi.Context{})
-	context.Cluster, context.AuthInfo = cmp.Or(*a.kube.ClusterName, context.Cluster, unnamed), cmp.Or(*a.kube.AuthInfoName, context.AuthInfo, unnamed)
+	context.Cluster, context.AuthInfo = cmp.Or(a.kube.Context.Cluster, context.Cluster, unnamed), cmp.Or(a.kube.Context.AuthInfo, context.AuthInfo, unnamed)
 	context.Namespace = namespace
 	server := cmp.Or(raw.Clusters[context.Cluster], &clientcmdapi.Cluster{})
 	server.Server, server.TLSServerName, server.InsecureSkipTLSVerify = config.Host, config.ServerName, config.Insecure

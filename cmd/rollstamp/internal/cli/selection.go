@@ -247,7 +247,7 @@ func (s *selection) omitTimelines() {
 
 // namespace returns the namespace to list, or "" for all. With --db and no -n that is all, since no kubeconfig is read.
 func (s *selection) namespace(c *cluster) string {
-	if s.allNamespaces || (s.db != "" && *s.kube.Namespace == "") {
+	if s.allNamespaces || (s.db != "" && s.kube.Context.Namespace == "") {
 		return ""
 	}
 	return c.namespace

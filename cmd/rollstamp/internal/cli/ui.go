@@ -64,7 +64,7 @@ func newUICommand(a *app) *cobra.Command {
 
 // pageConfig returns the page's configuration. It lists records first, so that a wrong context or a missing right is reported in the terminal.
 func (a *app) pageConfig(ctx context.Context, c *cluster) (ui.Config, error) {
-	config := ui.Config{Client: c.Client, Name: c.String(), DB: c.db, Namespace: *a.kube.Namespace, Backup: a.readsBackup()}
+	config := ui.Config{Client: c.Client, Name: c.String(), DB: c.db, Namespace: a.kube.Context.Namespace, Backup: a.readsBackup()}
 	try := func() (err error) {
 		for _, err = range c.Pages(ctx, config.Namespace, metav1.ListOptions{Limit: 1}) {
 			break

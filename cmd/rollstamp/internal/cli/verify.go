@@ -113,7 +113,7 @@ func (o *verifyOptions) verifyFleet(ctx context.Context, c *cluster) (worst erro
 		if err == nil {
 			err = o.verifyCluster(ctx, one)
 		}
-		if o.meter.clear(); errors.Is(err, store.ErrNoJournal) && *o.kube.Namespace != "" && !o.allNamespaces {
+		if o.meter.clear(); errors.Is(err, store.ErrNoJournal) && o.kube.Context.Namespace != "" && !o.allNamespaces {
 			skipped = err
 			continue
 		} else if ctx.Err() != nil {
@@ -141,7 +141,7 @@ func (o *verifyOptions) conclude(source string, err error) error {
 	if err == nil && o.allNamespaces && v.End.Chain() != "" {
 		err = store.Fault("it has only " + describeScope(v.End.Chain()))
 	}
-	if namespace := *o.kube.Namespace; err == nil && namespace != "" && !o.allNamespaces && !o.verifier.Covers(namespace) {
+	if namespace := o.kube.Context.Namespace; err == nil && namespace != "" && !o.allNamespaces && !o.verifier.Covers(namespace) {
 		return fmt.Errorf("%s has %s, with nothing of namespace %q", source, describeScope(v.End.Chain()), namespace)
 	}
 	if fault := store.Fault(""); errors.As(err, &fault) {

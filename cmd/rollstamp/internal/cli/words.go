@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
@@ -17,7 +17,7 @@ import (
 const unknown = "<unknown>"
 
 // workflowCommand matches how a line of a log gives orders to GitHub Actions or Azure Pipelines.
-var workflowCommand = regexp.MustCompile(`(?i)(^|[^\w:\[])::\S|::(error|warning|notice|debug|(end)?group|add-|set-|stop-|save-|remove-|echo)|##(vso)?\[`)
+var workflowCommand = lazyregexp.New(`(?i)(^|[^\w:\[])::\S|::(error|warning|notice|debug|(end)?group|add-|set-|stop-|save-|remove-|echo)|##(vso)?\[`)
 
 // printable keeps text from the cluster from moving the cursor, starting a line, reordering one, or commanding a CI system.
 func printable(text string) string {
@@ -32,8 +32,8 @@ func printable(text string) string {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	for text = out.String(); (strings.Contains(text, "::") || strings.Contains(text, "##")) && workflowCommand.MatchString(text); {
-		text = workflowCommand.ReplaceAllStringFunc(text, strings.NewReplacer("::", ": :", "##", "# #").Replace)
+	for text = out.String(); (strings.Contains(text, "::") || strings.Contains(text, "##")) && workflowCommand().MatchString(text); {
+		text = workflowCommand().ReplaceAllStringFunc(text, strings.NewReplacer("::", ": :", "##", "# #").Replace)
 	}
 	return text
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/severity"
@@ -21,7 +22,9 @@ const (
 var (
 	//go:embed page.html
 	pageSource string
-	page       = template.Must(template.New("").Funcs(template.FuncMap{"percent": percent, "lasting": lasting, "of": percentOf}).Parse(pageSource))
+	page       = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(template.FuncMap{"percent": percent, "lasting": lasting, "of": percentOf}).Parse(pageSource))
+	})
 )
 
 // percentOf is a length in CSS. The charts are HTML laid out in percent, since the text of a scaled picture would shrink with the screen.
@@ -51,7 +54,7 @@ type timelineChart struct {
 
 // HTML writes one page that has no script and loads nothing.
 func (r *Report) HTML(out io.Writer) error {
-	return page.Execute(out, struct {
+	return page().Execute(out, struct {
 		*Report
 		Period, Unrecorded string
 		ByCluster          bool

@@ -3,13 +3,14 @@ package report
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 const none = "-"
@@ -107,11 +108,11 @@ func (r *Report) Table(out io.Writer, clean func(string) string) error {
 	return w.Flush()
 }
 
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&#~@]")
+var markup = lazyregexp.New("[\\\\`*_\\[\\]<>|&#~@]")
 
 // Markdown writes the report as Markdown, with each cell passed through clean.
 func (r *Report) Markdown(out io.Writer, clean func(string) string) error {
-	plain := func(text string) string { return markup.ReplaceAllString(clean(text), `\$0`) }
+	plain := func(text string) string { return markup().ReplaceAllString(clean(text), `\$0`) }
 	var page strings.Builder
 	fmt.Fprintf(&page, "# Rollouts %s\n\n%s\n\n", plain(r.Scope), r.period())
 	if r.asked.Unrecorded {

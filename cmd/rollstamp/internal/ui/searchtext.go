@@ -1,13 +1,13 @@
 package ui
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/fields"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
@@ -45,11 +45,11 @@ const (
 )
 
 var (
-	separators = regexp.MustCompile(`[^\pL\pN]+`)
-	idPrefix   = regexp.MustCompile(`^0[0-9a-hjkmnp-tv-z]{5,25}$`)
-	nameLike   = regexp.MustCompile(`[\pL\pN](?:[-\pL\pN_.:/@+]*[\pL\pN])?`)
+	separators = lazyregexp.New(`[^\pL\pN]+`)
+	idPrefix   = lazyregexp.New(`^0[0-9a-hjkmnp-tv-z]{5,25}$`)
+	nameLike   = lazyregexp.New(`[\pL\pN](?:[-\pL\pN_.:/@+]*[\pL\pN])?`)
 	// escapes are a terminal's colours, and white space as JSON spells it. Both put a letter right before an ID.
-	escapes = regexp.MustCompile(`(\x1b|\\u001b|\\x1b|\\033)\[[0-9;]+m|\\[nrt]`)
+	escapes = lazyregexp.New(`(\x1b|\\u001b|\\x1b|\\033)\[[0-9;]+m|\\[nrt]`)
 )
 
 // searchText is what someone typed or pasted, without the punctuation round it.
@@ -68,17 +68,17 @@ type searchName struct {
 
 func parseSearch(typed string) (t searchText) {
 	typed = strings.TrimSpace(typed)
-	plain := escapes.ReplaceAllString(typed, " ")
-	tokens := slices.DeleteFunc(separators.Split(strings.ToLower(plain), -1), func(token string) bool { return token == "" })
+	plain := escapes().ReplaceAllString(typed, " ")
+	tokens := slices.DeleteFunc(separators().Split(strings.ToLower(plain), -1), func(token string) bool { return token == "" })
 	for _, token := range tokens {
-		if idPrefix.MatchString(token) && len(t.ids) < maxWords {
+		if idPrefix().MatchString(token) && len(t.ids) < maxWords {
 			t.ids = append(t.ids, token)
 		}
 		if commits.IsSHA(token) && (len(tokens) == 1 || len(token) >= commits.ShortLength) && len(t.shas) < maxWords {
 			t.shas = append(t.shas, token)
 		}
 	}
-	words := nameLike.FindAllString(plain, maxWords)
+	words := nameLike().FindAllString(plain, maxWords)
 	for _, word := range words {
 		t.names = append(t.names, searchName{text: word, image: images.Search(word)})
 	}
