@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -104,7 +105,7 @@ func kindOf(body []byte) string {
 	if encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic); isProtobuf {
 		_ = envelope.Unmarshal(encoded) // what cannot be read has no kind
 	} else {
-		_ = json.Unmarshal(body, &envelope.TypeMeta)
+		_ = fastjson.Unmarshal(body, &envelope.TypeMeta)
 	}
 	return envelope.Kind
 }
@@ -112,7 +113,7 @@ func kindOf(body []byte) string {
 func decode(body []byte, into interface{ Unmarshal([]byte) error }) error {
 	encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic)
 	if !isProtobuf {
-		return json.Unmarshal(body, into)
+		return fastjson.Unmarshal(body, into)
 	}
 	var envelope runtime.Unknown
 	if err := envelope.Unmarshal(encoded); err != nil {

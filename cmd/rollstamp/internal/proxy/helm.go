@@ -3,13 +3,13 @@ package proxy
 import (
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -61,7 +61,7 @@ func readRelease(c call, body []byte) (*release, error) {
 		return nil, err
 	}
 	var r release
-	if err := json.Unmarshal(text, &r); err != nil {
+	if err := fastjson.Unmarshal(text, &r); err != nil {
 		return nil, err
 	}
 	if c.method == http.MethodPost { // a later write leaves the manifest as it is

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -196,7 +197,9 @@ func (o *observer) exchange(r *http.Request) (*http.Response, []byte, error) {
 		return nil, nil, err
 	}
 	replay := *response
-	replay.Body = io.NopCloser(bytes.NewReader(body))
+	// A reply of unknown length would be taken for a stream, and be flushed in pieces.
+	replay.Body, replay.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	replay.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	return &replay, body, nil
 }
 

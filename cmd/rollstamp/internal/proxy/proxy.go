@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -121,7 +122,10 @@ func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error 
 			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}},
 			ReadHeaderTimeout: headerTimeout,
 			ErrorLog:          silent,
+			Protocols:         new(http.Protocols),
 		}
+		// Over loopback HTTP/2 saves nothing, and costs the command and the proxy more for each request.
+		server.Protocols.SetHTTP1(true)
 		p.servers = append(p.servers, server)
 		go func() { _ = server.ServeTLS(listener, "", "") }() // the command reports a port that does not answer
 	}
@@ -166,13 +170,24 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:     &observer{writeLog: p.writeLog, appliers: p.appliers, route: route, inbound: r},
-			FlushInterval: -1,
-			ErrorHandler:  badGateway,
-			ErrorLog:      silent,
+			Transport:    &observer{writeLog: p.writeLog, appliers: p.appliers, route: route, inbound: r},
+			BufferPool:   copyBuffers,
+			ErrorHandler: badGateway,
+			ErrorLog:     silent,
 		}).ServeHTTP(w, r)
 	}
 }
+
+// copyBuffers spares each reply a new buffer, which would be most of what the proxy allocates.
+var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new(copyBuffer) }}}
+
+type (
+	bufferPool struct{ pool sync.Pool }
+	copyBuffer = [32 << 10]byte
+)
+
+func (p *bufferPool) Get() []byte       { return p.pool.Get().(*copyBuffer)[:] }
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*copyBuffer)(buffer)) }
 
 func badGateway(w http.ResponseWriter, _ *http.Request, err error) {
 	http.Error(w, "rollstamp run cannot reach the cluster: "+err.Error(), http.StatusBadGateway)
