@@ -168,7 +168,7 @@ func (t *Tracker) start(w write, cause v1.Cause) {
 	previous, previousImages, previousRollout := t.ID, t.Images, t.Rollout
 	t.Images, t.ChangeCause = w.images, w.provenance.ChangeCause
 	t.ID, t.Changes, t.Rollout = w.id, w.changes, verdict.Begin(cause, zeroOK, w.time)
-	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned = afterFailure, untried, returned
+	t.Rollout.AfterFailure, t.Rollout.Untried, t.Rollout.Returned, t.Rollout.Generation = afterFailure, untried, returned, w.generation
 	t.Rollout.Follow(previousRollout)
 	owners := w.provenance.Owners
 	if t.Rollout.Delegated() {

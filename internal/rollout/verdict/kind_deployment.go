@@ -121,6 +121,9 @@ func (deployment) countPods(c *podSummary) {
 	// A paused Deployment still scales the ReplicaSet that it has.
 	if w.Spec.Paused && (c.rollout.Cause != v1.CauseScale || c.counts.Old > 0 || current == nil) {
 		c.hold = &hold{v1.ReasonPaused, "the Deployment is paused"}
+		// The controller makes no ReplicaSet while paused. So it cannot act on a new template that has never been unpaused.
+		r := c.rollout
+		c.surelyHeld = current == nil && w.Spec.Replicas > 0 && r.Cause == v1.CauseTemplate && !r.Returned && r.Generation == w.Generation
 	}
 
 	switch {

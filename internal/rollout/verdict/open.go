@@ -129,7 +129,7 @@ func (d *Decision) ask(c *podSummary) {
 // A hold normally counts only once the controller has observed the latest write, since that write may lift it.
 func (d *Decision) holding(c *podSummary) *hold {
 	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
-	if (c.Workload.Observed() || stillPaused || c.hold == untriedHold) && !c.reported && !c.complete {
+	if (c.Workload.Observed() || stillPaused || c.surelyHeld || c.hold == untriedHold) && !c.reported && !c.complete {
 		return c.hold
 	}
 	return nil

@@ -28,6 +28,8 @@ type podSummary struct {
 	complete, reported bool
 	// hold is why the rollout cannot move until someone acts, or nil.
 	hold *hold
+	// surelyHeld is true if the controller cannot lift that hold, and so need not have seen the latest write.
+	surelyHeld bool
 	// awaitsController is true if nothing is wrong with the change, and the control plane has yet to take its next step.
 	awaitsController bool
 	problems         []v1.Problem

@@ -72,6 +72,28 @@ func TestTheClockKeepsItsPlaceThroughAHoldAndARestart(t *testing.T) {
 	w.after(time.Second, v1.StateFailed)
 }
 
+func TestAPausedDeploymentIsHeldBeforeItsControllerLooksOnlyIfThatCannotChangeIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world)
+		want   v1.State
+	}{
+		"a new template":                         {func(*world) {}, v1.StateHeld},
+		"one that has a ReplicaSet":              {func(w *world) { w.Revisions[0].Template = w.Workload.Spec.Template }, v1.StateProgressing},
+		"one whose ReplicaSet may be on its way": {func(w *world) { w.rollout.Returned = true }, v1.StateProgressing},
+		"a pause after the push":                 {func(w *world) { w.rollout.Generation-- }, v1.StateProgressing},
+		"a creation, which may adopt one":        {func(w *world) { w.rollout.Cause = v1.CauseCreate }, v1.StateProgressing},
+		"no pods wanted":                         {func(w *world) { w.Workload.Spec.Replicas, w.rollout.ZeroOK = 0, true }, v1.StateProgressing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, Deployment, v1.CauseTemplate, `"paused": true, "replicas": 1`)
+			w.status(`{"observedGeneration": 1}`)
+			w.Revisions, w.Pods, w.rollout.Generation = w.Revisions[:1], []*Pod{ready("a", "old")}, w.Workload.Generation
+			c.change(w)
+			w.after(0, c.want)
+		})
+	}
+}
+
 func TestAGracePeriodStopsTheClockOnlyWhileItLasts(t *testing.T) {
 	w := newWorld(t, Deployment, v1.CauseTemplate, `"progressDeadlineSeconds": 10, "strategy": {"type": "Recreate"}`)
 	w.status(`{"observedGeneration": 2}`)

@@ -30,6 +30,8 @@ type Rollout struct {
 	Untried bool `json:"untried,omitempty"`
 	// Returned is true if the workload has had this template before.
 	Returned bool `json:"returned,omitempty"`
+	// Generation is that of the write that began it. It only lets a verdict come sooner, and is not saved.
+	Generation int64 `json:"-"`
 	// ActedOn is true once the controller has shown any sign of the rollout's write.
 	ActedOn bool `json:"actedOn,omitempty"`
 	// Doubtful is true if the rollout may have been complete while it was not being watched.
