@@ -19,6 +19,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/server"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/internal/server/keys"
+	"github.com/rollstamp/rollstamp/recorder/internal/metrics"
 	"github.com/rollstamp/rollstamp/recorder/internal/notify"
 )
 
@@ -67,7 +68,7 @@ func (d *runner) rotateKeys(ctx context.Context) bool {
 // prepare sets up the next leader term. A standby's watches last until the context ends.
 func (d *runner) prepare(ctx context.Context) (s *leaderTerm, err error) {
 	s, config := &leaderTerm{attempts: &attribution.AttemptCache{}, metrics: prometheus.NewRegistry()}, d.config
-	config.Attempts, config.Metrics = s.attempts, s.metrics
+	config.Attempts, config.Metrics = s.attempts, metrics.New(s.metrics)
 	if d.standby == nil {
 		s.begin = func() (*eventloop.Recorder, error) { return eventloop.New(config) }
 	} else {

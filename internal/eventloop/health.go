@@ -100,7 +100,7 @@ func (r *Recorder) takeWatermark(ctx context.Context) {
 			if run >= steadyWatermarks {
 				r.healthState.update(func() { r.healthState.steadyAt = r.clock.Now() })
 			}
-			r.metrics.countOpen(r.trackers)
+			r.countOpen()
 			r.applications.Tick()
 			r.noteWatchError()
 			r.noteAwaitingController()

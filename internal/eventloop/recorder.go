@@ -8,6 +8,7 @@
 package eventloop
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -64,7 +64,7 @@ type Recorder struct {
 	// namespaceUIDs maps a workload's UID to its namespace's UID. namespacesAwaited maps a
 	// namespace's name to when the wait for the namespace watch began.
 	namespaceUIDs, namespacesAwaited sync.Map
-	metrics                          metrics
+	metrics                          Metrics
 	retention                        Retention
 	judged                           kinds.Judged
 	// standalone is true if the recorder belongs to a [Standalone], and so lists no kind in full.
@@ -129,8 +129,9 @@ type Config struct {
 	Keys func() []ed25519.PublicKey
 	// Attempts finds the actor of a change that has no stamp, such as a delete or a scale.
 	Attempts *attribution.AttemptCache
-	Metrics  prometheus.Registerer
-	Log      logr.Logger
+	// Metrics may be nil.
+	Metrics Metrics
+	Log     logr.Logger
 }
 
 // New returns a recorder that goes on from where the store left off.
@@ -139,7 +140,7 @@ func New(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, r.resume(c.Metrics)
+	return r, r.resume()
 }
 
 func newRecorder(c Config) (*Recorder, error) {
@@ -169,7 +170,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
 		typed: typedClient, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
-		attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
+		metrics: cmp.Or[Metrics](c.Metrics, noMetrics{}), attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),
 		cluster:  engine.NewCache(),
@@ -183,8 +184,8 @@ func newRecorder(c Config) (*Recorder, error) {
 	return r, nil
 }
 
-func (r *Recorder) resume(registry prometheus.Registerer) (err error) {
-	r.metrics, r.watermark = newMetrics(registry), time.Now()
+func (r *Recorder) resume() (err error) {
+	r.watermark = time.Now()
 	r.healthState.update(func() { r.healthState.currentAt = r.watermark })
 	if r.trackers, err = r.journal.load(r.judged.Kinds); err != nil {
 		return fmt.Errorf("reading the recorder's state: %w", err)

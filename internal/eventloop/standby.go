@@ -70,7 +70,7 @@ func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Reco
 			}
 		}
 		r.cutOff = ptr.Deref(s.cutOff.Load(), time.Time{})
-		return r, r.resume(c.Metrics)
+		return r, r.resume()
 	}, nil
 }
 

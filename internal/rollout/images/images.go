@@ -4,8 +4,6 @@ package images
 import (
 	"strings"
 
-	"github.com/distribution/reference"
-
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
@@ -14,18 +12,11 @@ var bareDigest = lazyregexp.New(`^[0-9a-f]{12,64}$`)
 
 // Same reports whether two names refer to the same image. If asked has a digest, the digests are compared and the tags ignored.
 func Same(asked, recorded string) bool {
-	want, errWant := reference.ParseNormalizedNamed(asked)
-	have, errHave := reference.ParseNormalizedNamed(recorded)
-	if errWant != nil || errHave != nil || want.Name() != have.Name() {
-		return asked == recorded
+	want, have := parseName(asked), parseName(recorded)
+	if want.digest != "" {
+		return want.repository == have.repository && want.digest == have.digest
 	}
-	if wantDigest, ok := want.(reference.Digested); ok {
-		haveDigest, ok := have.(reference.Digested)
-		return ok && wantDigest.Digest() == haveDigest.Digest()
-	}
-	wantTag, _ := reference.TagNameOnly(want).(reference.Tagged)
-	haveTag, ok := reference.TagNameOnly(have).(reference.Tagged)
-	return ok && wantTag.Tag() == haveTag.Tag()
+	return want.repository == have.repository && want.tagOrDefault() == have.tagOrDefault()
 }
 
 // Search returns a predicate that matches running images against a search term.
@@ -39,18 +30,10 @@ func Search(sought string) func(v1.RunningImage) bool {
 			return strings.HasPrefix(i.Digest, digest) || strings.HasPrefix(DigestIn(i.Image), digest)
 		}
 	}
-	want, err := reference.ParseNormalizedNamed(sought)
-	if err != nil {
-		return func(i v1.RunningImage) bool { return i.Image == sought }
-	}
-	// Parsing is slow, so first rule out images that lack the last part of the name.
-	last := want.Name()[strings.LastIndex(want.Name(), "/")+1:]
+	want := parseName(sought)
 	return func(i v1.RunningImage) bool {
-		if !strings.Contains(i.Image, last) {
-			return false
-		}
-		have, err := reference.ParseNormalizedNamed(i.Image)
-		return err == nil && have.Name() == want.Name() && (reference.IsNameOnly(want) || Same(sought, i.Image))
+		have := parseName(i.Image)
+		return have.repository == want.repository && (want.tag == "" || want.tag == have.tagOrDefault())
 	}
 }
 

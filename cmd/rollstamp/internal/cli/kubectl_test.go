@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,8 +25,11 @@ func TestTheCLIImportsNothingThatIsSlowToInitialize(t *testing.T) {
 	require.NoError(t, err)
 	imported := strings.Fields(string(listed))
 	require.Contains(t, imported, "k8s.io/client-go/rest")
-	for _, slow := range []string{"k8s.io/client-go/kubernetes/scheme", "k8s.io/apimachinery/pkg/util/managedfields"} {
-		assert.NotContains(t, imported, slow, "use internal/kube/typed in place of client-go's clients")
+	for _, slow := range []string{
+		"k8s.io/client-go/kubernetes/scheme", "k8s.io/apimachinery/pkg/util/managedfields", // internal/kube/typed has clients without these
+		"github.com/prometheus/client_golang/prometheus", "github.com/distribution/reference",
+	} {
+		assert.False(t, slices.Contains(imported, slow), "the CLI imports %s", slow)
 	}
 }
 
