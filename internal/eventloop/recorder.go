@@ -71,6 +71,8 @@ type Recorder struct {
 	standalone bool
 	// secondaryWatches is nil until the watches of everything but workloads have started.
 	secondaryWatches *firstLists
+	// skippedVersion is true once any version of a workload could not be parsed.
+	skippedVersion atomic.Bool
 	// mayJudgeEarly is true once [Recorder.SyncEarly] has what it needs, and judgedEarly once it has judged a workload.
 	mayJudgeEarly, judgedEarly atomic.Bool
 	readingEarly               *semaphore.Weighted

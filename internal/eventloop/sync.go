@@ -27,26 +27,27 @@ func (r *Recorder) Sync(ctx context.Context, namespace string, w v1.WorkloadRefe
 	if r.SyncEarly(ctx, namespace, w) {
 		return nil
 	}
-	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
+	object, err := r.metadata.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return r.await(ctx, func() bool { return r.named[engine.TargetKey(namespace, w)] == nil })
+	}
+	// The first check does not need the loop, so it works even while a full disk stalls the loop.
+	if err == nil && !atLeast(r.healthState.version(kind), object.ResourceVersion) {
+		err = r.await(ctx, func() bool { return atLeast(r.versions[kind], object.ResourceVersion) })
+	}
+	if err != nil || !r.skippedVersion.Load() {
 		return err
 	}
+	return r.requireReadable(ctx, kind, namespace, w.Name)
+}
+
+// requireReadable fails for a workload that the recorder cannot parse, whose records describe an earlier version.
+func (r *Recorder) requireReadable(ctx context.Context, kind workload.Kind, namespace, name string) error {
+	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		// The recorder skips a version that it cannot parse, so the records would describe an earlier version.
-		if _, unreadable := workload.ParseObject(kind, object); unreadable != nil {
-			return unreadable
-		}
+		_, err = workload.ParseObject(kind, object)
 	}
-	// This check does not need the loop, so it works even while a full disk stalls the loop.
-	if err == nil && atLeast(r.healthState.version(kind), object.GetResourceVersion()) {
-		return nil
-	}
-	return r.await(ctx, func() bool {
-		if err == nil {
-			return atLeast(r.versions[kind], object.GetResourceVersion())
-		}
-		return r.named[engine.TargetKey(namespace, w)] == nil
-	})
+	return err
 }
 
 // await returns after the first commit at which reached is true. reached runs on the loop.

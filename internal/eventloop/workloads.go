@@ -50,6 +50,7 @@ func (r *Recorder) trackerFor(ctx context.Context, w *workload.Workload, inOrder
 		return nil // its namespace may not have been read
 	}
 	if w.Unreadable != nil {
+		r.skippedVersion.Store(true)
 		r.log.Error(w.Unreadable, "Skipping a version of a workload", "kind", w.Kind, "namespace", w.Namespace, "name", w.Name)
 		if t != nil {
 			t.Last = nil // nothing is judged until a version can be read, and that one follows a gap

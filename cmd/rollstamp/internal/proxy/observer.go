@@ -24,6 +24,7 @@ import (
 type observer struct {
 	writeLog *writeLog
 	appliers *appliers
+	fresh    *freshReads
 	route    *route
 	inbound  *http.Request
 }
@@ -49,6 +50,7 @@ func (o *observer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
+	sent := time.Now()
 	response, body, err := o.exchange(r)
 	if err != nil {
 		return nil, err
@@ -65,6 +67,10 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 		if c.kind == nil {
 			o.readOther(c, meta, body)
 		} else {
+			// A read with parameters may ask for a cache, or for a past version.
+			if r.URL.RawQuery == "" {
+				o.fresh.add(c.object, meta, sent)
+			}
 			o.writeLog.readWorkload(c, o.reply(c, meta, body), o.appliers.applies(o.inbound))
 		}
 	}
@@ -72,12 +78,19 @@ func (o *observer) read(r *http.Request, c call) (*http.Response, error) {
 }
 
 // writeWorkload forwards a write to a workload.
-// Before an update it reads the workload, since the reply does not show whether anything changed.
+// Before an update it needs the workload as it is, since the reply does not show whether anything changed.
 func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error) {
 	var before *metav1.ObjectMeta
-	if r.Method == http.MethodPut || r.Method == http.MethodPatch {
+	updates := r.Method == http.MethodPut || r.Method == http.MethodPatch
+	if updates {
 		o.writeLog.options.BeforeUpdate(Reply{Config: o.route.config, Kind: c.kind, Namespace: c.namespace, Name: c.name})
-		before = o.lookAt(r, c)
+	}
+	fresh, end := o.fresh.beginWrite(c.object)
+	defer end()
+	if updates {
+		if before = fresh; before == nil {
+			before = o.lookAt(r, c)
+		}
 	} else if r.Method == http.MethodPost && r.Body != nil {
 		manifest, err := io.ReadAll(r.Body)
 		if err != nil {

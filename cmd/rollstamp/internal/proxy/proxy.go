@@ -44,6 +44,7 @@ type Proxy struct {
 	certificate tls.Certificate
 	certPEM     []byte
 	appliers    *appliers
+	fresh       freshReads
 }
 
 // Kubeconfig is one of the user's kubeconfigs.
@@ -170,7 +171,7 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 					r.Out.Header.Del("Authorization")
 				}
 			},
-			Transport:    &observer{writeLog: p.writeLog, appliers: p.appliers, route: route, inbound: r},
+			Transport:    &observer{writeLog: p.writeLog, appliers: p.appliers, fresh: &p.fresh, route: route, inbound: r},
 			BufferPool:   copyBuffers,
 			ErrorHandler: badGateway,
 			ErrorLog:     silent,
