@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -31,6 +32,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
+	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/store"
@@ -47,6 +49,7 @@ const (
 // Recorder follows every workload of a cluster.
 type Recorder struct {
 	typed       *typed.Client
+	allPods     typed.Resource[corev1.Pod, corev1.PodList]
 	dynamic     dynamic.Interface
 	json        listwatch.JSON
 	metadata    metadata.Interface
@@ -158,6 +161,10 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
+	pods, err := typed.PodsWithout(config, verdict.UnusedPodFields)
+	if err != nil {
+		return nil, err
+	}
 	metadataClient, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -171,7 +178,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	}
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
-		typed: typedClient, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		typed: typedClient, allPods: pods, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		metrics: cmp.Or[Metrics](c.Metrics, noMetrics{}), attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),

@@ -163,14 +163,21 @@ func (s *reflectorStore[O, T]) send(item O, deleted bool) error {
 
 // item is all that is kept of a listed object until the list is whole. The objects themselves would take ten times the memory.
 type item[T any] struct {
-	metav1.PartialObjectMetadata
-	value T
-	err   error
+	namespace, name string
+	value           T
+	err             error
 }
 
+// The reflector takes only objects, of which it needs only the name.
+
+func (i *item[T]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: i.namespace, Name: i.name}
+}
+func (i *item[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (i *item[T]) DeepCopyObject() runtime.Object   { return new(*i) }
+
 func (s *reflectorStore[O, T]) itemOf(object O) *item[T] {
-	i := &item[T]{}
-	i.Namespace, i.Name = object.GetNamespace(), object.GetName()
+	i := &item[T]{namespace: object.GetNamespace(), name: object.GetName()}
 	i.value, i.err = s.reduce(object)
 	return i
 }
@@ -194,7 +201,7 @@ func (s *reflectorStore[O, T]) Replace(items []any, version string) error {
 	for _, listed := range items {
 		// One unreadable object must not stop the record of all others.
 		if i := listed.(*item[T]); i.err != nil {
-			s.recorder.log.Error(i.err, "Skipping an object", "resource", s.name, "namespace", i.Namespace, "name", i.Name)
+			s.recorder.log.Error(i.err, "Skipping an object", "resource", s.name, "namespace", i.namespace, "name", i.name)
 		} else {
 			s.finish(i.value)
 			values = append(values, i.value)

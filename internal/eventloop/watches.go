@@ -71,7 +71,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 	r.secondaryWatches = &firstLists{}
 	owned, listed, core, c := &r.secondaryWatches.owned, &r.secondaryWatches.others, r.typed, r.cluster
 
-	follow(ctx, r, owned, core.Pods(""), &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
+	follow(ctx, r, owned, r.allPods, &corev1.Pod{}, ownedSource(r, "pods", c.Pods, infallible(r.reducePod)))
 	warnings := ownedSource(r, "events", c.Warnings, infallible(reduceEvent))
 	warnings.fields = "type=" + corev1.EventTypeWarning
 	follow(ctx, r, listed, core.Events(""), &corev1.Event{}, warnings)

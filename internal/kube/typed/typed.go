@@ -44,9 +44,15 @@ type Client struct {
 }
 
 // New sends no request.
-func New(config *rest.Config) (*Client, error) {
+func New(config *rest.Config) (*Client, error) { return newClient(config, codecs()) }
+
+func codecs() runtime.NegotiatedSerializer {
+	return serializer.NewCodecFactory(scheme()).WithoutConversion()
+}
+
+func newClient(config *rest.Config, serializers runtime.NegotiatedSerializer) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme()).WithoutConversion()
+	config.NegotiatedSerializer = serializers
 	if config.UserAgent == "" {
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}

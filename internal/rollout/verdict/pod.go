@@ -98,6 +98,25 @@ func (p *Pod) Shows(problem v1.Problem) bool {
 
 func (p *Pod) terminating() bool { return !p.graceEnds.IsZero() }
 
+// UnusedPodFields are the large parts of a pod that [ReducePod] never looks at, by their paths in JSON.
+// Annotations are not among them, since one marks the end of a streaming list.
+var UnusedPodFields = slices.Concat(
+	[]string{"metadata.managedFields", "spec.tolerations", "spec.affinity", "spec.topologySpreadConstraints", "spec.securityContext"},
+	under([]string{"spec.containers", "spec.initContainers"}, "command", "args", "env", "envFrom", "ports", "resources", "volumeMounts", "securityContext", "lifecycle"),
+	under([]string{"status.containerStatuses", "status.initContainerStatuses"}, "resources", "allocatedResources", "volumeMounts", "user"),
+	// The source of a volume has no name in JSON.
+	under([]string{"spec.volumes."}, "projected", "configMap", "secret", "downwardAPI"),
+)
+
+func under(parents []string, names ...string) (paths []string) {
+	for _, parent := range parents {
+		for _, name := range names {
+			paths = append(paths, parent+"."+name)
+		}
+	}
+	return paths
+}
+
 // ReducePod keeps what the rules need of a pod.
 func ReducePod(pod *corev1.Pod) *Pod {
 	p := &Pod{

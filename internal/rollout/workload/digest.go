@@ -22,7 +22,9 @@ type tree map[string]any
 
 // RevisionShape gives the two digests of the template in a ReplicaSet or a ControllerRevision.
 func RevisionShape(template []byte) (Shape, error) {
-	t, err := canonical(template)
+	decoder := treeDecoders.Get().(*treeDecoder)
+	defer decoder.release()
+	t, err := decoder.canonical(template)
 	if err != nil {
 		return Shape{}, err
 	}
@@ -40,7 +42,9 @@ func (t tree) shape() Shape {
 }
 
 func digestSpec(raw []byte, shape *Shape) error {
-	spec, err := canonical(raw)
+	decoder := treeDecoders.Get().(*treeDecoder)
+	defer decoder.release()
+	spec, err := decoder.canonical(raw)
 	if err != nil {
 		return err
 	}
@@ -56,8 +60,10 @@ func digestSpec(raw []byte, shape *Shape) error {
 }
 
 // canonical decodes JSON so that values which the API server holds equal are equal.
-func canonical(raw []byte) (tree, error) {
-	t, err := decodeTree(raw)
+func canonical(raw []byte) (tree, error) { return new(treeDecoder).canonical(raw) }
+
+func (d *treeDecoder) canonical(raw []byte) (tree, error) {
+	t, err := d.decode(raw)
 	if err != nil {
 		return nil, fmt.Errorf("reading the spec: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -34,9 +35,34 @@ func (object *Object) Field(path ...string) ([]byte, error) {
 	return raw, nil
 }
 
-// decodeTree keeps each number as it is spelled.
-func decodeTree(raw []byte) (tree, error) {
-	value, err := decodeValue(fastjson.NewDecoder(bytes.NewBuffer(raw)))
+// treeDecoder uses its maps again once it is released. They would be most of the garbage from a list of ReplicaSets.
+type treeDecoder struct {
+	maps []map[string]any
+	used int
+}
+
+var treeDecoders = sync.Pool{New: func() any { return new(treeDecoder) }}
+
+func (d *treeDecoder) newMap() map[string]any {
+	if d.used == len(d.maps) {
+		d.maps = append(d.maps, map[string]any{})
+	}
+	d.used++
+	return d.maps[d.used-1]
+}
+
+// release empties every tree that it has decoded, and returns it to treeDecoders.
+func (d *treeDecoder) release() {
+	for _, used := range d.maps[:d.used] {
+		clear(used)
+	}
+	d.used = 0
+	treeDecoders.Put(d)
+}
+
+// decode keeps each number as it is spelled.
+func (d *treeDecoder) decode(raw []byte) (tree, error) {
+	value, err := d.decodeValue(fastjson.NewDecoder(bytes.NewBuffer(raw)))
 	object, isObject := value.(map[string]any)
 	if err == nil && value != nil && !isObject {
 		err = errors.New("it is no object")
@@ -44,26 +70,26 @@ func decodeTree(raw []byte) (tree, error) {
 	return object, err
 }
 
-func decodeValue(d *jsontext.Decoder) (any, error) {
-	token, err := d.ReadToken()
+func (d *treeDecoder) decodeValue(in *jsontext.Decoder) (any, error) {
+	token, err := in.ReadToken()
 	switch token.Kind() {
 	case '{':
-		object := map[string]any{}
-		for err == nil && d.PeekKind() != '}' {
-			if token, err = d.ReadToken(); err == nil {
+		object := d.newMap()
+		for err == nil && in.PeekKind() != '}' {
+			if token, err = in.ReadToken(); err == nil {
 				name := token.String()
-				object[name], err = decodeValue(d)
+				object[name], err = d.decodeValue(in)
 			}
 		}
-		return object, readEnd(d, err)
+		return object, readEnd(in, err)
 	case '[':
 		list := []any{}
-		for err == nil && d.PeekKind() != ']' {
+		for err == nil && in.PeekKind() != ']' {
 			var item any
-			item, err = decodeValue(d)
+			item, err = d.decodeValue(in)
 			list = append(list, item)
 		}
-		return list, readEnd(d, err)
+		return list, readEnd(in, err)
 	case '"':
 		return token.String(), nil
 	case '0':

@@ -27,7 +27,7 @@ func FuzzDigestsAreThoseOfEncodingJSON(f *testing.F) {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
 		decoder.UseNumber()
 		unreadable := decoder.Decode(&want)
-		got, err := decodeTree(raw)
+		got, err := new(treeDecoder).decode(raw)
 		if unreadable != nil {
 			require.Error(t, err)
 			return

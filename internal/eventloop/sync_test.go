@@ -1,0 +1,22 @@
+package eventloop
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+)
+
+func TestRecordsAreNotCalledCurrentWhileTheirWorkloadCannotBeRead(t *testing.T) {
+	simulate(t, "", func(s *simulation) {
+		sync := func() error {
+			return s.recorder.Sync(s.Context(), "shop", v1.WorkloadReference{Kind: "Deployment", Name: "web"})
+		}
+		require.NoError(t, sync())
+		s.edit(`"paused": "perhaps",`)
+		require.ErrorContains(t, sync(), "reading the spec")
+		s.edit("")
+		require.NoError(t, sync())
+	})
+}
