@@ -9,8 +9,8 @@ import (
 const (
 	// garbagePercent is the default GOGC. It trades some CPU for memory, which is what a large cluster's recorder runs short of.
 	garbagePercent = 25
-	// minGarbage keeps a small heap from being collected several times for each page of an export.
-	minGarbage = 16 << 20
+	// minGarbage keeps a small heap from being collected for each page of an export, or each few hundred pods of a list.
+	minGarbage = 32 << 20
 )
 
 // tuneGC sets GOGC for the live heap as it is now, and again after each collection.

@@ -1,9 +1,6 @@
 package typed
 
 import (
-	"bufio"
-	"bytes"
-	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,9 +8,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 )
 
@@ -69,67 +63,9 @@ func (o omitted) strip(message []byte) []byte {
 		case !listed || kind != protowire.BytesType:
 			kept = append(kept, field...)
 		case inner != nil:
-			_, _, tagSize := protowire.ConsumeTag(field)
-			value, _ := protowire.ConsumeBytes(field[tagSize:])
-			kept = protowire.AppendBytes(append(kept, field[:tagSize]...), inner.strip(value))
+			value := inner.strip(bytesIn(field, number))
+			kept = protowire.AppendBytes(protowire.AppendTag(kept, number, kind), value)
 		}
 	}
 	return kept
-}
-
-// omitting is a set of serializers whose decoder of protobuf first strips some kinds.
-type omitting struct {
-	runtime.NegotiatedSerializer
-	kinds map[string]omitted
-}
-
-func (o omitting) SupportedMediaTypes() []runtime.SerializerInfo {
-	all := slices.Clone(o.NegotiatedSerializer.SupportedMediaTypes())
-	for i, info := range all {
-		if info.MediaType == runtime.ContentTypeProtobuf {
-			all[i].Serializer = stripping{info.Serializer, o.kinds}
-			all[i].StreamSerializer = &runtime.StreamSerializerInfo{Serializer: info.StreamSerializer.Serializer, Framer: bufferedFramer{protobuf.LengthDelimitedFramer}}
-		}
-	}
-	return all
-}
-
-type stripping struct {
-	runtime.Serializer
-	kinds map[string]omitted
-}
-
-// An object in protobuf is this prefix and a [runtime.Unknown], whose fields are the object's type and the object.
-const (
-	protobufPrefix                          = "k8s\x00"
-	typeField, objectField protowire.Number = 1, 2
-)
-
-func (s stripping) Decode(raw []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if envelope, found := bytes.CutPrefix(raw, []byte(protobufPrefix)); found {
-		if fields := s.kinds[kindIn(envelope)]; fields != nil {
-			raw = raw[:len(protobufPrefix)+len(omitted{objectField: fields}.strip(envelope))]
-		}
-	}
-	return s.Serializer.Decode(raw, defaults, into)
-}
-
-// kindIn reads only the envelope's first field, and returns nothing if that is not the type.
-func kindIn(envelope []byte) string {
-	var typed runtime.TypeMeta
-	if number, _, tagSize := protowire.ConsumeTag(envelope); number == typeField {
-		value, _ := protowire.ConsumeBytes(envelope[tagSize:])
-		_ = typed.Unmarshal(value) // the decoder reports it
-	}
-	return typed.Kind
-}
-
-// bufferedFramer reads many events at once. HTTP/2 would acknowledge each to the API server by itself.
-type bufferedFramer struct{ runtime.Framer }
-
-func (f bufferedFramer) NewFrameReader(body io.ReadCloser) io.ReadCloser {
-	return f.Framer.NewFrameReader(struct {
-		io.Reader
-		io.Closer
-	}{bufio.NewReaderSize(body, 256<<10), body})
 }
