@@ -17,7 +17,7 @@ import (
 // WorkloadName is a record's workload as kubectl takes it, such as deployment/web.
 func WorkloadName(r *v1.RolloutRecord) string {
 	if w := r.Spec.Workload; w.Name == "" {
-		return "<unknown>"
+		return Unknown
 	} else if r.Spec.Cause.IsGitOps() {
 		return strings.ToLower(w.Kind) + "/" + w.Name
 	}
@@ -45,10 +45,13 @@ func StateLabel(r *v1.RolloutRecord) string {
 	return label
 }
 
+// Unknown stands for an actor, a rollout or a digest that is not known.
+const Unknown = "<unknown>"
+
 // ActorName returns an actor's user name, or "<unknown>" if there is no actor.
 func ActorName(actor *v1.Actor) string {
 	if actor == nil || actor.Username+actor.FieldManager == "" {
-		return "<unknown>"
+		return Unknown
 	}
 	return cmp.Or(actor.Username, actor.FieldManager)
 }

@@ -2,6 +2,7 @@
 package images
 
 import (
+	"slices"
 	"strings"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -58,4 +59,12 @@ func Pinned(image v1.RunningImage) string {
 	}
 	name, _, _ := strings.Cut(image.Image, "@")
 	return name + "@" + image.Digest
+}
+
+// Compare returns the images that only one of two lists has, in that list's order. It goes by their spelling.
+func Compare(before, after []string) (removed, added []string) {
+	without := func(all, others []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(image string) bool { return slices.Contains(others, image) })
+	}
+	return without(before, after), without(after, before)
 }

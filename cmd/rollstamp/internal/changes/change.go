@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // Type is what kind of change it is.
@@ -67,8 +68,6 @@ type Change struct {
 	Write string `json:"-"`
 	// sequence is the number of the event that the change comes from.
 	sequence int64
-	// starts is true if the change started its rollout.
-	starts bool
 }
 
 // Details is the message, with how many changes it stands for.
@@ -84,7 +83,7 @@ const maxActorDelay = 3 * time.Second
 
 // awaitsActor reports whether the change is so recent that it may yet get an actor.
 func (c *Change) awaitsActor(now time.Time) bool {
-	written := c.starts || c.Type == Scaled || c.Type == Paused || c.Type == Resumed || c.Type == Edited || c.Type == Deleted
+	written := c.startsRollout() || c.Type == Scaled || c.Type == Paused || c.Type == Resumed || c.Type == Edited || c.Type == Deleted
 	return written && c.Actor == nil && now.Sub(c.Time.Time).Abs() < maxActorDelay
 }
 
@@ -107,10 +106,17 @@ func (c *Change) identity() identity {
 		// A deletion is noted in each rollout that was still being followed.
 		return identity{cluster: c.Cluster, owner: string(c.Workload.UID), kind: Deleted}
 	case Scaled, Degraded:
-		if !c.starts {
+		if !c.startsRollout() {
 			// Several events can tell of one scale or one fault, and any of them can be the only one that is kept.
 			return identity{cluster: c.Cluster, owner: c.Rollout, kind: c.Type, micros: c.Time.UnixMicro()}
 		}
 	}
 	return identity{cluster: c.Cluster, owner: c.Rollout, kind: c.Type, sequence: c.sequence}
+}
+
+func (c *Change) startsRollout() bool { return c.Write != "" }
+
+// IsBy reports whether a change was made by an actor, given by name or as [wording.Unknown]. The empty name stands for anyone.
+func (c *Change) IsBy(actor string) bool {
+	return actor == "" || c.Actor.IsNamed(actor) || (actor == wording.Unknown && c.Actor == nil)
 }

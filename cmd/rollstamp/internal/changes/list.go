@@ -134,7 +134,7 @@ func arrange(selected map[identity]Change) []Change {
 	changes := slices.SortedFunc(maps.Values(selected), func(a, b Change) int { return inOrder(b, a) })
 	started := map[string]bool{}
 	for _, c := range changes {
-		started[c.Rollout] = started[c.Rollout] || c.starts
+		started[c.Rollout] = started[c.Rollout] || c.startsRollout()
 	}
 	return foldAutoscaling(slices.DeleteFunc(changes, func(c Change) bool { return c.isPlainEnd() && started[c.Rollout] }))
 }

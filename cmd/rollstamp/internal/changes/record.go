@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
@@ -97,7 +98,7 @@ func (r *reader) readStart(e *v1.Event) {
 		outcome += ": " + r.record.Status.Problems[i].Reason
 	}
 	start := r.add(e, kind, spec.Actor, fmt.Sprintf("%s (%s)", message, outcome))
-	start.starts, start.Write = true, message
+	start.Write = message
 }
 
 func (r *reader) readJoin(e *v1.Event) {
@@ -200,29 +201,25 @@ func scaledTo(replicas *int32) string {
 
 // describeWrite says what a rollout's own write did.
 func describeWrite(r *v1.RolloutRecord) string {
-	spec, images := &r.Spec, wording.Images(r)
-	added, removed := without(spec.Images, spec.PreviousImages), without(spec.PreviousImages, spec.Images)
+	spec, all := &r.Spec, wording.Images(r)
+	removed, added := images.Compare(spec.PreviousImages, spec.Images)
 	switch {
 	case spec.Cause.IsGitOps():
-		return "sync of " + images
+		return "sync of " + all
 	case spec.Cause == v1.CauseCreate:
-		return "created with " + images
+		return "created with " + all
 	case spec.Cause == v1.CauseAdopted:
-		return "first seen with " + images
+		return "first seen with " + all
 	case workload.OnlyRestarts(spec):
-		return "restarted with " + images
+		return "restarted with " + all
 	case spec.Cause == v1.CauseRollback:
-		return "rolled back to " + cmp.Or(added, "an earlier template with "+images)
-	case added != "" && removed != "":
-		return removed + " to " + added
+		return "rolled back to " + cmp.Or(strings.Join(added, ", "), "an earlier template with "+all)
+	case len(added) > 0 && len(removed) > 0:
+		return strings.Join(removed, ", ") + " to " + strings.Join(added, ", ")
 	case len(spec.ChangedPaths) > 1:
 		return fmt.Sprintf("changed %s and %d more", spec.ChangedPaths[0], len(spec.ChangedPaths)-1)
 	case len(spec.ChangedPaths) == 1:
 		return "changed " + spec.ChangedPaths[0]
 	}
-	return "a new template with " + images
-}
-
-func without(all, others []string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(all), func(image string) bool { return slices.Contains(others, image) }), ", ")
+	return "a new template with " + all
 }

@@ -124,7 +124,7 @@ func (w *watcher) holdsBack(c *Change, later []Change, now time.Time) bool {
 }
 
 func (w *watcher) note(c *Change, now time.Time) {
-	if c.starts && (c.State.Final() || c.byAutoscaler()) {
+	if c.startsRollout() && (c.State.Final() || c.byAutoscaler()) {
 		w.ended[c.Rollout] = true
 	}
 	if c.byAutoscaler() {

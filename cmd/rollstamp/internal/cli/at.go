@@ -15,6 +15,7 @@ import (
 	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
+	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
 // customWorkload matches TYPE/NAME, and no zone such as Europe/Paris.
@@ -105,7 +106,7 @@ func (o *atOptions) table(records []v1.RolloutRecord) *metav1.Table {
 	for _, row := range running.Rows(records, o.image, digest) {
 		started, commit := formatCell(row.Record.Spec.StartedAt.Time), commits.Short(commits.Shown(row.Record).Commit)
 		if row.Inherited {
-			started, commit = running.Unknown, ""
+			started, commit = wording.Unknown, ""
 		}
 		table.Rows = append(table.Rows, metav1.TableRow{
 			Object: runtime.RawExtension{Object: row.Record},

@@ -111,7 +111,7 @@ func (o *changesOptions) keeps(change *changes.Change) bool {
 	if change.Type == changes.Scaled {
 		cause = v1.CauseScale
 	}
-	return (actor == "" || change.Actor.IsNamed(actor) || (actor == unknown && change.Actor == nil)) &&
+	return change.IsBy(actor) &&
 		(o.causesSought == nil || slices.Contains(o.causesSought, cause)) && !o.passesOver(*change.Record)
 }
 

@@ -128,7 +128,7 @@ func (s *selection) read(cmd *cobra.Command, args []string) error {
 	switch actor := set[v1.FieldActor]; {
 	case s.ofChanges:
 		delete(set, v1.FieldActor)
-	case actor == unknown:
+	case actor == wording.Unknown:
 		set[v1.FieldActor] = ""
 	case strings.Count(actor, ":") == 1:
 		// This may be a service account's NAMESPACE:NAME. Any other name goes by the field, which servers of every release know.

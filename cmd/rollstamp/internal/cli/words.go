@@ -13,9 +13,6 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// unknown is shown in a table for an actor or a rollout that is not known.
-const unknown = "<unknown>"
-
 // workflowCommand matches how a line of a log gives orders to GitHub Actions or Azure Pipelines.
 var workflowCommand = lazyregexp.New(`(?i)(^|[^\w:\[])::\S|::(error|warning|notice|debug|(end)?group|add-|set-|stop-|save-|remove-|echo)|##(vso)?\[`)
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
 	"github.com/rollstamp/rollstamp/query"
 )
 
@@ -80,11 +81,7 @@ func Between(ctx context.Context, client *query.Client, from, to *v1.RolloutReco
 }
 
 func (d *Diff) compareImages(before []string) {
-	d.Removed, d.Added = without(before, d.To.Spec.Images), without(d.To.Spec.Images, before)
-}
-
-func without(all, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(image string) bool { return slices.Contains(others, image) })
+	d.Removed, d.Added = images.Compare(before, d.To.Spec.Images)
 }
 
 // pathsBetween gathers the changed paths of the rollouts that lead from one to the other, in either direction.

@@ -16,9 +16,6 @@ import (
 	"github.com/rollstamp/rollstamp/internal/wording"
 )
 
-// Unknown stands for an actor, a rollout or a digest that is not known.
-const Unknown = "<unknown>"
-
 // Moment is a time that was asked about.
 type Moment struct {
 	Time time.Time
@@ -64,7 +61,7 @@ func At(ctx context.Context, m Moment, list *coverage.List) (*v1.RolloutRecordLi
 // Row is one image that was running.
 type Row struct {
 	Record *v1.RolloutRecord `json:"-"`
-	// Inherited is true if the record's rollout did not bring the image. Rollout, Actor and Outcome are then Unknown.
+	// Inherited is true if the record's rollout did not bring the image. Rollout, Actor and Outcome are then [wording.Unknown].
 	Inherited bool `json:"inherited,omitempty"`
 
 	Workload string `json:"workload"`
@@ -87,16 +84,16 @@ func Rows(records []v1.RolloutRecord, sought string, digest func(string) string)
 				continue
 			}
 			row := Row{
-				Record: r, Inherited: image.Inherited, Workload: wording.WorkloadName(r), Image: image.Image, Digest: cmp.Or(digest(image.Digest), Unknown),
+				Record: r, Inherited: image.Inherited, Workload: wording.WorkloadName(r), Image: image.Image, Digest: cmp.Or(digest(image.Digest), wording.Unknown),
 				Rollout: r.Name, Actor: wording.ActorName(r.Spec.Actor), Outcome: wording.StateLabel(r),
 			}
 			var notes []string
 			if image.Inherited {
-				row.Rollout, row.Actor, row.Outcome = Unknown, Unknown, Unknown
+				row.Rollout, row.Actor, row.Outcome = wording.Unknown, wording.Unknown, wording.Unknown
 				notes = append(notes, "left from before rollout "+r.Name)
 			}
 			if image.Added {
-				row.Actor, notes = Unknown, append(notes, "not in the template")
+				row.Actor, notes = wording.Unknown, append(notes, "not in the template")
 			}
 			if image.FormerDigest != "" {
 				notes = append(notes, "the tag was "+digest(image.FormerDigest)+" before")

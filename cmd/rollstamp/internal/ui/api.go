@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
 	"github.com/rollstamp/rollstamp/internal/rollout/commits"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+	"github.com/rollstamp/rollstamp/internal/wording"
 	"github.com/rollstamp/rollstamp/query"
 )
 
@@ -68,7 +68,7 @@ func (c Config) selection(ctx context.Context, parameters url.Values) (selection
 		}
 	}
 	switch actor := value("actor"); {
-	case actor == running.Unknown:
+	case actor == wording.Unknown:
 		s.terms[v1.FieldActor] = ""
 	case strings.Count(actor, ":") == 1:
 		s.terms[v1.FieldActorName] = actor

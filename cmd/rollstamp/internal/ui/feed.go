@@ -9,12 +9,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/changes"
 	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/coverage"
-	"github.com/rollstamp/rollstamp/cmd/rollstamp/internal/running"
+	"github.com/rollstamp/rollstamp/internal/rollout/images"
 )
 
 const maxChanges = 2000
@@ -52,8 +51,7 @@ func retagOf(c *changes.Change) *retag {
 	if c.Write == "" || c.Replicas != nil || spec.Cause != v1.CauseTemplate {
 		return nil
 	}
-	before, after := sets.New(spec.PreviousImages...), sets.New(spec.Images...)
-	removed, added := before.Difference(after).UnsortedList(), after.Difference(before).UnsortedList()
+	removed, added := images.Compare(spec.PreviousImages, spec.Images)
 	if len(removed) != 1 || len(added) != 1 || repositoryOf(removed[0]) != repositoryOf(added[0]) {
 		return nil
 	}
@@ -74,7 +72,7 @@ func (c Config) feed(r *http.Request) (*feedAnswer, error) {
 	q := changes.Query{
 		Namespace: s.namespace, Records: metav1.ListOptions{FieldSelector: s.terms.AsSelector().String(), ResourceVersion: asRecorded}, Limit: limitOf(r, maxChanges),
 		Keep: func(c *changes.Change) bool {
-			return actor == "" || c.Actor.IsNamed(actor) || (actor == running.Unknown && c.Actor == nil)
+			return c.IsBy(actor)
 		},
 	}
 	searching, cancel := context.WithTimeout(r.Context(), searchTime)
