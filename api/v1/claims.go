@@ -2,10 +2,9 @@ package v1
 
 import (
 	"fmt"
+	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // RolloutClaims is created on rolloutrecords/claims, to say which job made a rollout.
@@ -35,7 +34,7 @@ const (
 	maxClaimValueBytes = 512
 )
 
-var claimKey = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,62}$`)
+var claimKey = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,62}$`)
 
 // Validate checks the limits on one record's claims.
 func (c Claims) Validate() error {
@@ -43,7 +42,7 @@ func (c Claims) Validate() error {
 		return fmt.Errorf("a rollout takes at most %d claims", maxClaims)
 	}
 	for key, value := range c {
-		if !claimKey().MatchString(key) {
+		if !claimKey.MatchString(key) {
 			return fmt.Errorf("the claim key %.80q is not 1 to 63 letters, digits and ._/- that start with a letter or digit", key)
 		}
 		if value == "" || len(value) > maxClaimValueBytes {

@@ -42,7 +42,7 @@ func structuredPrinter(format string) (printers.ResourcePrinter, error) {
 		return nil, fmt.Errorf("-o takes wide, json, yaml, name or jsonpath=TEMPLATE, not %q", format)
 	}
 	if template == "" {
-		return nil, fmt.Errorf("-o %[1]s has no template; write it as -o %[1]s=...", name)
+		return nil, fmt.Errorf("-o %s needs its template after an equals sign", name)
 	} else if strings.HasSuffix(name, "file") {
 		text, err := readSmall(template)
 		if err != nil {

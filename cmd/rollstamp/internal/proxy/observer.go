@@ -125,7 +125,7 @@ func (o *observer) writeWorkload(r *http.Request, c call) (*http.Response, error
 	}
 	if err != nil {
 		o.fail(c, "got a reply that cannot be read: "+err.Error(), false)
-		return response, nil //nolint:nilerr // the write was made, and the command must get its reply
+		return response, nil // the write was made, and the command must get its reply
 	}
 	s := o.reply(c, meta, body)
 	if c.name = meta.Name; !c.isSurelyJudged() {
