@@ -21,6 +21,11 @@ func TestImagesMatchAsPeopleTypeThem(t *testing.T) {
 		{"nginx" + digest, "nginx:1.27" + digest, true},
 		{"Not:A:Name", "Not:A:Name", true},
 		{"nginx", "nginx:1.27", false},
+		{"nginx:", "nginx:latest", false},
+		{"nginx@", "nginx", false},
+		{"nginx:1.27@", "nginx:1.27", false},
+		{"nginx:" + digest, "nginx" + digest, false},
+		{":latest", "nginx:latest", false},
 		{"nginx", "nginx" + digest, false},
 		{"nginx:1.2", "nginx:1.27", false},
 		{"nginx:1.27" + digest, "nginx:1.27", false},
@@ -35,7 +40,7 @@ func TestASearchTakesANameATagOrADigest(t *testing.T) {
 	ran := v1.RunningImage{Image: "docker.io/library/nginx:1.27", Digest: digest}
 	for sought, want := range map[string]bool{
 		"nginx": true, "nginx:1.27": true, digest: true, digest[:19]: true, digest[7:19]: true, "mirror.example/nginx@" + digest: true,
-		"nginx:1.2": false, "nginx:latest": false, "ngin": false, "shop/nginx": false, "sha256:ba": false,
+		"nginx:": false, "nginx@": false, "nginx:1.2": false, "nginx:latest": false, "ngin": false, "shop/nginx": false, "sha256:ba": false,
 	} {
 		require.Equal(t, want, Search(sought)(ran), sought)
 	}

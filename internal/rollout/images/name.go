@@ -9,6 +9,10 @@ const defaultRegistry = "docker.io"
 type name struct{ repository, tag, digest string }
 
 func parseName(text string) (n name) {
+	// An empty tag or digest, as from a variable that is not set, must not pass for the default.
+	if strings.HasSuffix(text, ":") || strings.HasSuffix(text, "@") || strings.Contains(text, ":@") {
+		return name{repository: text}
+	}
 	text, n.digest, _ = strings.Cut(text, "@")
 	if colon := strings.LastIndex(text, ":"); colon > strings.LastIndex(text, "/") {
 		text, n.tag = text[:colon], text[colon+1:]
