@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
@@ -27,27 +28,30 @@ func (r *Recorder) Sync(ctx context.Context, namespace string, w v1.WorkloadRefe
 	if r.SyncEarly(ctx, namespace, w) {
 		return nil
 	}
-	object, err := r.metadata.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return r.await(ctx, func() bool { return r.named[engine.TargetKey(namespace, w)] == nil })
+	// A version that the recorder has skipped leaves the records describing an earlier one. Until that has happened, it is enough to read metadata.
+	if !r.skippedVersion.Load() {
+		object, err := r.metadata.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err = r.awaitRead(ctx, kind, engine.TargetKey(namespace, w), object, err); err != nil || !r.skippedVersion.Load() {
+			return err
+		}
 	}
-	// The first check does not need the loop, so it works even while a full disk stalls the loop.
-	if err == nil && !atLeast(r.healthState.version(kind), object.ResourceVersion) {
-		err = r.await(ctx, func() bool { return atLeast(r.versions[kind], object.ResourceVersion) })
-	}
-	if err != nil || !r.skippedVersion.Load() {
-		return err
-	}
-	return r.requireReadable(ctx, kind, namespace, w.Name)
-}
-
-// requireReadable fails for a workload that the recorder cannot parse, whose records describe an earlier version.
-func (r *Recorder) requireReadable(ctx context.Context, kind workload.Kind, namespace, name string) error {
-	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	object, err := r.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
 	if err == nil {
 		_, err = workload.ParseObject(kind, object)
 	}
-	return err
+	return r.awaitRead(ctx, kind, engine.TargetKey(namespace, w), object, err)
+}
+
+// awaitRead takes the outcome of reading a workload, and returns once the store has that version, or its deletion.
+func (r *Recorder) awaitRead(ctx context.Context, kind workload.Kind, key types.UID, object metav1.Object, err error) error {
+	switch {
+	case apierrors.IsNotFound(err):
+		return r.await(ctx, func() bool { return r.named[key] == nil })
+	// This check does not need the loop, so it works even while a full disk stalls the loop.
+	case err != nil || atLeast(r.healthState.version(kind), object.GetResourceVersion()):
+		return err
+	}
+	return r.await(ctx, func() bool { return atLeast(r.versions[kind], object.GetResourceVersion()) })
 }
 
 // await returns after the first commit at which reached is true. reached runs on the loop.

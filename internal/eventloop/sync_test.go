@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 )
@@ -17,6 +18,8 @@ func TestRecordsAreNotCalledCurrentWhileTheirWorkloadCannotBeRead(t *testing.T) 
 		s.edit(`"paused": "perhaps",`)
 		require.ErrorContains(t, sync(), "reading the spec")
 		s.edit("")
+		require.NoError(t, sync())
+		s.write(watch.Deleted, "deployments", "web", string(s.objects("deployments")["web"]))
 		require.NoError(t, sync())
 	})
 }

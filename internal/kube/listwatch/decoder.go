@@ -36,7 +36,7 @@ type framer struct{}
 func (framer) NewFrameWriter(w io.Writer) io.Writer { return w }
 
 func (framer) NewFrameReader(body io.ReadCloser) io.ReadCloser {
-	return &frameReader{Closer: body, values: fastjson.NewDecoder(bufio.NewReaderSize(body, 256<<10))}
+	return &frameReader{Closer: body, values: fastjson.NewDecoder(bufio.NewReaderSize(body, 64<<10))}
 }
 
 type frameReader struct {

@@ -87,5 +87,5 @@ func (f bufferedFramer) NewFrameReader(body io.ReadCloser) io.ReadCloser {
 	return f.Framer.NewFrameReader(struct {
 		io.Reader
 		io.Closer
-	}{bufio.NewReaderSize(body, 256<<10), body})
+	}{bufio.NewReaderSize(body, 64<<10), body})
 }

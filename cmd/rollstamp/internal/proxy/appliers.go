@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"context"
+	"net"
 	"net/http"
 	"path/filepath"
 	"regexp"
@@ -33,8 +35,15 @@ type appliers struct {
 	known sync.Map
 }
 
+type connectionKey struct{}
+
+// withConnection is for [http.Server.ConnContext]. A port does not tell connections apart, since a later process may get the same one.
+func withConnection(ctx context.Context, connection net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, connection)
+}
+
 func (a *appliers) applies(r *http.Request) bool {
-	isKubectl, key := isWritingKubectl(r), r.RemoteAddr
+	isKubectl, key := isWritingKubectl(r), r.Context().Value(connectionKey{})
 	if isKubectl {
 		key = r.Header.Get("Kubectl-Session")
 	} else if !terraformAgent.MatchString(r.UserAgent()) {

@@ -16,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -123,6 +122,7 @@ func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error 
 			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}},
 			ReadHeaderTimeout: headerTimeout,
 			ErrorLog:          silent,
+			ConnContext:       withConnection,
 			Protocols:         new(http.Protocols),
 		}
 		// Over loopback HTTP/2 saves nothing, and costs the command and the proxy more for each request.
@@ -164,6 +164,8 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 			badGateway(w, r, err)
 			return
 		}
+		// Otherwise the server closes the request's body with the reply's header, and a transport that has yet to see its end gives up on the reply.
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can
 		(&httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(route.url)
@@ -178,17 +180,6 @@ func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 		}).ServeHTTP(w, r)
 	}
 }
-
-// copyBuffers spares each reply a new buffer, which would be most of what the proxy allocates.
-var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new(copyBuffer) }}}
-
-type (
-	bufferPool struct{ pool sync.Pool }
-	copyBuffer = [32 << 10]byte
-)
-
-func (p *bufferPool) Get() []byte       { return p.pool.Get().(*copyBuffer)[:] }
-func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*copyBuffer)(buffer)) }
 
 func badGateway(w http.ResponseWriter, _ *http.Request, err error) {
 	http.Error(w, "rollstamp run cannot reach the cluster: "+err.Error(), http.StatusBadGateway)
