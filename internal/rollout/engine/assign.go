@@ -106,7 +106,7 @@ func (t *Tracker) settleBeforeScale(w write) {
 			t.Rollout.Doubtful = true
 		}
 	case w.found != nil && w.found.Standing == stamp.Incomplete:
-	case w.found != nil && w.found.Standing == stamp.Complete:
+	case w.found != nil && t.Rollout.CompleteBy(w.found):
 		t.end(nil, w.found, ending, w.time)
 	default:
 		t.Rollout.Doubtful = true

@@ -108,3 +108,36 @@ func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testin
 	w.Revisions = revisions
 	w.after(time.Second, v1.StateSucceeded)
 }
+
+func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing.T) {
+	const atRest = `{"observedGeneration": %d, "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+		"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberReady": 1, "numberAvailable": 1}`
+	for _, kind := range []workload.Kind{StatefulSet, DaemonSet} {
+		for name, c := range map[string]struct {
+			// These describe the earlier rollout.
+			observed int
+			pods     []*Pod
+			// returned is true if the later one brings a former template back.
+			returned bool
+			want     v1.State
+		}{
+			"its status has agreed with its pods":          {2, []*Pod{ready("web-0", "new")}, false, v1.StateSucceeded},
+			"it has never had pods":                        {2, nil, false, v1.StateUnknown},
+			"its status was of a generation that it lacks": {7, []*Pod{ready("web-0", "new")}, false, v1.StateUnknown},
+			"the counts may be from the last time":         {2, []*Pod{ready("web-0", "new")}, true, v1.StateUnknown},
+		} {
+			t.Run(kind.String()+", "+name, func(t *testing.T) {
+				w := newWorld(t, kind, v1.CauseCreate, `"replicas": 1`)
+				w.status(fmt.Sprintf(atRest, c.observed))
+				w.Pods = c.pods
+				later := Begin(v1.CauseTemplate, false, epoch)
+				later.Follow(Judge(w.rollout, w.Observation, epoch).Rollout)
+				later.Returned, w.Pods = c.returned, nil
+
+				ending := Ending{Successor: "next"}
+				assert.Equal(t, c.want, End(later, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
+				assert.Equal(t, c.want, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+			})
+		}
+	}
+}

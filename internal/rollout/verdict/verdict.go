@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 )
 
 // Rollout is what the rules remember between judgements. It is stored as JSON.
@@ -32,6 +33,9 @@ type Rollout struct {
 	Returned bool `json:"returned,omitempty"`
 	// Generation is that of the write that began it. It only lets a verdict come sooner, and is not saved.
 	Generation int64 `json:"-"`
+	// OwnStatus is true once the status of a StatefulSet or a DaemonSet has agreed with its pods, in this rollout or an earlier one.
+	// Its controller has then moved on from any former workload of that name, and cannot write that one's status any more.
+	OwnStatus bool `json:"ownStatus,omitempty"`
 	// ActedOn is true once the controller has shown any sign of the rollout's write.
 	ActedOn bool `json:"actedOn,omitempty"`
 	// Doubtful is true if the rollout may have been complete while it was not being watched.
@@ -115,7 +119,7 @@ func Begin(cause v1.Cause, zeroOK bool, now time.Time) Rollout {
 
 // Follow takes over what outlasts the workload's rollout before this one.
 func (r *Rollout) Follow(previous Rollout) {
-	r.Delegate, r.Canary = previous.Delegate, previous.Canary
+	r.Delegate, r.Canary, r.OwnStatus = previous.Delegate, previous.Canary, previous.OwnStatus
 	r.Canary.Before, r.Canary.Analysed = r.Canary.Seen, false
 	if r.Cause == v1.CauseAdopted {
 		r.Canary.Before = canaryState{}
@@ -170,6 +174,9 @@ func (r *Rollout) trusted() bool {
 	return !r.Returned && r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
 }
 
+// believesStatus reports whether a StatefulSet's or a DaemonSet's status may prove success, where its pods can no longer be read.
+func (r *Rollout) believesStatus() bool { return r.OwnStatus && r.trusted() }
+
 // Judge moves a rollout on by one observation.
 func Judge(r Rollout, o Observation, now time.Time) Decision {
 	if o.DelegateError == "" {
@@ -187,6 +194,9 @@ func Judge(r Rollout, o Observation, now time.Time) Decision {
 	d.noteDuplicate(c)
 	if c.Workload.Observed() && c.counts.Wanted > 0 {
 		d.Rollout.ZeroOK, d.Rollout.Untried = false, false
+	}
+	if w := c.Workload; !r.OwnStatus && c.complete && w.Status.ObservedGeneration == w.Generation {
+		d.Rollout.OwnStatus = Found(w, 0).Standing == stamp.Reported
 	}
 	if !r.Completed.IsZero() || r.Cause == v1.CauseScale {
 		d.noteHealth(c)
