@@ -181,12 +181,18 @@ func (a *audit) knowable(r *v1.RolloutRecord, s span) string {
 	case a.kind != "Deployment" || r.Name != a.versions[g-1].id || !a.versions[g-1].newTemplate || s.next != g+1 || a.versions[g].id == "" || a.inGap(g+1),
 		s.to.Sub(s.from) > deadline-slack, under(clocks, watches), a.versions[g-1].wanted == 0:
 		return ""
-	case s.plain(last) && r.Spec.Cause != v1.CauseRollback:
+	case s.plain(last) && r.Spec.Cause != v1.CauseRollback && !a.returns(g):
 		return "it was plainly complete when the next stamp was made"
 	case last.mixed && last.old > 0 && !slices.ContainsFunc(s.samples, func(at sample) bool { return at.old == 0 }):
 		return "it plainly had old pods when the next stamp was made"
 	}
 	return ""
+}
+
+// returns reports whether a generation brings back an earlier image. As after a rollback, a status may then have the counts from that time.
+func (a *audit) returns(generation int64) bool {
+	earlier, image := a.versions[:generation-1], a.versions[generation-1].image
+	return len(earlier) > 0 && earlier[len(earlier)-1].image != image && slices.ContainsFunc(earlier, func(v version) bool { return v.image == image })
 }
 
 func (s sample) String() string {
