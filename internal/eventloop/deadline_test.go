@@ -101,6 +101,19 @@ func TestTimeWithoutTheAPIServerIsNotCounted(t *testing.T) {
 	}
 }
 
+func TestAPauseThatOutlastsAnOutageIsNotCounted(t *testing.T) {
+	simulate(t, "", func(s *simulation) {
+		s.setPod(2, false, cannotPull)
+		s.at(10 * time.Second).edit(`"paused": true,`)
+		// Only some other resource's watch is down, so nothing has the rollout judged when that is back.
+		s.at(30 * time.Second).recorder.healthState.unwatched.Add(1)
+		s.at(deadline).recorder.healthState.unwatched.Add(-1)
+		s.at(long).is(v1.StateHeld)
+		s.edit("")
+		s.failsAt(long + deadline)
+	})
+}
+
 func TestWhatARecorderFindsAfterAnOutage(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile func(*simulation)

@@ -131,9 +131,13 @@ func (r *Rollout) Delegated() bool { return r.Delegate != v1.Owner{} }
 
 // RestartClock restarts the progress deadline at from.
 // It is for periods in which the rollout may have been held unobserved, or could not progress.
+// A clock that is stopped stays so, since a held rollout may not be judged again until it is resumed.
 func (r *Rollout) RestartClock(from time.Time) {
-	if from.After(r.Clock.IdleSince) {
-		r.Clock.restart(from)
+	if !from.After(r.Clock.IdleSince) {
+		return
+	}
+	if r.Clock.IdleSince = from; !r.Clock.StoppedAt.IsZero() && r.Clock.StoppedAt.Before(from) {
+		r.Clock.StoppedAt = from
 	}
 }
 
