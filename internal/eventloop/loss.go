@@ -2,6 +2,7 @@ package eventloop
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,6 +63,10 @@ func (r *Recorder) stateGap() {
 		jump := r.clock.JumpWithin(gapMargin)
 		gap.From = new(metav1.NewTime(clock.Earlier(steady, gap.To.Add(-max(jump, 0))).Add(-gapMargin)))
 		gap.To.Time = gap.To.Add(-min(jump, 0))
+		// A recorder that was down has not seen the time go back. Its own machine's clock may be the one from before.
+		if _, offset := r.clock.Read(); gap.To.Time.Before(steady) {
+			gap.To.Time = slices.MaxFunc([]time.Time{steady.Add(gapMargin), gap.To.Add(-offset)}, time.Time.Compare)
+		}
 	}
 	r.journal.gap = gap
 }

@@ -1,10 +1,12 @@
 package eventloop
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -41,6 +43,8 @@ type simulation struct {
 	cancelRecorder func()
 	began          time.Time
 	judged         kinds.Judged
+	// transport, if set, stands between the recorder and the server.
+	transport http.RoundTripper
 
 	generation, revision int
 	edited               time.Time
@@ -78,7 +82,7 @@ func simulate(t *testing.T, spec string, test func(*simulation)) {
 
 func (s *simulation) config() Config {
 	return Config{
-		Cluster: &rest.Config{Transport: s.apiServer}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
+		Cluster: &rest.Config{Transport: cmp.Or[http.RoundTripper](s.transport, s.apiServer)}, Store: &s.history.History, Lease: types.NamespacedName{Namespace: "rollstamp", Name: "history"},
 		Keys: func() []ed25519.PublicKey { return []ed25519.PublicKey{testKey.Public().(ed25519.PublicKey)} }, Trust: gitops.UsualTrust, Attempts: &attribution.AttemptCache{}, Log: logr.Discard(), Judged: s.judged,
 	}
 }
