@@ -4,9 +4,15 @@ package bench
 
 import (
 	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/testhelpers/measure"
 	"github.com/rollstamp/rollstamp/test/internal/harness"
@@ -29,14 +35,26 @@ func BenchmarkStatus(b *testing.B) {
 // The command alone keeps kubectl's cache of discovery between runs, as on a user's machine.
 func BenchmarkRun(b *testing.B) {
 	r := newRig(b).install()
-	compare := func(what string, runs int, target float64, command func(n int) []string) {
-		var wrapped, plain measure.Series
-		for n := range runs {
-			alone, under := command(2*n+1), append([]string{"run", "--ok=held", "--"}, command(2*n+2)...)
-			plain.Time(func() { r.Must(r.Run("", alone[0], alone[1:]...)) })
-			wrapped.Time(func() { r.Must(r.Rollstamp(under...)) })
+	pushes := 0
+	// With flags that lead through a bare proxy, the command also takes a turn that way.
+	compare := func(what string, runs int, target float64, command func(n int) []string, throughProxy ...string) {
+		next := func() []string {
+			pushes++
+			return command(pushes)
+		}
+		run := func(command []string) func() { return func() { r.Must(r.Run("", command[0], command[1:]...)) } }
+		var wrapped, plain, forwarded measure.Series
+		for range runs {
+			plain.Time(run(next()))
+			wrapped.Time(run(append([]string{r.Env.CLI, "run", "--ok=held", "--"}, next()...)))
+			if throughProxy != nil {
+				forwarded.Time(run(append(next(), throughProxy...)))
+			}
 		}
 		measure.Ratio(what+" under rollstamp run, against it alone", wrapped, plain, 50, target)
+		if throughProxy != nil {
+			measure.Ratio("  against it through a proxy that only forwards", wrapped, forwarded, 50, 0)
+		}
 	}
 
 	b.Run("SetImage", func(*testing.B) {
@@ -57,8 +75,21 @@ func BenchmarkRun(b *testing.B) {
 			return []string{r.Env.Helm, "upgrade", "--install", "shop", chart, fmt.Sprint("--set=tag=", n)}
 		}
 		r.Must(r.Run("", upgrade(0)[0], upgrade(0)[1:]...))
-		compare("a Helm upgrade of 200 objects", 15, 1.05, upgrade)
+		compare("a Helm upgrade of 200 objects", 25, 1.05, upgrade, "--kube-apiserver="+r.serveBareProxy(), "--kube-insecure-skip-tls-verify")
 	})
+}
+
+// serveBareProxy returns the address of a proxy that does no more than any has to.
+func (r *rig) serveBareProxy() string {
+	config := rest.AnonymousClientConfig(r.Config)
+	config.NextProtos = []string{"http/1.1"}
+	transport, err := rest.TransportFor(config)
+	require.NoError(r, err)
+	target, err := url.Parse(config.Host)
+	require.NoError(r, err)
+	server := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) { request.SetURL(target) }, Transport: transport})
+	r.Cleanup(server.Close)
+	return server.URL
 }
 
 // largeRelease has 40 services of five objects each. An upgrade changes every Deployment and every ConfigMap.
