@@ -65,6 +65,7 @@ func (r *Recorder) stateGap() {
 		gap.To.Time = gap.To.Add(-min(jump, 0))
 		// A recorder that was down has not seen the time go back. Its own machine's clock may be the one from before.
 		if _, offset := r.clock.Read(); gap.To.Time.Before(steady) {
+			gap.From.Time = clock.Earlier(gap.From.Time, steady.Add(offset-gapMargin))
 			gap.To.Time = slices.MaxFunc([]time.Time{steady.Add(gapMargin), gap.To.Add(-offset)}, time.Time.Compare)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 func TestAGapCoversBothClocksIfTheTimeWentBackDuringARestart(t *testing.T) {
 	simulate(t, "", func(s *simulation) {
 		s.at(long).stopRecorder()
+		stopped := time.Now()
 		time.Sleep(3 * gapMargin)
 		missed := time.Now()
 		s.transport = roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -26,6 +27,6 @@ func TestAGapCoversBothClocksIfTheTimeWentBackDuringARestart(t *testing.T) {
 		require.NoError(t, err)
 		gap := gaps[len(gaps)-1]
 		require.WithinRange(t, missed, gap.From.Time, gap.To.Time)
-		require.WithinRange(t, missed.Add(-time.Hour), gap.From.Time, gap.To.Time)
+		require.WithinRange(t, stopped.Add(-time.Hour), gap.From.Time, gap.To.Time)
 	})
 }
