@@ -29,6 +29,7 @@ func (t *Tracker) apply(w write) {
 	}
 	if t.Open() && len(scaling) > 0 && !w.changes.NewTemplate() && !t.Rollout.Delegated() {
 		t.settleBeforeScale(w)
+		t.Rollout.OwnStatus = false // it would also count the new pods that are no longer wanted
 	}
 	failing := t.failing()
 	switch {
@@ -106,7 +107,7 @@ func (t *Tracker) settleBeforeScale(w write) {
 			t.Rollout.Doubtful = true
 		}
 	case w.found != nil && w.found.Standing == stamp.Incomplete:
-	case w.found != nil && t.Rollout.CompleteBy(w.found):
+	case w.found != nil && w.found.Standing == stamp.Complete:
 		t.end(nil, w.found, ending, w.time)
 	default:
 		t.Rollout.Doubtful = true

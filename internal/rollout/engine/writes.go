@@ -207,7 +207,7 @@ func (t *Tracker) applyAfterGap(w *workload.Workload, missed write) {
 	if skipped {
 		t.noteGap(t.Generation+1, missed.generation-1, missed.time)
 		// The state that this write found may belong to a rollout inside the gap.
-		missed.found = nil
+		missed.found, t.Rollout.OwnStatus = nil, false
 	}
 	// The template may also have been replaced and restored during the gap.
 	// A higher revision number shows that, if the controller saw the other template.

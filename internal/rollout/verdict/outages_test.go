@@ -112,6 +112,8 @@ func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testin
 func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing.T) {
 	const atRest = `{"observedGeneration": %d, "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
 		"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberReady": 1, "numberAvailable": 1}`
+	orphan := ready("web-0", "new")
+	orphan.created = epoch.Add(-2 * time.Hour)
 	for _, kind := range []workload.Kind{StatefulSet, DaemonSet} {
 		for name, c := range map[string]struct {
 			// These describe the earlier rollout.
@@ -124,12 +126,13 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 			"its status has agreed with its pods":          {2, []*Pod{ready("web-0", "new")}, false, v1.StateSucceeded},
 			"it has never had pods":                        {2, nil, false, v1.StateUnknown},
 			"its status was of a generation that it lacks": {7, []*Pod{ready("web-0", "new")}, false, v1.StateUnknown},
+			"it has adopted a pod":                         {2, []*Pod{orphan}, false, v1.StateUnknown},
 			"the counts may be from the last time":         {2, []*Pod{ready("web-0", "new")}, true, v1.StateUnknown},
 		} {
 			t.Run(kind.String()+", "+name, func(t *testing.T) {
 				w := newWorld(t, kind, v1.CauseCreate, `"replicas": 1`)
 				w.status(fmt.Sprintf(atRest, c.observed))
-				w.Pods = c.pods
+				w.Pods, w.Workload.Created = c.pods, epoch.Add(-time.Hour)
 				later := Begin(v1.CauseTemplate, false, epoch)
 				later.Follow(Judge(w.rollout, w.Observation, epoch).Rollout)
 				later.Returned, w.Pods = c.returned, nil
@@ -140,4 +143,12 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 			})
 		}
 	}
+}
+
+func TestAStatusThatALiveReadHasRefutedIsNoLongerBelieved(t *testing.T) {
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 2`)
+	w.status(twoDone)
+	w.Pods, w.rollout.OwnStatus = []*Pod{ready("web-1", "new"), ready("web-2", "new")}, true
+	w.after(0, v1.StateProgressing)
+	require.Equal(t, v1.StateUnknown, EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch).Rollout.State)
 }

@@ -48,8 +48,8 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	return found
 }
 
-// CompleteBy reports whether what a later write found shows the rollout complete.
-func (r *Rollout) CompleteBy(found *stamp.Found) bool {
+// completeBy reports whether what a later write found shows the rollout complete.
+func (r *Rollout) completeBy(found *stamp.Found) bool {
 	return found.Standing == stamp.Complete || (found.Standing == stamp.Reported && r.believesStatus())
 }
 
@@ -68,7 +68,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
 		// A status counts a pod that is between two crashes as available.
-		case r.CompleteBy(found) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
+		case r.completeBy(found) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at

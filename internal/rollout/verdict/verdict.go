@@ -7,6 +7,7 @@
 package verdict
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,7 @@ type Rollout struct {
 	Generation int64 `json:"-"`
 	// OwnStatus is true once the status of a StatefulSet or a DaemonSet has agreed with its pods, in this rollout or an earlier one.
 	// Its controller has then moved on from any former workload of that name, and cannot write that one's status any more.
+	// It is cleared by whatever can make the status count other pods than the wanted ones.
 	OwnStatus bool `json:"ownStatus,omitempty"`
 	// ActedOn is true once the controller has shown any sign of the rollout's write.
 	ActedOn bool `json:"actedOn,omitempty"`
@@ -181,6 +183,21 @@ func (r *Rollout) trusted() bool {
 // believesStatus reports whether a StatefulSet's or a DaemonSet's status may prove success, where its pods can no longer be read.
 func (r *Rollout) believesStatus() bool { return r.OwnStatus && r.trusted() }
 
+// ownsStatus returns what [Rollout.OwnStatus] becomes.
+func (c *podSummary) ownsStatus() bool {
+	w := c.Workload
+	switch {
+	// A controller can take an adopted orphan for updated, by a label from its former owner.
+	case slices.ContainsFunc(c.Pods, func(p *Pod) bool { return p.created.Before(w.Created) }):
+		return false
+	case Found(w, 0).Standing != stamp.Reported:
+		return c.rollout.OwnStatus
+	case c.complete:
+		return c.rollout.OwnStatus || w.Status.ObservedGeneration == w.Generation
+	}
+	return c.rollout.OwnStatus && (!c.Confirmed || c.Outrun)
+}
+
 // Judge moves a rollout on by one observation.
 func Judge(r Rollout, o Observation, now time.Time) Decision {
 	if o.DelegateError == "" {
@@ -199,9 +216,7 @@ func Judge(r Rollout, o Observation, now time.Time) Decision {
 	if c.Workload.Observed() && c.counts.Wanted > 0 {
 		d.Rollout.ZeroOK, d.Rollout.Untried = false, false
 	}
-	if w := c.Workload; !r.OwnStatus && c.complete && w.Status.ObservedGeneration == w.Generation {
-		d.Rollout.OwnStatus = Found(w, 0).Standing == stamp.Reported
-	}
+	d.Rollout.OwnStatus = c.ownsStatus()
 	if !r.Completed.IsZero() || r.Cause == v1.CauseScale {
 		d.noteHealth(c)
 	}
