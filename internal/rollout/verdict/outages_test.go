@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -151,4 +152,16 @@ func TestAStatusThatALiveReadHasRefutedIsNoLongerBelieved(t *testing.T) {
 	w.Pods, w.rollout.OwnStatus = []*Pod{ready("web-1", "new"), ready("web-2", "new")}, true
 	w.after(0, v1.StateProgressing)
 	require.Equal(t, v1.StateUnknown, EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch).Rollout.State)
+}
+
+func TestARefusedDeletionOfAnEarlierPodIsNoProblem(t *testing.T) {
+	for created, problems := range map[time.Duration]int{0: 1, time.Minute: 0} {
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w.Pods = []*Pod{ready("web-0", "old")}
+		w.Pods[0].created = epoch.Add(created)
+		w.Warnings = []*Warning{{Object: "web", Reason: warningFailedDelete, Message: "connection reset", Time: epoch.Add(time.Second)}}
+		w.after(time.Minute, v1.StateProgressing)
+		refusals := slices.DeleteFunc(w.rollout.Problems, func(p v1.Problem) bool { return p.Type != v1.ProblemOldPod })
+		require.Len(t, refusals, problems, created)
+	}
 }

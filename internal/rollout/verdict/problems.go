@@ -232,7 +232,10 @@ func (c *podSummary) findCreateFailure() {
 
 // findDeleteFailure reads Events for old pods that the API server refuses to delete.
 func (c *podSummary) findDeleteFailure() {
-	if w := c.workloadWarning(warningFailedDelete); w != nil && c.counts.Old > 0 && len(c.leaving) == 0 && !strings.Contains(w.Message, "not found") {
+	w := c.workloadWarning(warningFailedDelete)
+	// An Event from before every old pod is about an earlier one. Both times are whole seconds.
+	concerns := func(p *Pod) bool { return !c.isNew(p) && p.created.Before(w.Time.Add(time.Second)) }
+	if w != nil && c.counts.Old > 0 && len(c.leaving) == 0 && !strings.Contains(w.Message, "not found") && slices.ContainsFunc(c.Pods, concerns) {
 		c.report(v1.Problem{Type: v1.ProblemOldPod, Reason: w.Reason, Message: w.Message})
 	}
 }
