@@ -64,8 +64,6 @@ type Standing string
 const (
 	Complete   Standing = "complete"
 	Incomplete Standing = "incomplete"
-	// Reported is Complete if the status is the workload's own, which only the recorder can know.
-	Reported Standing = "reported"
 )
 
 // Writes returns the trail and then the stamp's own write.

@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -44,8 +43,7 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	plausible := reported || (c.complete && !rulesOf(c.Workload).statusProvesSuccess())
 	switch {
 	// Cached pods alone prove nothing: they may have become ready after the write that ended the rollout.
-	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess()),
-		reported && r.believesStatus() && Found(c.Workload, 0).Standing == stamp.Reported:
+	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess() || r.believesStatus(c.Workload)):
 		d.succeed(c)
 	case plausible || (r.Doubtful && r.joinedLate):
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)

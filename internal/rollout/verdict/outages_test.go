@@ -140,7 +140,7 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 
 				ending := Ending{Successor: "next"}
 				assert.Equal(t, c.want, End(later, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
-				assert.Equal(t, c.want, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "no stamp shows it")
 			})
 		}
 	}
@@ -151,7 +151,7 @@ func TestAStatusThatALiveReadHasRefutedIsNoLongerBelieved(t *testing.T) {
 	w.status(twoDone)
 	w.Pods, w.rollout.OwnStatus = []*Pod{ready("web-1", "new"), ready("web-2", "new")}, true
 	w.after(0, v1.StateProgressing)
-	require.Equal(t, v1.StateUnknown, EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch).Rollout.State)
+	require.False(t, w.rollout.believesStatus(w.Workload))
 }
 
 func TestARefusedDeletionOfAnEarlierPodIsNoProblem(t *testing.T) {

@@ -35,7 +35,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
 		// Here the status counts do not say which pods they cover, so they prove nothing.
 	case AtRest(old):
-		if found.Standing = stamp.Reported; rulesOf(old).statusProvesSuccess() {
+		if rulesOf(old).statusProvesSuccess() {
 			found.Standing = stamp.Complete
 		}
 	case s.ObservedGeneration < templateSince,
@@ -46,11 +46,6 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 		found.Standing = stamp.Incomplete
 	}
 	return found
-}
-
-// completeBy reports whether what a later write found shows the rollout complete.
-func (r *Rollout) completeBy(found *stamp.Found) bool {
-	return found.Standing == stamp.Complete || (found.Standing == stamp.Reported && r.believesStatus())
 }
 
 // EndUnseen closes an open rollout whose end was not observed, from what the
@@ -68,7 +63,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
 		// A status counts a pod that is between two crashes as available.
-		case r.completeBy(found) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
+		case found.Standing == stamp.Complete && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at

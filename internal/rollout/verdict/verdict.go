@@ -7,14 +7,12 @@
 package verdict
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
-	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 )
 
 // Rollout is what the rules remember between judgements. It is stored as JSON.
@@ -178,24 +176,6 @@ func (r *Rollout) Unrecovered() bool {
 // After a rollback or a scale they cannot, since stale counts from the last time that this template ran could match.
 func (r *Rollout) trusted() bool {
 	return !r.Returned && r.Cause != v1.CauseRollback && r.Cause != v1.CauseScale
-}
-
-// believesStatus reports whether a StatefulSet's or a DaemonSet's status may prove success, where its pods can no longer be read.
-func (r *Rollout) believesStatus() bool { return r.OwnStatus && r.trusted() }
-
-// ownsStatus returns what [Rollout.OwnStatus] becomes.
-func (c *podSummary) ownsStatus() bool {
-	w := c.Workload
-	switch {
-	// A controller can take an adopted orphan for updated, by a label from its former owner.
-	case slices.ContainsFunc(c.Pods, func(p *Pod) bool { return p.created.Before(w.Created) }):
-		return false
-	case Found(w, 0).Standing != stamp.Reported:
-		return c.rollout.OwnStatus
-	case c.complete:
-		return c.rollout.OwnStatus || w.Status.ObservedGeneration == w.Generation
-	}
-	return c.rollout.OwnStatus && (!c.Confirmed || c.Outrun)
 }
 
 // Judge moves a rollout on by one observation.
