@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -87,7 +88,11 @@ func (r *rig) serveBareProxy() string {
 	require.NoError(r, err)
 	target, err := url.Parse(config.Host)
 	require.NoError(r, err)
-	server := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) { request.SetURL(target) }, Transport: transport})
+	proxy := &httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) { request.SetURL(target) }, Transport: transport}
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // as in run's proxy
+		proxy.ServeHTTP(w, request)
+	}))
 	r.Cleanup(server.Close)
 	return server.URL
 }
