@@ -49,19 +49,18 @@ func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error)
 	return err
 }
 
-func (daemonSet) readRevision(revision *Revision, object *workload.Object) (err error) {
+func (daemonSet) readRevision(revision *Revision, object *workload.Object) error {
 	revision.Hash = object.Metadata.Labels[appsv1.ControllerRevisionHashLabelKey]
-	var whole map[string]any
-	if err := kjson.Unmarshal(object.JSON(), &whole); err != nil {
+	var data map[string]any
+	if err := kjson.Unmarshal(object.Data, &data); err != nil {
 		return err
 	}
 	field := func(name string) any {
-		value, _, _ := unstructured.NestedFieldNoCopy(whole, "data", "spec", "template", "spec", name)
+		value, _, _ := unstructured.NestedFieldNoCopy(data, "spec", "template", "spec", name)
 		return value
 	}
 	revision.placement = crc32.ChecksumIEEE(fmt.Append(nil, field("nodeSelector"), field("affinity"), field("tolerations")))
-	revision.Number, _, err = unstructured.NestedInt64(whole, "revision")
-	return err
+	return kjson.Unmarshal(object.Revision, &revision.Number)
 }
 
 func (daemonSet) isCurrent(c *podSummary, revision *Revision) bool {

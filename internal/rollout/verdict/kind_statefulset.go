@@ -51,12 +51,8 @@ func (statefulSet) Read(w *workload.Workload, object *workload.Object) (err erro
 }
 
 func (statefulSet) readRevision(revision *Revision, object *workload.Object) error {
-	var numbered struct {
-		Revision int64 `json:"revision"`
-	}
-	err := fastjson.Unmarshal(object.JSON(), &numbered)
-	revision.Hash, revision.Number = object.Metadata.Name, numbered.Revision
-	return err
+	revision.Hash = object.Metadata.Name
+	return fastjson.Unmarshal(object.Revision, &revision.Number)
 }
 
 func (statefulSet) isCurrent(c *podSummary, revision *Revision) bool {

@@ -1,8 +1,6 @@
 package verdict
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,9 +44,12 @@ func ReduceRevision(object *workload.Object) (*Revision, error) {
 	}
 	revision := &Revision{Name: object.Metadata.Name, UID: object.Metadata.UID, Owner: owner.UID, Created: object.Metadata.CreationTimestamp.Unix()}
 	if path := ownerKind.RevisionTemplatePath(); path != nil {
-		template, errPath := object.Field(path...)
-		shape, errShape := workload.RevisionShape(template)
-		if err := cmp.Or(errPath, errShape); err != nil {
+		holder := object.Spec
+		if path[0] == "data" {
+			holder = object.Data
+		}
+		shape, err := workload.RevisionShape(holder, path[1:]...)
+		if err != nil {
 			return nil, err
 		}
 		revision.Template = shape.Template

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"maps"
+	"slices"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,26 +17,22 @@ const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 // scaleToZero is the node selector with which Flagger keeps a DaemonSet without pods. Setting it is no rollout.
 const scaleToZero = "flagger.app/scale-to-zero"
 
-// tree is untyped on purpose: a field that is newer than our Go types must still count as a change.
-type tree map[string]any
-
-// RevisionShape gives the two digests of the template in a ReplicaSet or a ControllerRevision.
-func RevisionShape(template []byte) (Shape, error) {
+// RevisionShape gives the two digests of the template at a path in some JSON from a ReplicaSet or a ControllerRevision.
+func RevisionShape(raw []byte, path ...string) (Shape, error) {
 	decoder := treeDecoders.Get().(*treeDecoder)
 	defer decoder.release()
-	t, err := decoder.canonical(template)
+	t, err := decoder.canonical(raw)
 	if err != nil {
 		return Shape{}, err
 	}
-	delete(t, "$patch")
-	return t.shape(), nil
+	return t.objectAt(path...).with("$patch", tree{}).shape(), nil
 }
 
 // shape returns a template's two digests: with and without the restartedAt annotation.
 func (t tree) shape() Shape {
 	s := Shape{Template: t.templateDigest()}
-	if s.Unrestarted = s.Template; t.has("annotations", RestartedAt) {
-		s.Unrestarted = t.without("annotations", RestartedAt).templateDigest()
+	if s.Unrestarted = s.Template; t.has("metadata", "annotations", RestartedAt) {
+		s.Unrestarted = t.without("metadata", "annotations", RestartedAt).templateDigest()
 	}
 	return s
 }
@@ -48,12 +44,12 @@ func digestSpec(raw []byte, shape *Shape) error {
 	if err != nil {
 		return err
 	}
-	template := spec.child("template")
+	template := spec.objectAt("template")
 	digests := template.shape()
 	shape.Template, shape.Unrestarted = digests.Template, digests.Unrestarted
 	// The template is nearly all of the spec, so substitute its digest and avoid hashing it twice.
-	if template != nil && !template.has("labels", appsv1.DefaultDeploymentUniqueLabelKey) && !template.scaledToZero() {
-		spec["template"] = shape.Template
+	if !template.isNull() && !template.has("metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey) && !template.has("spec", "nodeSelector", scaleToZero) {
+		spec = spec.with("template", stringTree(shape.Template))
 	}
 	shape.Digest = spec.digest()
 	return nil
@@ -65,104 +61,87 @@ func canonical(raw []byte) (tree, error) { return new(treeDecoder).canonical(raw
 func (d *treeDecoder) canonical(raw []byte) (tree, error) {
 	t, err := d.decode(raw)
 	if err != nil {
-		return nil, fmt.Errorf("reading the spec: %w", err)
+		return tree{}, fmt.Errorf("reading the spec: %w", err)
 	}
-	t.normalize("", "")
+	t.normalize(nil, nil)
 	return t, nil
 }
 
-func (t tree) normalize(parent, name string) {
-	for key, value := range t {
-		switch value := value.(type) {
-		case nil:
-			delete(t, key)
-		case string:
-			if !holdsQuantity(parent, name, key) {
-				continue
-			}
-			if quantity, err := resource.ParseQuantity(value); err == nil {
-				t[key] = resource.NewDecimalQuantity(*quantity.AsDec(), resource.DecimalExponent).String()
-			}
-		case map[string]any:
-			tree(value).normalize(name, key)
-			// Other empty objects count: Kubernetes rolls pods for `securityContext: {}`.
-			if key == "metadata" && len(value) == 0 {
-				delete(t, key)
-			}
-		case []any:
-			for _, item := range value {
-				if item, ok := item.(map[string]any); ok {
-					tree(item).normalize(name, key)
-				}
+// normalize takes the name of the object, or of the list that it is in, and the name above that.
+func (t *tree) normalize(parent, name []byte) {
+	for i := range t.children {
+		member := &t.children[i]
+		for object := range member.objects {
+			object.normalize(name, member.name)
+		}
+		if member.kind == '"' && holdsQuantity(parent, name, member.name) {
+			if quantity, err := resource.ParseQuantity(member.asString()); err == nil {
+				member.text = stringTree(resource.NewDecimalQuantity(*quantity.AsDec(), resource.DecimalExponent).String()).text
 			}
 		}
 	}
+	// Other empty objects count: Kubernetes rolls pods for `securityContext: {}`.
+	t.children = slices.DeleteFunc(t.children, func(member tree) bool { return member.isNull() || member.isEmptyObject("metadata") })
+}
+
+// objects yields a value if it is an object, and the objects in it if it is a list.
+func (t *tree) objects(yield func(*tree) bool) {
+	if t.isObject() {
+		yield(t)
+		return
+	}
+	for i := range t.children {
+		if item := &t.children[i]; item.isObject() && !yield(item) {
+			return
+		}
+	}
+}
+
+func (t tree) isEmptyObject(name string) bool {
+	return t.isObject() && len(t.children) == 0 && string(t.name) == name
 }
 
 // holdsQuantity reports whether a field is a resource quantity.
 // It goes by the field's path, since "1Gi" in an environment variable is only text.
-func holdsQuantity(parent, name, key string) bool {
-	switch name {
+func holdsQuantity(parent, name, key []byte) bool {
+	switch string(name) {
 	case "limits", "requests":
-		return parent == "resources"
+		return string(parent) == "resources"
 	case "overhead":
 		return true
 	case "emptyDir":
-		return key == "sizeLimit"
+		return string(key) == "sizeLimit"
 	case "resourceFieldRef":
-		return key == "divisor"
+		return string(key) == "divisor"
 	}
 	return false
 }
 
-func (t tree) child(key string) tree {
-	child, _ := t[key].(map[string]any)
-	return child
-}
+func (t tree) has(path ...string) bool { return !t.at(path...).isNull() }
 
-func (t tree) has(section, key string) bool {
-	_, found := t.child("metadata").child(section)[key]
-	return found
-}
-
-// without returns a template that lacks one label or annotation.
-func (t tree) without(section, key string) tree {
-	if !t.has(section, key) {
+// without returns a template that lacks one entry of a section, such as a label, and the section too if that was its last.
+func (t tree) without(part, section, key string) tree {
+	if !t.has(part, section, key) {
 		return t
 	}
-	template, metadata := maps.Clone(t), maps.Clone(t.child("metadata"))
-	entries := maps.Clone(metadata.child(section))
-	delete(entries, key)
-	metadata[section] = map[string]any(entries)
-	if len(entries) == 0 {
-		delete(metadata, section)
+	entries := t.at(part, section).with(key, tree{})
+	if len(entries.children) == 0 {
+		entries = tree{}
 	}
-	template["metadata"] = map[string]any(metadata)
-	return template
+	return t.with(part, t.at(part).with(section, entries))
 }
 
 // templateDigest leaves out the label that the Deployment controller adds to its copies and ignores itself, and Flagger's node selector.
 func (t tree) templateDigest() string {
-	if t.scaledToZero() {
-		spec, selector := maps.Clone(t.child("spec")), maps.Clone(t.child("spec").child("nodeSelector"))
-		delete(selector, scaleToZero)
-		if spec["nodeSelector"] = map[string]any(selector); len(selector) == 0 {
-			delete(spec, "nodeSelector")
-		}
-		t = maps.Clone(t)
-		t["spec"] = map[string]any(spec)
-	}
-	return t.without("labels", appsv1.DefaultDeploymentUniqueLabelKey).digest()
+	return t.without("spec", "nodeSelector", scaleToZero).without("metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey).digest()
 }
-
-func (t tree) scaledToZero() bool { return t.child("spec").child("nodeSelector")[scaleToZero] != nil }
 
 var digestBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (t tree) digest() string {
 	buffer := digestBuffers.Get().(*[]byte)
 	defer digestBuffers.Put(buffer)
-	*buffer = append(appendValue((*buffer)[:0], map[string]any(t)), '\n')
+	*buffer = append(t.appendJSON((*buffer)[:0]), '\n')
 	sum := sha256.Sum256(*buffer)
 	return base64.RawURLEncoding.EncodeToString(sum[:16])
 }

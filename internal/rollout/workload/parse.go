@@ -64,11 +64,14 @@ type Object struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     json.RawMessage   `json:"spec"`
 	Status   json.RawMessage   `json:"status"`
+	// A ControllerRevision has Data and Revision in place of a spec and a status.
+	Data     json.RawMessage `json:"data"`
+	Revision json.RawMessage `json:"revision"`
 
 	raw []byte
 }
 
-// JSON returns the whole object.
+// JSON returns the whole of an object that comes from [Read] or [ReadObject], as each of a custom kind does.
 func (object *Object) JSON() []byte { return object.raw }
 
 // Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].

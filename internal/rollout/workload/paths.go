@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func (s *Spec) ChangedPaths(old *Spec) []string {
 	if errBefore != nil || errAfter != nil {
 		return nil
 	}
-	paths := differences("", map[string]any(before.child("template")), map[string]any(after.child("template")))
+	paths := differences("", templateOf(before), templateOf(after))
 	for i, path := range paths {
 		paths[i] = clip(strings.TrimPrefix(path, "."), maxPathBytes)
 	}
@@ -46,15 +45,16 @@ func (s *Spec) TemplateJSON() (json.RawMessage, error) {
 	return spec.Template, err
 }
 
-func differences(path string, before, after any) []string {
-	if reflect.DeepEqual(before, after) {
+// templateOf takes a missing template for an empty one.
+func templateOf(spec tree) tree { return tree{kind: '{', children: spec.objectAt("template").children} }
+
+func differences(path string, before, after tree) []string {
+	if before.equal(after) {
 		return nil
 	}
 	was, is := members(before), members(after)
 	// An object that came or went is one change, and not one for each of its fields.
-	_, wasObject := before.(map[string]any)
-	_, isObject := after.(map[string]any)
-	whole := was == nil || is == nil || (wasObject != isObject && !strings.HasPrefix(path, ".metadata"))
+	whole := was == nil || is == nil || (before.isObject() != after.isObject() && !strings.HasPrefix(path, ".metadata"))
 	var paths []string
 	if !whole {
 		all := maps.Clone(was)
@@ -71,29 +71,22 @@ func differences(path string, before, after any) []string {
 
 // members returns the children of an object, or of a list whose items have distinct names, keyed by path segment, such as
 // ".image" or "[app]". It returns nil for a scalar or any other list, which is compared as a whole.
-func members(value any) map[string]any {
-	parts := map[string]any{}
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for key, part := range value {
-			if plainKey().MatchString(key) {
-				parts["."+key] = part
-			} else {
-				parts["["+key+"]"] = part
-			}
-		}
-	case []any:
-		for _, item := range value {
-			object, _ := item.(map[string]any)
-			name, _ := object["name"].(string)
-			if name == "" || parts["["+name+"]"] != nil {
-				return nil
-			}
-			parts["["+name+"]"] = item
-		}
-	default:
+func members(value tree) map[string]tree {
+	if value.text != nil {
 		return nil
+	}
+	parts := map[string]tree{}
+	for _, child := range value.children {
+		switch name := child.at("name").asString(); {
+		case value.isObject() && plainKey().Match(child.name):
+			parts["."+string(child.name)] = child
+		case value.isObject():
+			parts["["+string(child.name)+"]"] = child
+		case name == "" || !parts["["+name+"]"].isNull():
+			return nil
+		default:
+			parts["["+name+"]"] = child
+		}
 	}
 	return parts
 }

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -21,14 +20,11 @@ func (object *Object) SpecWith(template any) (Spec, error) {
 	}
 	// A controller that writes the object back from its Go types adds empty fields, which is no rollout.
 	wrapped.dropEmpty()
-	read := Spec{Shape: wrapped.child("template").shape()}
-	if read.raw, err = json.Marshal(wrapped); err != nil {
-		return Spec{}, err
-	}
-	if pod := wrapped.child("template").podSpec(); pod != nil {
+	read := Spec{Shape: wrapped.objectAt("template").shape(), raw: wrapped.appendJSON(nil)}
+	if pod := wrapped.objectAt("template").podSpec(); !pod.isNull() {
 		var spec podSpec
 		// A custom kind's containers may have another form. It then has no images that we know of.
-		if text, err := json.Marshal(pod); err == nil && kjson.Unmarshal(text, &spec) == nil {
+		if kjson.Unmarshal(pod.appendJSON(nil), &spec) == nil {
 			read.Images = slices.DeleteFunc(spec.images(), func(image string) bool { return image == "" })
 		}
 	}
@@ -43,46 +39,30 @@ func (object *Object) SpecWith(template any) (Spec, error) {
 // HasPodTemplate reports whether an object's spec holds containers anywhere.
 func (object *Object) HasPodTemplate() bool {
 	spec, err := canonical(object.Spec)
-	return err == nil && spec.podSpec() != nil
+	return err == nil && !spec.podSpec().isNull()
 }
 
-// podSpec returns the first part of a tree that lists containers, or nil.
+// podSpec returns the first part of a tree that lists containers, or null.
 func (t tree) podSpec() tree {
-	if _, found := t["containers"].([]any); found {
+	if t.at("containers").isList() {
 		return t
 	}
-	for _, key := range slices.Sorted(maps.Keys(t)) {
-		for _, child := range objectsIn(t[key]) {
-			if found := child.podSpec(); found != nil {
+	for _, member := range t.children {
+		for object := range member.objects {
+			if found := object.podSpec(); !found.isNull() {
 				return found
 			}
 		}
 	}
-	return nil
+	return tree{}
 }
 
-func (t tree) dropEmpty() {
-	for key, value := range t {
-		for _, child := range objectsIn(value) {
-			child.dropEmpty()
-		}
-		// Any other empty object can have a meaning, as `emptyDir: {}` has.
-		if object, ok := value.(map[string]any); ok && len(object) == 0 && (key == "metadata" || key == "resources") {
-			delete(t, key)
+func (t *tree) dropEmpty() {
+	for i := range t.children {
+		for object := range t.children[i].objects {
+			object.dropEmpty()
 		}
 	}
-}
-
-// objectsIn returns a value if it is an object, and the objects in it if it is a list.
-func objectsIn(value any) (objects []tree) {
-	items, isList := value.([]any)
-	if !isList {
-		items = []any{value}
-	}
-	for _, item := range items {
-		if object, ok := item.(map[string]any); ok {
-			objects = append(objects, object)
-		}
-	}
-	return objects
+	// Any other empty object can have a meaning, as `emptyDir: {}` has.
+	t.children = slices.DeleteFunc(t.children, func(member tree) bool { return member.isEmptyObject("metadata") || member.isEmptyObject("resources") })
 }

@@ -23,7 +23,7 @@ func FuzzDigestsAreThoseOfEncodingJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		var want tree
+		var want map[string]any
 		decoder := json.NewDecoder(bytes.NewReader(raw))
 		decoder.UseNumber()
 		unreadable := decoder.Decode(&want)
@@ -33,7 +33,9 @@ func FuzzDigestsAreThoseOfEncodingJSON(f *testing.F) {
 			return
 		}
 		require.NoError(t, err)
-		require.Equal(t, want, got)
+		text, err := json.Marshal(want)
+		require.NoError(t, err)
+		require.Equal(t, string(text), string(got.appendJSON(nil)))
 		hash := sha256.New()
 		require.NoError(t, json.NewEncoder(hash).Encode(want))
 		require.Equal(t, base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:16]), got.digest())
