@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -176,7 +176,7 @@ func (a *apiServer) send(ctx context.Context, to *io.PipeWriter, resource string
 		}
 		for _, c := range news {
 			if after++; c.resource == resource {
-				fmt.Fprintf(to, `{"type": %q, "object": %s}`, c.kind, c.object)
+				_ = json.NewEncoder(to).Encode(metav1.WatchEvent{Type: string(c.kind), Object: runtime.RawExtension{Raw: []byte(c.object)}}) // the watch may have closed
 			}
 		}
 		select {

@@ -19,7 +19,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -27,12 +26,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
-	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/kinds"
-	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 	"github.com/rollstamp/rollstamp/internal/server/attribution"
 	"github.com/rollstamp/rollstamp/store"
@@ -48,22 +45,21 @@ const (
 
 // Recorder follows every workload of a cluster.
 type Recorder struct {
-	typed       *typed.Client
-	allPods     typed.Resource[corev1.Pod, corev1.PodList]
-	dynamic     dynamic.Interface
-	json        listwatch.JSON
-	metadata    metadata.Interface
-	log         logr.Logger
-	clock       *clock.Clock
-	lease       types.NamespacedName
-	leaseWriter leaseWriter
-	inbox       chan func(context.Context)
-	caughtUp    atomic.Bool
-	issued      atomic.Int64
-	attempts    *attribution.AttemptCache
-	healthState healthState
-	failedReads failedReads
-	namespaces  namespaces
+	typed        *typed.Client
+	dynamic      dynamic.Interface
+	wholeCluster wholeClusterClients
+	metadata     metadata.Interface
+	log          logr.Logger
+	clock        *clock.Clock
+	lease        types.NamespacedName
+	leaseWriter  leaseWriter
+	inbox        chan func(context.Context)
+	caughtUp     atomic.Bool
+	issued       atomic.Int64
+	attempts     *attribution.AttemptCache
+	healthState  healthState
+	failedReads  failedReads
+	namespaces   namespaces
 	// namespaceUIDs maps a workload's UID to its namespace's UID. namespacesAwaited maps a
 	// namespace's name to when the wait for the namespace watch began.
 	namespaceUIDs, namespacesAwaited sync.Map
@@ -161,15 +157,11 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods, err := typed.PodsWithout(config, verdict.UnusedPodFields)
-	if err != nil {
-		return nil, err
-	}
 	metadataClient, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	jsonClient, err := listwatch.NewJSON(config)
+	wholeCluster, err := newWholeClusterClients(config)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +170,7 @@ func newRecorder(c Config) (*Recorder, error) {
 	}
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
-		typed: typedClient, allPods: pods, dynamic: dynamicClient, json: jsonClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		typed: typedClient, dynamic: dynamicClient, wholeCluster: wholeCluster, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		metrics: cmp.Or[Metrics](c.Metrics, noMetrics{}), attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),

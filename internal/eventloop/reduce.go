@@ -50,7 +50,7 @@ func reduceRevision(object object) (engine.Owned[*verdict.Revision], error) {
 }
 
 func (r *Recorder) reducePod(pod *corev1.Pod) engine.Owned[*verdict.Pod] {
-	if owner := metav1.GetControllerOf(pod); owner == nil || !r.judged.Kinds.HasGroupOf(owner.APIVersion) {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || !r.judged.Kinds.HasGroupOf(owner.APIVersion) {
 		return engine.Owned[*verdict.Pod]{UID: pod.UID}
 	}
 	reduced := verdict.ReducePod(pod)

@@ -1,12 +1,12 @@
 package listwatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,19 +22,25 @@ import (
 // Like the dynamic client it keeps the fields that our Go types lack, at a fraction of the work.
 type JSON struct {
 	client   rest.Interface
+	readList func(raw []byte) (*List, error)
 	resource schema.GroupVersionResource
 }
 
 // NewJSON returns a client that has no resource yet.
-func NewJSON(config *rest.Config) (JSON, error) {
+func NewJSON(config *rest.Config) (JSON, error) { return newJSON[whole](config) }
+
+// NewRevisionsJSON is [NewJSON] for revisions, whose managed fields and stamps it leaves out.
+func NewRevisionsJSON(config *rest.Config) (JSON, error) { return newJSON[revision](config) }
+
+func newJSON[S shape](config *rest.Config) (JSON, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NegotiatedSerializerWrapper(runtime.SerializerInfo{
-		MediaType: runtime.ContentTypeJSON, Serializer: runtime.NoopEncoder{Decoder: decoder{}},
-		StreamSerializer: &runtime.StreamSerializerInfo{Serializer: runtime.NoopEncoder{Decoder: decoder{}}, Framer: framer{}},
+		MediaType: runtime.ContentTypeJSON, Serializer: runtime.NoopEncoder{Decoder: decoder[S]{}},
+		StreamSerializer: &runtime.StreamSerializerInfo{Serializer: runtime.NoopEncoder{Decoder: decoder[S]{}}, Framer: framer{}},
 	})
 	client, err := rest.UnversionedRESTClientFor(config)
-	return JSON{client: client}, err
+	return JSON{client: client, readList: readList[S]}, err
 }
 
 // Resource returns the client for one resource.
@@ -73,12 +79,8 @@ func (l *List) DeepCopyObject() runtime.Object {
 	return copied
 }
 
-func readObject(raw []byte) (*Object, error) {
-	content, err := workload.Read(raw)
-	if err != nil {
-		return nil, err
-	}
-	return &Object{ObjectMeta: &content.Metadata, Content: content}, nil
+func objectOf(content *workload.Object) *Object {
+	return &Object{ObjectMeta: &content.Metadata, Content: content}
 }
 
 func (j JSON) request(options metav1.ListOptions) *rest.Request {
@@ -93,10 +95,14 @@ func (j JSON) List(ctx context.Context, options metav1.ListOptions) (*List, erro
 		return nil, err
 	}
 	raw, _ := result.Raw() // it has no other error
+	return j.readList(raw)
+}
+
+func readList[S shape](raw []byte) (*List, error) {
 	var page struct {
-		Kind     string           `json:"kind"`
-		Metadata metav1.ListMeta  `json:"metadata"`
-		Items    []jsontext.Value `json:"items"`
+		Kind     string          `json:"kind"`
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []S             `json:"items"`
 	}
 	if err := fastjson.Unmarshal(raw, &page); err != nil {
 		return nil, err
@@ -108,13 +114,9 @@ func (j JSON) List(ctx context.Context, options metav1.ListOptions) (*List, erro
 	}
 	list := &List{ListMeta: page.Metadata}
 	for _, item := range page.Items {
-		object, err := readObject(item)
-		if err != nil {
-			return nil, err
-		}
-		if list.Items = append(list.Items, object); object.Content.Kind == "" {
-			object.Content.Kind = kind
-		}
+		content := item.content()
+		content.Kind = cmp.Or(content.Kind, kind)
+		list.Items = append(list.Items, objectOf(content))
 	}
 	return list, nil
 }

@@ -15,6 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // reply answers any request.
@@ -66,11 +69,14 @@ func TestHowAWatchEnds(t *testing.T) {
 		"inside an event":      {begun, io.EOF, 0},
 		"cut inside an event":  {begun, io.ErrUnexpectedEOF, 0},
 		"with a reset":         {begun, syscall.ECONNRESET, 0},
-		"with an error event":  {`{"type": "ERROR", "object": ` + expired + `}`, io.EOF, http.StatusGone},
-		"with unreadable JSON": {`{"type": ]`, io.EOF, http.StatusInternalServerError},
+		"with an error event":  {`{"type": "ERROR", "object": ` + expired + "}\n", io.EOF, http.StatusGone},
+		"with unreadable JSON": {`{"type": ]` + "\n", io.EOF, http.StatusInternalServerError},
+		"with no object":       {`{"type": "ADDED"}` + "\n", io.EOF, http.StatusInternalServerError},
+		"with a broken object": {begun + "\n", io.EOF, http.StatusInternalServerError},
+		"with the type last":   {`{"new": {"type": 1}, "object" : ` + expired + `, "type": "ERROR"}` + "\r\n", io.EOF, http.StatusGone},
 	} {
 		t.Run(name, func(t *testing.T) {
-			text := `{"type": "MODIFIED", "object": {"kind": "ReplicaSet", "metadata": {"resourceVersion": "8"}, "spec": ` + spec + `}}` + c.end
+			text := `{"type": "MODIFIED", "object": {"kind": "ReplicaSet", "metadata": {"resourceVersion": "8"}, "spec": ` + spec + "}}\n" + c.end
 			w, err := clientOf(t, http.StatusOK, strings.NewReader(text), iotest.ErrReader(c.cause)).Watch(t.Context(), metav1.ListOptions{})
 			require.NoError(t, err)
 			first := <-w.ResultChan()
@@ -83,4 +89,24 @@ func TestHowAWatchEnds(t *testing.T) {
 			require.Equal(t, c.ending, ending)
 		})
 	}
+}
+
+func TestARevisionLacksOnlyItsManagedFieldsAndItsStamp(t *testing.T) {
+	object := fmt.Sprintf(`{"kind": "ReplicaSet", "metadata": {"name": "web", "labels": {"a": "b"}, "managedFields": [{"manager": "me"}], `+
+		`"annotations": {"first": "1", %q: "long", "last": "2"}}, "spec": {}, "status": {"replicas": 1}, "data": [], "revision": 3}`, v1.AnnotationStamp)
+	want, err := workload.Read([]byte(object))
+	require.NoError(t, err)
+	want.Metadata.ManagedFields = nil
+	delete(want.Metadata.Annotations, v1.AnnotationStamp)
+	answering := func(body string) JSON {
+		client, err := NewRevisionsJSON(&rest.Config{Transport: reply{http.StatusOK, strings.NewReader(body)}})
+		require.NoError(t, err)
+		return client.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets"))
+	}
+	list, err := answering(`{"kind": "ReplicaSetList", "items": [`+object+`]}`).List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.EqualExportedValues(t, want, list.Items[0].Content)
+	w, err := answering(`{"type": "ADDED", "object": `+object+"}\n").Watch(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.EqualExportedValues(t, want, (<-w.ResultChan()).Object.(*Object).Content)
 }

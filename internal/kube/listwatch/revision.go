@@ -1,0 +1,38 @@
+package listwatch
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollstamp/rollstamp/internal/rollout/workload"
+)
+
+// shape is a Go type that an object's JSON is decoded into.
+type shape interface{ content() *workload.Object }
+
+type whole struct{ workload.Object }
+
+func (w whole) content() *workload.Object { return &w.Object }
+
+// revision leaves out the managed fields, and the stamp that a ReplicaSet inherits. They are half of its JSON.
+type revision struct {
+	workload.Object
+	Metadata struct {
+		metav1.ObjectMeta
+		ManagedFields skipped `json:"managedFields"`
+		Annotations   struct {
+			Stamp  skipped           `json:"rollstamp.dev/stamp"`
+			Others map[string]string `json:",embed"`
+		} `json:"annotations"`
+	} `json:"metadata"`
+}
+
+func (r revision) content() *workload.Object {
+	content := r.Object
+	content.Metadata = r.Metadata.ObjectMeta
+	content.Metadata.Annotations = r.Metadata.Annotations.Others
+	return &content
+}
+
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
