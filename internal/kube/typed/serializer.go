@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,8 +36,8 @@ type stripping struct {
 	kinds map[string]omitted
 }
 
-// protobufPrefix begins an object, and a [runtime.Unknown] follows.
-const protobufPrefix = "k8s\x00"
+// ProtobufPrefix begins an object in protobuf, and a [runtime.Unknown] follows.
+const ProtobufPrefix = "k8s\x00"
 
 // These are the numbers of fields in a [runtime.Unknown] and in its type, and in a [metav1.WatchEvent] and in its object.
 const (
@@ -45,9 +46,14 @@ const (
 )
 
 func (s stripping) Decode(raw []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if envelope, found := bytes.CutPrefix(raw, []byte(protobufPrefix)); found {
-		if fields := s.kinds[string(bytesIn(bytesIn(envelope, unknownType), typeKind))]; fields != nil {
-			raw = raw[:len(protobufPrefix)+len(omitted{unknownObject: fields}.strip(envelope))]
+	if envelope, found := bytes.CutPrefix(raw, []byte(ProtobufPrefix)); found {
+		kind := string(bytesIn(bytesIn(envelope, unknownType), typeKind))
+		if fields := s.kinds[kind]; kind == "Pod" && into == nil {
+			// The serializer would copy each pod of a watch once more.
+			pod := &corev1.Pod{}
+			return pod, nil, pod.Unmarshal(fields.strip(bytesIn(envelope, unknownObject)))
+		} else if fields != nil {
+			raw = raw[:len(ProtobufPrefix)+len(omitted{unknownObject: fields}.strip(envelope))]
 		}
 	}
 	return s.Serializer.Decode(raw, defaults, into)

@@ -98,25 +98,6 @@ func (p *Pod) Shows(problem v1.Problem) bool {
 
 func (p *Pod) terminating() bool { return !p.graceEnds.IsZero() }
 
-// UnusedPodFields are the large parts of a pod that [ReducePod] never looks at, by their paths in JSON.
-// Annotations are not among them, since one marks the end of a streaming list.
-var UnusedPodFields = slices.Concat(
-	[]string{"metadata.managedFields", "spec.tolerations", "spec.affinity", "spec.topologySpreadConstraints", "spec.securityContext"},
-	under([]string{"spec.containers", "spec.initContainers"}, "command", "args", "env", "envFrom", "ports", "resources", "volumeMounts", "securityContext", "lifecycle"),
-	under([]string{"status.containerStatuses", "status.initContainerStatuses"}, "resources", "allocatedResources", "volumeMounts", "user"),
-	// The source of a volume has no name in JSON.
-	under([]string{"spec.volumes."}, "projected", "configMap", "secret", "downwardAPI"),
-)
-
-func under(parents []string, names ...string) (paths []string) {
-	for _, parent := range parents {
-		for _, name := range names {
-			paths = append(paths, parent+"."+name)
-		}
-	}
-	return paths
-}
-
 // ReducePod keeps what the rules need of a pod.
 func ReducePod(pod *corev1.Pod) *Pod {
 	p := &Pod{
@@ -131,8 +112,8 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		admitted:           len(pod.Status.ContainerStatuses) > 0,
 		settingUp:          pod.Status.Phase == corev1.PodPending,
 	}
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	if owner := metav1.GetControllerOf(pod); owner != nil {
+	containers := pointersTo(pod.Spec.InitContainers, pod.Spec.Containers)
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		if p.Owner = owner.UID; !BuiltinKinds.HasGroupOf(owner.APIVersion) {
 			for _, container := range containers {
 				p.asked = append(p.asked, unique.Make(Shorten(container.Image)))
@@ -146,11 +127,11 @@ func ReducePod(pod *corev1.Pod) *Pod {
 	p.readConditions(pod)
 	p.lostNode = podCondition(pod, corev1.PodReady).Status == corev1.ConditionFalse &&
 		podCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue && len(pod.Spec.ReadinessGates) == 0
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+	for _, status := range pointersTo(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		i := slices.IndexFunc(containers, func(c *corev1.Container) bool { return c.Name == status.Name })
 		if i >= 0 {
-			p.readContainer(&containers[i], &status, roleOf(pod, i, &containers[i]))
-			p.readImage(containers[i].Image, &status)
+			p.readContainer(containers[i], status, roleOf(pod, i, containers[i]))
+			p.readImage(containers[i].Image, status)
 		}
 	}
 	p.readDebuggers(pod)
@@ -160,6 +141,17 @@ func ReducePod(pod *corev1.Pod) *Pod {
 		p.readNextStep(pod)
 	}
 	return p
+}
+
+// pointersTo joins two lists without copying their items, which are large.
+func pointersTo[T any](first, second []T) []*T {
+	all := make([]*T, 0, len(first)+len(second))
+	for _, list := range [][]T{first, second} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
 }
 
 func (p *Pod) readConditions(pod *corev1.Pod) {

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/fastjson"
+	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -25,8 +26,6 @@ var (
 	resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
 	// Writes to these change nothing that a pod could be waiting for.
 	inertGroups = []string{"authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io", "events.k8s.io", v1.GroupVersion.Group}
-
-	protobufMagic = []byte("k8s\x00")
 )
 
 // object identifies an object among all clusters.
@@ -102,7 +101,7 @@ func readMeta(body []byte) (*metav1.ObjectMeta, error) {
 // kindOf returns the kind of an object in JSON or protobuf.
 func kindOf(body []byte) string {
 	var envelope runtime.Unknown
-	if encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic); isProtobuf {
+	if encoded, isProtobuf := bytes.CutPrefix(body, []byte(typed.ProtobufPrefix)); isProtobuf {
 		_ = envelope.Unmarshal(encoded) // what cannot be read has no kind
 	} else {
 		_ = fastjson.Unmarshal(body, &envelope.TypeMeta)
@@ -111,7 +110,7 @@ func kindOf(body []byte) string {
 }
 
 func decode(body []byte, into interface{ Unmarshal([]byte) error }) error {
-	encoded, isProtobuf := bytes.CutPrefix(body, protobufMagic)
+	encoded, isProtobuf := bytes.CutPrefix(body, []byte(typed.ProtobufPrefix))
 	if !isProtobuf {
 		return fastjson.Unmarshal(body, into)
 	}
