@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -81,7 +82,8 @@ func AwaitKeys(ctx context.Context, keyring *keys.Keyring, tlsSecret string) err
 // Await calls try until it succeeds, and logs each new error. Exiting instead would cost the pod a restart back-off.
 func Await(ctx context.Context, what string, try func(context.Context) error) error {
 	reported := ""
-	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Cap: 200 * time.Millisecond, Steps: math.MaxInt}
+	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := try(ctx)
 		if err != nil && err.Error() != reported {
 			reported = err.Error()
