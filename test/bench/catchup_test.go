@@ -109,6 +109,11 @@ func (r *rig) decodeLists() {
 	require.NoError(r, all.Wait())
 }
 
+// collectAPIServer has the API server collect its garbage now. That takes as long as the lists do, and would else fall on some turns and not on others.
+func (r *rig) collectAPIServer() {
+	require.NoError(r, r.Client.Discovery().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(r.Context()).Error())
+}
+
 // openRollout plays the controllers for a new Deployment, up to a pod that is not ready, and starts a pipeline that waits for it.
 func (r *rig) openRollout(name string) (pipeline *harness.Running, complete func()) {
 	create := func(manifest string, args ...any) string {
@@ -138,8 +143,11 @@ func BenchmarkCatchUp(b *testing.B) {
 		pipeline, complete := r.openRollout(fmt.Sprint("web-", n))
 		r.Recorder.Kill()
 		complete()
+		r.collectAPIServer()
 		discarding.Time(r.discardLists)
+		r.collectAPIServer()
 		decoding.Time(r.decodeLists)
+		r.collectAPIServer()
 		catchingUp.Time(func() {
 			answering.Time(func() {
 				require.NoError(b, r.Recorder.Start())
