@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,16 +97,13 @@ func (c *Client) ResolveKind(ctx context.Context, t Target) (Target, error) {
 	return t, fmt.Errorf("%q is not a kind that Rollstamp records; name a %s", spelling, strings.ToLower(judged.String()))
 }
 
-// discoveryTimeout is what client-go's own client for discovery has.
-const discoveryTimeout = 32 * time.Second
-
 // withShortName returns the custom kinds that the cluster's discovery gives a short name, such as ksvc.
 func (c *Client) withShortName(ctx context.Context, judged verdict.Kinds, name string) (matching verdict.Kinds) {
 	config, err := c.source.kubeconfig()
 	if err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	client, err := typed.New(config)
 	for _, kind := range judged {
