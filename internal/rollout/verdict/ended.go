@@ -43,7 +43,7 @@ func End(r Rollout, last Observation, ending Ending, now time.Time) Decision {
 	plausible := reported || (c.complete && !rulesOf(c.Workload).statusProvesSuccess())
 	switch {
 	// Cached pods alone prove nothing: they may have become ready after the write that ended the rollout.
-	case reported && (c.complete || r.trusted() && rulesOf(c.Workload).statusProvesSuccess() || r.believesStatus(c.Workload)):
+	case reported && (c.complete || r.believesStatus(c.Workload)):
 		d.succeed(c)
 	case plausible || (r.Doubtful && r.joinedLate):
 		d.enter(v1.StateUnknown, v1.ReasonUnobserved, "it may have completed just before "+ending.clause()+"; that can no longer be checked", c.counts)

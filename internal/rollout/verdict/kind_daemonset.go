@@ -119,7 +119,7 @@ func (daemonSet) countPods(c *podSummary) {
 
 	switch {
 	case c.counts.Wanted == 0 && !c.rollout.ZeroOK:
-		c.hold = &hold{v1.ReasonNoNodes, "no node matches its node selector, affinity and tolerations"}
+		c.hold = &hold{reason: v1.ReasonNoNodes, message: "no node matches its node selector, affinity and tolerations"}
 	case c.awaitsDeletion(false):
 		c.hold = onDeleteHold(c.counts.Old)
 	}

@@ -120,10 +120,10 @@ func (deployment) countPods(c *podSummary) {
 
 	// A paused Deployment still scales the ReplicaSet that it has.
 	if w.Spec.Paused && (c.rollout.Cause != v1.CauseScale || c.counts.Old > 0 || current == nil) {
-		c.hold = &hold{v1.ReasonPaused, "the Deployment is paused"}
 		// The controller makes no ReplicaSet while paused. So it cannot act on a new template that has never been unpaused.
 		r := c.rollout
-		c.surelyHeld = current == nil && w.Spec.Replicas > 0 && r.Cause == v1.CauseTemplate && !r.Returned && r.Generation == w.Generation
+		neverUnpaused := current == nil && w.Spec.Replicas > 0 && r.Cause == v1.CauseTemplate && !r.Returned && r.Generation == w.Generation
+		c.hold = &hold{reason: v1.ReasonPaused, message: "the Deployment is paused", certain: neverUnpaused || r.Reason == v1.ReasonPaused}
 	}
 
 	switch {

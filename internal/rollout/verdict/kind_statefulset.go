@@ -95,7 +95,7 @@ func (statefulSet) countPods(c *podSummary) {
 	blocked := !w.Spec.Parallel && len(c.leaving) == 0 && slices.ContainsFunc(c.old, func(p *Pod) bool { return !p.ready })
 	switch {
 	case c.counts.Wanted == 0 && w.Spec.Replicas > 0:
-		c.hold = &hold{v1.ReasonPartitioned, fmt.Sprintf("partition %d covers none of its %s", w.Spec.Partition, plural(w.Spec.Replicas, "pod"))}
+		c.hold = &hold{reason: v1.ReasonPartitioned, message: fmt.Sprintf("partition %d covers none of its %s", w.Spec.Partition, plural(w.Spec.Replicas, "pod"))}
 		c.complete, c.reported = false, false
 	case c.awaitsDeletion(blocked) && !surplus:
 		c.hold = onDeleteHold(c.counts.Old)

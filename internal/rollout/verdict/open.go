@@ -26,7 +26,7 @@ func (d *Decision) judgeOpen(c *podSummary) {
 	}
 
 	r.advance(c.counts, d.now)
-	held := d.holding(c)
+	held := c.holding()
 	if r.ActedOn = c.actedOn(); !c.awaitsController {
 		r.awaitedSince = time.Time{}
 	} else if r.awaitedSince.IsZero() {
@@ -127,9 +127,8 @@ func (d *Decision) ask(c *podSummary) {
 
 // holding returns why the rollout is held, or nil.
 // A hold normally counts only once the controller has observed the latest write, since that write may lift it.
-func (d *Decision) holding(c *podSummary) *hold {
-	stillPaused := d.Rollout.Reason == v1.ReasonPaused && c.hold != nil && c.hold.reason == v1.ReasonPaused
-	if (c.Workload.Observed() || stillPaused || c.surelyHeld || c.hold == untriedHold) && !c.reported && !c.complete {
+func (c *podSummary) holding() *hold {
+	if c.hold != nil && (c.hold.certain || c.Workload.Observed()) && !c.reported && !c.complete {
 		return c.hold
 	}
 	return nil

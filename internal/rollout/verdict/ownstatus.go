@@ -6,20 +6,22 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// believesStatus reports whether a StatefulSet's or a DaemonSet's status proves success, where its pods can no longer be read.
+// believesStatus reports whether a status that shows success proves it, where the pods can no longer be read.
 func (r *Rollout) believesStatus(w *workload.Workload) bool {
-	return r.OwnStatus && r.trusted() && showsAllPodsAtRest(w)
+	return r.trusted() && (rulesOf(w).statusProvesSuccess() || (r.OwnStatus && showsAllPodsAtRest(w)))
 }
 
-// showsAllPodsAtRest is [AtRest] for those two kinds, unless the counts do not say which pods they cover.
+// showsAllPodsAtRest is [AtRest] where the counts can prove anything.
 func showsAllPodsAtRest(w *workload.Workload) bool {
-	return !rulesOf(w).statusProvesSuccess() && w.Status.Wanted > 0 && w.Spec.Partition == 0 && w.Status.Misscheduled == 0 && AtRest(w)
+	return countsCoverAllPods(w) && AtRest(w)
 }
 
 // ownsStatus returns what [Rollout.OwnStatus] becomes.
 func (c *podSummary) ownsStatus() bool {
 	w := c.Workload
 	switch {
+	case rulesOf(w).statusProvesSuccess():
+		return false
 	// A controller can take an adopted orphan for updated, by a label from its former owner.
 	case slices.ContainsFunc(c.Pods, func(p *Pod) bool { return p.created.Before(w.Created) }):
 		return false

@@ -28,8 +28,6 @@ type podSummary struct {
 	complete, reported bool
 	// hold is why the rollout cannot move until someone acts, or nil.
 	hold *hold
-	// surelyHeld is true if the controller cannot lift that hold, and so need not have seen the latest write.
-	surelyHeld bool
 	// awaitsController is true if nothing is wrong with the change, and the control plane has yet to take its next step.
 	awaitsController bool
 	problems         []v1.Problem
@@ -40,7 +38,11 @@ type podSummary struct {
 	changes time.Time
 }
 
-type hold struct{ reason, message string }
+type hold struct {
+	reason, message string
+	// certain is true if the controller cannot lift the hold, and so need not have seen the latest write.
+	certain bool
+}
 
 func newPodSummary(r *Rollout, o Observation, now time.Time) *podSummary {
 	c := &podSummary{Observation: o, rollout: r, now: now}

@@ -137,7 +137,7 @@ func (d *Decision) followReport(c *podSummary, rep report) {
 	}
 	var held *hold
 	if rep.State == v1.StateHeld {
-		held = &hold{rep.Reason, rep.Message}
+		held = &hold{reason: rep.Reason, message: rep.Message}
 	}
 	if d.noteHold(held, c); rep.counted {
 		d.noteProgress(c.counts)

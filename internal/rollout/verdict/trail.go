@@ -20,6 +20,11 @@ func AtRest(w *workload.Workload) bool {
 	return w.Observed() && s.Current == s.Wanted && s.Updated == s.Wanted && s.Available >= s.Wanted
 }
 
+// countsCoverAllPods is false if a status does not say which pods it counts, and so proves nothing.
+func countsCoverAllPods(w *workload.Workload) bool {
+	return w.Status.Wanted > 0 && w.Spec.Partition == 0 && w.Status.Misscheduled == 0
+}
+
 // Found returns what a workload's status proves about its rollout, just before a write replaces it.
 // templateSince is the generation that introduced its template, or zero.
 func Found(old *workload.Workload, templateSince int64) *stamp.Found {
@@ -32,8 +37,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 		if old.Observed() && s.Report.State == v1.StateSucceeded && !old.ScaledToZero() {
 			found.Standing = stamp.Complete
 		}
-	case s.Wanted == 0 || old.Spec.Partition > 0 || s.Misscheduled > 0:
-		// Here the status counts do not say which pods they cover, so they prove nothing.
+	case !countsCoverAllPods(old):
 	case AtRest(old):
 		if rulesOf(old).statusProvesSuccess() {
 			found.Standing = stamp.Complete

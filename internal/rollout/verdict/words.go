@@ -58,12 +58,15 @@ func deadlineMessage(limit time.Duration, c *podSummary) string {
 	return message
 }
 
-var scaledToZeroHold = &hold{v1.ReasonScaledToZero, "it was scaled to zero before its pods were available"}
+var scaledToZeroHold = &hold{reason: v1.ReasonScaledToZero, message: "it was scaled to zero before its pods were available"}
 
-var untriedHold = &hold{v1.ReasonUntried, "it is untried, since the workload had been scaled to zero, and is judged once pods come; --ok untried lets that pass"}
+var untriedHold = &hold{
+	reason: v1.ReasonUntried, certain: true,
+	message: "it is untried, since the workload had been scaled to zero, and is judged once pods come; --ok untried lets that pass",
+}
 
 func onDeleteHold(old int32) *hold {
-	return &hold{v1.ReasonOnDelete, "its strategy is OnDelete, and " + are(old, "old pod") + " yet to be deleted"}
+	return &hold{reason: v1.ReasonOnDelete, message: "its strategy is OnDelete, and " + are(old, "old pod") + " yet to be deleted"}
 }
 
 func (e Ending) clause() string {
