@@ -287,3 +287,24 @@ func TestAScaleDoesNotJoinARolloutWhoseSuccessWasYetToBeConfirmed(t *testing.T) 
 	s.watched("bob", "a")
 	s.reads("1 Create a ann Succeeded", "2 Scale a bob Progressing")
 }
+
+// The status would also count new pods that the scale has made surplus.
+func TestAStatefulSetsStatusProvesNothingAfterAScale(t *testing.T) {
+	for replicas, want := range map[int32]string{2: "2 Template b bob Succeeded", 1: "2 Template b bob Unknown +3"} {
+		s := newStory(t)
+		s.object.Kind, s.object.Spec.Replicas = verdict.StatefulSet, 2
+		s.tracker = s.tracker.engine.Track(&s.object, false)
+		s.watched("ann", "a")
+		s.tracker.Rollout.OwnStatus = true
+		s.watched("bob", "b")
+		if replicas != s.object.Spec.Replicas {
+			s.object.Spec.Replicas, s.object.ReplicasSetInSpec = replicas, true
+			s.watched("bob", "b")
+		}
+		s.object.Status = workload.Status{ObservedGeneration: s.object.Generation, Wanted: replicas, Current: replicas, Updated: replicas, Available: replicas}
+		s.object.ResourceVersion = "7"
+		s.show(true)
+		s.watched("cat", "c")
+		require.Equal(t, want, s.summary()[1])
+	}
+}
