@@ -3,9 +3,7 @@
 package fastjson
 
 import (
-	"bytes"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,17 +31,6 @@ func unmarshalMicroTime(raw []byte, into *metav1.MicroTime) error {
 
 // Unmarshal decodes JSON into a Go type. That must have no field of type any, in which a large integer would be rounded.
 func Unmarshal(raw []byte, into any) error { return json.Unmarshal(raw, into, decoding) }
-
-// decoders each have a cache of strings, which is half the size of a typical object.
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-// UnmarshalFirst is [Unmarshal] for the value that raw begins with, whatever follows it.
-func UnmarshalFirst(raw []byte, into any) error {
-	in := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(in)
-	in.Reset(bytes.NewBuffer(raw), decoding)
-	return json.UnmarshalDecode(in, into)
-}
 
 // Valid reports whether raw is one JSON value.
 func Valid(raw []byte) bool { return jsontext.Value(raw).IsValid(lenient) }

@@ -21,47 +21,48 @@ type decoder[S shape] struct{}
 
 func (decoder[S]) Decode(raw []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if event, isEvent := into.(*metav1.WatchEvent); isEvent {
-		return event, nil, readEvent(raw, event)
+		// Finding the object would take a pass, so the whole event stands in for it. client-go decodes that before it reads on.
+		event.Object.Raw = raw
+		return event, nil, readType(raw, &event.Type)
 	}
-	var read S
-	if err := fastjson.UnmarshalFirst(raw, &read); err != nil {
+	var event struct {
+		Object *S `json:"object"`
+	}
+	if err := fastjson.Unmarshal(raw, &event); err != nil {
 		return nil, nil, err
+	} else if event.Object != nil {
+		if content := (*event.Object).content(); content.Kind != "Status" {
+			return objectOf(content), nil, nil
+		}
 	}
-	object := objectOf(read.content())
-	if object.Content.Kind == "Status" {
-		status := &metav1.Status{}
-		return status, nil, fastjson.UnmarshalFirst(raw, status)
-	}
-	return object, nil, nil
+	status, err := readStatus(raw)
+	return status, nil, err
 }
 
-// readEvent finds where the object begins, and leaves its end for the object's decoder to find.
-// It copies nothing, since client-go decodes the object before it reads the next event.
-func readEvent(raw []byte, event *metav1.WatchEvent) error {
+// readType reads no further than an event's type, which the API server sends first.
+func readType(raw []byte, into *string) error {
 	in := fastjson.NewDecoder(bytes.NewBuffer(raw))
-	if _, err := in.ReadToken(); err != nil {
-		return err
-	}
-	for event.Type == "" || event.Object.Raw == nil {
-		token, err := in.ReadToken()
-		if err != nil || token.Kind() != '"' {
-			return errors.New("a watch event lacks its type or its object")
-		}
-		name := token.String()
-		if name == "object" {
-			if event.Object.Raw = bytes.TrimLeft(raw[in.InputOffset():], ": \t"); event.Type != "" {
-				break
-			}
-		}
-		value, err := in.ReadValue()
-		if err == nil && name == "type" {
-			err = fastjson.Unmarshal(value, &event.Type)
-		}
-		if err != nil {
-			return err
+	for _, err := in.ReadToken(); err == nil && in.PeekKind() == '"'; err = in.SkipValue() {
+		if name, _ := in.ReadToken(); name.Kind() == '"' && name.String() == "type" {
+			value, err := in.ReadValue()
+			return cmp.Or(err, fastjson.Unmarshal(value, into))
 		}
 	}
-	return nil
+	return errors.New("a watch event has no type")
+}
+
+// readStatus reads an error, as a reply or in an event.
+func readStatus(raw []byte) (runtime.Object, error) {
+	var reply struct {
+		metav1.Status
+		InEvent *metav1.Status `json:"object"`
+	}
+	if err := fastjson.Unmarshal(raw, &reply); err != nil {
+		return nil, err
+	} else if status := cmp.Or(reply.InEvent, &reply.Status); status.Kind == "Status" {
+		return status, nil
+	}
+	return nil, errors.New("it holds neither an object nor an error")
 }
 
 // framer implements [runtime.Framer]. The API server sends each event as one line.

@@ -72,6 +72,8 @@ func TestHowAWatchEnds(t *testing.T) {
 		"with an error event":  {`{"type": "ERROR", "object": ` + expired + "}\n", io.EOF, http.StatusGone},
 		"with unreadable JSON": {`{"type": ]` + "\n", io.EOF, http.StatusInternalServerError},
 		"with no object":       {`{"type": "ADDED"}` + "\n", io.EOF, http.StatusInternalServerError},
+		"with a null object":   {`{"type": "ADDED", "object": null}` + "\n", io.EOF, http.StatusInternalServerError},
+		"with two on a line":   {strings.Repeat(`{"type": "ADDED", "object": {}}`, 2) + "\n", io.EOF, http.StatusInternalServerError},
 		"with a broken object": {begun + "\n", io.EOF, http.StatusInternalServerError},
 		"with the type last":   {`{"new": {"type": 1}, "object" : ` + expired + `, "type": "ERROR"}` + "\r\n", io.EOF, http.StatusGone},
 	} {

@@ -21,7 +21,7 @@ type revision struct {
 		ManagedFields skipped `json:"managedFields"`
 		Annotations   struct {
 			Stamp  skipped           `json:"rollstamp.dev/stamp"`
-			Others map[string]string `json:",embed"`
+			Others map[string]string `json:",embed"` //nolint:staticcheck // version 2 of encoding/json has this option
 		} `json:"annotations"`
 	} `json:"metadata"`
 }

@@ -48,10 +48,10 @@ const (
 func (s stripping) Decode(raw []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if envelope, found := bytes.CutPrefix(raw, []byte(ProtobufPrefix)); found {
 		kind := string(bytesIn(bytesIn(envelope, unknownType), typeKind))
-		if fields := s.kinds[kind]; kind == "Pod" && into == nil {
+		if fields, message := s.kinds[kind], bytesIn(envelope, unknownObject); kind == "Pod" && message != nil && into == nil {
 			// The serializer would copy each pod of a watch once more.
 			pod := &corev1.Pod{}
-			return pod, nil, pod.Unmarshal(fields.strip(bytesIn(envelope, unknownObject)))
+			return pod, nil, pod.Unmarshal(fields.strip(message))
 		} else if fields != nil {
 			raw = raw[:len(ProtobufPrefix)+len(omitted{unknownObject: fields}.strip(envelope))]
 		}

@@ -17,7 +17,7 @@ const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 // scaleToZero is the node selector with which Flagger keeps a DaemonSet without pods. Setting it is no rollout.
 const scaleToZero = "flagger.app/scale-to-zero"
 
-// RevisionShape gives the two digests of the template at a path in some JSON from a ReplicaSet or a ControllerRevision.
+// RevisionShape gives the two digests of the template at a path in a ReplicaSet's spec or a ControllerRevision's data.
 func RevisionShape(raw []byte, path ...string) (Shape, error) {
 	decoder := treeDecoders.Get().(*treeDecoder)
 	defer decoder.release()
@@ -67,7 +67,7 @@ func (d *treeDecoder) canonical(raw []byte) (tree, error) {
 	return t, nil
 }
 
-// normalize takes the name of the object, or of the list that it is in, and the name above that.
+// normalize takes the last two names in the path to the object.
 func (t *tree) normalize(parent, name []byte) {
 	for i := range t.children {
 		member := &t.children[i]

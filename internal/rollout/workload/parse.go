@@ -71,7 +71,7 @@ type Object struct {
 	raw []byte
 }
 
-// JSON returns the whole of an object that comes from [Read] or [ReadObject], as each of a custom kind does.
+// JSON returns the whole object, if it comes from [Read] or [ReadObject]. Objects of custom kinds always do.
 func (object *Object) JSON() []byte { return object.raw }
 
 // Read decodes a workload's metadata, and leaves the spec and status as raw JSON for [Object.Parse].
