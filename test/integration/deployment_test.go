@@ -35,6 +35,17 @@ func TestANeverReadyPodFailsWithNoOldPodLeft(t *testing.T) {
 	}
 }
 
+// Kubernetes never finishes such a rollout, and does not say so.
+func TestRecreateWithOtherReplicasDuringARollingUpdateFails(t *testing.T) {
+	s := parallel(t)
+	s.Roll(app{Image: s.Image(1)})
+	s.Apply(app{Image: harness.Broken})
+	s.Kubectl("wait", "deploy/web", "--for=jsonpath={.status.replicas}=2")
+	stuck := s.Kubectl("patch", "deploy/web", "-o", "json", "-p", `{"spec": {"replicas": 3, "strategy": {"type": "Recreate", "rollingUpdate": null},
+		"template": {"spec": {"containers": [{"name": "app", "image": "`+s.Image(2)+`"}]}}}}`)
+	s.FailOn("so scale the old ones to 0", app{}, stuck)
+}
+
 func TestAResumeJoinsTheLastPushOfThePause(t *testing.T) {
 	s := parallel(t)
 	s.Roll(app{Image: s.Image(1)})

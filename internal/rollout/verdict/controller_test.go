@@ -62,6 +62,25 @@ func TestAStalledControlPlaneFailsNothing(t *testing.T) {
 	}
 }
 
+func TestARecreateThatTheControllerHasGivenUpFails(t *testing.T) {
+	for name, hasReplicaSet := range map[string]bool{"before the new ReplicaSet is made": false, "after that": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 3, "strategy": {"type": "Recreate"}`)
+			w.status(`{"observedGeneration": 2, "replicas": 2, "availableReplicas": 2}`)
+			w.Pods = []*Pod{ready("web-0", "old"), ready("web-1", "new")}
+			w.Revisions[0].wantsPods, w.Revisions[1].wantsPods = true, true
+			if !hasReplicaSet {
+				w.Revisions[1].Template = "a third"
+			}
+			w.after(0, v1.StateProgressing)
+			w.after(leftoverAfter, v1.StateProgressing)
+			require.Len(t, w.rollout.Problems, 1)
+			require.Contains(t, w.rollout.Problems[0].Message, "so scale the old ones to 0")
+			w.after(defaultDeadline, v1.StateFailed)
+		})
+	}
+}
+
 func TestWhenAReplicaSetsControllerIsBehind(t *testing.T) {
 	for status, behind := range map[string]bool{
 		`{"observedGeneration": 2, "replicas": 2}`: false,

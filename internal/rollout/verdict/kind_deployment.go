@@ -73,6 +73,7 @@ func (deployment) readRevision(revision *Revision, object *workload.Object) erro
 		return err
 	}
 	revision.Number, _ = strconv.ParseInt(object.Metadata.Annotations[workload.RevisionAnnotation], 10, 64)
+	revision.wantsPods = spec.Replicas > 0
 	unexplained := status.Replicas != spec.Replicas && len(status.Conditions) == 0
 	revision.Behind = (status.ObservedGeneration < object.Metadata.Generation || unexplained) && object.Metadata.DeletionTimestamp == nil
 	for _, condition := range status.Conditions {
@@ -142,9 +143,21 @@ func (deployment) countPods(c *podSummary) {
 func (deployment) statusLags(c *podSummary) bool {
 	status, n := c.Workload.Status, c.counts
 	// Only under Recreate does the controller make the new ReplicaSet in a later step than the first.
-	awaitsReplicaSet := c.Workload.Spec.Strategy == recreate && c.currentReplicaSet() == nil
+	awaitsReplicaSet := c.Workload.Spec.Strategy == recreate && c.currentReplicaSet() == nil && !c.recreateIsStuck()
 	return c.complete || awaitsReplicaSet || slices.ContainsFunc(c.Revisions, func(r *Revision) bool { return r.Behind }) ||
 		status.Current != n.Updated+n.Old || status.Available < c.availablePods()
+}
+
+// recreateIsStuck reports whether several ReplicaSets still want pods under Recreate, whose first step should have scaled the old ones to zero.
+// The controller stops for good if the replicas change then, since it can share those out only for a rolling update.
+func (c *podSummary) recreateIsStuck() bool {
+	w, active := c.Workload, 0
+	for _, revision := range c.Revisions {
+		if revision.wantsPods {
+			active++
+		}
+	}
+	return w.Spec.Strategy == recreate && !w.Spec.Paused && w.Observed() && active > 1
 }
 
 func (c *podSummary) currentReplicaSet() *Revision {
@@ -164,9 +177,15 @@ func (c *podSummary) currentReplicaSet() *Revision {
 	return nil
 }
 
-// findLeftovers names an old ReplicaSet that keeps pods though all new ones are available.
+// findLeftovers names an old ReplicaSet that keeps pods though all new ones are available, or under Recreate.
 func (deployment) findLeftovers(c *podSummary) {
-	if len(c.old) == 0 || c.counts.Available < c.counts.Wanted || c.hold != nil {
+	why := ""
+	if c.recreateIsStuck() {
+		why = "; under Recreate the controller stops if the replicas change while several ReplicaSets have pods, so scale the old ones to 0"
+	} else if c.counts.Available < c.counts.Wanted {
+		return
+	}
+	if len(c.old) == 0 || c.hold != nil {
 		return
 	}
 	known := slices.ContainsFunc(c.rollout.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemOldPod })
@@ -179,7 +198,7 @@ func (deployment) findLeftovers(c *podSummary) {
 	for _, revision := range c.Revisions {
 		if revision.UID == pod.Owner {
 			c.report(pod.problem(v1.ProblemOldPod, "OldReplicaSet", "",
-				fmt.Sprintf("the old ReplicaSet %s is not being scaled down", revision.Name)))
+				fmt.Sprintf("the old ReplicaSet %s is not being scaled down%s", revision.Name, why)))
 		}
 	}
 }

@@ -24,6 +24,8 @@ type Revision struct {
 	// Behind is true if the ReplicaSet controller has neither reached the replica count nor reported why not.
 	Behind bool
 
+	// wantsPods is true for a ReplicaSet that is not scaled to zero.
+	wantsPods bool
 	// placement is a checksum of the nodes that a DaemonSet's revision selects.
 	placement uint32
 	// run is set for a Job.
