@@ -120,7 +120,7 @@ func Run(ctx context.Context, o Options) error {
 	api, err := apiserver.New(apiserver.Config{
 		Listener: listener, Certificate: servingCertificate{keyring}, Kubeconfig: o.Kubeconfig,
 		Source: source, Status: status, Namespaces: core.Namespaces(), Workloads: workloads, MaxWaiters: o.MaxWaiters, AdvertiseList: o.AdvertiseList,
-		Admission: reviews, AdmissionPrefix: admission.PathPrefix,
+		Admission: closeConnectionsAfter(ctx, reviews), AdmissionPrefix: admission.PathPrefix,
 		Ready: healthz.NamedCheck("registered", registered.ready), ShutdownDelay: o.ShutdownDelay,
 	})
 	if err != nil {
