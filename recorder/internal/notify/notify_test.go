@@ -73,7 +73,7 @@ func newPost(t *testing.T, history *store.History) *post {
 		body, _ := io.ReadAll(r.Body)
 		reply := make(chan func(http.ResponseWriter), 1)
 		select {
-		case p.requests <- request{r, body, time.Now(), reply}:
+		case p.requests <- request{r.Clone(r.Context()), body, time.Now(), reply}:
 		case <-r.Context().Done():
 		}
 		select {
