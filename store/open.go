@@ -131,10 +131,9 @@ func (s *File) inspect(path string, wholeUpTo int64, check func(kv.Tx) error) er
 		if info.Size() < tx.Size() {
 			return fmt.Errorf("the file has %d of its %d bytes", info.Size(), tx.Size())
 		}
-		if whole = tx.Size() <= wholeUpTo; whole {
-			if err := checkPages(tx, file); err != nil {
-				return err
-			}
+		whole = tx.Size() <= wholeUpTo
+		if err := checkPages(tx, file, whole); err != nil {
+			return err
 		}
 		if tx.Bucket(bucketMeta) == nil {
 			return errors.New("the file may be another program's")
@@ -165,7 +164,12 @@ func checkBuckets(tx *bolt.Tx) error {
 		bucket.Cursor().First()
 		bucket.Cursor().Last()
 	}
-	return nil
+	return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+		if bucket == nil {
+			return fmt.Errorf("%q is not a bucket", name)
+		}
+		return nil
+	})
 }
 
 // readOnly runs read on the file. It reports any problem with the file's content as ErrDamaged, except a newer format.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
@@ -103,6 +104,79 @@ func TestDamageIsRefusedOrChangesNoRecord(t *testing.T) {
 		}
 	}
 	require.Greater(t, refused, 100)
+}
+
+// offsetsOfPages returns where the pages of a type begin. That differs from run to run.
+func offsetsOfPages(t *testing.T, path, pageType string) (offsets []int) {
+	require.NoError(t, readOnly(path, true, func(tx *bolt.Tx) error {
+		for id := metaPages; id < int(tx.Size())/os.Getpagesize(); id++ {
+			if must(tx.Page(id))(t).Type == pageType {
+				offsets = append(offsets, id*os.Getpagesize())
+			}
+		}
+		return nil
+	}))
+	require.NotEmpty(t, offsets)
+	return offsets
+}
+
+func TestAPageThatOverlapsTheNextIsRefused(t *testing.T) {
+	path, file, _ := sound(t)
+	for _, at := range offsetsOfPages(t, path, "leaf") {
+		damaged := bytes.Clone(file)
+		damaged[at+12]++
+		require.True(t, refuses(t, path, damaged, func(*File) {}), "the page at %d", at)
+	}
+}
+
+func TestDamageThatOnlyAWriteWouldMeetIsRefused(t *testing.T) {
+	path, file, _ := sound(t)
+	const flags, branchKeySize, leafKeySize = 0, 4, 8
+	refusesZero := func(page, element, field int) {
+		damaged := bytes.Clone(file)
+		native.PutUint32(damaged[page+pageHeaderSize+element*elementSize+field:], 0)
+		require.True(t, bytes.Equal(file, damaged) || refuses(t, path, damaged, func(*File) {}), "field %d of element %d of the page at %d", field, element, page)
+	}
+	branches, leaves := offsetsOfPages(t, path, "branch"), offsetsOfPages(t, path, "leaf")
+	for _, page := range branches {
+		refusesZero(page, 0, branchKeySize)
+	}
+	for _, page := range leaves {
+		refusesZero(page, 0, leafKeySize)
+		for element := range int(native.Uint16(file[page+10:])) {
+			refusesZero(page, element, flags)
+		}
+	}
+}
+
+func TestDamageToTheFreelistsHeaderIsRefused(t *testing.T) {
+	path, file, _ := sound(t)
+	at := offsetsOfPages(t, path, "freelist")[0]
+	for bit := range 8 * pageHeaderSize {
+		damaged := bytes.Clone(file)
+		damaged[at+bit/8] ^= 1 << (bit % 8)
+		require.True(t, refuses(t, path, damaged, func(*File) {}), "bit %d", bit)
+	}
+	for name, damage := range map[string]func(page []byte){
+		"far too many pages":    func(page []byte) { native.PutUint32(page[12:], 1<<31) },
+		"far too many elements": func(page []byte) { native.PutUint16(page[10:], countFollows); native.PutUint64(page[16:], 1<<40) },
+	} {
+		damaged := bytes.Clone(file)
+		damage(damaged[at:])
+		require.NoError(t, os.WriteFile(path, damaged, 0o600))
+		require.ErrorIs(t, new(File).inspect(path, 0, checkAll), ErrDamaged, "%s, in a file too large to check in full", name)
+	}
+}
+
+func TestAFileWithoutAFreelistOpens(t *testing.T) {
+	path, _, records := sound(t)
+	db := must(bolt.Open(path, 0o600, &bolt.Options{NoFreelistSync: true}))(t)
+	require.NoError(t, db.Update(func(*bolt.Tx) error { return nil }))
+	require.NoError(t, db.Close())
+
+	s := must(openSigned(path))(t)
+	defer s.Close()
+	require.Equal(t, records, must(s.List(Filter{}, 0, ""))(t).Items)
 }
 
 // bbolt then goes by the commit before, and the recorder takes that for an older copy.
