@@ -17,13 +17,16 @@ import (
 // successor returns the rollout to wait for instead of a's, or nil. The images are those of the rollout that the caller asked about.
 func (w *waiter) successor(ctx, waiting context.Context, a *answer, images []string) (*answer, error) {
 	id := cmp.Or(a.record.Status.SupersededBy, a.replacedBy)
+	if id == "" || a.aside || a.takenBack {
+		return nil, nil
+	}
 	// A restart that supersedes a change still deploys that change, so it is followed even without Follow.
 	// A restart that supersedes a plain restart is not.
 	isChange := !a.byID && (a.restarted != nil || !workload.OnlyRestarts(&a.record.Spec))
-	if id != "" && a.reload != nil {
+	if a.reload != nil {
 		isChange = a.reload.Stands(ctx)
 	}
-	if id == "" || a.aside || a.takenBack || (!w.Follow && !isChange) {
+	if !w.Follow && !isChange {
 		return nil, nil
 	}
 	c := a.client

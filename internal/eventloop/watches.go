@@ -28,7 +28,7 @@ type wholeClusterClients struct {
 }
 
 func newWholeClusterClients(config *rest.Config) (wholeClusterClients, error) {
-	pods, errPods := typed.PodsWithout(config, verdict.UnusedPodFields)
+	pods, errPods := typed.PodsWithout(config, verdict.UnusedPodFields())
 	workloads, errWorkloads := listwatch.NewJSON(config)
 	revisions, errRevisions := listwatch.NewRevisionsJSON(config)
 	return wholeClusterClients{pods, workloads, revisions}, cmp.Or(errPods, errWorkloads, errRevisions)

@@ -69,7 +69,7 @@ func TestAPodWithoutItsUnusedFieldsIsJudgedAlike(t *testing.T) {
 	require.NoError(t, err)
 	whole, err := client.Pods("").List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
-	pods, err := PodsWithout(config, verdict.UnusedPodFields)
+	pods, err := PodsWithout(config, verdict.UnusedPodFields())
 	require.NoError(t, err)
 	listed, err := pods.List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)

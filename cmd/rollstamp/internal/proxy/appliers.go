@@ -5,25 +5,26 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 var (
 	// writingCommand matches the Kubectl-Command header of commands that read a workload first, and send no write if it is already up to date.
-	writingCommand = regexp.MustCompile(`^\S+ (apply|patch|replace|edit|label|annotate|scale|set \S+|rollout (restart|undo|pause|resume))$`)
+	writingCommand = lazyregexp.New(`^\S+ (apply|patch|replace|edit|label|annotate|scale|set \S+|rollout (restart|undo|pause|resume))$`)
 	// readOnlyFlag matches the flags that make such a command write nothing. undoneFlag matches a value that turns one off, as in --dry-run=none.
-	readOnlyFlag = regexp.MustCompile(`^--(dry-run|list)(=|$)`)
-	undoneFlag   = regexp.MustCompile(`(?i)=(none|false|f|0)$`)
+	readOnlyFlag = lazyregexp.New(`^--(dry-run|list)(=|$)`)
+	undoneFlag   = lazyregexp.New(`(?i)=(none|false|f|0)$`)
 
 	// terraformAgent matches the providers of Terraform and OpenTofu, which read each resource and send nothing if it is already as asked.
-	terraformAgent = regexp.MustCompile(`\b(Terraform|OpenTofu)/|^terraform-provider-`)
+	terraformAgent = lazyregexp.New(`\b(Terraform|OpenTofu)/|^terraform-provider-`)
 	// notApplyingFlag matches the flags with which `terraform apply` brings no workload up to date.
-	notApplyingFlag = regexp.MustCompile(`^--?(refresh-only|destroy)(=true)?$`)
+	notApplyingFlag = lazyregexp.New(`^--?(refresh-only|destroy)(=true)?$`)
 )
 
 // appliers decides whether a read counts as applying a workload. kubectl and Terraform read first, and send no write if nothing has to change.
@@ -46,7 +47,7 @@ func (a *appliers) applies(r *http.Request) bool {
 	isKubectl, key := isWritingKubectl(r), r.Context().Value(connectionKey{})
 	if isKubectl {
 		key = r.Header.Get("Kubectl-Session")
-	} else if !terraformAgent.MatchString(r.UserAgent()) {
+	} else if !terraformAgent().MatchString(r.UserAgent()) {
 		return false
 	}
 	if applies, known := a.known.Load(key); known {
@@ -64,10 +65,10 @@ func (a *appliers) applies(r *http.Request) bool {
 	if found {
 		arguments = commandLine(process, a.command)
 	}
-	applies := slices.Contains(arguments, "apply") && !slices.ContainsFunc(arguments, notApplyingFlag.MatchString)
+	applies := slices.Contains(arguments, "apply") && !slices.ContainsFunc(arguments, notApplyingFlag().MatchString)
 	if isKubectl {
 		applies = !slices.ContainsFunc(arguments, func(argument string) bool {
-			return readOnlyFlag.MatchString(argument) && !undoneFlag.MatchString(argument)
+			return readOnlyFlag().MatchString(argument) && !undoneFlag().MatchString(argument)
 		})
 	}
 	a.known.Store(key, applies)
@@ -86,5 +87,5 @@ func (a *appliers) isSender(r *http.Request) bool {
 }
 
 func isWritingKubectl(r *http.Request) bool {
-	return writingCommand.MatchString(r.Header.Get("Kubectl-Command"))
+	return writingCommand().MatchString(r.Header.Get("Kubectl-Command"))
 }

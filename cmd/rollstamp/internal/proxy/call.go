@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/kube/typed"
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -23,7 +23,7 @@ import (
 const subresourceScale = "scale"
 
 var (
-	resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
+	resourcePath = lazyregexp.New(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?/?$`)
 	// Writes to these change nothing that a pod could be waiting for.
 	inertGroups = []string{"authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io", "events.k8s.io", v1.GroupVersion.Group}
 )
@@ -51,7 +51,7 @@ func classify(r *http.Request) call {
 	c := call{method: r.Method, dryRun: query.Has("dryRun"), streaming: query.Has("watch") || r.Header.Get("Upgrade") != ""}
 	c.fields, c.labels = query.Get("fieldSelector"), query.Get("labelSelector")
 	c.tool = cmp.Or(r.Header.Get("Kubectl-Command"), r.UserAgent())
-	if m := resourcePath.FindStringSubmatch(r.URL.Path); m != nil {
+	if m := resourcePath().FindStringSubmatch(r.URL.Path); m != nil {
 		c.group, c.version, c.namespace, c.resource, c.name, c.subresource = m[1], m[2], m[3], m[4], m[5], m[6]
 	}
 	c.kind = verdict.BuiltinKinds.Serving(c.at().GroupResource())

@@ -119,7 +119,7 @@ func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error 
 		substitute.Clusters[name] = &clientcmdapi.Cluster{Server: "https://" + listener.Addr().String(), CertificateAuthorityData: p.certPEM}
 		server := &http.Server{
 			Handler:           p.handler(name, users),
-			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}},
+			TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{p.certificate}, CurvePreferences: loopbackCurves},
 			ReadHeaderTimeout: headerTimeout,
 			ErrorLog:          silent,
 			ConnContext:       withConnection,
@@ -137,6 +137,9 @@ func (p *Proxy) serveKubeconfig(ctx context.Context, original Kubeconfig) error 
 	p.env = append(p.env, original.Variable+"="+path)
 	return clientcmd.WriteToFile(*substitute, path)
 }
+
+// loopbackCurves leave out the slower post-quantum ones, since nobody can record this traffic from the network.
+var loopbackCurves = []tls.CurveID{tls.X25519, tls.CurveP256}
 
 // silent drops what net/http says of clients that hang up, which the command's tools do all the time.
 var silent = log.New(io.Discard, "", 0)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+
+	"github.com/rollstamp/rollstamp/internal/lazyregexp"
 )
 
 // A script that restores the previous template has either corrected a temporary value or given up on a failed push.
@@ -24,8 +25,8 @@ const (
 )
 
 var (
-	waitingTool = regexp.MustCompile(`^\S+ (rollout status|wait)$|^rollstamp/`)
-	undoingTool = regexp.MustCompile(`^\S+ rollout undo$|^rollstamp/`)
+	waitingTool = lazyregexp.New(`^\S+ (rollout status|wait)$|^rollstamp/`)
+	undoingTool = lazyregexp.New(`^\S+ rollout undo$|^rollstamp/`)
 )
 
 // waits records how the command has read a workload since last changing it.
@@ -69,7 +70,7 @@ func (c call) concerns(t *Touched) bool {
 
 // noteRead records a read as a watch or a poll of the changed workloads that it concerns. The context is the request's.
 func (l *writeLog) noteRead(ctx context.Context, c call) {
-	if writingCommand.MatchString(c.tool) || strings.HasSuffix(c.tool, " diff") {
+	if writingCommand().MatchString(c.tool) || strings.HasSuffix(c.tool, " diff") {
 		return
 	}
 	l.mu.Lock()
@@ -77,7 +78,7 @@ func (l *writeLog) noteRead(ctx context.Context, c call) {
 	for _, t := range l.workloads {
 		switch {
 		case len(t.Changes) == 0 || l.released[t.Latest.inManifest()] || !c.concerns(t):
-		case c.streaming || waitingTool.MatchString(c.tool):
+		case c.streaming || waitingTool().MatchString(c.tool):
 			t.waits.watched = true
 		case len(t.waits.polls) < maxPolls:
 			t.waits.polls = append(t.waits.polls, poll{c.tool, time.Now()})

@@ -86,7 +86,7 @@ func (l *writeLog) writeWorkload(c call, s Reply, newSpec bool, scale *query.Sca
 	defer l.mu.Unlock()
 	key, t := l.touch(s)
 	if t.Scale = cmp.Or(scale, t.Scale); s.Changed {
-		s.RollsBack, s.AfterWait = undoingTool.MatchString(c.tool) || l.rollingBack[s.inManifest()], l.waitedOn(t, c.tool)
+		s.RollsBack, s.AfterWait = undoingTool().MatchString(c.tool) || l.rollingBack[s.inManifest()], l.waitedOn(t, c.tool)
 		t.waits = waits{changedAt: time.Now(), labels: s.Labels}
 	}
 	delete(l.rollingBack, s.inManifest())
