@@ -3,13 +3,12 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
-	certmanagermeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/rollstamp/rollstamp/internal/protocol"
@@ -18,6 +17,17 @@ import (
 // renewalOverdue is the remaining lifetime below which doctor warns.
 // Each of the chart's certificates is due for renewal earlier than that.
 const renewalOverdue = 7 * 24 * time.Hour
+
+var certificateResource = schema.GroupVersionResource{Group: "cert-manager.io", Version: "v1", Resource: "certificates"}
+
+// certificate is what doctor reads of cert-manager's Certificate.
+type certificate struct {
+	metav1.ObjectMeta `json:"metadata"`
+
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
 
 func (e *checker) certificates(ctx context.Context) finding {
 	// Ask cert-manager first: without a certificate Rollstamp's API is down, and cert-manager can say why none was issued.
@@ -56,33 +66,33 @@ func (e *checker) certificates(ctx context.Context) finding {
 	return fine.f("%s", says)
 }
 
-func (e *checker) listCertificates(ctx context.Context) ([]certmanagerv1.Certificate, error) {
+func (e *checker) listCertificates(ctx context.Context) ([]certificate, error) {
 	namespace := metav1.NamespaceAll
 	if e.status != nil {
 		namespace = e.status.Installation.Namespace
 	}
-	objects, err := e.dynamic.Resource(certmanagerv1.SchemeGroupVersion.WithResource("certificates")).Namespace(namespace).
+	objects, err := e.dynamic.Resource(certificateResource).Namespace(namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=rollstamp"})
 	if err != nil {
 		return nil, err
 	}
-	var list certmanagerv1.CertificateList
+	var list struct {
+		Items []certificate `json:"items"`
+	}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(objects.UnstructuredContent(), &list)
 	return list.Items, err
 }
 
 // trouble says what is wrong with a Certificate, or returns "".
 // A failed renewal counts, even while the current certificate is valid.
-func trouble(conditions []certmanagerv1.CertificateCondition) string {
+func trouble(conditions []metav1.Condition) string {
+	const ready, issuing = "Ready", "Issuing"
 	for _, c := range conditions {
-		unready := c.Type == certmanagerv1.CertificateConditionReady && c.Status != certmanagermeta.ConditionTrue
-		if unready || (c.Type == certmanagerv1.CertificateConditionIssuing && c.Status == certmanagermeta.ConditionFalse) {
+		if (c.Type == ready && c.Status != metav1.ConditionTrue) || (c.Type == issuing && c.Status == metav1.ConditionFalse) {
 			return c.Reason + ": " + c.Message
 		}
 	}
-	if !slices.ContainsFunc(conditions, func(c certmanagerv1.CertificateCondition) bool {
-		return c.Type == certmanagerv1.CertificateConditionReady
-	}) {
+	if meta.FindStatusCondition(conditions, ready) == nil {
 		return "it has not been looked at"
 	}
 	return ""

@@ -33,8 +33,8 @@ type cache struct {
 	unstable bool
 }
 
-func newCache(parent string) *cache {
-	return &cache{dir: filepath.Join(parent, "cache"), users: cmp.Or(os.Getenv(cacheVariable), filepath.Join(clientcmd.RecommendedConfigDir, "cache"))}
+func newCache(dir string) *cache {
+	return &cache{dir: dir, users: cmp.Or(os.Getenv(cacheVariable), filepath.Join(clientcmd.RecommendedConfigDir, "cache"))}
 }
 
 // listen opens a port for a server. It is the same on each run if it can be, since HTTP responses are cached by their URL.
