@@ -97,6 +97,33 @@ func TestPushesWhileTheRecorderIsDownAreToldByTheTrail(t *testing.T) {
 	s.Status(v1.StateUnknown, "deploy/busy", "--generation", fmt.Sprint(s.Meta(many[1]).Generation))
 }
 
+func TestAStatefulSetOrDaemonSetThatCompletedInAnOutageSucceedsIfItsStatusIsBelieved(t *testing.T) {
+	s := env.NewSpace(t)
+	kinds := []string{"StatefulSet", "DaemonSet"}
+	for _, kind := range kinds {
+		s.Roll(app{Kind: kind, Image: s.Image(1)})
+		s.Kubectl("rollout", "status", kind+"/web")
+		s.Status(v1.StateSucceeded, kind+"/web") // the recorder has now seen that status
+	}
+	want := map[string]v1.State{}
+	during(s, installation.Recorder.Process, func() {
+		for _, kind := range kinds {
+			complete := func(name string, image int, state v1.State) {
+				want[s.Apply(app{Kind: kind, Name: name, Image: s.Image(image)})] = state
+				s.Kubectl("rollout", "status", kind+"/"+name)
+			}
+			complete("web", 2, v1.StateSucceeded)
+			complete("web", 1, v1.StateUnknown) // its counts may be from the last time
+			complete("web", 3, v1.StateSucceeded)
+			complete("new", 1, v1.StateUnknown) // its status was never compared with its pods
+			complete("new", 2, v1.StateSucceeded)
+		}
+	})
+	for reply, state := range want {
+		s.Wait(reply).Ends(state)
+	}
+}
+
 func TestAScaleInAnOutageFailsNoRolloutThatHadCompleted(t *testing.T) {
 	s := env.NewSpace(t)
 	pushes := map[string]string{}

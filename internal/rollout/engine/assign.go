@@ -107,7 +107,7 @@ func (t *Tracker) settleBeforeScale(w write) {
 			t.Rollout.Doubtful = true
 		}
 	case w.found != nil && w.found.Standing == stamp.Incomplete:
-	case w.found != nil && w.found.Standing == stamp.Complete:
+	case t.Rollout.FoundComplete(w.found):
 		t.end(nil, w.found, ending, w.time)
 	default:
 		t.Rollout.Doubtful = true

@@ -57,13 +57,15 @@ type Found struct {
 	DeadlineSeconds int64 `json:"deadline"`
 }
 
-// Standing is what a workload's status alone proves about its rollout.
+// Standing is what a workload's status alone shows of its rollout.
 type Standing string
 
-// The standings. If a status proves neither, the standing is empty.
+// The standings. If a status shows none, the standing is empty. A reader takes one that it does not know for empty.
 const (
 	Complete   Standing = "complete"
 	Incomplete Standing = "incomplete"
+	// AtRest is Complete according to a status that may be wrong. Only the recorder knows whether it can be believed.
+	AtRest Standing = "atRest"
 )
 
 // Writes returns the trail and then the stamp's own write.

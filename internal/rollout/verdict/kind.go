@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -27,6 +28,8 @@ type countedKind interface {
 	statusLags(c *podSummary) bool
 	// statusProvesSuccess reports whether a status can be believed without a look at the pods.
 	statusProvesSuccess() bool
+	// standingAtRest is what a stamp notes of a status that counts all pods as updated and available.
+	standingAtRest(status workload.Status) stamp.Standing
 	// statusShowsOldPods reports whether a status proves that pods of an earlier template are left.
 	statusShowsOldPods(status workload.Status) bool
 }

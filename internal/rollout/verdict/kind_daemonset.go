@@ -15,6 +15,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -48,6 +49,8 @@ func (daemonSet) Read(w *workload.Workload, object *workload.Object) (err error)
 	}
 	return err
 }
+
+func (daemonSet) standingAtRest(workload.Status) stamp.Standing { return stamp.AtRest }
 
 func (daemonSet) readRevision(revision *Revision, object *workload.Object) error {
 	revision.Hash = object.Metadata.Labels[appsv1.ControllerRevisionHashLabelKey]

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -94,6 +95,8 @@ func (deployment) isCurrent(c *podSummary, revision *Revision) bool {
 
 // The status counts by ReplicaSet, and leaves out terminating pods.
 func (deployment) statusProvesSuccess() bool { return true }
+
+func (deployment) standingAtRest(workload.Status) stamp.Standing { return stamp.Complete }
 
 func (deployment) statusShowsOldPods(status workload.Status) bool {
 	return status.Updated < status.Current

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/fastjson"
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -57,6 +58,14 @@ func (statefulSet) readRevision(revision *Revision, object *workload.Object) err
 
 func (statefulSet) isCurrent(c *podSummary, revision *Revision) bool {
 	return c.Workload.Observed() && revision.Hash == c.Workload.Status.UpdateRevision
+}
+
+// The controller ends an update by making its revision the current one.
+func (statefulSet) standingAtRest(status workload.Status) stamp.Standing {
+	if status.UpdateRevision == "" || status.CurrentRevision != status.UpdateRevision {
+		return ""
+	}
+	return stamp.AtRest
 }
 
 // While currentRevision equals updateRevision, a pod that is not counted as updated may just be terminating.

@@ -111,7 +111,7 @@ func TestADaemonSetThatItsControllerHasYetToSeeIsNotDoneForLackOfNodes(t *testin
 }
 
 func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing.T) {
-	const atRest = `{"observedGeneration": %d, "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+	const atRest = `{"observedGeneration": %d, "currentRevision": "new", "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
 		"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberReady": 1, "numberAvailable": 1}`
 	orphan := ready("web-0", "new")
 	orphan.created = epoch.Add(-2 * time.Hour)
@@ -140,10 +140,17 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 
 				ending := Ending{Successor: "next"}
 				assert.Equal(t, c.want, End(later, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
-				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "no stamp shows it")
+				assert.Equal(t, c.want, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch.Add(time.Hour)).Rollout.State, "its deadline may have passed first")
 			})
 		}
 	}
+}
+
+func TestAStampShowsNoStatefulSetAtRestBeforeItsControllerEndsTheUpdate(t *testing.T) {
+	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+	w.status(`{"observedGeneration": 2, "currentRevision": "old", "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}`)
+	require.Empty(t, Found(w.Workload, 2).Standing)
 }
 
 func TestAStatusThatALiveReadHasRefutedIsNoLongerBelieved(t *testing.T) {

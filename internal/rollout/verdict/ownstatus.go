@@ -3,12 +3,18 @@ package verdict
 import (
 	"slices"
 
+	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
 // believesStatus reports whether a status that shows success proves it, where the pods can no longer be read.
 func (r *Rollout) believesStatus(w *workload.Workload) bool {
 	return r.trusted() && (rulesOf(w).statusProvesSuccess() || (r.OwnStatus && showsAllPodsAtRest(w)))
+}
+
+// FoundComplete reports whether the status that the next write found proves success. found may be nil.
+func (r *Rollout) FoundComplete(found *stamp.Found) bool {
+	return found != nil && (found.Standing == stamp.Complete || (found.Standing == stamp.AtRest && r.OwnStatus && r.trusted()))
 }
 
 // showsAllPodsAtRest is [AtRest] where the counts can prove anything.

@@ -25,7 +25,7 @@ func countsCoverAllPods(w *workload.Workload) bool {
 	return w.Status.Wanted > 0 && w.Spec.Partition == 0 && w.Status.Misscheduled == 0
 }
 
-// Found returns what a workload's status proves about its rollout, just before a write replaces it.
+// Found returns what a workload's status shows of its rollout, just before a write replaces it.
 // templateSince is the generation that introduced its template, or zero.
 func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 	limit, _ := Deadline(old)
@@ -39,9 +39,7 @@ func Found(old *workload.Workload, templateSince int64) *stamp.Found {
 		}
 	case !countsCoverAllPods(old):
 	case AtRest(old):
-		if rulesOf(old).statusProvesSuccess() {
-			found.Standing = stamp.Complete
-		}
+		found.Standing = rulesOf(old).standingAtRest(s)
 	case s.ObservedGeneration < templateSince,
 		old.Observed() && rulesOf(old).statusShowsOldPods(s),
 		// Too few available pods alone prove nothing: they may all have been available earlier.
@@ -67,7 +65,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
 		// A status counts a pod that is between two crashes as available.
-		case found.Standing == stamp.Complete && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
+		case r.FoundComplete(found) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at
