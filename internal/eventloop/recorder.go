@@ -45,6 +45,7 @@ const (
 
 // Recorder follows every workload of a cluster.
 type Recorder struct {
+	config       *rest.Config
 	typed        *typed.Client
 	dynamic      dynamic.Interface
 	wholeCluster wholeClusterClients
@@ -137,11 +138,20 @@ type Config struct {
 
 // New returns a recorder that goes on from where the store left off.
 func New(c Config) (*Recorder, error) {
-	r, err := newRecorder(c)
+	r, err := newClusterRecorder(c)
 	if err != nil {
 		return nil, err
 	}
 	return r, r.resume()
+}
+
+// newClusterRecorder returns a recorder that can also watch the whole cluster, which a standalone one never does.
+func newClusterRecorder(c Config) (*Recorder, error) {
+	r, err := newRecorder(c)
+	if err == nil {
+		r.wholeCluster, err = newWholeClusterClients(r.config)
+	}
+	return r, err
 }
 
 func newRecorder(c Config) (*Recorder, error) {
@@ -161,16 +171,12 @@ func newRecorder(c Config) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	wholeCluster, err := newWholeClusterClients(config)
-	if err != nil {
-		return nil, err
-	}
 	if c.Judged.Kinds == nil {
 		c.Judged = kinds.Default
 	}
 	r := &Recorder{
 		judged: c.Judged, named: map[types.UID]*tracker{}, referrers: engine.NewIndex[*tracker](),
-		typed: typedClient, dynamic: dynamicClient, wholeCluster: wholeCluster, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
+		config: config, typed: typedClient, dynamic: dynamicClient, metadata: metadataClient, log: c.Log, clock: now, lease: c.Lease,
 		metrics: cmp.Or[Metrics](c.Metrics, noMetrics{}), attempts: c.Attempts, retention: c.Retention, syncingAll: semaphore.NewWeighted(1), readingEarly: semaphore.NewWeighted(1),
 		inbox:    make(chan func(context.Context), inboxSize),
 		journal:  newJournal(c.Store, c.Keys),

@@ -30,7 +30,10 @@ type Standalone struct {
 
 // StartStandalone runs the loop until the context ends. It sends no request until it is asked about a workload.
 func StartStandalone(ctx context.Context, cluster *rest.Config, history *store.History, judged kinds.Judged) (*Standalone, error) {
-	r, err := New(Config{Cluster: cluster, Store: history, Judged: judged, Log: logr.Discard()})
+	r, err := newRecorder(Config{Cluster: cluster, Store: history, Judged: judged, Log: logr.Discard()})
+	if err == nil {
+		err = r.resume()
+	}
 	if err != nil {
 		return nil, err
 	}

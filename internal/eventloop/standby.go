@@ -51,7 +51,7 @@ func (s *Standby) Answers() bool { return s.whole.Load() }
 // On becoming the leader, it then has only workloads to list. Call takeOver in place of [New].
 // It lists everything again unless the standby is [Standby.Prepared].
 func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Recorder, error), err error) {
-	r, err := newRecorder(c)
+	r, err := newClusterRecorder(c)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s *Standby) Prepare(ctx context.Context, c Config) (takeOver func() (*Reco
 		wake()
 		if idling.Wait(); !warm {
 			discard()
-			if r, err = newRecorder(c); err != nil {
+			if r, err = newClusterRecorder(c); err != nil {
 				return nil, err
 			}
 		}

@@ -12,27 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 
 	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
-	"github.com/rollstamp/rollstamp/internal/kube/typed"
 	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
-
-// wholeClusterClients take the lists that grow with the cluster, and decode no more of them than they must.
-type wholeClusterClients struct {
-	pods                 typed.Resource[corev1.Pod, corev1.PodList]
-	workloads, revisions listwatch.JSON
-}
-
-func newWholeClusterClients(config *rest.Config) (wholeClusterClients, error) {
-	pods, errPods := typed.PodsWithout(config, verdict.UnusedPodFields())
-	workloads, errWorkloads := listwatch.NewJSON(config)
-	revisions, errRevisions := listwatch.NewRevisionsJSON(config)
-	return wholeClusterClients{pods, workloads, revisions}, cmp.Or(errPods, errWorkloads, errRevisions)
-}
 
 // firstLists are done once each of their watches has its first list.
 type firstLists struct {
@@ -75,7 +60,7 @@ func (r *Recorder) watchCluster(ctx context.Context, continues bool) {
 // followWorkloads leaves custom resources to the dynamic client, which spells a status as a live read does. A rule may compare the two.
 func (r *Recorder) followWorkloads(ctx context.Context, listed *sync.WaitGroup, kind workload.Kind) {
 	if customResource(kind).Empty() {
-		follow(ctx, r, listed, r.wholeCluster.workloads.Resource(kind.Resource()), object(&listwatch.Object{}), r.workloadSource(kind))
+		follow(ctx, r, listed, r.wholeCluster.workloads(kind.Resource()), object(&listwatch.Object{}), r.workloadSource(kind))
 	} else {
 		follow(ctx, r, listed, r.dynamic.Resource(kind.Resource()), object(&unstructured.Unstructured{}), r.workloadSource(kind))
 	}
@@ -97,7 +82,7 @@ func (r *Recorder) startSecondaryWatches(ctx context.Context) {
 		}
 	}
 	for resource := range revisions {
-		follow(ctx, r, owned, r.wholeCluster.revisions.Resource(resource), object(&listwatch.Object{}), r.revisionSource(ctx, resource, ""))
+		follow(ctx, r, owned, r.wholeCluster.revisions(resource), object(&listwatch.Object{}), r.revisionSource(ctx, resource, ""))
 	}
 	if r.judged.Has(verdict.PresetFlagger) {
 		follow(ctx, r, listed, r.dynamic.Resource(verdict.Canaries), &unstructured.Unstructured{}, r.canarySource())

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/rollout/gitops"
 	"github.com/rollstamp/rollstamp/internal/rollout/stamp"
 	"github.com/rollstamp/rollstamp/internal/rollout/verdict"
@@ -49,8 +50,8 @@ func (r *rig) installWatchingAll(wiring controlplane.Wiring) *rig {
 }
 
 // discardLists takes the three large lists at once, in the recorder's encodings, and decodes nothing.
-func (r *rig) discardLists() {
-	client, err := rest.HTTPClientFor(r.Config)
+func (r *rig) discardLists(config *rest.Config) {
+	client, err := rest.HTTPClientFor(config)
 	require.NoError(r, err)
 	var all errgroup.Group
 	for path, encoding := range map[string]string{
@@ -138,13 +139,15 @@ func BenchmarkCatchUp(b *testing.B) {
 	r.populate(*workloads)
 	require.NoError(b, r.Recorder.Start())
 	r.awaitLong()
-	var discarding, decoding, catchingUp, answering measure.Series
+	var discarding, discardingHTTP1, decoding, catchingUp, answering measure.Series
 	for n := range 5 {
 		pipeline, complete := r.openRollout(fmt.Sprint("web-", n))
 		r.Recorder.Kill()
 		complete()
 		r.collectAPIServer()
-		discarding.Time(r.discardLists)
+		discarding.Time(func() { r.discardLists(r.Config) })
+		r.collectAPIServer()
+		discardingHTTP1.Time(func() { r.discardLists(listwatch.OverHTTP1(r.Config)) })
 		r.collectAPIServer()
 		decoding.Time(r.decodeLists)
 		r.collectAPIServer()
@@ -157,6 +160,7 @@ func BenchmarkCatchUp(b *testing.B) {
 		})
 	}
 	measure.Ratio(fmt.Sprintf("catching up at %d workloads, against discarding the lists", *workloads), catchingUp, discarding, 50, 1.3)
+	measure.Ratio("  against discarding them over HTTP/1.1, as the recorder takes them", catchingUp, discardingHTTP1, 50, 0)
 	measure.Ratio("  against decoding them with client-go first", catchingUp, decoding, 50, 0)
 	measure.Within("from a restart to a waiting pipeline's verdict, the slowest of 5", answering.P(100), 3*time.Second)
 }
