@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -82,7 +83,7 @@ func Verify(keys []ed25519.PublicKey, w *workload.Workload) (*Stamp, error) {
 		return nil, fmt.Errorf("the stamp's signature is malformed: %w", err)
 	}
 	var e envelope
-	if err := json.Unmarshal([]byte(payload+"}"), &e); err != nil {
+	if err := fastjson.Unmarshal([]byte(payload+"}"), &e); err != nil {
 		return nil, fmt.Errorf("the stamp is malformed: %w", err)
 	}
 	signer := slices.IndexFunc(keys, func(key ed25519.PublicKey) bool { return keyID(key) == e.Key })

@@ -22,7 +22,7 @@ func serveReviews(handler admission.Handler, log logr.Logger) http.HandlerFunc {
 		var response admission.Response
 		req, err := readReview(w, r)
 		if err == nil {
-			response = handler.Handle(logr.NewContext(r.Context(), admission.DefaultLogConstructor(log, &req)), req)
+			response = handler.Handle(logr.NewContext(r.Context(), log), req)
 			err = response.Complete(req)
 		}
 		if err != nil {

@@ -113,15 +113,17 @@ func applyFailurePolicy(next decide, failsClosed bool, durations prometheus.Obse
 			if r := recover(); r != nil {
 				err = fmt.Errorf("panic: %v", r)
 			}
-			log, result := logr.FromContextOrDiscard(ctx), "allowed"
+			// Most reviews log nothing, and are spared the formatting of the request's fields.
+			log := func() logr.Logger { return admission.DefaultLogConstructor(logr.FromContextOrDiscard(ctx), &req) }
+			result := "allowed"
 			switch {
 			case err != nil:
-				log.Error(err, "Cannot decide a review")
+				log().Error(err, "Cannot decide a review")
 				if response, result = admission.Allowed(""), "error"; failsClosed {
 					response = admission.Errored(http.StatusInternalServerError, err)
 				}
 			case !response.Allowed:
-				log.Info("Refused a write", "cause", response.Result.Message)
+				log().Info("Refused a write", "cause", response.Result.Message)
 				result = "refused"
 			case len(response.Patches) > 0:
 				result = "patched"
