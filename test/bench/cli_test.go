@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ import (
 	"github.com/rollstamp/rollstamp/test/internal/harness"
 )
 
-const commands = 100
+const commands = 300
 
 func BenchmarkStatus(b *testing.B) {
 	r := newRig(b).install()
@@ -43,13 +44,21 @@ func BenchmarkRun(b *testing.B) {
 			pushes++
 			return command(pushes)
 		}
-		run := func(command []string) func() { return func() { r.Must(r.Run("", command[0], command[1:]...)) } }
+		turn := func(took *measure.Series, prefix, flags []string) func() {
+			return func() {
+				command := slices.Concat(prefix, next(), flags)
+				took.Time(func() { r.Must(r.Run("", command[0], command[1:]...)) })
+			}
+		}
 		var wrapped, plain, forwarded measure.Series
-		for range runs {
-			plain.Time(run(next()))
-			wrapped.Time(run(append([]string{r.Env.CLI, "run", "--ok=held", "--"}, next()...)))
-			if throughProxy != nil {
-				forwarded.Time(run(append(next(), throughProxy...)))
+		turns := []func(){turn(&plain, nil, nil), turn(&wrapped, []string{r.Env.CLI, "run", "--ok=held", "--"}, nil)}
+		if throughProxy != nil {
+			turns = append(turns, turn(&forwarded, nil, throughProxy))
+		}
+		// A command that ends without a verdict leaves the controllers' and the recorder's work to the next turn. So each goes first in turn.
+		for n := range runs {
+			for i := range turns {
+				turns[(n+i)%len(turns)]()
 			}
 		}
 		measure.Ratio(what+" under rollstamp run, against it alone", wrapped, plain, 50, target)
@@ -76,7 +85,7 @@ func BenchmarkRun(b *testing.B) {
 			return []string{r.Env.Helm, "upgrade", "--install", "shop", chart, fmt.Sprint("--set=tag=", n)}
 		}
 		r.Must(r.Run("", upgrade(0)[0], upgrade(0)[1:]...))
-		compare("a Helm upgrade of 200 objects", 25, 1.05, upgrade, "--kube-apiserver="+r.serveBareProxy(), "--kube-insecure-skip-tls-verify")
+		compare("a Helm upgrade of 200 objects", 30, 1.05, upgrade, "--kube-apiserver="+r.serveBareProxy(), "--kube-insecure-skip-tls-verify")
 	})
 }
 
