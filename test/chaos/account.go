@@ -40,6 +40,8 @@ type life struct {
 	podHistories map[types.UID]*podHistory
 	// creationFailed is true if a controller ever reported that it could not make one of its pods or ReplicaSets.
 	creationFailed bool
+	// deletionFailed is true if one reported that it could not delete one of its pods.
+	deletionFailed bool
 	jobHistory
 
 	marker, stampID             string
@@ -170,12 +172,13 @@ func (a *account) take(event *clientv3.Event, now time.Time) {
 
 // takeEvent goes by name, since a Deployment's pods are refused to its ReplicaSets, whose names start with its own.
 func (a *account) takeEvent(e *corev1.Event) {
-	if e.Reason != "FailedCreate" && e.Reason != "ReplicaSetCreateError" {
+	creation, deletion := e.Reason == "FailedCreate" || e.Reason == "ReplicaSetCreateError", e.Reason == "FailedDelete"
+	if !creation && !deletion {
 		return
 	}
 	for _, l := range a.lives {
 		if l.namespace == e.Namespace && l.deleted.IsZero() && strings.HasPrefix(e.InvolvedObject.Name+"-", l.name+"-") {
-			l.creationFailed = true
+			l.creationFailed, l.deletionFailed = l.creationFailed || creation, l.deletionFailed || deletion
 		}
 	}
 }

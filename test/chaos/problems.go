@@ -60,6 +60,8 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 		return len(a.struck.during(s.from.Add(-5*time.Minute), s.to, apiServer)) > 0
 	case p.Type == v1.ProblemPodCreation:
 		return a.creationFailed
+	case p.Reason == "FailedDelete":
+		return a.deletionFailed
 	case p.Waiting && p.Pod == "":
 		return true // a busy machine has the controllers lag, and warn of conflicts, at any time
 	case p.Reason == v1.ReasonScaledToZero:
