@@ -17,16 +17,16 @@ import (
 
 // decoder implements [runtime.Decoder] for a watch's events, the objects in them, and errors.
 // Kubernetes' own passes over an object's JSON several times, and this one once.
-type decoder[S shape] struct{}
+type decoder[L layout] struct{}
 
-func (decoder[S]) Decode(raw []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (decoder[L]) Decode(raw []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if event, isEvent := into.(*metav1.WatchEvent); isEvent {
 		// Finding the object would take a pass, so the whole event stands in for it. client-go decodes that before it reads on.
 		event.Object.Raw = raw
 		return event, nil, readType(raw, &event.Type)
 	}
 	var event struct {
-		Object *S `json:"object"`
+		Object *L `json:"object"`
 	}
 	if err := fastjson.Unmarshal(raw, &event); err != nil {
 		return nil, nil, err

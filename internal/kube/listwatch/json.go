@@ -32,15 +32,15 @@ func NewJSON(config *rest.Config) (JSON, error) { return newJSON[whole](config) 
 // NewRevisionsJSON is [NewJSON] for revisions, whose managed fields and stamps it leaves out.
 func NewRevisionsJSON(config *rest.Config) (JSON, error) { return newJSON[revision](config) }
 
-func newJSON[S shape](config *rest.Config) (JSON, error) {
+func newJSON[L layout](config *rest.Config) (JSON, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NegotiatedSerializerWrapper(runtime.SerializerInfo{
-		MediaType: runtime.ContentTypeJSON, Serializer: runtime.NoopEncoder{Decoder: decoder[S]{}},
-		StreamSerializer: &runtime.StreamSerializerInfo{Serializer: runtime.NoopEncoder{Decoder: decoder[S]{}}, Framer: framer{}},
+		MediaType: runtime.ContentTypeJSON, Serializer: runtime.NoopEncoder{Decoder: decoder[L]{}},
+		StreamSerializer: &runtime.StreamSerializerInfo{Serializer: runtime.NoopEncoder{Decoder: decoder[L]{}}, Framer: framer{}},
 	})
 	client, err := rest.UnversionedRESTClientFor(config)
-	return JSON{client: client, readList: readList[S]}, err
+	return JSON{client: client, readList: readList[L]}, err
 }
 
 // Resource returns the client for one resource.
@@ -98,11 +98,11 @@ func (j JSON) List(ctx context.Context, options metav1.ListOptions) (*List, erro
 	return j.readList(raw)
 }
 
-func readList[S shape](raw []byte) (*List, error) {
+func readList[L layout](raw []byte) (*List, error) {
 	var page struct {
 		Kind     string          `json:"kind"`
 		Metadata metav1.ListMeta `json:"metadata"`
-		Items    []S             `json:"items"`
+		Items    []L             `json:"items"`
 	}
 	if err := fastjson.Unmarshal(raw, &page); err != nil {
 		return nil, err

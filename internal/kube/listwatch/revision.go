@@ -6,8 +6,8 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// shape is a Go type that an object's JSON is decoded into.
-type shape interface{ content() *workload.Object }
+// layout is a Go type that an object's JSON is decoded into.
+type layout interface{ content() *workload.Object }
 
 type whole struct{ workload.Object }
 

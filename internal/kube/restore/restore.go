@@ -111,7 +111,7 @@ func FindTemplate(ctx context.Context, client dynamic.Interface, live *workload.
 		if err != nil {
 			return nil, err
 		}
-		if found, _ := workload.RevisionShape(raw); sought(found) && metav1.IsControlledBy(&revision, &metav1.ObjectMeta{UID: live.UID}) {
+		if found, _ := workload.TemplateShape(raw); sought(found) && metav1.IsControlledBy(&revision, &metav1.ObjectMeta{UID: live.UID}) {
 			return raw, nil
 		}
 	}

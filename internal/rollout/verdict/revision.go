@@ -46,11 +46,7 @@ func ReduceRevision(object *workload.Object) (*Revision, error) {
 	}
 	revision := &Revision{Name: object.Metadata.Name, UID: object.Metadata.UID, Owner: owner.UID, Created: object.Metadata.CreationTimestamp.Unix()}
 	if path := ownerKind.RevisionTemplatePath(); path != nil {
-		holder := object.Spec
-		if path[0] == "data" {
-			holder = object.Data
-		}
-		shape, err := workload.RevisionShape(holder, path[1:]...)
+		shape, err := object.TemplateShapeAt(path)
 		if err != nil {
 			return nil, err
 		}

@@ -17,8 +17,18 @@ const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 // scaleToZero is the node selector with which Flagger keeps a DaemonSet without pods. Setting it is no rollout.
 const scaleToZero = "flagger.app/scale-to-zero"
 
-// RevisionShape gives the two digests of the template at a path in a ReplicaSet's spec or a ControllerRevision's data.
-func RevisionShape(raw []byte, path ...string) (Shape, error) {
+// TemplateShapeAt gives the two digests of the template at a path, which starts with a ReplicaSet's "spec" or a ControllerRevision's "data".
+func (object *Object) TemplateShapeAt(path []string) (Shape, error) {
+	if path[0] == "data" {
+		return templateShapeAt(object.Data, path[1:])
+	}
+	return templateShapeAt(object.Spec, path[1:])
+}
+
+// TemplateShape gives the two digests of a pod template, as a revision holds it.
+func TemplateShape(raw []byte) (Shape, error) { return templateShapeAt(raw, nil) }
+
+func templateShapeAt(raw []byte, path []string) (Shape, error) {
 	decoder := treeDecoders.Get().(*treeDecoder)
 	defer decoder.release()
 	t, err := decoder.canonical(raw)

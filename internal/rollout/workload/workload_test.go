@@ -50,7 +50,7 @@ func TestWhatAWriteChanged(t *testing.T) {
 }
 
 func TestARevisionMatchesItsTemplate(t *testing.T) {
-	revision, err := RevisionShape([]byte(`{"$patch": "replace", "metadata": {"labels": {"a": "b", "pod-template-hash": "123"}}}`))
+	revision, err := TemplateShape([]byte(`{"$patch": "replace", "metadata": {"labels": {"a": "b", "pod-template-hash": "123"}}}`))
 	require.NoError(t, err)
 	require.Equal(t, shape(t, `template: {metadata: {labels: {a: b}}}`).Template, revision.Template)
 }
