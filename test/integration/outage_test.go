@@ -113,8 +113,9 @@ func TestAStatefulSetOrDaemonSetThatCompletedInAnOutageSucceedsIfItsStatusIsBeli
 				s.Kubectl("rollout", "status", kind+"/"+name)
 			}
 			complete("web", 2, v1.StateSucceeded)
+			complete("web", 3, v1.StateUnknown) // it may have been rolled back for crashing
 			complete("web", 1, v1.StateUnknown) // its counts may be from the last time
-			complete("web", 3, v1.StateSucceeded)
+			complete("web", 4, v1.StateSucceeded)
 			complete("new", 1, v1.StateUnknown) // its status was never compared with its pods
 			complete("new", 2, v1.StateSucceeded)
 		}

@@ -107,7 +107,7 @@ func (t *Tracker) settleBeforeScale(w write) {
 			t.Rollout.Doubtful = true
 		}
 	case w.found != nil && w.found.Standing == stamp.Incomplete:
-	case t.Rollout.FoundComplete(w.found):
+	case w.found != nil && w.found.Standing == stamp.Complete, verdict.EndUnseen(t.Rollout, w.found, ending, w.time).Completed:
 		t.end(nil, w.found, ending, w.time)
 	default:
 		t.Rollout.Doubtful = true
@@ -144,7 +144,7 @@ func (t *Tracker) join(w write) {
 
 func (t *Tracker) start(w write, cause v1.Cause) {
 	afterFailure := cause == v1.CauseScale && t.failing()
-	ending, written := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images}, w.admitted
+	ending, written := verdict.Ending{Successor: w.id, Actor: w.actor, Images: w.images, Rollback: cause == v1.CauseRollback}, w.admitted
 	if t.kind == verdict.CronJob && cause != v1.CauseAdopted {
 		written = t.writtenAt(w)
 		ending.Written = written

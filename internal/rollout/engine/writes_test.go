@@ -30,6 +30,10 @@ type story struct {
 	object    workload.Workload
 	stamp     *stamp.Stamp
 	revisions []*verdict.Revision
+	// found is what the next stamp notes of the status, but for the template.
+	found stamp.Found
+	// morePods is how many replicas each push adds.
+	morePods int32
 }
 
 var testKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -48,7 +52,7 @@ func newStory(t *testing.T) *story {
 		require.NoError(t, history.Check())
 		require.NoError(t, history.Close())
 	})
-	s := &story{T: t, key: testKey, history: history}
+	s := &story{T: t, key: testKey, history: history, found: stamp.Found{Standing: stamp.Incomplete, DeadlineSeconds: 600}}
 	s.object = workload.Workload{Kind: verdict.Deployment, Namespace: "shop", Name: "web", UID: "uid", Created: time.Now()}
 	s.object.Spec.Replicas = 1
 	s.tracker = New(history, func() []ed25519.PublicKey { return []ed25519.PublicKey{s.key.Public().(ed25519.PublicKey)} }).Track(&s.object, false)
@@ -60,6 +64,7 @@ func (s *story) push(user, image string) {
 	old := s.object
 	w := &s.object
 	w.Generation++
+	w.Spec.Replicas += s.morePods
 	w.Spec.Images, w.Spec.Template, w.Spec.Unrestarted, w.Spec.Digest = []string{image}, image, image, fmt.Sprint(w.Generation)
 	if user == "" {
 		return
@@ -73,7 +78,7 @@ func (s *story) push(user, image string) {
 	}
 	if w.Generation > 1 {
 		next.Changes = w.Spec.ChangesFrom(old.Spec.Shape)
-		next.Found = &stamp.Found{Template: old.Spec.Template, Standing: stamp.Incomplete, DeadlineSeconds: 600}
+		next.Found = &stamp.Found{Template: old.Spec.Template, Standing: s.found.Standing, DeadlineSeconds: s.found.DeadlineSeconds}
 	}
 	var err error
 	w.Stamp, err = stamp.Sign(s.key, next, w, stamp.MaxSize)
@@ -158,6 +163,22 @@ func TestTheTrailFillsAnOutage(t *testing.T) {
 	s.show(false)
 	s.show(false)
 	s.reads("1 Create a ann Superseded", "2 Template b bob Superseded +3", "4 Template a di Progressing")
+}
+
+func TestAScaleInAnOutageEndsARolloutAtRestOnlyAsSucceeded(t *testing.T) {
+	for deadline, want := range map[int64][]string{
+		600: {"2 Template b bob Succeeded", "3 Scale b cy Progressing"},
+		0:   {"2 Template b bob Progressing +3"},
+	} {
+		s := newStory(t)
+		s.watched("ann", "a")
+		s.watched("bob", "b")
+		s.tracker.Rollout.OwnStatus = true
+		s.found, s.morePods = stamp.Found{Standing: stamp.AtRest, DeadlineSeconds: deadline}, 1
+		s.push("cy", "b")
+		s.show(false)
+		require.Equal(t, want, s.summary()[1:], "with a deadline of %d s", deadline)
+	}
 }
 
 func TestUnstampedWritesInAnOutageAreAGap(t *testing.T) {

@@ -16,6 +16,8 @@ type Ending struct {
 	// Actor and Images are the successor's.
 	Actor  *v1.Actor
 	Images []string
+	// Rollback is true if the successor goes back to a template that has run before.
+	Rollback bool
 	// Written, unless zero, is when the API server dated the successor's write.
 	Written time.Time
 }

@@ -142,6 +142,8 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 				assert.Equal(t, c.want, End(later, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
 				assert.Equal(t, c.want, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
 				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch.Add(time.Hour)).Rollout.State, "its deadline may have passed first")
+				ending.Rollback = true
+				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "its pods may have been crashing")
 			})
 		}
 	}

@@ -12,9 +12,10 @@ func (r *Rollout) believesStatus(w *workload.Workload) bool {
 	return r.trusted() && (rulesOf(w).statusProvesSuccess() || (r.OwnStatus && showsAllPodsAtRest(w)))
 }
 
-// FoundComplete reports whether the status that the next write found proves success. found may be nil.
-func (r *Rollout) FoundComplete(found *stamp.Found) bool {
-	return found != nil && (found.Standing == stamp.Complete || (found.Standing == stamp.AtRest && r.OwnStatus && r.trusted()))
+// believesStanding reports whether the status that the next write found proves success.
+func (r *Rollout) believesStanding(standing stamp.Standing, ending Ending) bool {
+	// A status does not show a crash loop, and that is a common reason to roll back.
+	return standing == stamp.Complete || (standing == stamp.AtRest && r.OwnStatus && r.trusted() && !ending.Rollback)
 }
 
 // showsAllPodsAtRest is [AtRest] where the counts can prove anything.

@@ -65,7 +65,7 @@ func EndUnseen(r Rollout, found *stamp.Found, ending Ending, at time.Time) Decis
 		case found.Standing == stamp.Incomplete && r.Cause != v1.CauseScale:
 			event = ending.event(at)
 		// A status counts a pod that is between two crashes as available.
-		case r.FoundComplete(found) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
+		case r.believesStanding(found.Standing, ending) && !slices.ContainsFunc(r.Problems, func(p v1.Problem) bool { return p.Type == v1.ProblemCrash }):
 			event.State, event.Reason = v1.StateSucceeded, v1.ReasonComplete
 			event.Message = "all its pods were available when the next write arrived"
 			d.Completed, d.Rollout.Completed = true, at
