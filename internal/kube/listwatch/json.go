@@ -18,12 +18,14 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// JSON reads a resource of a named API group in all namespaces, and decodes only each object's metadata.
+// JSON reads a resource of a named API group, and decodes only each object's metadata.
 // Like the dynamic client it keeps the fields that our Go types lack, at a fraction of the work.
 type JSON struct {
 	client   rest.Interface
 	readList func(raw []byte) (*List, error)
 	resource schema.GroupVersionResource
+	// namespace is empty for all of them.
+	namespace string
 }
 
 // NewJSON returns a client that has no resource yet.
@@ -31,6 +33,9 @@ func NewJSON(config *rest.Config) (JSON, error) { return newJSON[whole](config) 
 
 // NewRevisionsJSON is [NewJSON] for revisions, whose managed fields and stamps it leaves out.
 func NewRevisionsJSON(config *rest.Config) (JSON, error) { return newJSON[revision](config) }
+
+// NewCustomJSON is [NewJSON] for kinds that may be custom ones, which need each object's JSON whole.
+func NewCustomJSON(config *rest.Config) (JSON, error) { return newJSON[custom](config) }
 
 func newJSON[L layout](config *rest.Config) (JSON, error) {
 	config = rest.CopyConfig(config)
@@ -46,6 +51,12 @@ func newJSON[L layout](config *rest.Config) (JSON, error) {
 // Resource returns the client for one resource.
 func (j JSON) Resource(resource schema.GroupVersionResource) JSON {
 	j.resource = resource
+	return j
+}
+
+// Namespace returns the client for one namespace.
+func (j JSON) Namespace(namespace string) JSON {
+	j.namespace = namespace
 	return j
 }
 
@@ -84,7 +95,7 @@ func objectOf(content *workload.Object) *Object {
 }
 
 func (j JSON) request(options metav1.ListOptions) *rest.Request {
-	return j.client.Get().AbsPath("apis", j.resource.Group, j.resource.Version, j.resource.Resource).
+	return j.client.Get().AbsPath("apis", j.resource.Group, j.resource.Version).NamespaceIfScoped(j.namespace, j.namespace != "").Resource(j.resource.Resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 

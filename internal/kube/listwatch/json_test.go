@@ -4,15 +4,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"syscall"
 	"testing"
 	"testing/iotest"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
@@ -45,6 +48,23 @@ func TestAListKeepsUnknownFields(t *testing.T) {
 	require.Equal(t, metav1.ListMeta{ResourceVersion: "7", Continue: "more"}, list.ListMeta)
 	item := list.DeepCopyObject().(*List).Items[0]
 	require.Equal(t, []string{"web", "ReplicaSet", `{"fieldOfTomorrow": 1}`}, []string{item.Name, item.Content.Kind, string(item.Content.Spec)})
+}
+
+func TestACustomObjectKeepsAllItsJSON(t *testing.T) {
+	const object = `{"kind": "Widget", "metadata": {"name": "web"}, "outsideTheSpec": 1}`
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/apis/example.com/v1/namespaces/shop/widgets", r.URL.Path)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"kind": "WidgetList", "items": [`+object+`]}`)
+	}))
+	defer server.Close()
+	client, err := NewCustomJSON(&rest.Config{Host: server.URL})
+	require.NoError(t, err)
+	widgets := client.Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"})
+	list, err := widgets.Namespace("shop").List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.Equal(t, "web", list.Items[0].Name)
+	require.JSONEq(t, object, string(list.Items[0].Content.JSON()))
 }
 
 func TestNothingElsePassesForAnEmptyList(t *testing.T) {

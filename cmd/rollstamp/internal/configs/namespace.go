@@ -3,7 +3,6 @@ package configs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"sync"
@@ -11,14 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/fastjson"
+	"github.com/rollstamp/rollstamp/internal/kube/listwatch"
 	"github.com/rollstamp/rollstamp/internal/protocol"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
@@ -47,7 +46,7 @@ type user struct {
 
 // list reads the workloads as of a change, since a reloader may have restarted one by now.
 func (n *namespace) list(ctx context.Context, first Change, kinds []workload.Kind) {
-	client, err := dynamic.NewForConfig(first.Config)
+	client, err := listwatch.NewCustomJSON(first.Config)
 	if n.unlisted = err; err != nil {
 		return
 	}
@@ -70,7 +69,7 @@ func (n *namespace) list(ctx context.Context, first Change, kinds []workload.Kin
 	}
 }
 
-func (n *namespace) listKind(ctx context.Context, client dynamic.ResourceInterface, kind workload.Kind, version string) (users []*user, err error) {
+func (n *namespace) listKind(ctx context.Context, client listwatch.JSON, kind workload.Kind, version string) (users []*user, err error) {
 	options := metav1.ListOptions{ResourceVersion: version}
 	if version != "" {
 		options.ResourceVersionMatch = metav1.ResourceVersionMatchExact
@@ -82,8 +81,8 @@ func (n *namespace) listKind(ctx context.Context, client dynamic.ResourceInterfa
 		return nil, err
 	}
 	reloadable := map[types.UID]*workload.Workload{}
-	for i := range list.Items {
-		if u := readUser(kind, &list.Items[i]); u != nil {
+	for _, item := range list.Items {
+		if u := readUser(kind, item); u != nil {
 			if users = append(users, u); mayReload(u.annotations) || mayReload(u.template.Annotations) {
 				reloadable[u.UID] = u.Workload
 			}
@@ -101,23 +100,25 @@ func (n *namespace) listKind(ctx context.Context, client dynamic.ResourceInterfa
 }
 
 // readUser returns nil for an object with no pod template that can be read.
-func readUser(kind workload.Kind, object *unstructured.Unstructured) *user {
-	w, err := workload.ParseObject(kind, object)
+func readUser(kind workload.Kind, object *listwatch.Object) *user {
+	w, err := object.Content.Parse(kind)
 	if err != nil || object.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	// A CronJob has its pod template in a Job's, and a custom kind may have it anywhere in its spec.
 	var holder struct {
-		Template *corev1.PodTemplateSpec
-		Spec     struct{ Template *corev1.PodTemplateSpec }
+		Template *corev1.PodTemplateSpec `json:"template"`
+		Spec     struct {
+			Template *corev1.PodTemplateSpec `json:"template"`
+		} `json:"spec"`
 	}
 	u := &user{Workload: w, annotations: object.GetAnnotations()}
 	raw, err := w.Spec.TemplateJSON()
-	if err != nil || json.Unmarshal(raw, &holder) != nil {
+	if err != nil || fastjson.Unmarshal(raw, &holder) != nil {
 		return nil
 	} else if inner := cmp.Or(holder.Template, holder.Spec.Template); inner != nil {
 		u.template = *inner
-	} else if json.Unmarshal(raw, &u.template) != nil {
+	} else if fastjson.Unmarshal(raw, &u.template) != nil {
 		return nil
 	}
 	return u
@@ -125,7 +126,7 @@ func readUser(kind workload.Kind, object *unstructured.Unstructured) *user {
 
 // watch notes each write to the given workloads that only restarts one. Any other write is somebody's own push.
 // It returns why the watch has ended.
-func (n *namespace) watch(ctx context.Context, client dynamic.ResourceInterface, kind workload.Kind, version string, latest map[types.UID]*workload.Workload) error {
+func (n *namespace) watch(ctx context.Context, client listwatch.JSON, kind workload.Kind, version string, latest map[types.UID]*workload.Workload) error {
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: client.Watch})
 	if err != nil {
 		return err
@@ -135,11 +136,11 @@ func (n *namespace) watch(ctx context.Context, client dynamic.ResourceInterface,
 		if event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
 		}
-		object, isObject := event.Object.(*unstructured.Unstructured)
+		object, isObject := event.Object.(*listwatch.Object)
 		if !isObject || event.Type != watch.Modified || latest[object.GetUID()] == nil || latest[object.GetUID()].Generation == object.GetGeneration() {
 			continue
 		}
-		w, err := workload.ParseObject(kind, object)
+		w, err := object.Content.Parse(kind)
 		if err != nil {
 			continue
 		}

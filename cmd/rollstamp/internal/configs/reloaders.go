@@ -53,7 +53,7 @@ func stakaterRestarts(own, ofTemplate map[string]string, change Change, named bo
 }
 
 func splitList(list string) []string {
-	items := strings.Split(list, ",")
+	items := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 	for i := range items {
 		items[i] = strings.TrimSpace(items[i])
 	}

@@ -1,6 +1,8 @@
 package listwatch
 
 import (
+	"bytes"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
@@ -12,6 +14,17 @@ type layout interface{ content() *workload.Object }
 type whole struct{ workload.Object }
 
 func (w whole) content() *workload.Object { return &w.Object }
+
+// custom keeps the object's JSON too, at the cost of a second pass over it.
+type custom struct{ whole }
+
+func (c *custom) UnmarshalJSON(raw []byte) error {
+	object, err := workload.Read(bytes.Clone(raw))
+	if err == nil {
+		c.Object = *object
+	}
+	return err
+}
 
 // revision leaves out the managed fields, and the stamp that a ReplicaSet inherits. They are half of its JSON.
 type revision struct {
