@@ -160,7 +160,7 @@ func BenchmarkCatchUp(b *testing.B) {
 		})
 	}
 	measure.Ratio(fmt.Sprintf("catching up at %d workloads, against discarding the lists", *workloads), catchingUp, discarding, 50, 1.3)
-	measure.Ratio("  against discarding them over HTTP/1.1, as the recorder takes them", catchingUp, discardingHTTP1, 50, 0)
+	measure.Ratio("  against discarding them over HTTP/1.1, as the recorder takes them", catchingUp, discardingHTTP1, 50, 1.3)
 	measure.Ratio("  against decoding them with client-go first", catchingUp, decoding, 50, 0)
 	measure.Within("from a restart to a waiting pipeline's verdict, the slowest of 5", answering.P(100), 3*time.Second)
 }
