@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
@@ -99,6 +100,7 @@ func (r *Recorder) takeWatermark(ctx context.Context) {
 			}
 			if run >= steadyWatermarks {
 				r.healthState.update(func() { r.healthState.steadyAt = r.clock.Now() })
+				r.journal.StampTimes = engine.Span{}
 			}
 			r.countOpen()
 			r.applications.Tick()

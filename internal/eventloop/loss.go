@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/rollstamp/rollstamp/api/v1"
 	"github.com/rollstamp/rollstamp/internal/kube/clock"
+	"github.com/rollstamp/rollstamp/internal/rollout/engine"
 )
 
 // gapMargin moves the start of a gap earlier, to cover a connection that died silently and a write that was slow to commit.
@@ -68,6 +69,22 @@ func (r *Recorder) stateGap() {
 			gap.From.Time = clock.Earlier(gap.From.Time, steady.Add(offset-gapMargin))
 			gap.To.Time = slices.MaxFunc([]time.Time{steady.Add(gapMargin), gap.To.Add(-offset)}, time.Time.Compare)
 		}
+		coverStamps(gap, r.journal.StampTimes)
 	}
 	r.journal.gap = gap
+}
+
+// coverStamps widens a gap to the times of the writes that were made in it. They may be the only sign of a jump of the clock,
+// and the writes that left no trace were dated by the same clock.
+func coverStamps(gap *v1.Gap, stamps engine.Span) {
+	if stamps.Earliest.IsZero() {
+		return
+	}
+	if stamps.Earliest.Before(gap.From.Time) {
+		gap.From.Time = stamps.Earliest.Add(-gapMargin)
+	}
+	// Less than the margin is only the usual difference between two machines' clocks.
+	if stamps.Latest.After(gap.To.Add(gapMargin)) {
+		gap.To.Time = stamps.Latest.Add(gapMargin)
+	}
 }

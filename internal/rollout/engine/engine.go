@@ -61,6 +61,8 @@ type Engine struct {
 	HistoryLost bool
 	// Unstamped counts the writes that should have had an actor and have none. The caller may reset it.
 	Unstamped int
+	// StampTimes spans the times in the IDs of the stamped writes that were recorded. The caller may reset it.
+	StampTimes Span
 
 	history History
 	keys    func() []ed25519.PublicKey
@@ -68,6 +70,18 @@ type Engine struct {
 	// claimed are the IDs that the pending entries take.
 	claimed map[string]bool
 	touched map[types.UID]*Tracker
+}
+
+// Span reaches from the earliest to the latest of some times. Both are zero if there are none.
+type Span struct{ Earliest, Latest time.Time }
+
+func (s *Span) include(at time.Time) {
+	if s.Earliest.IsZero() || at.Before(s.Earliest) {
+		s.Earliest = at
+	}
+	if at.After(s.Latest) {
+		s.Latest = at
+	}
 }
 
 // New returns an engine that credits the stamps which one of the keys has signed.
@@ -134,8 +148,14 @@ func (e *Engine) claim(id string) bool {
 		return false
 	}
 	taken, err := e.history.Has(id)
-	e.claimed[id] = err == nil && !taken
-	return e.claimed[id]
+	if err != nil || taken {
+		return false
+	}
+	e.claimed[id] = true
+	if _, issued, err := stamp.ParseID(id); err == nil {
+		e.StampTimes.include(issued)
+	}
+	return true
 }
 
 // mayBeReplayed reports whether a stamp may be a replay from a pruned rollout, whose ID is no longer known to be taken.
