@@ -69,13 +69,44 @@ func TestWhatAReplacedDeploymentsStatusProves(t *testing.T) {
 	const rolling = `{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [{"type": "Progressing", "reason": "ReplicaSetUpdated"}]}`
 	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(rolling)
-	require.Equal(t, stamp.Incomplete, Found(w.Workload, 2).Standing)
-	require.Empty(t, Found(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
+	require.Equal(t, stamp.Incomplete, foundSince(w.Workload, 2).Standing)
+	require.Empty(t, foundSince(w.Workload, 1).Standing, "a pause or a scale may have reset the condition")
 
 	w.status(strings.Replace(rolling, "ReplicaSetUpdated", v1.ReasonDeadlineExceeded, 1))
-	found := Found(w.Workload, 2)
+	found := foundSince(w.Workload, 2)
 	for at, want := range map[time.Duration]v1.State{time.Minute: v1.StateSuperseded, time.Hour: v1.StateUnknown, -time.Hour: v1.StateUnknown} {
 		require.Equal(t, want, EndUnseen(w.rollout, found, Ending{Successor: "next"}, epoch.Add(at)).Rollout.State, at)
+	}
+}
+
+func TestADeploymentsCountsFromBeforeAQuickReturnProveNothing(t *testing.T) {
+	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
+	w.status(`{"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}`)
+	same := w.Workload.Spec.Template
+	write := func(found string, standing stamp.Standing, changes ...workload.Change) stamp.Write {
+		return stamp.Write{Time: epoch, Changes: changes, Found: &stamp.Found{Template: found, Standing: standing}}
+	}
+	const push, scale = workload.ChangeTemplate, workload.ChangeReplicas
+	left, back := write(same, stamp.Complete, push), write("other", stamp.Incomplete, push)
+	for name, c := range map[string]struct {
+		trail []stamp.Write
+		after time.Duration
+		want  stamp.Standing
+	}{
+		"a create":                             {trail: []stamp.Write{{Time: epoch, Changes: workload.Changes{workload.ChangeCreate}}}, want: stamp.Complete},
+		"a new template":                       {trail: []stamp.Write{write("first", "", push), back}, want: stamp.Complete},
+		"a new template, scaled":               {trail: []stamp.Write{back, write(same, "", scale)}, want: stamp.Complete},
+		"a return":                             {trail: []stamp.Write{left, back}},
+		"a return by way of two others":        {trail: []stamp.Write{left, write("first", "", push), back}},
+		"a return, and an edit":                {trail: []stamp.Write{left, back, write(same, "")}},
+		"a return long ago":                    {trail: []stamp.Write{left, back}, after: staleCountsLimit + time.Second, want: stamp.Complete},
+		"a return from a complete template":    {trail: []stamp.Write{left, write("other", stamp.Complete, push)}, want: stamp.Complete},
+		"a scale":                              {trail: []stamp.Write{write(same, stamp.Complete, scale)}, want: stamp.Complete},
+		"a scale there and back":               {trail: []stamp.Write{write(same, stamp.Complete, scale), write(same, "", scale)}},
+		"a scale back from a complete rollout": {trail: []stamp.Write{write(same, stamp.Complete, scale), write(same, stamp.Complete, scale)}, want: stamp.Complete},
+	} {
+		next := &stamp.Stamp{Write: stamp.Write{Time: epoch.Add(c.after)}, Trail: c.trail}
+		assert.Equal(t, c.want, Found(w.Workload, next).Standing, name)
 	}
 }
 
@@ -92,7 +123,7 @@ func TestAStatusThatMayBeADeletedNamesakesPassesNothing(t *testing.T) {
 				w.status(fmt.Sprintf(`{"observedGeneration": %d, %s}`, observed, counts))
 				for _, ending := range []Ending{{Successor: "next"}, {}} {
 					assert.Equal(t, want, End(w.rollout, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
-					assert.Equal(t, want, EndUnseen(w.rollout, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+					assert.Equal(t, want, EndUnseen(w.rollout, foundSince(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
 				}
 			})
 		}
@@ -140,10 +171,10 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 
 				ending := Ending{Successor: "next"}
 				assert.Equal(t, c.want, End(later, w.Observation, ending, epoch).Rollout.State, "as the watch shows it")
-				assert.Equal(t, c.want, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
-				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch.Add(time.Hour)).Rollout.State, "its deadline may have passed first")
+				assert.Equal(t, c.want, EndUnseen(later, foundSince(w.Workload, 2), ending, epoch).Rollout.State, "as the next stamp shows it")
+				assert.Equal(t, v1.StateUnknown, EndUnseen(later, foundSince(w.Workload, 2), ending, epoch.Add(time.Hour)).Rollout.State, "its deadline may have passed first")
 				ending.Rollback = true
-				assert.Equal(t, v1.StateUnknown, EndUnseen(later, Found(w.Workload, 2), ending, epoch).Rollout.State, "its pods may have been crashing")
+				assert.Equal(t, v1.StateUnknown, EndUnseen(later, foundSince(w.Workload, 2), ending, epoch).Rollout.State, "its pods may have been crashing")
 			})
 		}
 	}
@@ -152,7 +183,7 @@ func TestAStatefulSetsOrDaemonSetsStatusCountsOnceItIsKnownToBeItsOwn(t *testing
 func TestAStampShowsNoStatefulSetAtRestBeforeItsControllerEndsTheUpdate(t *testing.T) {
 	w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
 	w.status(`{"observedGeneration": 2, "currentRevision": "old", "updateRevision": "new", "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}`)
-	require.Empty(t, Found(w.Workload, 2).Standing)
+	require.Empty(t, foundSince(w.Workload, 2).Standing)
 }
 
 func TestAStatusThatALiveReadHasRefutedIsNoLongerBelieved(t *testing.T) {

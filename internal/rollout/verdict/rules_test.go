@@ -223,7 +223,7 @@ func TestAStatefulSetsRevisionsShowThatItHasNeverCompleted(t *testing.T) {
 	} {
 		w := &world{T: t, now: epoch}
 		w.write(StatefulSet, fmt.Sprintf(`"replicas": 1, "updateStrategy": {"type": %q}`, c.strategy), fmt.Sprintf(unready, c.current, c.pods))
-		require.Equal(t, c.want, Found(w.Workload, c.since).Standing, "%+v", c)
+		require.Equal(t, c.want, foundSince(w.Workload, c.since).Standing, "%+v", c)
 	}
 }
 
@@ -246,7 +246,7 @@ func TestTheTrailGivesAVerdictOnlyWhereNoOtherIsPossible(t *testing.T) {
 	} {
 		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 		w.status(c.status)
-		d := EndUnseen(w.rollout, Found(w.Workload, c.since), Ending{Successor: "next"}, epoch.Add(c.after))
+		d := EndUnseen(w.rollout, foundSince(w.Workload, c.since), Ending{Successor: "next"}, epoch.Add(c.after))
 		require.Equal(t, c.want, d.Rollout.State, "%+v", c)
 	}
 	var nothing *stamp.Found
@@ -257,7 +257,7 @@ func TestASuccessThatTheTrailShowsClearsItsProblems(t *testing.T) {
 	w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
 	w.status(oneDone)
 	w.rollout.Problems = []v1.Problem{{Type: v1.ProblemProbe}}
-	d := EndUnseen(w.rollout, Found(w.Workload, 2), Ending{Successor: "next"}, epoch.Add(time.Minute))
+	d := EndUnseen(w.rollout, foundSince(w.Workload, 2), Ending{Successor: "next"}, epoch.Add(time.Minute))
 	require.Equal(t, v1.StateSucceeded, d.Rollout.State)
 	require.Empty(t, d.Rollout.Problems)
 	require.Equal(t, v1.EventProblemCleared, d.Events[0].Type)

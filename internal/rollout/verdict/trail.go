@@ -11,8 +11,12 @@ import (
 	"github.com/rollstamp/rollstamp/internal/rollout/workload"
 )
 
-// skewAllowance is how far the clocks of the webhook and the recorder may differ unnoticed.
-const skewAllowance = 10 * time.Second
+const (
+	// skewAllowance is how far the clocks of the webhook and the recorder may differ unnoticed.
+	skewAllowance = 10 * time.Second
+	// staleCountsLimit is how long a ReplicaSet's status is taken to lag at most, while the Deployment's controller is at work.
+	staleCountsLimit = time.Minute
+)
 
 // AtRest reports whether a workload's own status shows all its pods updated and available.
 func AtRest(w *workload.Workload) bool {
@@ -25,9 +29,37 @@ func countsCoverAllPods(w *workload.Workload) bool {
 	return w.Status.Wanted > 0 && w.Spec.Partition == 0 && w.Status.Misscheduled == 0
 }
 
-// Found returns what a workload's status shows of its rollout, just before a write replaces it.
-// templateSince is the generation that introduced its template, or zero.
-func Found(old *workload.Workload, templateSince int64) *stamp.Found {
+// Found returns what a workload's status shows of its rollout, just before the write of the next stamp replaces it.
+func Found(old *workload.Workload, next *stamp.Stamp) *stamp.Found {
+	found := foundSince(old, next.TemplateSince(old.Spec.Template))
+	if found.Standing == stamp.Complete && old.Status.Report == nil && countsMayBeStale(old.Spec.Template, next) {
+		found.Standing = ""
+	}
+	return found
+}
+
+// countsMayBeStale reports whether a Deployment has just left a template or its number of pods, and come back.
+// Its status is summed from those of its ReplicaSets, which may still count the pods that were removed meanwhile.
+// A status that was complete in between shows that they no longer did.
+func countsMayBeStale(template string, next *stamp.Stamp) bool {
+	changedSince := false
+	for _, write := range slices.Backward(next.Trail) {
+		changed := len(write.Changes) > 0
+		switch {
+		case write.Found == nil, next.Time.Sub(write.Time) > staleCountsLimit:
+			return false
+		case changed && changedSince && write.Found.Template == template:
+			return true
+		case write.Found.Standing == stamp.Complete:
+			return false
+		}
+		changedSince = changedSince || changed
+	}
+	return false
+}
+
+// foundSince is [Found] by the status alone. templateSince is the generation that introduced the template, or zero.
+func foundSince(old *workload.Workload, templateSince int64) *stamp.Found {
 	limit, _ := Deadline(old)
 	found := &stamp.Found{Template: old.Spec.Template, DeadlineSeconds: int64(limit / time.Second)}
 	s := old.Status

@@ -106,7 +106,7 @@ func (s stamper) stamp(req admission.Request, object, stored *objectJSON) (map[s
 		if next.Changes.NewTemplate() && !slices.ContainsFunc(next.Trail, func(earlier stamp.Write) bool { return earlier.Override == w.Override }) {
 			next.Override = w.Override
 		}
-		next.Found = verdict.Found(old, next.TemplateSince(old.Spec.Template))
+		next.Found = verdict.Found(old, &next)
 	}
 
 	signed, err := stamp.Sign(s.signing().Key, next, w, object.room())
