@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -176,16 +177,21 @@ func (c *podSummary) findBlocker(old []*Pod) {
 
 // ofLaterWrite reports whether a pod was created for a write that the watch has yet to deliver.
 func (c *podSummary) ofLaterWrite(p *Pod) bool {
+	w := c.Workload
 	// A pod past the last ordinal that the status has not counted was created by a scale up.
-	if w := c.Workload; ordinal(p) >= w.Spec.FirstOrdinal+w.Spec.Replicas && w.Status.Current <= w.Spec.Replicas {
+	if ordinal(p) >= w.Spec.FirstOrdinal+w.Spec.Replicas && w.Status.Current <= w.Spec.Replicas {
 		return true
 	}
 	numbers := map[string]int64{}
 	for _, revision := range c.Revisions {
 		numbers[revision.Hash] = revision.Number
 	}
-	own, known := numbers[c.Workload.Status.UpdateRevision]
-	return known && numbers[p.hash] > own
+	own, its := numbers[w.Status.UpdateRevision], numbers[p.hash]
+	if own == 0 || its == 0 {
+		// The watch of revisions may be behind too, but not for long.
+		return p.hash != w.Status.CurrentRevision && c.now.Sub(p.created) < time.Minute
+	}
+	return its > own
 }
 
 func ordinal(p *Pod) int32 {

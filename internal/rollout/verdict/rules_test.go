@@ -340,6 +340,25 @@ func TestASuccessorsPodIsNoOldPodToDelete(t *testing.T) {
 	}
 }
 
+func TestAPodOfAnUnknownRevisionIsOldOnlyIfSomethingElseShowsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		revision     string
+		age          time.Duration
+		wantProblems int
+	}{
+		"it may be a successor's": {revision: "next", age: time.Second},
+		"the status names it":     {revision: "old", age: time.Second, wantProblems: 1},
+		"its age shows it":        {revision: "former", age: time.Hour, wantProblems: 1},
+	} {
+		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
+		w.status(`{"observedGeneration": 2, "replicas": 1, "currentRevision": "old", "updateRevision": "new"}`)
+		w.Revisions, w.Pods = nil, []*Pod{pending("web-0", c.revision)}
+		w.Pods[0].created = w.now.Add(-c.age)
+		w.after(0, v1.StateProgressing)
+		require.Len(t, w.rollout.Problems, c.wantProblems, name)
+	}
+}
+
 func TestAPodOfALaterScaleIsNoOldPodToDelete(t *testing.T) {
 	for counted, problems := range map[string]int{"1": 0, "2": 1} {
 		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
