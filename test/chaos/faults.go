@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -123,10 +122,12 @@ func whileDown(meanwhile func() error, processes ...*controlplane.Process) error
 	return errors.Join(errs...)
 }
 
-func holdBack(ctx context.Context, lag *atomic.Int64, dice *rand.Rand) error {
-	lag.Store(int64(between(dice, time.Second, deadline+2*time.Second)))
-	defer lag.Store(0)
-	return sleep(ctx, deadline+2*time.Second)
+// holdBack lasts until the last event that it held has been delivered, since the recorder is behind until then.
+func holdBack(ctx context.Context, l *lag, dice *rand.Rand) error {
+	l.by.Store(int64(between(dice, time.Second, deadline+2*time.Second)))
+	err := sleep(ctx, deadline+2*time.Second)
+	l.by.Store(0)
+	return cmp.Or(err, until(ctx, "the events that were held back", func() (bool, error) { return l.held.Load() == 0, nil }))
 }
 
 // jump moves the recorder's clock, and half of the time the webhook's too. They hear of it when their watches reopen.

@@ -27,7 +27,7 @@ type link struct {
 	skew atomic.Int64
 	// These hold back what the watches of pods and namespaces, and those of workloads, deliver.
 	// CronJobs go with the pods, so that their watch is sometimes behind that of their Jobs and sometimes ahead.
-	podLag, workloadLag atomic.Int64
+	podLag, workloadLag lag
 	// While compacted, no watch resumes. While severed, no watch opens.
 	compacted, severed atomic.Bool
 
@@ -107,13 +107,20 @@ func (l *link) cutWatches() {
 	l.watches, l.cancel = context.WithCancel(context.Background())
 }
 
+// lag is how long each read of a watch is held back, and how many are held back now.
+type lag struct{ by, held atomic.Int64 }
+
 type lagging struct {
 	io.ReadCloser
-	lag *atomic.Int64
+	lag *lag
 }
 
 func (l lagging) Read(p []byte) (int, error) {
 	n, err := l.ReadCloser.Read(p)
-	time.Sleep(time.Duration(l.lag.Load()))
+	if by := time.Duration(l.lag.by.Load()); by > 0 {
+		l.lag.held.Add(1)
+		defer l.lag.held.Add(-1)
+		time.Sleep(by)
+	}
 	return n, err
 }
