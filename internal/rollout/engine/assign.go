@@ -31,6 +31,9 @@ func (t *Tracker) apply(w write) {
 		t.settleBeforeScale(w)
 		t.Rollout.OwnStatus = false // it would also count the new pods that are no longer wanted
 	}
+	if w.before == nil && !w.zero && !t.Rollout.Delegated() {
+		t.Rollout.Untried = false // no judgement comes between missed writes to notice that pods are wanted
+	}
 	failing := t.failing()
 	switch {
 	case w.changes.NewTemplate():

@@ -181,6 +181,22 @@ func TestAScaleInAnOutageEndsARolloutAtRestOnlyAsSucceeded(t *testing.T) {
 	}
 }
 
+func TestAnUntriedTemplateThatGetsPodsInAnOutageCanCompleteInIt(t *testing.T) {
+	s := newStory(t)
+	s.watched("ann", "a")
+	s.object.Spec.Replicas = 0
+	s.object.Generation++
+	s.show(true)
+	s.watched("bob", "b")
+	require.True(t, s.tracker.Rollout.Untried)
+	s.found.Standing, s.morePods = "", 1
+	s.push("cy", "b")
+	s.found.Standing = stamp.Complete
+	s.push("di", "b")
+	s.show(false)
+	s.reads("1 Create a ann Superseded", "3 Template b bob Succeeded +4", "5 Scale b di Progressing")
+}
+
 func TestUnstampedWritesInAnOutageAreAGap(t *testing.T) {
 	s := newStory(t)
 	s.watched("ann", "a")
