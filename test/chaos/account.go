@@ -170,14 +170,16 @@ func (a *account) take(event *clientv3.Event, now time.Time) {
 	l.sample(now)
 }
 
-// takeEvent goes by name, since a Deployment's pods are refused to its ReplicaSets, whose names start with its own.
+// takeEvent goes by UID, since an Event can be stored after its workload is gone.
+// It also goes by name, since a Deployment's pods are refused to its ReplicaSets, whose names start with its own.
 func (a *account) takeEvent(e *corev1.Event) {
 	creation, deletion := e.Reason == "FailedCreate" || e.Reason == "ReplicaSetCreateError", e.Reason == "FailedDelete"
 	if !creation && !deletion {
 		return
 	}
 	for _, l := range a.lives {
-		if l.namespace == e.Namespace && l.deleted.IsZero() && strings.HasPrefix(e.InvolvedObject.Name+"-", l.name+"-") {
+		named := l.namespace == e.Namespace && l.deleted.IsZero() && strings.HasPrefix(e.InvolvedObject.Name+"-", l.name+"-")
+		if named || l.uid == e.InvolvedObject.UID {
 			l.creationFailed, l.deletionFailed = l.creationFailed || creation, l.deletionFailed || deletion
 		}
 	}
