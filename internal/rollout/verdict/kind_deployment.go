@@ -197,11 +197,14 @@ func (deployment) findLeftovers(c *podSummary) {
 		c.passed(c.now.Add(leftoverAfter))
 		return
 	}
-	pod := c.old[0]
-	for _, revision := range c.Revisions {
-		if revision.UID == pod.Owner {
+	current := c.currentReplicaSet()
+	for _, pod := range c.old {
+		i := slices.IndexFunc(c.Revisions, func(revision *Revision) bool { return revision.UID == pod.Owner })
+		// A higher number belongs to a write that the watch has yet to deliver.
+		if i >= 0 && (current == nil || c.Revisions[i].Number <= current.Number) {
 			c.report(pod.problem(v1.ProblemOldPod, "OldReplicaSet", "",
-				fmt.Sprintf("the old ReplicaSet %s is not being scaled down%s", revision.Name, why)))
+				fmt.Sprintf("the old ReplicaSet %s is not being scaled down%s", c.Revisions[i].Name, why)))
+			return
 		}
 	}
 }

@@ -359,6 +359,29 @@ func TestAPodOfAnUnknownRevisionIsOldOnlyIfSomethingElseShowsIt(t *testing.T) {
 	}
 }
 
+func TestASuccessorsReplicaSetIsNoOldOneToScaleDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		pods     []*Pod
+		wantPods []string
+	}{
+		"alone":             {pods: []*Pod{pending("a", "next"), ready("b", "new")}},
+		"beside an old one": {pods: []*Pod{pending("a", "next"), ready("b", "new"), ready("c", "old")}, wantPods: []string{"c"}},
+	} {
+		w := newWorld(t, Deployment, v1.CauseTemplate, `"replicas": 1`)
+		w.status(fmt.Sprintf(`{"observedGeneration": 2, "replicas": %d, "updatedReplicas": 1, "availableReplicas": %d}`, len(c.pods), len(c.pods)-1))
+		w.Revisions, w.Pods = append(w.Revisions, &Revision{Name: "web-next", UID: "next", Number: 3, Template: "later"}), c.pods
+		w.after(0, v1.StateProgressing)
+		w.after(leftoverAfter, v1.StateProgressing)
+		var blamed []string
+		for _, p := range w.rollout.Problems {
+			if p.Type == v1.ProblemOldPod {
+				blamed = append(blamed, p.Pod)
+			}
+		}
+		require.Equal(t, c.wantPods, blamed, name)
+	}
+}
+
 func TestAPodOfALaterScaleIsNoOldPodToDelete(t *testing.T) {
 	for counted, problems := range map[string]int{"1": 0, "2": 1} {
 		w := newWorld(t, StatefulSet, v1.CauseTemplate, `"replicas": 1`)
