@@ -22,6 +22,8 @@ const (
 	// maxLookupAge is how long after it began a lookup may stand for a new one.
 	// It is too short for a script to start another program that writes, and then end.
 	maxLookupAge = 50 * time.Millisecond
+	// maxIDAge tells a write's own ID from one that an earlier write has left on the workload.
+	maxIDAge = 3 * time.Second
 	// minTogether is the number of workloads from which one list of their namespace is quicker than a lookup of each,
 	// unless the namespace has more than maxOthers workloads for each of them.
 	minTogether, maxOthers = 8, 4
@@ -64,14 +66,28 @@ func (w Write) LookAhead(ctx context.Context) {
 		defer close(l.done)
 		ctx, cancel := context.WithTimeout(ctx, shortcutTimeout)
 		defer cancel()
-		if !c.asksServer(ctx) {
-			return
-		}
-		selector := sameWorkload(&v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: w.Workload}})
-		if page, err := c.source.List(ctx, w.Namespace, metav1.ListOptions{FieldSelector: selector.String(), Limit: 1}); err == nil && len(page.Items) > 0 {
-			l.record = &page.Items[0]
+		if c.asksServer(ctx) {
+			l.record = w.findLatest(ctx)
 		}
 	}()
+}
+
+// findLatest returns the latest rollout of the write's workload, or nil.
+func (w Write) findLatest(ctx context.Context) *v1.RolloutRecord {
+	c := w.Client
+	// A list makes the recorder read the workload, to be sure that it is not behind. Having the write's new ID shows that too.
+	if w.Changed && c.clock.Now().Sub(issuedAt(w.ID)).Abs() < maxIDAge {
+		// Only a workload's latest rollout can be open.
+		if r, err := c.source.Get(ctx, w.Namespace, w.ID); err == nil && !r.Status.State.Final() && (latest{record: r}).holds(w) {
+			return r
+		}
+	}
+	selector := sameWorkload(&v1.RolloutRecord{Spec: v1.RolloutRecordSpec{Workload: w.Workload}})
+	page, err := c.source.List(ctx, w.Namespace, metav1.ListOptions{FieldSelector: selector.String(), Limit: 1})
+	if err != nil || len(page.Items) == 0 {
+		return nil
+	}
+	return &page.Items[0]
 }
 
 func (c *Client) asksServer(ctx context.Context) bool {

@@ -48,30 +48,29 @@ func (c *Client) records(namespace string) *rest.Request {
 
 // Get implements [Source].
 func (c *Client) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
-	var record v1.RolloutRecord
-	return &record, c.records(namespace).Name(id).Do(ctx).Into(&record)
+	return decode[v1.RolloutRecord](c.records(namespace).Name(id).Do(ctx))
 }
 
 // List implements [Source].
 func (c *Client) List(ctx context.Context, namespace string, options metav1.ListOptions) (*v1.RolloutRecordList, error) {
-	return decodePage[v1.RolloutRecordList](c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx))
+	return decode[v1.RolloutRecordList](c.records(namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx))
 }
 
-// decodePage is a faster [rest.Result.Into] for a large reply. It leaves to that an error, or a reply of another kind.
-func decodePage[T any, P interface {
+// decode is a faster [rest.Result.Into]. It leaves to that an error, or a reply of another kind.
+func decode[T any, P interface {
 	*T
 	runtime.Object
 }](result rest.Result) (P, error) {
-	page := P(new(T))
-	if raw, err := result.Raw(); err == nil && fastjson.Unmarshal(raw, page) == nil {
+	reply := P(new(T))
+	if raw, err := result.Raw(); err == nil && fastjson.Unmarshal(raw, reply) == nil {
 		// The recorder names no kind.
-		if kind := page.GetObjectKind().GroupVersionKind(); kind.Empty() || kind == v1.GroupVersion.WithKind(reflect.TypeFor[T]().Name()) {
-			page.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-			return page, nil
+		if kind := reply.GetObjectKind().GroupVersionKind(); kind.Empty() || kind == v1.GroupVersion.WithKind(reflect.TypeFor[T]().Name()) {
+			reply.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+			return reply, nil
 		}
 	}
-	page = new(T)
-	return page, result.Into(page)
+	reply = new(T)
+	return reply, result.Into(reply)
 }
 
 // Watch implements [Source].
@@ -102,7 +101,7 @@ func (c *Client) Journal(ctx context.Context, namespace, page, subresource strin
 	if subresource != "" {
 		request.SubResource(subresource)
 	}
-	return decodePage[v1.RolloutJournal](request.Do(ctx))
+	return decode[v1.RolloutJournal](request.Do(ctx))
 }
 
 // Status implements [Source].

@@ -23,7 +23,7 @@ var (
 
 // Source answers questions about records. Its errors are Kubernetes status errors.
 type Source interface {
-	// Get returns a record by its ID or by an alias.
+	// Get returns a record by its ID or by an alias. It waits briefly for an ID that was admitted a moment ago.
 	Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error)
 	// List returns a page, newest first. If it selects one workload by kind and name, and gives
 	// no resource version, it reflects every write to that workload that was committed before the call.

@@ -23,6 +23,8 @@ const (
 	syncTimeout = 10 * time.Second
 	// admissionGrace is how long an ID may be on its way from the webhook to the cluster's storage.
 	admissionGrace = 8 * time.Second
+	// commitGrace covers the usual time from the reply to a write until its record is stored. A client that asks at once then needs one request.
+	commitGrace = 100 * time.Millisecond
 )
 
 // Recorder tells how current the store is.
@@ -55,8 +57,8 @@ func (s service) Status(context.Context) (*v1.RollstampStatus, error) {
 	return &v1.RollstampStatus{Recorder: status}, cmp.Or(errGaps, err)
 }
 
-func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord, error) {
-	record, err := s.store.Get(id)
+func (s service) Get(ctx context.Context, namespace, id string) (*v1.RolloutRecord, error) {
+	record, err := s.awaitRecord(ctx, id, min(remainingGrace(id), commitGrace))
 	if errors.Is(err, store.ErrNotFound) || (err == nil && record.Namespace != namespace) {
 		return nil, protocol.NotFound(v1.ResourceRecords, id)
 	}
@@ -64,26 +66,36 @@ func (s service) Get(_ context.Context, namespace, id string) (*v1.RolloutRecord
 }
 
 func (s service) Locate(ctx context.Context, id string) (string, error) {
-	expired := time.After(remainingGrace(id))
-	for synced := false; ; {
-		changed := s.store.Changed()
-		if record, err := s.store.Get(id); err == nil {
-			return record.Namespace, nil
-		} else if !errors.Is(err, store.ErrNotFound) {
+	record, err := s.awaitRecord(ctx, id, remainingGrace(id))
+	if errors.Is(err, store.ErrNotFound) {
+		// An ID does not name its workload, so the write may be pending in the watch of any kind.
+		if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.SyncAll(ctx) }); err != nil {
 			return "", err
-		} else if synced {
-			return "", protocol.NotFound(v1.ResourceLocations, id)
+		}
+		record, err = s.store.Get(id)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return "", protocol.NotFound(v1.ResourceLocations, id)
+	} else if err != nil {
+		return "", err
+	}
+	return record.Namespace, nil
+}
+
+// awaitRecord reads a record, and waits for up to timeout if the store does not have it yet.
+func (s service) awaitRecord(ctx context.Context, id string, timeout time.Duration) (*v1.RolloutRecord, error) {
+	for expired := time.After(timeout); ; {
+		changed := s.store.Changed()
+		record, err := s.store.Get(id)
+		if !errors.Is(err, store.ErrNotFound) {
+			return record, err
 		}
 		select {
 		case <-changed:
 		case <-expired:
-			// An ID does not name its workload, so the write may be pending in the watch of any kind.
-			if err := s.sync(ctx, func(ctx context.Context) error { return s.recorder.SyncAll(ctx) }); err != nil {
-				return "", err
-			}
-			synced = true
+			return nil, err
 		case <-ctx.Done():
-			return "", ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 }

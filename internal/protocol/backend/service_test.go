@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -54,6 +55,30 @@ func TestAnIDThatWasJustAdmittedIsWaitedFor(t *testing.T) {
 			_, err := s.Locate(t.Context(), stamp.NewID(began.Add(-age)))
 			require.True(t, apierrors.IsNotFound(err), err)
 			require.Equal(t, want, time.Since(began))
+		}
+	})
+}
+
+func TestAReadWaitsBrieflyForAnIDThatWasJustAdmitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		history := openHistory(t)
+		get := func(namespace, id string) (took time.Duration, found bool) {
+			began := time.Now()
+			_, err := service{store: history}.Get(t.Context(), namespace, id)
+			require.True(t, err == nil || apierrors.IsNotFound(err), err)
+			return time.Since(began), err == nil
+		}
+		for namespace, want := range map[string]bool{"shop": true, "other": false} {
+			id := stamp.NewID(time.Now())
+			time.AfterFunc(30*time.Millisecond, func() { assert.NoError(t, start(history, id)) })
+			took, found := get(namespace, id)
+			require.Equal(t, want, found, namespace)
+			require.Equal(t, 30*time.Millisecond, took)
+		}
+		for age, want := range map[time.Duration]time.Duration{0: 100 * time.Millisecond, time.Hour: 0} {
+			took, found := get("shop", stamp.NewID(time.Now().Add(-age)))
+			require.False(t, found)
+			require.Equal(t, want, took)
 		}
 	})
 }
