@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type printer struct {
 		io.Writer
 		Flush() error
 	}
+	// buffer is under columns, which writes each cell by itself.
+	buffer *bufio.Writer
 }
 
 func (p *printer) addFlags(cmd *cobra.Command) {
@@ -97,9 +100,10 @@ func (p *printer) printList(out io.Writer, list *v1.RolloutRecordList, tabulate 
 	if len(table.Rows) == 0 {
 		return nil
 	} else if p.columns == nil {
-		p.columns = printers.GetNewTabWriter(out)
+		p.buffer = bufio.NewWriter(out)
+		p.columns = printers.GetNewTabWriter(p.buffer)
 	}
-	return errors.Join(printers.NewTablePrinter(options).PrintObj(table, p.columns), p.columns.Flush())
+	return errors.Join(printers.NewTablePrinter(options).PrintObj(table, p.columns), p.columns.Flush(), p.buffer.Flush())
 }
 
 // addPlaces prepends a Cluster column and, if wanted, a Namespace column. kubectl's printer would put its own Namespace column before Cluster.
