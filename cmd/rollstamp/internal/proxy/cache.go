@@ -39,10 +39,12 @@ func newCache(dir string) *cache {
 
 // listen opens a port for a server. It is the same on each run if it can be, since HTTP responses are cached by their URL.
 func (c *cache) listen(ctx context.Context, server string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", firstPort+crc32.ChecksumIEEE([]byte(server))%ports))
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // Go's default for a listener, which over loopback only adds work
+	listener, err := config.Listen(ctx, "tcp4", fmt.Sprint("127.0.0.1:", firstPort+crc32.ChecksumIEEE([]byte(server))%ports))
 	if err != nil {
 		c.unstable = true
-		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		listener, err = config.Listen(ctx, "tcp4", "127.0.0.1:0")
 	}
 	if err == nil {
 		c.link(discoveryFolder(listener.Addr().String()), discoveryFolder(server))

@@ -189,7 +189,8 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 	}
 	if !isReleaseName(c) {
 		o.writeLog.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
-	} else if r.Method != http.MethodDelete {
+	} else if r.Method == http.MethodPost || (r.Method != http.MethodDelete && o.writeLog.hasRelease(c.object)) {
+		// Helm also writes to the release that it replaces, which is not this run's.
 		release, unreadable := readRelease(c, body)
 		o.writeLog.storeRelease(c, release, r.Method == http.MethodPost, unreadable)
 	}

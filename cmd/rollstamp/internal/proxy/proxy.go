@@ -44,6 +44,7 @@ type Proxy struct {
 	certPEM     []byte
 	appliers    *appliers
 	fresh       freshReads
+	threads     threadLimit
 }
 
 // Kubeconfig is one of the user's kubeconfigs.
@@ -153,12 +154,14 @@ func (p *Proxy) Close() *Summary {
 	for _, server := range p.servers {
 		_ = server.Close()
 	}
+	p.threads.lift()
 	_ = os.RemoveAll(p.dir) // the proxy's secrets are useless once the ports are closed
 	return p.writeLog.summary()
 }
 
 func (p *Proxy) handler(cluster string, users *users) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		p.threads.countRequest()
 		route, err := users.route(cluster, r.Header)
 		if errors.Is(err, errNoCredentials) {
 			http.Error(w, err.Error(), http.StatusUnauthorized)

@@ -202,13 +202,17 @@ func (l *writeLog) task(key object) (Reply, bool) {
 	return s, found
 }
 
-// storeRelease records a Helm release, but only one that this run created. Helm also writes to the release that it replaces.
+// hasRelease reports whether this run created a Helm release.
+func (l *writeLog) hasRelease(key object) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, known := l.releases[key]
+	return known
+}
+
 func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, known := l.releases[c.object]; !known && !created {
-		return
-	}
 	if unreadable != nil {
 		l.unconfirmed[c.object] = unconfirmedWrite{Unconfirmed: Unconfirmed{Reason: fmt.Sprintf("its Helm release %s cannot be read: %v", c.name, unreadable)}}
 		return
