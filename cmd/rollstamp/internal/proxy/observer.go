@@ -164,7 +164,8 @@ func (o *observer) readOther(c call, meta *metav1.ObjectMeta, body []byte) {
 
 func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 	before, config := o.writeLog.versionOf(c.object)
-	if (before == "" || (config == nil && c.configKind() != "")) && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
+	unknown := before == "" || (config == nil && c.configKind() != "")
+	if unknown && !isReleaseName(c) && (r.Method == http.MethodPut || r.Method == http.MethodPatch) {
 		if meta, body := o.fetch(r, c); meta != nil {
 			o.readOther(c, meta, body)
 			before, config = o.writeLog.versionOf(c.object)
