@@ -9,7 +9,7 @@ import (
 const manyRequests = 32
 
 // threadLimit keeps the process on one thread once a command has sent many requests.
-// Each request passes through several goroutines, and waking other threads for them adds a fifth to the proxy's work.
+// Each request passes through several goroutines, and waking other threads for them is a fifth of the proxy's work.
 // A short command gains more from the lookups that run beside it.
 type threadLimit struct {
 	mu       sync.Mutex
