@@ -12,6 +12,9 @@ import (
 // noticeWithin is how long a recorder that no fault holds up may take to record a problem, or that one has cleared.
 const noticeWithin = 4 * time.Second
 
+// expectationsTimeout is how long a controller does nothing for a workload while it expects an event of a pod.
+const expectationsTimeout = 5 * time.Minute
+
 // checkProblems requires each problem to be real and the rollout's own, and none to be left out or cleared while it lasts.
 // A pull error stands for all problems in the last two: it is the only one that the writers cause on purpose.
 func (a *audit) checkProblems(r *v1.RolloutRecord) {
@@ -56,8 +59,8 @@ func isPullError(p v1.Problem) bool { return p.Type == v1.ProblemImagePull }
 func (a *audit) isReal(p v1.Problem, s span) bool {
 	switch {
 	case p.Reason == "NoReasonGiven":
-		// A controller that missed an event while the API server was down stops for 5 minutes.
-		return len(a.struck.during(s.from.Add(-5*time.Minute), s.to, apiServer)) > 0
+		// A controller misses events while the API server is down.
+		return len(a.struck.during(s.from.Add(-expectationsTimeout), s.to, apiServer)) > 0 || a.gotNoPodAfterNamesake(s)
 	case p.Type == v1.ProblemPodCreation:
 		return a.creationFailed
 	case p.Reason == "FailedDelete":
@@ -87,6 +90,20 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 			v1.ProblemOldPod:        (!own || (a.kind == "StatefulSet" && surplus(pod))) && pod.created.Before(s.to.Add(slack)),
 		}[p.Type]
 	})
+}
+
+// gotNoPodAfterNamesake reports whether a workload replaced one of the same name, and got no pod until the end of a span.
+// A controller files its expectations by name, so one that it was just raising for the deleted workload holds up the new one.
+func (a *audit) gotNoPodAfterNamesake(s span) bool {
+	if a.hadPod(func(pod *podHistory) bool { return pod.created.Before(s.to) }) {
+		return false
+	}
+	for _, other := range a.account.lives {
+		if other != a.life && other.String() == a.life.String() && other.deleted.After(s.from.Add(-expectationsTimeout)) && !other.deleted.After(s.from) {
+			return true
+		}
+	}
+	return false
 }
 
 // sawPullErrorThroughout reports whether some new pod could not pull its image for all of a period, with no fault to keep that from the recorder.
