@@ -99,7 +99,7 @@ func (a *audit) gotNoPodAfterNamesake(s span) bool {
 		return false
 	}
 	for _, other := range a.account.lives {
-		if other != a.life && other.String() == a.life.String() && other.deleted.After(s.from.Add(-expectationsTimeout)) && !other.deleted.After(s.from) {
+		if other != a.life && other.String() == a.String() && other.deleted.After(s.from.Add(-expectationsTimeout)) && !other.deleted.After(s.from) {
 			return true
 		}
 	}
