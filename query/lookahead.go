@@ -22,7 +22,7 @@ const (
 	// maxLookupAge is how long after it began a lookup may stand for a new one.
 	// It is too short for a script to start another program that writes, and then end.
 	maxLookupAge = 50 * time.Millisecond
-	// maxIDAge tells a write's own ID from one that an earlier write has left on the workload.
+	// maxIDAge is the age from which a workload's ID is taken for an earlier write's, and is not looked up.
 	maxIDAge = 3 * time.Second
 	// minTogether is the number of workloads from which one list of their namespace is quicker than a lookup of each,
 	// unless the namespace has more than maxOthers workloads for each of them.

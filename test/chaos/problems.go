@@ -93,7 +93,7 @@ func (a *audit) isReal(p v1.Problem, s span) bool {
 }
 
 // gotNoPodAfterNamesake reports whether a workload replaced one of the same name, and got no pod until the end of a span.
-// A controller files its expectations by name, so one that it was just raising for the deleted workload holds up the new one.
+// A controller keeps its expectations by name. If it was still syncing the deleted workload, it waits for that one's pods before it acts on the new one.
 func (a *audit) gotNoPodAfterNamesake(s span) bool {
 	if a.hadPod(func(pod *podHistory) bool { return pod.created.Before(s.to) }) {
 		return false

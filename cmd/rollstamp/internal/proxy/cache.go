@@ -40,7 +40,7 @@ func newCache(dir string) *cache {
 // listen opens a port for a server. It is the same on each run if it can be, since HTTP responses are cached by their URL.
 func (c *cache) listen(ctx context.Context, server string) (net.Listener, error) {
 	var config net.ListenConfig
-	config.SetMultipathTCP(false) // Go's default for a listener, which over loopback only adds work
+	config.SetMultipathTCP(false) // Go turns it on for listeners, and over loopback it only adds work
 	listener, err := config.Listen(ctx, "tcp4", fmt.Sprint("127.0.0.1:", firstPort+crc32.ChecksumIEEE([]byte(server))%ports))
 	if err != nil {
 		c.unstable = true
