@@ -95,7 +95,10 @@ func TestAnOpenRolloutReflectsTheWritesBeforeTheQuestion(t *testing.T) {
 }
 
 func TestAClusterWhoseFirstAnswerHangsIsWaitedFor(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler) // returning would answer 200
+	}))
 	defer server.Close()
 	c, err := New(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, Options{})
 	require.NoError(t, err)

@@ -80,6 +80,8 @@ func newPost(t *testing.T, history *store.History) *post {
 		case write := <-reply:
 			write(w)
 		case <-r.Context().Done():
+			// Returning would answer 200, which a sender that is hanging up may still read.
+			panic(http.ErrAbortHandler)
 		}
 	}))
 	t.Cleanup(receiver.Close)
