@@ -31,11 +31,21 @@ type release struct {
 		} `json:"last_run"`
 	} `json:"hooks"`
 
+	// workloads is read only from the write that creates the release.
 	workloads []*workload.Workload
 }
 
 func isReleaseName(c call) bool {
 	return c.group == "" && (c.resource == "secrets" || c.resource == "configmaps") && strings.HasPrefix(c.name, "sh.helm.release.v1.")
+}
+
+// noteRelease records a write to a release, but only to one that this run created. Helm also writes to the release that it replaces.
+func (o *observer) noteRelease(c call, body []byte) {
+	own := c.method == http.MethodPost || o.writeLog.hasRelease(c.object)
+	if own && c.method != http.MethodDelete {
+		release, unreadable := readRelease(c, body)
+		o.writeLog.storeRelease(c, release, unreadable)
+	}
 }
 
 // readRelease reads a Secret or a ConfigMap, which hold it alike: JSON, in gzip, in base64.

@@ -188,12 +188,10 @@ func (o *observer) writeOther(r *http.Request, c call) (*http.Response, error) {
 	if c.configKind() != "" {
 		o.noteConfig(c, response.StatusCode, meta, body, config)
 	}
-	if !isReleaseName(c) {
+	if isReleaseName(c) {
+		o.noteRelease(c, body)
+	} else {
 		o.writeLog.writeOther(c.object, version, r.Method == http.MethodDelete || before == "" || before != version)
-	} else if r.Method == http.MethodPost || (r.Method != http.MethodDelete && o.writeLog.hasRelease(c.object)) {
-		// Helm also writes to the release that it replaces, which is not this run's.
-		release, unreadable := readRelease(c, body)
-		o.writeLog.storeRelease(c, release, r.Method == http.MethodPost, unreadable)
 	}
 	return response, nil
 }

@@ -210,7 +210,7 @@ func (l *writeLog) hasRelease(key object) bool {
 	return known
 }
 
-func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable error) {
+func (l *writeLog) storeRelease(c call, r *release, unreadable error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if unreadable != nil {
@@ -218,11 +218,9 @@ func (l *writeLog) storeRelease(c call, r *release, created bool, unreadable err
 		return
 	}
 	l.releases[c.object] = r.failedHooks()
-	if created {
-		for _, w := range r.workloads {
-			key := Reply{cluster: c.cluster, Kind: w.Kind, Namespace: cmp.Or(w.Namespace, c.namespace), Name: w.Name}.inManifest()
-			l.released[key], l.rollingBack[key] = true, r.isRollback()
-		}
+	for _, w := range r.workloads {
+		key := Reply{cluster: c.cluster, Kind: w.Kind, Namespace: cmp.Or(w.Namespace, c.namespace), Name: w.Name}.inManifest()
+		l.released[key], l.rollingBack[key] = true, r.isRollback()
 	}
 }
 
